@@ -1,0 +1,49 @@
+"""Runs a converted model: a graph for onnxruntime, and a table with a vector for each token."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float32]
+
+GRAPH_FILE = "graph.onnx"
+TABLE_FILE = "tokens.npy"
+
+
+def quantize(rows: Floats, largest: int) -> tuple[NDArray[np.int8], Floats]:
+    """Split a matrix into integers no larger than `largest`, and a scale for each row."""
+    scales = np.maximum(np.abs(rows).max(axis=1, keepdims=True), 1e-12) / largest
+    return np.rint(rows / scales).astype(np.int8), scales
+
+
+def save_table(folder: Path, vectors: Floats) -> None:
+    table = np.empty(len(vectors), [("integers", "i1", vectors.shape[1:]), ("scale", "f4", (1,))])
+    table["integers"], table["scale"] = quantize(vectors, 127)
+    np.save(folder / TABLE_FILE, table)
+
+
+class Network:
+    """A converted model, loaded. Several threads may run it at once."""
+
+    def __init__(self, folder: Path, threads: int) -> None:
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Read once, by the import below.
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = threads
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        options.enable_cpu_mem_arena = False
+        options.enable_mem_pattern = False
+        self._session = onnxruntime.InferenceSession(
+            folder / GRAPH_FILE, options, providers=["CPUExecutionProvider"]
+        )
+        self._table = folder / TABLE_FILE
+
+    def run(self, tokens: Sequence[int], **inputs: NDArray[np.generic]) -> list[Floats]:
+        # Mapped afresh each time, so that the table stays on disk and out of our memory.
+        rows = np.load(self._table, mmap_mode="r")[list(tokens)]
+        vectors = rows["integers"] * rows["scale"]
+        return list(self._session.run(None, {"tokens": vectors[np.newaxis], **inputs}))
