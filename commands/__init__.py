@@ -1,0 +1,62 @@
+"""The `forgetmenot` command."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from refusal import Refusal
+
+if TYPE_CHECKING:
+    from flask import Flask
+
+# A command is imported only when it runs, so that `--help` answers at once.
+COMMANDS = {
+    "serve": ("commands.serve:serve", "Run the app."),
+    "check": ("commands.check:check", "Test the settings, database, key and model."),
+    "user": ("commands.user:user", "Add, invite, reset, disable and delete accounts."),
+    "import": ("commands.transfer:import_file", "Import an export from this or another chat app."),
+    "import-table": ("commands.transfer:import_table", "Copy questions and answers from a SQL table."),
+    "export": ("commands.transfer:export", "Write everything that a user has to a zip."),
+    "backup": ("commands.backup:backup", "Save the whole installation to one file."),
+    "restore": ("commands.backup:restore", "Load a backup into this installation."),
+    "rotate-key": ("commands.serve:rotate_key", "Make this node's SECRET_KEY the one that all must use."),
+}
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return resolve_name(COMMANDS[cmd_name][0]) if cmd_name in COMMANDS else None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except Refusal as refusal:
+            raise click.ClickException(str(refusal)) from refusal
+
+
+@click.group(cls=Commands)
+def cli() -> None:
+    """Forget-me-not: a chat app in which the AI never loses the conversation."""
+
+
+@contextmanager
+def installation() -> Iterator["Flask"]:
+    """The app that the settings describe, with its schema up to date and its context pushed."""
+    from app import close_app, create_app
+
+    app = create_app(serving=False)
+    try:
+        with app.app_context():
+            yield app
+    finally:
+        close_app(app)

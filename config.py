@@ -1,0 +1,177 @@
+"""Every setting, declared and validated once. `docs/settings.md` is generated from this file."""
+
+import contextlib
+import secrets
+from pathlib import Path
+from typing import Annotated, Any
+from urllib.parse import urlsplit
+
+import platformdirs
+from flask import current_app
+from pydantic import AfterValidator, Field, SecretStr, ValidationError, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+from sqlalchemy import URL, make_url
+from sqlalchemy.exc import ArgumentError
+
+from refusal import Refusal
+
+MESSAGE_CHARACTERS = 200_000
+ATTACHMENT_BYTES = 20 * 1024 * 1024
+BYTES_PER_TOKEN = 4
+
+
+def _web_address(address: str) -> str:
+    parts = urlsplit(address)
+    if parts.scheme not in {"http", "https"} or not parts.hostname or parts.port == 0:
+        raise ValueError("should start with http:// or https:// and name a host")
+    return address
+
+
+def _header_safe(key: SecretStr) -> SecretStr:
+    text = key.get_secret_value()
+    if not (text.isascii() and text.isprintable()):
+        raise ValueError("holds a character that no key has; paste it again")
+    return key
+
+
+WebAddress = Annotated[str, AfterValidator(_web_address)]
+ApiKey = Annotated[SecretStr, AfterValidator(_header_safe)]
+Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="FORGETMENOT_",
+        env_file=".env",
+        env_file_encoding="utf-8-sig",
+        env_ignore_empty=True,
+        extra="ignore",
+        str_strip_whitespace=True,
+        use_attribute_docstrings=True,
+        frozen=True,
+    )
+
+    gemini_api_key: ApiKey | None = Field(None, validation_alias="GEMINI_API_KEY")
+    """A key from Google AI Studio. With it, Gemini is the default provider."""
+    gemini_base_url: WebAddress | None = Field(None, validation_alias="GOOGLE_GEMINI_BASE_URL")
+    """A relay to use instead of Google's own address."""
+    openai_base_url: WebAddress | None = Field(None, validation_alias="OPENAI_BASE_URL")
+    """An OpenAI-compatible server, such as Ollama, llama.cpp, vLLM or DeepSeek."""
+    openai_api_key: ApiKey | None = Field(None, validation_alias="OPENAI_API_KEY")
+    """That server's key, if it needs one."""
+    openai_context_tokens: int = Field(32_000, ge=1000)
+    """How much that server's models can read, where its model list does not say."""
+    model: str | None = Field(None, max_length=150)
+    """The default model: `gemini-flash-latest` with a Gemini key, or else the first that the server lists."""
+    model_timeout: float = Field(300, gt=0, le=86_400)
+    """Seconds that a model may stay silent before its reply fails."""
+    trial_model: str = "HuggingFaceTB/SmolLM2-360M-Instruct"
+    """The SmolLM2 model that answers on this machine while no provider is set."""
+
+    database_url: SecretStr | None = Field(None, validation_alias="DATABASE_URL")
+    """For example `mysql+pymysql://user:password@host/name`. The default is SQLite in the data folder."""
+    secret_key: SecretStr | None = Field(None, validation_alias="SECRET_KEY")
+    """Signs cookies; the same on every node. The default is made once and kept in the data folder."""
+    data_dir: Folder = Field(default_factory=lambda: platformdirs.user_data_path("forgetmenot"))
+    """Holds the database, key and attachments. The default is the platform's user data folder."""
+    attachments_dir: Folder = Field(default_factory=lambda known: known["data_dir"] / "attachments")
+    """Shared storage, when there are several nodes. The default is inside the data folder."""
+    cache_dir: Folder = Field(default_factory=lambda: platformdirs.user_cache_path("forgetmenot"))
+    """Holds local models, ready to run. The default is the platform's user cache folder."""
+
+    history_pairs: int = Field(10, ge=1, le=1000)
+    """The window: how many of the newest questions and answers the model always gets."""
+    recall_tokens: int = Field(2000, ge=0, le=1_000_000)
+    """The most recalled text per message, labels included, at 4 bytes a token. 0 turns recall off."""
+    embeddings: bool = True
+    """Whether recall uses the local embedding model as well as keywords."""
+
+    messages_per_minute: int = Field(30, ge=0)
+    """Per user. 0 means no limit."""
+    messages_per_day: int = Field(0, ge=0)
+    """Per user. 0 means no limit."""
+    storage_mb: int = Field(5000, ge=0)
+    """Megabytes of chats and attachments per user. 0 means no limit."""
+    open_signup: bool = False
+    """Whether anyone may create an account without an invitation."""
+
+    proxies: int = Field(0, ge=0, le=10)
+    """How many reverse proxies stand in front. `X-Forwarded-*` headers are ignored while this is 0."""
+    public_url: WebAddress | None = None
+    """The address that people open, for the links that commands print."""
+
+    @field_validator("database_url")
+    @classmethod
+    def _is_supported(cls, url: SecretStr | None) -> SecretStr | None:
+        if url is not None:
+            try:
+                parsed = make_url(url.get_secret_value())
+            except (ArgumentError, ValueError):
+                raise ValueError("should look like mysql+pymysql://user:password@host/name") from None
+            if parsed.get_backend_name() not in {"sqlite", "mysql", "mariadb"}:
+                raise ValueError("should name a SQLite, MySQL or MariaDB database")
+            if parsed.database in {None, "", ":memory:"}:
+                raise ValueError("should end with the database's name or file")
+        return url
+
+    @property
+    def database(self) -> URL:
+        if self.database_url is None:
+            return URL.create("sqlite", database=str(self.data_dir / "forgetmenot.db"))
+        url = make_url(self.database_url.get_secret_value())
+        if url.get_backend_name() == "sqlite":
+            return url.set(database=str(Path(str(url.database)).absolute()))
+        return url.set(drivername="mysql+pymysql").update_query_dict({"charset": "utf8mb4"})
+
+    def make_folders(self) -> None:
+        """Create the data and attachments folders, for their owner's eyes only."""
+        for folder in (self.data_dir, self.attachments_dir):
+            try:
+                folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+                self.data_dir.chmod(0o700)
+            except OSError as error:
+                raise Refusal(
+                    f"Cannot use the folder {folder}: {error.strerror}. "
+                    "Set FORGETMENOT_DATA_DIR and FORGETMENOT_ATTACHMENTS_DIR to folders that you own."
+                ) from error
+
+    def signing_key(self) -> str:
+        """`SECRET_KEY`, or else the data folder's key, made now if this is the first start."""
+        if self.secret_key is not None:
+            return self.secret_key.get_secret_value()
+        file = self.data_dir / "secret-key"
+        if not file.exists():
+            draft = file.with_suffix(f".{secrets.token_hex(8)}")
+            draft.touch(mode=0o600)
+            draft.write_text(secrets.token_urlsafe(48))
+            # Linking never overwrites, so workers that start together agree on one key.
+            with contextlib.suppress(FileExistsError):
+                file.hardlink_to(draft)
+            draft.unlink()
+        return file.read_text().strip()
+
+
+def variable_for(field: str) -> str:
+    """The environment variable behind a field of `Settings`."""
+    known = Settings.model_fields.get(field)
+    if known is None:
+        return field
+    return str(known.validation_alias or f"FORGETMENOT_{field.upper()}")
+
+
+def load_settings(**overrides: Any) -> Settings:
+    """Read the environment and `.env`, refusing a wrong value by name without repeating it."""
+    try:
+        return Settings(**overrides)
+    except ValidationError as error:
+        first = error.errors()[0]
+        problem = first["msg"].removeprefix("Value error, ").removeprefix("Input ")
+        name = variable_for(str(first["loc"][0]))
+        raise Refusal(f"{name} {problem}. Correct it in the environment or in .env.") from None
+    except UnicodeDecodeError:
+        raise Refusal("The .env file is not UTF-8 text. Save it again as UTF-8.") from None
+
+
+def current_settings() -> Settings:
+    settings: Settings = current_app.config["SETTINGS"]
+    return settings

@@ -1,0 +1,170 @@
+"""Connections, transactions and column types that behave alike on SQLite and MySQL."""
+
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from typing import Any
+
+from flask import Flask
+from flask_sqlalchemy import SQLAlchemy
+from sqlalchemy import (
+    URL,
+    DateTime,
+    Delete,
+    Dialect,
+    Integer,
+    MetaData,
+    String,
+    Text,
+    TypeDecorator,
+    Update,
+    event,
+)
+from sqlalchemy.dialects import mysql
+from sqlalchemy.exc import OperationalError
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.orm import DeclarativeBase
+from sqlalchemy.sql.functions import FunctionElement
+
+WRITE_WAIT_SECONDS = 20
+# Only readers use SQLite's own wait, and they need it only while the log is being recovered.
+READ_WAIT_MS = 5000
+
+TABLE_OPTIONS = {
+    # SQLite otherwise reuses ids, and a cache would serve a deleted row's text for a new one.
+    "sqlite_autoincrement": True,
+    "mysql_engine": "InnoDB",
+    "mysql_charset": "utf8mb4",
+    "mysql_collate": "utf8mb4_bin",
+}
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+def whole_characters(text: str) -> str:
+    """Replace halves of surrogate pairs, which JSON can carry but UTF-8 cannot."""
+    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+class Moment(TypeDecorator[datetime]):
+    """A time-zone-aware time, stored as UTC to the microsecond."""
+
+    impl = DateTime().with_variant(mysql.DATETIME(fsp=6), "mysql")
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and value.astimezone(UTC).replace(tzinfo=None)
+
+    def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and value.replace(tzinfo=UTC)
+
+
+# MySQL's TEXT ends at 21,845 Chinese characters.
+LongText = Text().with_variant(mysql.MEDIUMTEXT(), "mysql")
+
+
+class Clock(FunctionElement[int]):
+    """Seconds since 1970 by the database's clock, the only one that all nodes share."""
+
+    type = Integer()
+    inherit_cache = True
+
+
+@compiles(Clock, "sqlite")
+def _sqlite_clock(*_: Any, **__: Any) -> str:
+    return "CAST(strftime('%s', 'now') AS INTEGER)"
+
+
+@compiles(Clock, "mysql")
+def _mysql_clock(*_: Any, **__: Any) -> str:
+    return "UNIX_TIMESTAMP()"
+
+
+class Base(DeclarativeBase):
+    metadata = MetaData(
+        naming_convention={
+            "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+            "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+            "fk": "fk_%(table_name)s_%(column_0_name)s",
+            "pk": "pk_%(table_name)s",
+        }
+    )
+    type_annotation_map = {datetime: Moment, str: String(255)}  # noqa: RUF012
+
+
+db = SQLAlchemy(metadata=Base.metadata, session_options={"expire_on_commit": False})
+
+
+def connect(app: Flask, url: URL) -> None:
+    options: dict[str, Any] = {"pool_size": 10, "max_overflow": 20, "hide_parameters": True}
+    if url.get_backend_name() == "mysql":
+        options |= {
+            "pool_pre_ping": True,
+            "isolation_level": "READ COMMITTED",
+            "connect_args": {"connect_timeout": 5, "read_timeout": 120},
+        }
+    app.config.update(SQLALCHEMY_DATABASE_URI=url, SQLALCHEMY_ENGINE_OPTIONS=options)
+    db.init_app(app)
+    if url.get_backend_name() == "sqlite":
+        with app.app_context():
+            event.listen(db.engine, "connect", _prepare_sqlite)
+
+
+def _prepare_sqlite(connection: sqlite3.Connection, _record: object) -> None:
+    # FULL lets an accepted question outlive a power cut; secure_delete overwrites what users delete.
+    connection.executescript(
+        f"PRAGMA busy_timeout={READ_WAIT_MS}; PRAGMA foreign_keys=ON;"
+        "PRAGMA synchronous=FULL; PRAGMA secure_delete=ON; PRAGMA journal_size_limit=16777216;"
+    )
+
+
+@contextmanager
+def writing() -> Iterator[None]:
+    """One short transaction, committed at the end. Nested inside another, it joins that one.
+
+    Rows read earlier may be stale: lock what you change. On MySQL, lock a chat before its user.
+    """
+    session = db.session()
+    if session.info.get("writing"):
+        yield
+        return
+    session.info["writing"] = True
+    try:
+        connection = session.connection().connection.driver_connection
+        if isinstance(connection, sqlite3.Connection) and not connection.in_transaction:
+            _take_write_lock(connection)
+        yield
+        session.commit()
+    except BaseException:
+        session.rollback()
+        raise
+    finally:
+        session.info["writing"] = False
+
+
+def rows_changed(statement: Update | Delete) -> int:
+    """Run a bulk statement, leaving rows already loaded as they are, and return how many it matched."""
+    db.session.flush()
+    return db.session.connection().execute(statement).rowcount
+
+
+def _take_write_lock(connection: sqlite3.Connection) -> None:
+    """Wait in `time.sleep`, which yields. SQLite's own wait would freeze every stream in the worker."""
+    deadline = time.monotonic() + WRITE_WAIT_SECONDS
+    connection.execute("PRAGMA busy_timeout=0")
+    try:
+        while True:
+            try:
+                connection.execute("BEGIN IMMEDIATE")
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                    raise OperationalError("BEGIN IMMEDIATE", None, error) from error
+                time.sleep(0.002)
+            else:
+                return
+    finally:
+        connection.execute(f"PRAGMA busy_timeout={READ_WAIT_MS}")

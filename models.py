@@ -1,0 +1,349 @@
+"""The tables."""
+
+import secrets
+from datetime import date, datetime
+from enum import StrEnum
+from pathlib import Path
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Enum,
+    ForeignKey,
+    Index,
+    String,
+    UniqueConstraint,
+    insert,
+    select,
+    update,
+)
+from sqlalchemy.orm import Mapped, mapped_column, relationship
+
+from config import current_settings
+from database import TABLE_OPTIONS, Base, LongText, db, now, rows_changed
+
+TITLE_CHARACTERS = 120
+
+
+def _owner() -> Mapped[int]:
+    return mapped_column(ForeignKey("users.id", ondelete="CASCADE"), index=True)
+
+
+def _words(kind: type[StrEnum]) -> Enum:
+    return Enum(kind, native_enum=False, length=16, values_callable=lambda _: list(map(str, kind)))
+
+
+class User(Base):
+    __tablename__ = "users"
+    __table_args__ = TABLE_OPTIONS
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    name: Mapped[str] = mapped_column(String(64))
+    #: The name with case and width folded away, which is what sign-in compares.
+    folded_name: Mapped[str] = mapped_column(unique=True)
+    password_hash: Mapped[str]
+    is_admin: Mapped[bool] = mapped_column(default=False)
+    disabled: Mapped[bool] = mapped_column(default=False)
+    created_at: Mapped[datetime] = mapped_column(default=now)
+
+    #: None follows the browser.
+    language: Mapped[str | None] = mapped_column(String(16))
+    timezone: Mapped[str] = mapped_column(String(64), default="UTC")
+    model: Mapped[str | None]
+    thinking: Mapped[str | None] = mapped_column(String(16))
+    instructions: Mapped[str] = mapped_column(LongText, default="")
+    recall_on: Mapped[bool] = mapped_column(default=True)
+    recall_across_providers: Mapped[bool] = mapped_column(default=False)
+
+    #: The number of this user's newest `Change`.
+    changes: Mapped[int] = mapped_column(default=0)
+    stored_bytes: Mapped[int] = mapped_column(BigInteger, default=0)
+
+    @property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.timezone)
+
+
+class SignIn(Base):
+    """One signed-in device. Deleting the row ends its cookie on every worker."""
+
+    __tablename__ = "sign_ins"
+    __table_args__ = TABLE_OPTIONS
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    user_id: Mapped[int] = _owner()
+    token_hash: Mapped[str] = mapped_column(String(64), unique=True)
+    browser: Mapped[str] = mapped_column(default="")
+    address: Mapped[str] = mapped_column(String(64), default="")
+    created_at: Mapped[datetime] = mapped_column(default=now)
+    seen_at: Mapped[datetime] = mapped_column(default=now)
+
+    user: Mapped[User] = relationship()
+
+
+class Purpose(StrEnum):
+    SETUP = "setup"
+    INVITE = "invite"
+    RESET = "reset"
+
+
+class Link(Base):
+    """A one-time link."""
+
+    __tablename__ = "links"
+    __table_args__ = TABLE_OPTIONS
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    purpose: Mapped[Purpose] = mapped_column(_words(Purpose))
+    token_hash: Mapped[str] = mapped_column(String(64), unique=True)
+    #: Whose password a reset link sets.
+    user_id: Mapped[int | None] = mapped_column(ForeignKey("users.id", ondelete="CASCADE"), index=True)
+    expires_at: Mapped[datetime]
+
+
+class Chat(Base):
+    __tablename__ = "chats"
+    __table_args__ = (
+        Index(None, "user_id", "archived", "binned_at", "pinned", "active_at", "id"),
+        Index(None, "user_id", "active_at"),
+        UniqueConstraint("user_id", "source"),
+        TABLE_OPTIONS,
+    )
+
+    id: Mapped[str] = mapped_column(String(24), primary_key=True, default=lambda: Chat.mint_id())
+    user_id: Mapped[int] = mapped_column(ForeignKey("users.id", ondelete="CASCADE"))
+    title: Mapped[str] = mapped_column(String(TITLE_CHARACTERS), default="")
+    #: The end of the current branch.
+    last_turn_id: Mapped[int | None]
+    #: Raised by whatever changes a window, so that every worker's cache notices.
+    version: Mapped[int] = mapped_column(default=0)
+    #: Raised by whatever changes the turns on the page, so that other tabs notice.
+    revision: Mapped[int] = mapped_column(default=0)
+    #: The last revision that changed more than the end of the branch.
+    reshaped: Mapped[int] = mapped_column(default=0)
+
+    private: Mapped[bool] = mapped_column(default=False)
+    recall_on: Mapped[bool] = mapped_column(default=True)
+    whole_chat: Mapped[bool] = mapped_column(default=False)
+    model: Mapped[str | None]
+    thinking: Mapped[str | None] = mapped_column(String(16))
+    instructions: Mapped[str] = mapped_column(LongText, default="")
+
+    pinned: Mapped[bool] = mapped_column(default=False)
+    archived: Mapped[bool] = mapped_column(default=False)
+    binned_at: Mapped[datetime | None] = mapped_column(index=True)
+    created_at: Mapped[datetime] = mapped_column(default=now)
+    active_at: Mapped[datetime] = mapped_column(default=now)
+    #: What an imported chat was called where it came from.
+    source: Mapped[str | None] = mapped_column(String(128))
+
+    user: Mapped[User] = relationship()
+
+    @staticmethod
+    def mint_id() -> str:
+        return secrets.token_hex(12)
+
+    def touch(self, *, window: bool = False, reshaped: bool = False) -> None:
+        """Tell other tabs, and if the window changed other workers, about a change to a locked chat."""
+        self.revision += 1
+        if window:
+            self.version += 1
+        if reshaped:
+            self.reshaped = self.revision
+
+
+class Status(StrEnum):
+    WAITING = "waiting"
+    STREAMING = "streaming"
+    DONE = "done"
+    STOPPED = "stopped"
+    INTERRUPTED = "interrupted"
+    FAILED = "failed"
+
+
+UNFINISHED = (Status.WAITING, Status.STREAMING)
+
+
+class Turn(Base):
+    """A question and its answer. A turn's id is always higher than its parent's."""
+
+    __tablename__ = "turns"
+    __table_args__ = (
+        Index(None, "chat_id", "id", "parent_id"),
+        Index(None, "chat_id", "on_branch", "id"),
+        Index(None, "chat_id", "parent_id"),
+        Index(None, "status", "chat_id"),
+        UniqueConstraint("chat_id", "key"),
+        TABLE_OPTIONS,
+    )
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    chat_id: Mapped[str] = mapped_column(ForeignKey("chats.id", ondelete="CASCADE"))
+    #: Not a foreign key: both databases limit how deep a chain of them may be.
+    parent_id: Mapped[int | None]
+    #: Whether the chat's current branch runs through this turn.
+    on_branch: Mapped[bool] = mapped_column(default=True)
+    #: What makes a repeated send, or a repeated import, the same turn.
+    key: Mapped[str] = mapped_column(String(64), default=lambda: secrets.token_hex(16))
+    status: Mapped[Status] = mapped_column(_words(Status), default=Status.WAITING)
+    created_at: Mapped[datetime] = mapped_column(default=now)
+
+    forgotten: Mapped[bool] = mapped_column(default=False)
+    #: The model refused this question's content, so later requests leave it out.
+    refused: Mapped[bool] = mapped_column(default=False)
+    fault: Mapped[str | None] = mapped_column(String(32))
+
+    #: Names the attempt that may write the answer.
+    claim: Mapped[str | None] = mapped_column(String(32))
+    heartbeat: Mapped[int | None] = mapped_column(BigInteger)
+    stop_requested: Mapped[bool] = mapped_column(default=False)
+
+    #: Who was told this text. Imported turns have none, and are recalled to any provider.
+    provider: Mapped[str | None]
+    #: The model asked for and, once it has answered, the name that it gave.
+    model: Mapped[str | None]
+    tokens_in: Mapped[int | None]
+    tokens_out: Mapped[int | None]
+    duration_ms: Mapped[int | None]
+    #: The bytes of this turn's text that `User.stored_bytes` includes.
+    size: Mapped[int] = mapped_column(default=0)
+
+    # Long columns come last, so that SQLite reads the others without walking past them.
+    question: Mapped[str] = mapped_column(LongText)
+    answer: Mapped[str] = mapped_column(LongText, default="")
+    #: References to what the model was given; see `chat.prompt.Given`.
+    given: Mapped[dict[str, Any] | None] = mapped_column(JSON(none_as_null=True), deferred=True)
+
+    chat: Mapped[Chat] = relationship()
+    attachments: Mapped[list["Attachment"]] = relationship(order_by="Attachment.id", passive_deletes="all")
+
+    @property
+    def unfinished(self) -> bool:
+        return self.status in UNFINISHED
+
+    def measure(self) -> int:
+        """Bring `size` up to date, and return by how much it grew."""
+        before, self.size = self.size or 0, len(self.question.encode()) + len(self.answer.encode())
+        return self.size - before
+
+
+class Attachment(Base):
+    """A file sent with a turn. Versions of one question have a row each, and share the file."""
+
+    __tablename__ = "attachments"
+    __table_args__ = TABLE_OPTIONS
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    user_id: Mapped[int] = _owner()
+    #: Both are None until the message is sent.
+    chat_id: Mapped[str | None] = mapped_column(String(24), index=True)
+    turn_id: Mapped[int | None] = mapped_column(ForeignKey("turns.id", ondelete="CASCADE"), index=True)
+    name: Mapped[str]
+    media_type: Mapped[str] = mapped_column(String(64))
+    #: A text file is kept as it came; this is how to read it.
+    encoding: Mapped[str | None] = mapped_column(String(32))
+    size: Mapped[int]
+    file: Mapped[str] = mapped_column(String(32), index=True, default=lambda: secrets.token_hex(16))
+    #: The user took it out of the model's context.
+    dropped: Mapped[bool] = mapped_column(default=False)
+    created_at: Mapped[datetime] = mapped_column(default=now)
+
+    @property
+    def path(self) -> Path:
+        return current_settings().attachments_dir / self.file
+
+    @property
+    def is_text(self) -> bool:
+        return self.encoding is not None
+
+    def read_text(self) -> str:
+        return self.path.read_text(self.encoding, errors="replace").removeprefix("\ufeff")
+
+
+class Note(Base):
+    """Something that the user wants the model always to know."""
+
+    __tablename__ = "notes"
+    __table_args__ = TABLE_OPTIONS
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    user_id: Mapped[int] = _owner()
+    #: The turn that it was made from, with which it is forgotten.
+    turn_id: Mapped[int | None] = mapped_column(ForeignKey("turns.id", ondelete="CASCADE"), index=True)
+    text: Mapped[str] = mapped_column(LongText)
+    written_at: Mapped[datetime] = mapped_column(default=now)
+
+
+class Change(Base):
+    """Tells every worker's index to read a turn, or without one a whole chat, again. It may be gone."""
+
+    __tablename__ = "changes"
+    __table_args__ = TABLE_OPTIONS
+
+    user_id: Mapped[int] = mapped_column(ForeignKey("users.id", ondelete="CASCADE"), primary_key=True)
+    number: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
+    chat_id: Mapped[str] = mapped_column(String(24))
+    turn_id: Mapped[int | None]
+
+    @staticmethod
+    def record(user_id: int, chat_id: str, turn_id: int | None = None, *, grown: int = 0) -> None:
+        """Log a change, by which the user's stored bytes have `grown`. This locks the user's row."""
+        raised = {"changes": User.changes + 1, "stored_bytes": User.stored_bytes + grown}
+        rows_changed(update(User).where(User.id == user_id).values(raised))
+        number = select(User.changes).where(User.id == user_id).scalar_subquery()
+        db.session.execute(
+            insert(Change).values(user_id=user_id, number=number, chat_id=chat_id, turn_id=turn_id)
+        )
+
+
+class Usage(Base):
+    """What one user spent on one model in one UTC day. It outlives the chats that it counts."""
+
+    __tablename__ = "usage_days"
+    __table_args__ = TABLE_OPTIONS
+
+    user_id: Mapped[int] = mapped_column(ForeignKey("users.id", ondelete="CASCADE"), primary_key=True)
+    day: Mapped[date] = mapped_column(primary_key=True, index=True)
+    model: Mapped[str] = mapped_column(primary_key=True)
+    messages: Mapped[int] = mapped_column(default=0)
+    failures: Mapped[int] = mapped_column(default=0)
+    tokens_in: Mapped[int] = mapped_column(BigInteger, default=0)
+    tokens_out: Mapped[int] = mapped_column(BigInteger, default=0)
+
+    @staticmethod
+    def count(user_id: int, turn: Turn) -> None:
+        """Add an ended reply. The user's row must be locked, as `Change.record` leaves it."""
+        row = {"user_id": user_id, "day": now().date(), "model": turn.model or ""}
+        spent = {
+            "messages": 1,
+            "failures": int(turn.status in {Status.FAILED, Status.INTERRUPTED}),
+            "tokens_in": turn.tokens_in or 0,
+            "tokens_out": turn.tokens_out or 0,
+        }
+        raised = {name: getattr(Usage, name) + amount for name, amount in spent.items()}
+        if not rows_changed(update(Usage).filter_by(**row).values(raised)):
+            db.session.execute(insert(Usage).values(row | spent))
+
+
+class Tally(Base):
+    """How often something has happened lately, for limits that hold across workers and nodes."""
+
+    __tablename__ = "tallies"
+    __table_args__ = TABLE_OPTIONS
+
+    key: Mapped[str] = mapped_column(String(128), primary_key=True)
+    count: Mapped[int]
+    #: Seconds since 1970.
+    resets_at: Mapped[int] = mapped_column(BigInteger, index=True)
+
+
+class Fact(Base):
+    """Something that all nodes of an installation must agree on."""
+
+    __tablename__ = "facts"
+    __table_args__ = TABLE_OPTIONS
+
+    name: Mapped[str] = mapped_column(String(64), primary_key=True)
+    value: Mapped[str]
