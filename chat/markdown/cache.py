@@ -1,0 +1,28 @@
+"""Keeps rendered HTML, so that a refresh does not render it again."""
+
+import hashlib
+import sys
+import threading
+from collections.abc import Callable
+from typing import ParamSpec, TypeVar
+
+from cachetools import LRUCache, cached
+
+P = ParamSpec("P")
+Html = TypeVar("Html", bound=str)
+
+ENTRY_BYTES = 300  # A key, and the cache's own records of it.
+
+
+def remembered(megabytes: int) -> Callable[[Callable[P, Html]], Callable[P, Html]]:
+    """Cache a function of strings, dropping the least recently used results past a size."""
+    cache: LRUCache[bytes, str] = LRUCache(megabytes * 2**20, getsizeof=_size)
+    return cached(cache, key=_digest, lock=threading.Lock())
+
+
+def _size(html: str) -> int:
+    return sys.getsizeof(html) + ENTRY_BYTES
+
+
+def _digest(*texts: str) -> bytes:
+    return hashlib.sha256("\0".join(texts).encode(errors="surrogatepass")).digest()

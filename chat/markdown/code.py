@@ -1,0 +1,89 @@
+"""Code blocks, coloured by Pygments where that is known to be quick."""
+
+import time
+from functools import cache
+from html import escape
+from itertools import groupby
+from typing import TYPE_CHECKING
+
+from chat.markdown.cache import remembered
+
+if TYPE_CHECKING:
+    from pygments.lexer import Lexer
+    from pygments.token import _TokenType
+
+# A regular expression cannot be interrupted, and some of Pygments' 600 lexers have slow ones. So
+# only these are used, on text of a bounded size, and only while they keep up a usual pace.
+LEXERS = frozenset(
+    """bash batch c clojure cmake console cpp csharp css dart diff docker elixir erlang go graphql
+    groovy haskell hcl html ini java javascript json jsx julia kotlin latex lua make markdown matlab
+    nginx objective-c perl php powershell protobuf pycon python r ruby rust scala scss sql swift
+    toml tsx typescript vbnet vue xml yaml""".split()
+)
+ALIASES = {
+    "bat": "batch", "c#": "csharp", "c++": "cpp", "cmd": "batch", "cs": "csharp",
+    "dockerfile": "docker", "golang": "go", "js": "javascript", "jsonc": "json", "kt": "kotlin",
+    "makefile": "make", "md": "markdown", "mysql": "sql", "objc": "objective-c",
+    "postgresql": "sql", "ps1": "powershell", "py": "python", "python3": "python", "rb": "ruby",
+    "rs": "rust", "sh": "bash", "shell": "bash", "svg": "xml", "terraform": "hcl", "tex": "latex",
+    "ts": "typescript", "vba": "vbnet", "yml": "yaml", "zsh": "bash",
+}  # fmt: skip
+MAX_CHARACTERS = 30_000
+MAX_LINE = 500
+SECONDS_PER_CHARACTER = 50e-6
+SECONDS_TO_START = 0.02
+
+# Pygments' classes, for the kinds of token that have a colour.
+COLOURED = {"c", "cp", "gd", "gh", "gi", "gp", "gu", "k", "m", "na", "nb", "nc", "nd", "nf", "nt", "nv", "ow", "s"}  # fmt: skip
+
+
+@remembered(megabytes=2)
+def code_block(language: str, code: str) -> str:
+    """A block with its copy button. It has no text but the code: the stylesheet draws the rest."""
+    return (
+        f'<div class="code" data-language="{escape(language[:30])}">'
+        '<button type="button" class="copy" data-copy="code"></button>'
+        f"<pre><code>{_coloured(language.lower(), code) or escape(code)}</code></pre></div>"
+    )
+
+
+def _coloured(language: str, code: str) -> str | None:
+    name = ALIASES.get(language, language)
+    if name not in LEXERS or len(code) > MAX_CHARACTERS:
+        return None
+    if max(map(len, code.split("\n"))) > MAX_LINE:
+        return None
+    lexer = _lexer(name)
+    deadline = time.thread_time() + SECONDS_TO_START + SECONDS_PER_CHARACTER * len(code)
+    tokens = []
+    for _, kind, text in lexer.get_tokens_unprocessed(code + "\n"):
+        if time.thread_time() > deadline:
+            return None
+        tokens.append((_css_class(kind), text))
+    if "".join(text for _, text in tokens) != code + "\n":
+        return None
+    return _spans(tokens)
+
+
+def _spans(tokens: list[tuple[str, str]]) -> str:
+    runs = [(css, "".join(text for _, text in run)) for css, run in groupby(tokens, lambda t: t[0])]
+    runs[-1] = runs[-1][0], runs[-1][1].removesuffix("\n")
+    return "".join(
+        f'<span class="{css}">{escape(text)}</span>' if css else escape(text) for css, text in runs
+    )
+
+
+@cache
+def _lexer(name: str) -> "Lexer":
+    from pygments.lexers import get_lexer_by_name
+
+    # PHP comes without its opening tag; Markdown would call in any lexer that it names.
+    return get_lexer_by_name(name, startinline=True, handlecodeblocks=False)
+
+
+@cache
+def _css_class(kind: "_TokenType") -> str:
+    from pygments.token import STANDARD_TYPES
+
+    classes = (STANDARD_TYPES.get(ancestor, "") for ancestor in reversed(kind.split()))
+    return next((css for css in classes if css in COLOURED), "")
