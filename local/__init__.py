@@ -1,5 +1,7 @@
 """Models that run on this machine: one embeds text for recall, one answers when no key is set."""
 
-from local.catalog import EMBEDDING_MODEL
+from local.catalog import EMBEDDING_MODEL, EMBEDDING_WIDTH
+from local.client import Helper
+from local.wire import Unavailable
 
-__all__ = ["EMBEDDING_MODEL"]
+__all__ = ["EMBEDDING_MODEL", "EMBEDDING_WIDTH", "Helper", "Unavailable"]

@@ -3,6 +3,9 @@
 from pathlib import Path
 
 EMBEDDING_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+EMBEDDING_WIDTH = 384
+
+TRIAL_CAPACITY = 4096  # Tokens of prompt and answer together.
 
 FORMAT = 1  # Raise this when conversion changes, so that older copies are not loaded.
 

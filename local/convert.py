@@ -2,19 +2,22 @@
 
 import json
 import shutil
+from abc import ABC, abstractmethod
 from pathlib import Path
 
 import numpy as np
 from safetensors import safe_open
 
+from local.catalog import TRIAL_CAPACITY
 from local.graph import FUSED, Graph
-from local.runtime import Floats, save_table
+from local.runtime import UPDATED, Floats, save_table
 
 
-class Converter:
+class Converter(ABC):
     """Reads a downloaded model and writes what `Network` loads."""
 
     tokenizer_file: str
+    token_vectors: str
 
     def __init__(self, source: Path) -> None:
         self.source = source
@@ -24,7 +27,7 @@ class Converter:
     def convert(self, target: Path) -> None:
         shutil.copy(self.source / self.tokenizer_file, target)
         shutil.copy(self.source / "config.json", target)
-        save_table(target, self.token_vectors())
+        save_table(target, self.weights(self.token_vectors))
         self.graph.save(target, *self.build(self.graph.input("tokens")))
 
     def weights(self, name: str) -> Floats:
@@ -35,21 +38,16 @@ class Converter:
     def constant(self, name: str) -> str:
         return self.graph.constant(self.weights(name))
 
-    def token_vectors(self) -> Floats:
-        raise NotImplementedError
-
+    @abstractmethod
     def build(self, tokens: str) -> list[str]:
         """Add the network to the graph, and return its outputs."""
-        raise NotImplementedError
 
 
 class Bert(Converter):
     """From the tokens of one text to their mean meaning, as a unit vector."""
 
     tokenizer_file = "sentencepiece.bpe.model"
-
-    def token_vectors(self) -> Floats:
-        return self.weights("embeddings.word_embeddings.weight")
+    token_vectors = "embeddings.word_embeddings.weight"
 
     def build(self, tokens: str) -> list[str]:
         graph = self.graph
@@ -93,4 +91,62 @@ class Bert(Converter):
             self.constant(f"{name}.LayerNorm.weight"),
             self.constant(f"{name}.LayerNorm.bias"),
             epsilon=self.config["layer_norm_eps"],
+        )
+
+
+class Llama(Converter):
+    """From new tokens, and each layer's keys and values for those before, to scores for the next."""
+
+    tokenizer_file = "tokenizer.json"
+    token_vectors = "model.embed_tokens.weight"
+
+    def build(self, tokens: str) -> list[str]:
+        graph = self.graph
+        place = [graph.input("last", np.int32), graph.input("length", np.int32), *self._rotations()]
+        state, updates = tokens, []
+        for layer in range(self.config["num_hidden_layers"]):
+            past = [graph.input(f"keys{layer}"), graph.input(f"values{layer}")]
+            updates += [name + UPDATED for name in past]
+            state = graph.apply("Add", state, self._attend(state, f"model.layers.{layer}", past, place))
+            state = graph.apply("Add", state, self._feed_forward(state, f"model.layers.{layer}"))
+        newest = self._norm(graph.apply("Gather", state, graph.integers(-1), axis=1), "model.norm")
+        return [graph.linear(newest, self.weights(self.token_vectors)), *updates]
+
+    def _rotations(self) -> list[str]:
+        width = self.config["hidden_size"] // self.config["num_attention_heads"]
+        speeds = self.config["rope_theta"] ** -(np.arange(0, width, 2) / width)
+        angles = np.outer(np.arange(TRIAL_CAPACITY), speeds)
+        return [self.graph.constant(wave(angles).astype(np.float32)) for wave in (np.cos, np.sin)]
+
+    def _attend(self, state: str, name: str, past: list[str], place: list[str]) -> str:
+        state = self._norm(state, f"{name}.input_layernorm")
+        attended = self.graph.apply(
+            f"{FUSED}.GroupQueryAttention",
+            *(self._dense(state, f"{name}.self_attn.{part}_proj") for part in "qkv"),
+            *past,
+            *place,
+            also=[name + UPDATED for name in past],
+            num_heads=self.config["num_attention_heads"],
+            kv_num_heads=self.config["num_key_value_heads"],
+            do_rotary=1,
+        )
+        return self._dense(attended, f"{name}.self_attn.o_proj")
+
+    def _feed_forward(self, state: str, name: str) -> str:
+        graph = self.graph
+        state = self._norm(state, f"{name}.post_attention_layernorm")
+        gate = self._dense(state, f"{name}.mlp.gate_proj")
+        gate = graph.apply("Mul", gate, graph.apply("Sigmoid", gate))
+        wide = graph.apply("Mul", gate, self._dense(state, f"{name}.mlp.up_proj"))
+        return self._dense(wide, f"{name}.mlp.down_proj")
+
+    def _dense(self, state: str, name: str) -> str:
+        return self.graph.linear(state, self.weights(f"{name}.weight"))
+
+    def _norm(self, state: str, name: str) -> str:
+        return self.graph.apply(
+            "SimplifiedLayerNormalization",
+            state,
+            self.constant(f"{name}.weight"),
+            epsilon=self.config["rms_norm_eps"],
         )

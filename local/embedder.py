@@ -23,7 +23,7 @@ class Embedder:
     def embed(self, texts: Sequence[str]) -> Floats:
         """A unit vector for the first 128 tokens of each text."""
         # One text at a time needs no padding, and no vector depends on its neighbours.
-        return np.array([self._network.run(self._tokens(text))[0].ravel() for text in texts])
+        return np.array([self._network.run(self._tokens(text)) for text in texts])
 
     def _tokens(self, text: str) -> list[int]:
         pieces = self._pieces.encode(text[:MAX_CHARACTERS].encode(errors="replace"))

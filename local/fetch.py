@@ -1,28 +1,72 @@
-"""Downloads a model from Hugging Face and converts it, once."""
+"""Downloads a model from Hugging Face and converts it, once.
 
+This runs as a process of its own, so that its libraries and memory go when it is done.
+"""
+
+import os
 import shutil
+import sys
+import textwrap
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock
 from huggingface_hub import hf_hub_download
+from tqdm import tqdm
 
+from local import children, wire
 from local.catalog import EMBEDDING_MODEL, model_folder
-from local.convert import Bert
+from local.convert import Bert, Llama
 
 
-def fetch(cache_dir: Path, repository: str) -> Path:
+def fetch(cache_dir: Path, repository: str, progress: type[Any] | None = None) -> Path:
     """The model's folder, made now if need be. An interrupted attempt leaves no half of it."""
     folder = model_folder(cache_dir, repository)
-    converter = Bert
+    converter = Bert if repository == EMBEDDING_MODEL else Llama
     work = Path(f"{folder}.partial")
     with FileLock(f"{folder}.lock"):
-        if not folder.exists():
-            for name in ("config.json", converter.tokenizer_file, "model.safetensors"):
-                hf_hub_download(repository, name, local_dir=work)
-            converted = work / "converted"
-            shutil.rmtree(converted, ignore_errors=True)
-            converted.mkdir()
+        if folder.exists():
+            return folder
+        try:
+            shutil.rmtree(work, ignore_errors=True)
+            (converted := work / "converted").mkdir(parents=True)
+            hf_hub_download(repository, "config.json", local_dir=work)
+            hf_hub_download(repository, converter.tokenizer_file, local_dir=work)
+            hf_hub_download(repository, "model.safetensors", local_dir=work, tqdm_class=progress)
             converter(work).convert(converted)
+            _flush(converted)
             converted.rename(folder)
-            shutil.rmtree(work)
+        finally:
+            shutil.rmtree(work, ignore_errors=True)
     return folder
+
+
+def _flush(folder: Path) -> None:
+    """Without this, a power cut could leave the folder in place with its files empty."""
+    for path in folder.iterdir():
+        with path.open("rb") as file:
+            os.fsync(file)
+
+
+def _report(frame: wire.Frame) -> None:
+    os.write(sys.stdout.fileno(), wire.encode(frame))
+
+
+class _Progress(tqdm):  # type: ignore[misc]
+    def display(self, *_: object, **__: object) -> None:
+        if self.total:
+            _report({"percent": int(100 * self.n / self.total)})
+
+
+def main(cache_dir: str, repository: str) -> None:
+    children.end_with_parent()
+    os.nice(10)
+    try:
+        fetch(Path(cache_dir), repository, _Progress)
+    except Exception as error:
+        cause = textwrap.shorten(f"{type(error).__name__}: {error}", 300)
+        _report(wire.Unavailable(cause, failed=True).frame())
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -11,6 +11,7 @@ Floats = NDArray[np.float32]
 
 GRAPH_FILE = "graph.onnx"
 TABLE_FILE = "tokens.npy"
+UPDATED = ".updated"  # Ends the name of an output that overwrites the input of that name.
 
 
 def quantize(rows: Floats, largest: int) -> tuple[NDArray[np.int8], Floats]:
@@ -40,10 +41,21 @@ class Network:
         self._session = onnxruntime.InferenceSession(
             folder / GRAPH_FILE, options, providers=["CPUExecutionProvider"]
         )
+        self._result, *self._updates = (output.name for output in self._session.get_outputs())
         self._table = folder / TABLE_FILE
 
-    def run(self, tokens: Sequence[int], **inputs: NDArray[np.generic]) -> list[Floats]:
+    def run(self, tokens: Sequence[int], **inputs: NDArray[np.generic]) -> Floats:
+        """The graph's first output, flattened. Its other outputs update `inputs` in place."""
         # Mapped afresh each time, so that the table stays on disk and out of our memory.
         rows = np.load(self._table, mmap_mode="r")[list(tokens)]
-        vectors = rows["integers"] * rows["scale"]
-        return list(self._session.run(None, {"tokens": vectors[np.newaxis], **inputs}))
+        inputs["tokens"] = (rows["integers"] * rows["scale"])[np.newaxis]
+
+        binding = self._session.io_binding()
+        for name, value in inputs.items():
+            binding.bind_cpu_input(name, value)
+        binding.bind_output(self._result)
+        for name in self._updates:
+            value = inputs[name.removesuffix(UPDATED)]
+            binding.bind_output(name, "cpu", 0, value.dtype, value.shape, value.ctypes.data)
+        self._session.run_with_iobinding(binding)
+        return np.array(binding.get_outputs()[0].numpy(), np.float32).ravel()

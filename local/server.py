@@ -1,0 +1,143 @@
+"""The helper process. It keeps the models, so that no web worker has to."""
+
+import base64
+import contextlib
+import ctypes
+import os
+import socket
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Generic, TypeVar
+
+from local import children, wire
+from local.catalog import EMBEDDING_MODEL
+from local.download import Download
+from local.wire import Frame, Unavailable
+
+if TYPE_CHECKING:
+    from local.embedder import Embedder
+    from local.writer import Writer
+
+IDLE_SECONDS = 300
+
+Model = TypeVar("Model")
+
+
+class Slot(Generic[Model]):
+    """Holds one model, loaded on first use."""
+
+    def __init__(self, download: Download, load: Callable[[Path], Model]) -> None:
+        self.download = download
+        self._load = load
+        self._lock = threading.Lock()
+        self._model: Model | None = None
+
+    def get(self) -> Model:
+        self.download.require()
+        with self._lock:
+            if self._model is None:
+                try:
+                    self._model = self._load(self.download.folder)
+                except Exception as error:
+                    reason = f"Could not load {self.download.folder}. Delete it to get it again. ({error})"
+                    raise Unavailable(reason, failed=True) from error
+                _return_memory()
+            return self._model
+
+    def unload(self) -> None:
+        with self._lock:
+            self._model = None
+        _return_memory()
+
+
+class Models:
+    """What clients can ask for. Each method yields the frames of its answer."""
+
+    def __init__(self, cache_dir: Path, trial_model: str, idle_seconds: float = IDLE_SECONDS) -> None:
+        self._embedder = Slot(Download(cache_dir, EMBEDDING_MODEL), _load_embedder)
+        self._writer = Slot(Download(cache_dir, trial_model), _load_writer)
+        # Three queues, so that a query waits for neither indexing nor a reply.
+        self._querying, self._indexing, self._writing = (threading.Lock() for _ in range(3))
+        self._idle_seconds = idle_seconds
+        self._unloading: threading.Timer | None = None
+
+    def fetch_embedder(self) -> Iterator[Frame]:
+        yield from ({"percent": percent} for percent in self._embedder.download.wait())
+
+    def embed(self, texts: list[str], urgent: bool, timeout: float | None) -> Iterator[Frame]:
+        asked = time.monotonic()
+        embedder = self._embedder.get()
+        if not urgent and sys.platform == "linux":
+            os.nice(10)  # On Linux this lowers only the thread, which ends with the request.
+        with self._querying if urgent else self._indexing:
+            for text in texts:
+                # In a rush, work for those who gave up would make everyone else late too.
+                if timeout is not None and time.monotonic() - asked > timeout:
+                    raise Unavailable(wire.BUSY, failed=False)
+                yield {"vector": base64.b64encode(embedder.embed([text]).tobytes()).decode()}
+
+    def reply(self, system: str, messages: list[str]) -> Iterator[Frame]:
+        yield from ({"percent": percent} for percent in self._writer.download.wait())
+        with self._writing:
+            if self._unloading:
+                self._unloading.cancel()
+            try:
+                yield from self._writer.get().reply(system, messages)
+            finally:
+                self._unloading = threading.Timer(self._idle_seconds, self._writer.unload)
+                self._unloading.daemon = True
+                self._unloading.start()
+
+
+def _load_embedder(folder: Path) -> "Embedder":
+    from local.embedder import Embedder
+
+    return Embedder(folder)
+
+
+def _load_writer(folder: Path) -> "Writer":
+    from local.writer import Writer
+
+    return Writer(folder)
+
+
+def _return_memory() -> None:
+    """glibc keeps freed memory for itself until it is asked."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
+
+
+def _answer(connection: socket.socket, models: Models) -> None:
+    """Serve one request. A client stops the work by hanging up, which makes the next write fail."""
+    actions: dict[str, Callable[..., Iterator[Frame]]] = {
+        "fetch_embedder": models.fetch_embedder,
+        "embed": models.embed,
+        "reply": models.reply,
+    }
+    with contextlib.suppress(ConnectionError), connection, connection.makefile("rb") as lines:
+        if not (line := lines.readline()).endswith(b"\n"):
+            return
+        request = wire.decode(line)
+        try:
+            for frame in actions[request.pop("action")](**request):
+                connection.sendall(wire.encode(frame))
+            connection.sendall(wire.encode(wire.END))
+        except Unavailable as error:
+            connection.sendall(wire.encode(error.frame()))
+
+
+def main(descriptor: str, cache_dir: str, trial_model: str) -> None:
+    listener = socket.socket(fileno=int(descriptor))
+    listener.setblocking(True)
+    children.end_with_parent(tidy=Path(listener.getsockname()).unlink)
+    models = Models(Path(cache_dir), trial_model)
+    while True:
+        connection, _ = listener.accept()
+        threading.Thread(target=_answer, args=(connection, models), daemon=True).start()
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,88 @@
+"""The trial model: writes the next message of a conversation."""
+
+import json
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+from tokenizers import Tokenizer
+
+from local.catalog import TRIAL_CAPACITY
+from local.runtime import Floats, Network
+from local.wire import Frame
+
+ANSWER_TOKENS = 512
+READING_STEP = 64  # Tokens of the prompt read between chances to stop.
+TEMPERATURE = 0.2  # As the model's makers advise.
+
+
+class Writer:
+    """A SmolLM2 model, loaded. It writes one reply at a time."""
+
+    def __init__(self, folder: Path) -> None:
+        config = json.loads((folder / "config.json").read_bytes())
+        self._start, self._end = config["bos_token_id"], config["eos_token_id"]
+        self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json")).compile()
+        self._network = Network(folder, threads=min(4, os.cpu_count() or 1))
+        self._random = np.random.default_rng()
+
+        width = config["hidden_size"] // config["num_attention_heads"]
+        shape = (1, config["num_key_value_heads"], TRIAL_CAPACITY, width)
+        self._past = {
+            f"{kind}{layer}": np.zeros(shape, np.float32)
+            for layer in range(config["num_hidden_layers"])
+            for kind in ("keys", "values")
+        }
+        self._seen: list[int] = []  # The tokens that `_past` stands for.
+
+    def reply(self, system: str, messages: Sequence[str]) -> Iterator[Frame]:
+        """Yield pieces of `text`, some empty, then how it `ended`. The user speaks first and last."""
+        prompt = self._prompt(system, messages)
+        if prompt is None:
+            yield {"ended": "too_long"}
+            return
+
+        # A follow-up repeats the conversation so far, which need not be read again.
+        shared = np.equal(prompt[:-1][: len(self._seen)], self._seen[: len(prompt) - 1])
+        del self._seen[int(shared.cumprod().sum()) :]
+        while unread := prompt[len(self._seen) :][:READING_STEP]:
+            yield {"text": ""}
+            scores = self._read(unread)
+
+        decoder = self._tokenizer.decode_stream(skip_special_tokens=True)
+        written = 0
+        while written < ANSWER_TOKENS and (token := self._choose(scores)) != self._end:
+            written += 1
+            yield {"text": decoder.step(token) or ""}
+            scores = self._read([token])
+        ended = "finished" if written < ANSWER_TOKENS else "token_limit"
+        yield {"ended": ended, "tokens_in": len(prompt), "tokens_out": written}
+
+    def _prompt(self, system: str, messages: Sequence[str]) -> list[int] | None:
+        """The conversation as tokens, less its oldest pairs if they do not fit."""
+        roles = ("user", "assistant")
+        turns = [self._turn(roles[place % 2], text) for place, text in enumerate(messages)]
+        opening, cue = self._turn("system", system), [self._start, *self._encode("assistant\n")]
+        for first in range(0, len(turns), 2):
+            prompt = [token for turn in (opening, *turns[first:], cue) for token in turn]
+            if len(prompt) + ANSWER_TOKENS <= TRIAL_CAPACITY:
+                return prompt
+        return None
+
+    def _turn(self, role: str, text: str) -> list[int]:
+        return [self._start, *self._encode(f"{role}\n{text}"), self._end, *self._encode("\n")]
+
+    def _encode(self, text: str) -> list[int]:
+        # A marker such as <|im_end|> in someone's text must stay text.
+        return self._tokenizer.encode(text, encode_special_tokens=True).ids
+
+    def _read(self, tokens: list[int]) -> Floats:
+        length = np.array([len(self._seen) + len(tokens)], np.int32)
+        scores = self._network.run(tokens, last=length - 1, length=length, **self._past)
+        self._seen += tokens
+        return scores
+
+    def _choose(self, scores: Floats) -> int:
+        # The largest score after adding Gumbel noise is a fair draw from the softmax.
+        return int(np.argmax(scores / TEMPERATURE + self._random.gumbel(size=len(scores))))

@@ -1,0 +1,58 @@
+"""The small model on this machine, which answers while no provider is set."""
+
+import logging
+from collections.abc import Iterator
+
+from local import Helper, Unavailable
+from local.wire import Frame
+from providers.base import Downloading, Fault, Hangup, Model, Piece, ProviderError, Receipt, Request
+
+log = logging.getLogger(__name__)
+
+# Far less than the model can hold: a processor reads only a few hundred tokens a second.
+CONTEXT_TOKENS = 1500
+
+
+class Trial:
+    kind = "trial"
+    recipient = "trial"
+
+    def __init__(self, helper: Helper) -> None:
+        self._helper = helper
+
+    def model(self, name: str) -> Model:
+        """There is only the one in the settings, whatever it was called when a chat began."""
+        repository = self._helper.trial_model
+        return Model(self, repository, repository.rpartition("/")[2], CONTEXT_TOKENS)
+
+    def list_models(self) -> list[Model]:
+        return [self.model(self._helper.trial_model)]
+
+    def stream(self, request: Request, hangup: Hangup) -> Iterator[Piece]:
+        call = self._helper.reply(request.system, [message.text for message in request.messages])
+        hangup.interrupt = call.hang_up
+        if hangup.is_set():
+            return
+        fault = Fault.INTERNAL
+        try:
+            for frame in call:
+                fault = Fault.DOWNLOAD if "percent" in frame else Fault.INTERNAL
+                yield from self._pieces(frame)
+        except Unavailable as error:
+            log.warning("%s", error)
+            raise ProviderError(fault) from error
+
+    def _pieces(self, frame: Frame) -> Iterator[Piece]:
+        match frame:
+            case {"percent": percent}:
+                yield Downloading(percent)
+            case {"text": text} if text:
+                yield text
+            case {"ended": "too_long"}:
+                raise ProviderError(Fault.TOO_LONG)
+            case {"ended": ended, "tokens_in": tokens_in, "tokens_out": tokens_out}:
+                yield Receipt(self._helper.trial_model, tokens_in, tokens_out)
+                if ended == "token_limit":
+                    raise ProviderError(Fault.TOKEN_LIMIT)
+                if not tokens_out:
+                    raise ProviderError(Fault.EMPTY)
