@@ -1,0 +1,92 @@
+"""Signing in, staying signed in, and signing out."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+
+from flask_babel import _
+from sqlalchemy import ColumnElement, delete, select, update
+from sqlalchemy.orm import contains_eager
+
+from accounts import passwords, tokens, users
+from database import db, now, rows_changed, writing
+from models import SignIn, User
+from refusal import Refusal
+
+IDLE_LIFETIME = timedelta(days=30)
+LONGEST_LIFETIME = timedelta(days=365)
+SEEN_PRECISION = timedelta(hours=1)
+
+
+def authenticate(name: str, password: str, *, source: str) -> User:
+    """The account that this name and password open. Wrong guesses are counted against their `source`."""
+    user = users.named(name)
+    stored_hash = user.password_hash if user else None
+    if not passwords.guess(password, stored_hash, name=users.fold(name), source=source) or user is None:
+        raise _wrong_password()
+    return user
+
+
+def sign_in(user: User, *, browser: str, address: str) -> tuple[str, SignIn]:
+    """Record a new device. Returns the token for its cookie, and the record."""
+    token, checked_hash = tokens.mint(), user.password_hash
+    with writing():
+        # The password may have been changed, to shut this very visitor out, while it was being checked.
+        if not users.lock(user) or user.password_hash != checked_hash:
+            raise _wrong_password()
+        if user.disabled:
+            raise Refusal(_("This account is disabled. Ask an admin to enable it."), 403)
+        device = SignIn(
+            user=user, token_hash=tokens.digest(token), browser=browser[:255], address=address[:64]
+        )
+        db.session.add(device)
+    return token, device
+
+
+def find(token: str) -> SignIn | None:
+    """The live sign-in behind a cookie, with its user, in one query."""
+    return db.session.scalar(
+        select(SignIn)
+        .join(SignIn.user)
+        .options(contains_eager(SignIn.user))
+        .where(SignIn.token_hash == tokens.digest(token), ~_expired(), ~User.disabled)
+    )
+
+
+def mark_seen(device: SignIn, address: str) -> bool:
+    """Put off a device's expiry, at most once in a while. Returns whether it did."""
+    if now() - device.seen_at < SEEN_PRECISION:
+        return False
+    with writing():
+        rows_changed(update(SignIn).filter_by(id=device.id).values(seen_at=now(), address=address[:64]))
+    return True
+
+
+def of(user: User) -> Sequence[SignIn]:
+    live = select(SignIn).where(SignIn.user_id == user.id, ~_expired())
+    return db.session.scalars(live.order_by(SignIn.seen_at.desc())).all()
+
+
+def sign_out(user: User, device_id: int) -> bool:
+    """End one of the user's sign-ins. Returns whether they had it."""
+    return _end(SignIn.user_id == user.id, SignIn.id == device_id) > 0
+
+
+def sign_out_others(user: User, kept_id: int) -> None:
+    _end(SignIn.user_id == user.id, SignIn.id != kept_id)
+
+
+def tidy() -> None:
+    _end(_expired())
+
+
+def _end(*conditions: ColumnElement[bool]) -> int:
+    with writing():
+        return rows_changed(delete(SignIn).where(*conditions))
+
+
+def _expired() -> ColumnElement[bool]:
+    return (SignIn.seen_at < now() - IDLE_LIFETIME) | (SignIn.created_at < now() - LONGEST_LIFETIME)
+
+
+def _wrong_password() -> Refusal:
+    return Refusal(_("That name and password don't match. Try again, or ask an admin for a reset link."))

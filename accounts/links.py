@@ -1,0 +1,113 @@
+"""One-time links: to create the first admin, to accept an invitation, and to reset a password."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+
+from flask_babel import _
+from sqlalchemy import delete, select
+
+from accounts import passwords, tokens, users
+from database import db, now, rows_changed, writing
+from models import Link, Purpose, User
+from refusal import Refusal
+
+LIFETIMES = {
+    Purpose.SETUP: timedelta(days=1),
+    Purpose.INVITE: timedelta(days=7),
+    Purpose.RESET: timedelta(days=1),
+}
+
+
+def setup_token() -> str | None:
+    """A new link to create the first admin, or None once an account exists. Earlier links go on working."""
+    return None if users.anyone_exists() else _issue(Purpose.SETUP)
+
+
+def invitation_token() -> str:
+    return _issue(Purpose.INVITE)
+
+
+def reset_token(user: User) -> str:
+    """A link that sets the user's password. It replaces any earlier one."""
+    with writing():
+        if not users.lock(user) or user.disabled:
+            raise Refusal(_("%(name)s is disabled. Enable the account first.", name=user.name), 409)
+        rows_changed(delete(Link).filter_by(user_id=user.id))
+        return _issue(Purpose.RESET, user.id)
+
+
+def find(purpose: Purpose, token: str) -> Link:
+    wanted = select(Link).filter_by(purpose=purpose, token_hash=tokens.digest(token))
+    link = db.session.scalar(wanted.where(Link.expires_at > now()))
+    if link is None or (purpose is Purpose.SETUP and users.anyone_exists()):
+        raise _spent()
+    return link
+
+
+def create_first_admin(name: str, password: str) -> User:
+    """Use up every setup link. The caller has found one of them."""
+    user = users.draft(name, password, admin=True)
+    with writing():
+        # Whoever comes second, by any link, waits here and then sees the first one's account.
+        rows_changed(delete(Link).filter_by(purpose=Purpose.SETUP))
+        if users.anyone_exists():
+            raise _spent()
+        return users.store(user)
+
+
+def accept_invitation(link: Link, name: str, password: str) -> User:
+    user = users.draft(name, password, admin=False)
+    with writing():
+        _use_up(link)
+        return users.store(user)
+
+
+def owner(link: Link) -> User:
+    """Whose password a reset link sets."""
+    user = db.session.get(User, link.user_id)
+    if user is None:
+        raise _spent()
+    return user
+
+
+def reset_password(link: Link, password: str) -> User:
+    user, password_hash = owner(link), passwords.hash_new(password)
+    with writing():
+        users.lock(user)
+        _use_up(link)
+        users.replace_password(user, password_hash)
+    return user
+
+
+def open_invitations() -> Sequence[Link]:
+    unused = select(Link).where(Link.purpose == Purpose.INVITE, Link.expires_at > now())
+    return db.session.scalars(unused.order_by(Link.id)).all()
+
+
+def withdraw_invitation(link_id: int) -> bool:
+    """Returns whether there was one."""
+    with writing():
+        return rows_changed(delete(Link).filter_by(id=link_id, purpose=Purpose.INVITE)) > 0
+
+
+def tidy() -> None:
+    with writing():
+        rows_changed(delete(Link).where(Link.expires_at <= now()))
+
+
+def _issue(purpose: Purpose, user_id: int | None = None) -> str:
+    token, expiry = tokens.mint(), now() + LIFETIMES[purpose]
+    with writing():
+        db.session.add(
+            Link(purpose=purpose, token_hash=tokens.digest(token), user_id=user_id, expires_at=expiry)
+        )
+    return token
+
+
+def _use_up(link: Link) -> None:
+    if not rows_changed(delete(Link).filter_by(id=link.id)):
+        raise _spent()
+
+
+def _spent() -> Refusal:
+    return Refusal(_("This link has expired or been used. Sign in, or ask an admin for a new one."), 404)

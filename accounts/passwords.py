@@ -1,0 +1,90 @@
+"""Hashing passwords and limiting guesses, without holding up anybody's reply."""
+
+import unicodedata
+from collections.abc import Iterator
+from contextlib import contextmanager
+from threading import BoundedSemaphore
+
+from argon2 import PasswordHasher
+from argon2.exceptions import VerifyMismatchError
+from flask_babel import _
+
+from accounts import tokens
+from background import off_loop
+from chat import tallies
+from chat.tallies import Limit
+from database import db
+from refusal import Refusal
+
+SHORTEST = 8
+LONGEST = 1024
+
+GUESSES_AT_ONE_NAME = 10
+GUESSES_AT_ALL_NAMES = 100
+GUESS_SECONDS = 15 * 60
+QUEUE_SECONDS = 30
+
+# Argon2id at twice the passes that OWASP asks for with 46 MiB.
+hasher = PasswordHasher(time_cost=2, memory_cost=46 * 1024, parallelism=1)
+_slots = BoundedSemaphore(2)
+
+
+def hash_new(password: str) -> str:
+    """The hash to store for a password that someone has chosen. Call this outside `writing()`."""
+    if len(password) < SHORTEST:
+        raise Refusal(_("Choose a password of at least %(count)s characters.", count=SHORTEST))
+    if len(password) > LONGEST:
+        raise Refusal(_("Choose a password of at most %(count)s characters.", count=LONGEST))
+    with _slot():
+        return off_loop(hasher.hash, _encode(password))
+
+
+def guess(password: str, stored_hash: str | None, *, name: str, source: str) -> bool:
+    """Whether `password` is right, or a 429 if `source` has guessed too often. Call this outside `writing()`.
+
+    A name with no account has no `stored_hash`, and costs the same time and the same guess.
+    """
+    limits = [
+        Limit(f"guesses:{tokens.digest(source)}", GUESSES_AT_ALL_NAMES, GUESS_SECONDS, _too_many),
+        Limit(f"guesses:{tokens.digest(f'{source} {name}')}", GUESSES_AT_ONE_NAME, GUESS_SECONDS, _too_many),
+    ]
+    with _slot():
+        # Paying first keeps guesses sent together within the limit; paying only once it is their turn
+        # keeps right passwords that are still queueing from using it up.
+        tallies.spend(limits)
+        right = off_loop(_matches, _encode(password), stored_hash)
+        if right:
+            tallies.refund(limits)
+    return right
+
+
+def _too_many(wait: str) -> str:
+    return _("Too many wrong passwords. Try again in %(wait)s.", wait=wait)
+
+
+def _encode(password: str) -> bytes:
+    # Keyboards differ in whether they send "é" as one character or as two.
+    return unicodedata.normalize("NFC", password).encode(errors="surrogatepass")
+
+
+def _matches(password: bytes, stored_hash: str | None) -> bool:
+    if stored_hash is None:
+        hasher.hash(password)
+        return False
+    try:
+        return hasher.verify(stored_hash, password)
+    except VerifyMismatchError:
+        return False
+
+
+@contextmanager
+def _slot() -> Iterator[None]:
+    """Wait for a turn to hash, which bounds the memory and the threads that a burst can take."""
+    # Hand the connection back first, or a queue of sign-ins would leave none for replies.
+    db.session.commit()
+    if not _slots.acquire(timeout=QUEUE_SECONDS):
+        raise Refusal(_("Many people are signing in. Try again in a minute."), 503, retry_after=60)
+    try:
+        yield
+    finally:
+        _slots.release()

@@ -1,0 +1,81 @@
+"""Making and finding accounts, and setting their passwords."""
+
+import unicodedata
+
+from flask_babel import _
+from sqlalchemy import delete, select
+from sqlalchemy.exc import IntegrityError
+
+from accounts import passwords
+from database import db, rows_changed, writing
+from models import Link, SignIn, User
+from refusal import Refusal
+
+NAME_CHARACTERS = 64
+
+
+def fold(name: str) -> str:
+    """What is left of a name without its case, its width and spare spaces. Empty if it cannot be a name."""
+    name = " ".join(name.split())
+    if len(name) > NAME_CHARACTERS or not name.isprintable():
+        return ""
+    folded = " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+    # One character can unfold into eighteen.
+    return folded if len(folded) <= 3 * NAME_CHARACTERS else ""
+
+
+def named(name: str) -> User | None:
+    return db.session.scalar(select(User).filter_by(folded_name=fold(name)))
+
+
+def find_user(name: str) -> User:
+    user = named(name)
+    if user is None:
+        raise Refusal(_("No account is named %(name)r. `forgetmenot user list` shows them.", name=name), 404)
+    return user
+
+
+def anyone_exists() -> bool:
+    return db.session.scalar(select(User.id).limit(1)) is not None
+
+
+def add_user(name: str, password: str, *, admin: bool = False) -> User:
+    return store(draft(name, password, admin=admin))
+
+
+def draft(name: str, password: str, *, admin: bool) -> User:
+    """An account that is ready to `store`. Hashing is slow, so call this outside `writing()`."""
+    folded = fold(name)
+    if not folded:
+        raise Refusal(_("Choose a name of 1 to %(count)s visible characters.", count=NAME_CHARACTERS))
+    password_hash = passwords.hash_new(password)
+    return User(name=" ".join(name.split()), folded_name=folded, password_hash=password_hash, is_admin=admin)
+
+
+def store(user: User) -> User:
+    try:
+        with writing():
+            db.session.add(user)
+            db.session.flush()
+    except IntegrityError:
+        raise Refusal(_("The name %(name)s is taken. Choose another.", name=user.name)) from None
+    return user
+
+
+def lock(user: User) -> User | None:
+    """The account as it is now, locked until the transaction ends. None if it has been deleted."""
+    return db.session.get(User, user.id, with_for_update=True, populate_existing=True)
+
+
+def replace_password(user: User, password_hash: str) -> None:
+    """Store a new password, and end whatever was granted under the old one."""
+    with writing():
+        if lock(user):
+            user.password_hash = password_hash
+            shut_out(user)
+
+
+def shut_out(user: User) -> None:
+    """End a locked account's sign-ins and reset links."""
+    rows_changed(delete(SignIn).filter_by(user_id=user.id))
+    rows_changed(delete(Link).filter_by(user_id=user.id))

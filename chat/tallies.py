@@ -1,0 +1,81 @@
+"""Counting what is limited, exactly, across workers and nodes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+from flask_babel import format_timedelta
+from sqlalchemy import Insert, case, delete, select, update
+from sqlalchemy.dialects import mysql, sqlite
+
+from database import Clock, db, rows_changed, writing
+from models import Tally
+from refusal import Refusal
+
+TIDY_BATCH = 500
+
+
+@dataclass(frozen=True, slots=True)
+class Limit:
+    """At most `most` times in the `seconds` that follow the first."""
+
+    key: str
+    most: int
+    seconds: int
+    #: What to tell the user, given how long they must wait, in words.
+    complaint: Callable[[str], str]
+
+
+def spend(limits: list[Limit]) -> None:
+    """Count once against every limit, or raise a 429 for the one with the longest wait and count nothing."""
+    if not limits:
+        return
+    by_key = {limit.key: limit for limit in limits}
+    tallies = select(Tally.key, Tally.count, Tally.resets_at - Clock()).where(Tally.key.in_(by_key))
+    with writing():
+        db.session.execute(_raise_by_one(limits))
+        waits = [(wait, key) for key, count, wait in db.session.execute(tallies) if count > by_key[key].most]
+        if waits:
+            wait, key = max(waits)
+            wait = max(wait, 1)
+            words = format_timedelta(timedelta(seconds=wait), threshold=1.5)
+            raise Refusal(by_key[key].complaint(words), 429, retry_after=wait)
+
+
+def refund(limits: list[Limit]) -> None:
+    """Take back one `spend`."""
+    keys = [limit.key for limit in limits]
+    with writing():
+        rows_changed(update(Tally).where(Tally.key.in_(keys), Tally.count > 0).values(count=Tally.count - 1))
+
+
+def tidy() -> None:
+    """Remove the tallies whose time is over."""
+    over = Tally.resets_at <= Clock()
+    # Deleting by key takes MySQL's locks in the order that `spend` does.
+    while keys := db.session.scalars(select(Tally.key).where(over).limit(TIDY_BATCH)).all():
+        with writing():
+            rows_changed(delete(Tally).where(Tally.key.in_(keys), over))
+
+
+def _raise_by_one(limits: list[Limit]) -> Insert:
+    """One statement, so that two workers can neither both insert a row nor both restart it."""
+    rows = [
+        {"key": limit.key, "count": 1, "resets_at": Clock() + limit.seconds}
+        for limit in sorted(limits, key=lambda limit: limit.key)
+    ]
+
+    def changes(fresh: Any) -> list[tuple[str, Any]]:
+        # MySQL assigns from left to right, so `resets_at` must come last.
+        over = Tally.resets_at <= Clock()
+        return [
+            ("count", case((over, 1), else_=Tally.count + 1)),
+            ("resets_at", case((over, fresh.resets_at), else_=Tally.resets_at)),
+        ]
+
+    if db.engine.name == "sqlite":
+        in_sqlite = sqlite.insert(Tally).values(rows)
+        return in_sqlite.on_conflict_do_update(index_elements=["key"], set_=dict(changes(in_sqlite.excluded)))
+    in_mysql = mysql.insert(Tally).values(rows)
+    return in_mysql.on_duplicate_key_update(changes(in_mysql.inserted))

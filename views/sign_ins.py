@@ -1,0 +1,171 @@
+"""Signing in and out, and finding who is behind a request."""
+
+import ipaddress
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from flask import (
+    Blueprint,
+    after_this_request,
+    current_app,
+    redirect,
+    render_template,
+    request,
+    session,
+    url_for,
+)
+from flask.typing import ResponseReturnValue
+from flask_login import LoginManager, UserMixin, current_user, login_user, logout_user
+from itsdangerous import BadData, URLSafeSerializer
+from werkzeug import Response
+from werkzeug.urls import iri_to_uri
+
+from accounts import devices, passwords, tokens, users
+from config import current_settings
+from models import User
+from refusal import Refusal
+from views.web import is_htmx, me, public, see_other
+
+KNOWN_BROWSER_COOKIE = "known_browser"
+# Browsers read `//host` and `/\host` as other sites, and drop tabs and line breaks before they look.
+PATH_ON_THIS_SITE = re.compile(r"/(?![/\\])[!-~]{0,2000}")
+
+bp = Blueprint("sign_ins", __name__)
+bp.add_app_template_global(passwords.SHORTEST, "shortest_password")
+
+login_manager = LoginManager()
+# It only marks a session stale when the address changes, and nothing here reads that mark.
+login_manager.session_protection = None
+
+
+@dataclass
+class Device(UserMixin):  # type: ignore[misc]
+    """Flask-Login's `current_user`. The cookie names a device, not a user, so each can be ended alone."""
+
+    token: str
+    sign_in_id: int
+    user: User
+
+    def get_id(self) -> str:
+        return self.token
+
+
+@bp.route("/login", methods=["GET", "POST"])
+@public
+def new() -> ResponseReturnValue:
+    if request.method != "POST":
+        return redirect(_next_page(), 303) if current_user.is_authenticated else _form()
+    name, password = request.form.get("username", ""), request.form.get("password", "")
+    try:
+        sign_in(devices.authenticate(name, password, source=_source_of_guesses(name)))
+    except Refusal as refusal:
+        return refused(refusal, _form(refusal))
+    return redirect(_next_page(), 303)
+
+
+@bp.post("/logout")
+def destroy() -> ResponseReturnValue:
+    devices.sign_out(me(), current_user.sign_in_id)
+    return leave()
+
+
+def sign_in(user: User) -> None:
+    """Give this browser a new sign-in in place of any that it had, and nothing from its old session."""
+    token, row = devices.sign_in(user, browser=request.user_agent.string, address=request.remote_addr or "")
+    if current_user.is_authenticated:
+        devices.sign_out(me(), current_user.sign_in_id)
+    session.clear()
+    session.permanent = True
+    login_user(Device(token, row.id, user))
+    _remember_browser(user)
+
+
+def leave() -> ResponseReturnValue:
+    """Empty the session of a browser whose sign-in has been ended."""
+    logout_user()
+    session.clear()
+    return see_other("sign_ins.new")
+
+
+def refused(refusal: Refusal, page: str) -> ResponseReturnValue:
+    """Answer with a form that shows why it was refused."""
+    return page, refusal.status, {"Retry-After": str(refusal.retry_after)} if refusal.retry_after else {}
+
+
+def _load_device(token: str) -> Device | None:
+    row = devices.find(token)
+    if row is None:
+        return None
+    if devices.mark_seen(row, request.remote_addr or ""):
+        # Sending the cookie again puts off its expiry too.
+        session.modified = True
+    return Device(token, row.id, row.user)
+
+
+def _ask_to_sign_in() -> ResponseReturnValue:
+    """Send the visitor to sign in, and afterwards to the page that they were on or asked for."""
+    if is_htmx():
+        page = _path_of(request.headers.get("HX-Current-URL", ""))
+        return "", 401, {"HX-Redirect": url_for("sign_ins.new", next=page)}
+    page = _path_of(request.url if request.method in {"GET", "HEAD"} else request.referrer or "")
+    return redirect(url_for("sign_ins.new", next=page), 303)
+
+
+login_manager.user_loader(_load_device)
+login_manager.unauthorized_handler(_ask_to_sign_in)
+
+
+def _form(refusal: Refusal | None = None) -> str:
+    if not users.anyone_exists():
+        return render_template("sign_ins/no_accounts.html")
+    return render_template("sign_ins/new.html", refusal=refusal, open_signup=current_settings().open_signup)
+
+
+def _path_of(url: str) -> str | None:
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        return iri_to_uri(parts._replace(scheme="", netloc="", fragment="").geturl()) or None
+    return None
+
+
+def _next_page() -> str:
+    page = request.values.get("next", "")
+    return page if PATH_ON_THIS_SITE.fullmatch(page) else f"{request.script_root}/"
+
+
+def _source_of_guesses(name: str) -> str:
+    """Whose wrong passwords count together.
+
+    A browser that has signed in under this name before counts alone, so that nobody can lock it out,
+    not even from the same address.
+    """
+    with suppress(BadData):
+        known_name, browser_id = _known_browsers().loads(request.cookies.get(KNOWN_BROWSER_COOKIE, ""))
+        if known_name == tokens.digest(users.fold(name)):
+            return f"browser:{browser_id}"
+    with suppress(ValueError):
+        # One IPv6 subscriber has a whole /64 to send from.
+        address = ipaddress.IPv6Address(request.remote_addr)
+        return str(address.ipv4_mapped or ipaddress.IPv6Network((int(address), 64), strict=False))
+    return request.remote_addr or ""
+
+
+def _remember_browser(user: User) -> None:
+    @after_this_request
+    def set_cookie(response: Response) -> Response:
+        response.set_cookie(
+            KNOWN_BROWSER_COOKIE,
+            _known_browsers().dumps([tokens.digest(user.folded_name), tokens.mint()]),
+            max_age=devices.LONGEST_LIFETIME,
+            path=url_for("sign_ins.new"),
+            secure=request.is_secure,
+            httponly=True,
+            samesite="Strict",
+        )
+        return response
+
+
+def _known_browsers() -> URLSafeSerializer:
+    return URLSafeSerializer(current_app.config["SECRET_KEY"], salt=KNOWN_BROWSER_COOKIE)
