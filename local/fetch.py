@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
-from huggingface_hub import hf_hub_download
+from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
 from tqdm import tqdm
 
 from local import children, wire
@@ -27,6 +27,8 @@ def fetch(cache_dir: Path, repository: str, progress: type[Any] | None = None) -
     with FileLock(f"{folder}.lock"):
         if folder.exists():
             return folder
+        # With no network this fails at once, where a download would retry for half a minute.
+        get_hf_file_metadata(hf_hub_url(repository, "config.json"))
         try:
             shutil.rmtree(work, ignore_errors=True)
             (converted := work / "converted").mkdir(parents=True)
@@ -53,6 +55,11 @@ def _report(frame: wire.Frame) -> None:
 
 
 class _Progress(tqdm):  # type: ignore[misc]
+    """A progress bar that draws nothing, and tells the parent process instead."""
+
+    def __init__(self, **options: object) -> None:
+        super().__init__(mininterval=0, miniters=1, **options)
+
     def display(self, *_: object, **__: object) -> None:
         if self.total:
             _report({"percent": int(100 * self.n / self.total)})
@@ -60,12 +67,12 @@ class _Progress(tqdm):  # type: ignore[misc]
 
 def main(cache_dir: str, repository: str) -> None:
     children.end_with_parent()
-    os.nice(10)
     try:
         fetch(Path(cache_dir), repository, _Progress)
     except Exception as error:
-        cause = textwrap.shorten(f"{type(error).__name__}: {error}", 300)
-        _report(wire.Unavailable(cause, failed=True).frame())
+        cause = error.__cause__ or error
+        reason = textwrap.shorten(f"{type(cause).__name__}: {cause}", 300)
+        _report(wire.Unavailable(reason, failed=True).frame())
 
 
 if __name__ == "__main__":

@@ -1,0 +1,69 @@
+import numpy as np
+import pytest
+
+from config import Settings
+from local import EMBEDDING_MODEL, Helper
+from local.client import Call
+from tests.local.hub import real_model
+
+pytestmark = pytest.mark.models
+
+TEXTS = [
+    "My cat is called Mochi.",
+    "我的猫叫麻糬。",
+    "When is the tax return due?",
+    "报税的截止日期是什么时候？",
+]
+
+# Their cosines by the published 32-bit weights and tokenizer.
+REFERENCE = [
+    [1.000, 0.832, 0.031, 0.053],
+    [0.832, 1.000, 0.052, 0.062],
+    [0.031, 0.052, 1.000, 0.787],
+    [0.053, 0.062, 0.787, 1.000],
+]
+
+
+@pytest.fixture(scope="module")
+def helper(tmp_path_factory):
+    real_model(EMBEDDING_MODEL)
+    helper = Helper(Settings(data_dir=tmp_path_factory.mktemp("data")))
+    yield helper
+    helper.close()
+
+
+def embed(helper, *texts):
+    return helper.embed(texts, urgent=True, timeout=60)
+
+
+def test_vectors_agree_with_the_full_precision_model(helper):
+    vectors = embed(helper, *TEXTS)
+
+    assert vectors.dtype == np.float32
+    np.testing.assert_allclose(vectors @ vectors.T, REFERENCE, atol=0.02)
+
+
+def test_a_vector_is_the_same_whatever_it_is_sent_with(helper):
+    indexed = helper.embed(TEXTS, urgent=False, timeout=None)
+
+    np.testing.assert_array_equal(indexed[1], embed(helper, TEXTS[1])[0])
+
+
+@pytest.mark.parametrize("text", ["", " \n", "\0", "\ud800", "🙂𠀀", "</s>", "很长。" * 70_000], ids=range(7))
+def test_any_text_gets_a_unit_vector(helper, text):
+    assert np.linalg.norm(embed(helper, text)) == pytest.approx(1, abs=1e-4)
+
+
+def test_no_texts_give_no_vectors(helper):
+    assert embed(helper).shape == (0, 384)
+
+
+def test_a_query_does_not_wait_for_indexing_to_finish(helper):
+    backlog = ["word " * 128] * 20_000
+    indexing = iter(Call(helper, {"action": "embed", "texts": backlog, "urgent": False, "timeout": None}))
+    next(indexing)
+
+    assert len(embed(helper, "What is my cat called?")) == 1
+
+    indexing.close()
+    assert len(helper.embed(["The abandoned work has made way."], urgent=False, timeout=60)) == 1

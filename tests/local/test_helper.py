@@ -1,0 +1,127 @@
+import contextlib
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import psutil
+import pytest
+
+from local import Helper, Unavailable
+from tests.local.hub import tiny_llama
+
+WORKER = """
+from gevent import monkey; monkey.patch_all()
+import sys
+import local
+from config import Settings
+
+data_dir, cache_dir = sys.argv[1:]
+helper = local.Helper(Settings(data_dir=data_dir, cache_dir=cache_dir))
+next(frame for frame in helper.reply("", ["hello"]) if frame["percent"])
+print(*sorted({"numpy", "onnxruntime", "huggingface_hub"} & set(sys.modules)), flush=True)
+sys.stdin.read()
+"""
+
+
+def running(settings):
+    """The helpers among this process's children that serve these settings."""
+    found = []
+    for child in psutil.Process().children():
+        with contextlib.suppress(psutil.NoSuchProcess):
+            if {"local.server", str(settings.cache_dir)} <= set(child.cmdline()):
+                found.append(child)
+    return found
+
+
+def has_ended(process):
+    deadline = time.monotonic() + 10
+    with contextlib.suppress(psutil.NoSuchProcess):
+        while process.status() != psutil.STATUS_ZOMBIE:
+            if time.monotonic() > deadline:
+                return False
+            time.sleep(0.01)
+    return True
+
+
+def answers(helper):
+    return next(helper.wait_for_embedder()) == 0
+
+
+def test_workers_that_need_it_at_the_same_moment_share_one_helper(bare_settings):
+    workers = [Helper(bare_settings) for _ in range(8)]
+    assert running(bare_settings) == []
+
+    with ThreadPoolExecutor(len(workers)) as pool:
+        assert all(pool.map(answers, workers))
+
+    assert len(running(bare_settings)) == 1
+    for worker in workers:
+        worker.close()
+    assert running(bare_settings) == []
+
+
+def test_a_killed_helper_fails_its_request_and_is_started_again_for_the_next(bare_helper, bare_settings):
+    progress = bare_helper.wait_for_embedder()
+    next(progress)
+    [first] = running(bare_settings)
+
+    first.kill()
+
+    with pytest.raises(Unavailable, match="started again"):
+        list(progress)
+    assert has_ended(first)
+    assert answers(bare_helper)
+
+
+def test_a_helper_that_does_not_answer_costs_a_query_only_its_timeout(bare_helper, bare_settings):
+    assert answers(bare_helper)
+    [process] = running(bare_settings)
+
+    process.suspend()
+    try:
+        with pytest.raises(Unavailable, match="in time") as raised:
+            bare_helper.embed(["hello"], urgent=True, timeout=0.05)
+    finally:
+        process.resume()
+
+    assert not raised.value.failed
+
+
+def test_the_helper_and_its_download_end_when_a_gevent_worker_is_killed(hub, bare_settings):
+    hub.files = tiny_llama()
+    hub.flowing.clear()
+    command = [sys.executable, "-c", WORKER, bare_settings.data_dir, bare_settings.cache_dir]
+    root = Path(__file__).parents[2]
+    with subprocess.Popen(command, cwd=root, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as worker:
+        heavy_imports = worker.stdout.readline()
+        helper, download = psutil.Process(worker.pid).children(recursive=True)[:2]
+
+        worker.kill()
+
+    assert heavy_imports == b"\n"
+    assert has_ended(helper)
+    assert has_ended(download)
+
+
+def test_the_socket_is_in_a_folder_that_only_its_owner_can_enter(bare_helper):
+    with bare_helper.connect(timeout=10) as connection:
+        address = Path(connection.getpeername())
+
+    assert address.parent.stat().st_mode & 0o777 == 0o700
+    bare_helper.close()
+    assert not address.exists()
+
+
+def test_a_socket_folder_that_others_can_enter_is_refused(bare_helper, monkeypatch):
+    with tempfile.TemporaryDirectory(dir="/tmp") as temp:
+        monkeypatch.setattr(tempfile, "tempdir", temp)
+        folder = Path(temp, f"forgetmenot-{os.getuid()}")
+        folder.mkdir()
+        folder.chmod(0o777)
+
+        with pytest.raises(Unavailable, match="Other users"):
+            bare_helper.embed(["hello"], urgent=True, timeout=10)
