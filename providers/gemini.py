@@ -63,7 +63,7 @@ class Gemini(Remote["Client"]):
             api_version="v1beta",
             httpx_client=switchboard,
             # The SDK would otherwise load the certificates twice more, for clients that we never use.
-            async_client_args={"verify": switchboard.tls, "ssl": switchboard.tls},
+            async_client_args={"verify": switchboard.tls, "ssl": switchboard.tls, "trust_env": False},
         )
         # Whatever is left unsaid here, the SDK takes from the environment.
         return Client(
@@ -86,7 +86,7 @@ class Gemini(Remote["Client"]):
 
     def _reply(self, client: "Client", request: Request) -> Generator[Piece | Finished]:
         # This is the call beneath `generate_content_stream`, which builds a tree of pydantic objects from
-        # every chunk and every turn of history, at several times the CPU. The SDK's version is pinned.
+        # every chunk and every turn of history, at twice the CPU or more. The SDK's version is pinned.
         path = f"models/{quote(request.model, safe='')}:streamGenerateContent?alt=sse"
         for response in client._api_client.request_streamed("post", path, _body(request)):
             yield from _pieces(json.loads(response.body or "{}"))

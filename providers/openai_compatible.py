@@ -58,14 +58,19 @@ class OpenAICompatible(Remote["OpenAI"]):
     def _make_client(self, switchboard: "Switchboard") -> "OpenAI":
         from openai import OpenAI, omit
 
-        # The SDK insists on a key, and would take the other two headers from the environment.
-        unsent: dict[str, Any] = {"OpenAI-Organization": omit, "OpenAI-Project": omit}
+        # The SDK insists on a key, and would otherwise let the environment fill these headers.
+        key = self._key or "none"
+        headers: dict[str, Any] = {
+            "Authorization": f"Bearer {key}",
+            "OpenAI-Organization": omit,
+            "OpenAI-Project": omit,
+        }
         return OpenAI(
-            api_key=self._key or "none",
+            api_key=key,
             base_url=self._base_url,
             http_client=switchboard,
             max_retries=0,
-            default_headers=unsent,
+            default_headers=headers,
         )
 
     def _list(self, client: "OpenAI") -> list[Model]:
@@ -86,13 +91,16 @@ class OpenAICompatible(Remote["OpenAI"]):
     def _reply(self, client: "OpenAI", request: Request) -> Generator[Piece | Finished]:
         from openai import Stream
 
-        body = _body(request, request.model or self._first_name(client))
-        # Plain dictionaries cost a fraction of the CPU that `chat.completions` spends on typed chunks.
+        name = request.model or self._first_name(client)
+        body = _body(request, name)
+        # `chat.completions.create` would walk the whole history against its types, doubling a request's CPU.
         chunks = client.post(
             "/chat/completions", body=body, cast_to=object, stream=True, stream_cls=Stream[Any]
         )
         if "html" in chunks.response.headers.get("content-type", ""):
             raise ProviderError(Fault.GARBLED)
+        # Some servers never send their usage.
+        yield Receipt(name, None, None)
         tags = ThinkTags()
         for chunk in chunks:
             yield from _pieces(chunk, tags)

@@ -55,12 +55,25 @@ class Remote(ABC, Generic[Client]):
             return self._list(client)
 
     def stream(self, request: Request, hangup: Hangup) -> Iterator[Piece]:
+        finished: Finished | None = None
+        has_words = False
         try:
             with self._calling(hangup) as client, contextlib.closing(self._reply(client, request)) as reply:
-                yield from _checked(reply, hangup)
+                for piece in reply:
+                    if hangup.is_set():
+                        return
+                    if isinstance(piece, Finished):
+                        finished = piece
+                    elif piece:
+                        has_words = has_words or (isinstance(piece, str) and not piece.isspace())
+                        yield piece
         except ProviderError:
-            if not hangup.is_set():
+            # Once the model has said why it stopped, a dropped connection takes nothing away.
+            if finished is None and not hangup.is_set():
                 raise
+        fault = finished.fault if finished else Fault.CUT
+        if (fault or not has_words) and not hangup.is_set():
+            raise ProviderError(fault or Fault.EMPTY)
 
     def close(self) -> None:
         if self._loaded is not None:
@@ -97,19 +110,3 @@ class Remote(ABC, Generic[Client]):
         if isinstance(error, ValueError | TypeError | AttributeError | LookupError):
             return ProviderError(Fault.GARBLED)
         return self._refusal(error)
-
-
-def _checked(reply: Iterator[Piece | Finished], hangup: Hangup) -> Iterator[Piece]:
-    """Pass a reply on, and raise after its last piece unless it ended as a whole answer."""
-    fault: Fault | None = Fault.CUT
-    has_words = False
-    for piece in reply:
-        if hangup.is_set():
-            return
-        if isinstance(piece, Finished):
-            fault = piece.fault
-        elif piece:
-            has_words = has_words or (isinstance(piece, str) and not piece.isspace())
-            yield piece
-    if fault or not has_words:
-        raise ProviderError(fault or Fault.EMPTY)

@@ -1,0 +1,48 @@
+"""Putting one question to a provider."""
+
+from dataclasses import dataclass, field
+
+from providers.base import Hangup, Message, ProviderError, Receipt, Request
+from providers.gemini import Gemini
+from providers.openai_compatible import OpenAICompatible
+
+KEY = "AQ.a-very-secret-key"
+KINDS = ("gemini", "openai")
+
+
+@dataclass
+class Outcome:
+    pieces: list = field(default_factory=list)
+    error: ProviderError | None = None
+
+    @property
+    def text(self):
+        return "".join(piece for piece in self.pieces if isinstance(piece, str))
+
+    @property
+    def receipt(self):
+        return [piece for piece in self.pieces if isinstance(piece, Receipt)][-1]
+
+    @property
+    def fault(self):
+        return self.error and self.error.fault
+
+
+def make_provider(kind, url, silence_seconds=30):
+    if kind == "gemini":
+        return Gemini(KEY, url, silence_seconds)
+    return OpenAICompatible(KEY, f"{url}/v1", silence_seconds, 32_000)
+
+
+def request(*messages, model="gemini-4-hydrogen", system="Be brief.", thinking=None):
+    return Request(model, system, messages or (Message("user", "Hello"),), thinking)
+
+
+def ask(provider, *messages, hangup=None, outcome=None, **details):
+    outcome = outcome or Outcome()
+    try:
+        for piece in provider.stream(request(*messages, **details), hangup or Hangup()):
+            outcome.pieces.append(piece)
+    except ProviderError as error:
+        outcome.error = error
+    return outcome
