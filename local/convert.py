@@ -110,7 +110,7 @@ class Llama(Converter):
             state = graph.apply("Add", state, self._attend(state, f"model.layers.{layer}", past, place))
             state = graph.apply("Add", state, self._feed_forward(state, f"model.layers.{layer}"))
         newest = self._norm(graph.apply("Gather", state, graph.integers(-1), axis=1), "model.norm")
-        return [graph.linear(newest, self.weights(self.token_vectors)), *updates]
+        return [graph.mixed_linear(newest, self.weights(self.token_vectors)), *updates]
 
     def _rotations(self) -> list[str]:
         width = self.config["hidden_size"] // self.config["num_attention_heads"]
@@ -141,7 +141,7 @@ class Llama(Converter):
         return self._dense(wide, f"{name}.mlp.down_proj")
 
     def _dense(self, state: str, name: str) -> str:
-        return self.graph.linear(state, self.weights(f"{name}.weight"))
+        return self.graph.mixed_linear(state, self.weights(f"{name}.weight"))
 
     def _norm(self, state: str, name: str) -> str:
         return self.graph.apply(

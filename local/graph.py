@@ -1,6 +1,7 @@
 """Writes a model's weights as an ONNX graph whose matrices take 8 bits a number."""
 
 from collections.abc import Sequence
+from functools import cached_property, reduce
 from pathlib import Path
 
 import numpy as np
@@ -57,6 +58,28 @@ class Graph:
             self.constant(scales.ravel()),
         )
         return self.apply("Mul", product, peaks)
+
+    def mixed_linear(self, tokens: str, weights: Floats) -> str:
+        """`linear`, for models in which a few numbers of each token dwarf the others.
+
+        Rounding would lose the small ones. Turning tokens and weights by the same rotation
+        spreads the large ones out, and leaves their product as it was.
+        """
+        rotation, width = self._rotation, weights.shape[1]
+        blocks = self.apply("Reshape", tokens, self.integers(-1, len(rotation)))
+        turned = self.apply("MatMul", blocks, self._rotation_constant)
+        turned = self.apply("Reshape", turned, self.integers(1, -1, width))
+        return self.linear(turned, (weights.reshape(-1, len(rotation)) @ rotation).reshape(-1, width))
+
+    @cached_property
+    def _rotation(self) -> Floats:
+        """The 64 by 64 Hadamard matrix."""
+        step = np.array([[1, 1], [1, -1]]) / np.sqrt(2)
+        return np.asarray(reduce(np.kron, [step] * 6), np.float32)
+
+    @cached_property
+    def _rotation_constant(self) -> str:
+        return self.constant(self._rotation)
 
     def save(self, folder: Path, *outputs: str) -> None:
         self._graph.output.extend(

@@ -14,7 +14,6 @@ from local.wire import Frame
 
 ANSWER_TOKENS = 512
 READING_STEP = 64  # Tokens of the prompt read between chances to stop.
-TEMPERATURE = 0.2  # As the model's makers advise.
 
 
 class Writer:
@@ -25,7 +24,6 @@ class Writer:
         self._start, self._end = config["bos_token_id"], config["eos_token_id"]
         self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json")).compile()
         self._network = Network(folder, threads=min(4, os.cpu_count() or 1))
-        self._random = np.random.default_rng()
 
         width = config["hidden_size"] // config["num_attention_heads"]
         shape = (1, config["num_key_value_heads"], TRIAL_CAPACITY, width)
@@ -52,7 +50,8 @@ class Writer:
 
         decoder = self._tokenizer.decode_stream(skip_special_tokens=True)
         written = 0
-        while written < ANSWER_TOKENS and (token := self._choose(scores)) != self._end:
+        # Always the likeliest token: any randomness makes so small a model lose facts.
+        while written < ANSWER_TOKENS and (token := int(scores.argmax())) != self._end:
             written += 1
             yield {"text": decoder.step(token) or ""}
             scores = self._read([token])
@@ -82,7 +81,3 @@ class Writer:
         scores = self._network.run(tokens, last=length - 1, length=length, **self._past)
         self._seen += tokens
         return scores
-
-    def _choose(self, scores: Floats) -> int:
-        # The largest score after adding Gumbel noise is a fair draw from the softmax.
-        return int(np.argmax(scores / TEMPERATURE + self._random.gumbel(size=len(scores))))

@@ -39,7 +39,7 @@ def tiny_llama():
     config = {
         "bos_token_id": 1,
         "eos_token_id": 2,
-        "hidden_size": 32,
+        "hidden_size": 64,
         "num_attention_heads": 2,
         "num_key_value_heads": 2,
         "num_hidden_layers": 1,
@@ -47,13 +47,13 @@ def tiny_llama():
         "rope_theta": 10_000,
     }
     random = np.random.default_rng(0)
-    vectors = random.normal(size=(len(vocabulary), 32))
+    vectors = random.normal(size=(len(vocabulary), 64))
     vectors[:3] *= 0.01
-    weights = {"model.embed_tokens.weight": vectors, "model.norm.weight": np.ones(32)}
+    weights = {"model.embed_tokens.weight": vectors, "model.norm.weight": np.ones(64)}
     for norm in ("input", "post_attention"):
-        weights[f"model.layers.0.{norm}_layernorm.weight"] = np.ones(32)
+        weights[f"model.layers.0.{norm}_layernorm.weight"] = np.ones(64)
     for part in (*(f"self_attn.{name}" for name in "qkvo"), "mlp.gate", "mlp.up", "mlp.down"):
-        weights[f"model.layers.0.{part}_proj.weight"] = random.normal(size=(32, 32))
+        weights[f"model.layers.0.{part}_proj.weight"] = random.normal(size=(64, 64))
     weights["ballast"] = np.zeros(2_000_000)  # The client reports progress every 10 MB.
     return {
         "config.json": json.dumps(config).encode(),

@@ -10,7 +10,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from local import Helper, Unavailable
+from local import EMBEDDING_MODEL, Helper, Unavailable
+from local.catalog import model_folder
 from tests.local.hub import tiny_llama
 
 WORKER = """
@@ -47,11 +48,14 @@ def has_ended(process):
     return True
 
 
-def answers(helper):
-    return next(helper.wait_for_embedder()) == 0
+@pytest.fixture
+def answers(bare_settings):
+    """Whether a helper answers a request that needs no model to be loaded."""
+    model_folder(bare_settings.cache_dir, EMBEDDING_MODEL).mkdir(parents=True)
+    return lambda helper: list(helper.wait_for_embedder()) == []
 
 
-def test_workers_that_need_it_at_the_same_moment_share_one_helper(bare_settings):
+def test_workers_that_need_it_at_the_same_moment_share_one_helper(bare_settings, answers):
     workers = [Helper(bare_settings) for _ in range(8)]
     assert running(bare_settings) == []
 
@@ -64,8 +68,10 @@ def test_workers_that_need_it_at_the_same_moment_share_one_helper(bare_settings)
     assert running(bare_settings) == []
 
 
-def test_a_killed_helper_fails_its_request_and_is_started_again_for_the_next(bare_helper, bare_settings):
-    progress = bare_helper.wait_for_embedder()
+def test_a_killed_helper_fails_its_request_and_is_started_again_for_the_next(
+    bare_helper, bare_settings, answers
+):
+    progress = iter(bare_helper.reply("", ["hello"]))
     next(progress)
     [first] = running(bare_settings)
 
@@ -77,7 +83,7 @@ def test_a_killed_helper_fails_its_request_and_is_started_again_for_the_next(bar
     assert answers(bare_helper)
 
 
-def test_a_helper_that_does_not_answer_costs_a_query_only_its_timeout(bare_helper, bare_settings):
+def test_a_helper_that_does_not_answer_costs_a_query_only_its_timeout(bare_helper, bare_settings, answers):
     assert answers(bare_helper)
     [process] = running(bare_settings)
 
