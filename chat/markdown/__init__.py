@@ -11,6 +11,6 @@ __all__ = ["Frame", "Stream", "render"]
 
 
 @remembered(megabytes=8)
-def render(text: str) -> Markup:
+def render(text: str, /) -> Markup:
     """The HTML of a whole answer, the same in every language. No text makes it fail."""
-    return to_html(clean(text))
+    return to_html(clean(text).rstrip())

@@ -19,13 +19,13 @@ from chat.markdown.shield import MATHS_END, MATHS_START, STAND_INS, reveal, reve
 _PART = re.compile(
     r"""<pre><code(?:\ class="language-(?P<language>[^"]*+)")?[^>]*+>(?P<code>[^<]*+)</code></pre>
       | <code>[^<]*+</code>
-      | <a\ href="(?P<href>[^"]*+)"[^>]*+>(?P<label>(?s:.*?))</a>
+      | <a\ href="(?P<href>[^"]*+)"[^>]*+>(?P<label>(?:[^<]++|<a\ [^<]*+</a>|<(?!/a>))*+)</a>
       | <img\ src="(?P<src>[^"]*+)"\ alt="(?P<alt>[^"]*+)"[^>]*+>
     """,
     re.VERBOSE,
 )
 _FORMULA = re.compile(f"{re.escape(MATHS_START)}((?:[^<\ufffe\uffff]++|<br />)++){re.escape(MATHS_END)}")
-_INNER_LINK = re.compile(r'<a [^>]*+>|<img src="[^"]*+" alt="([^"]*+)"[^>]*+>')
+_INNER_LINK = re.compile(r'<a [^>]*+>|</a>|<img src="[^"]*+" alt="([^"]*+)"[^>]*+>')
 _MATHS_OR_TAG = re.compile(r"(<math.*?</math>|<[^>]*+>)", re.DOTALL)
 _BARE_URL = re.compile(f"({URL})")
 _CELL = re.compile(r"<t[dh][ >].*")
@@ -45,15 +45,15 @@ _REPLACEMENTS = {
 
 def to_html(text: str) -> Markup:
     """Render clean text."""
-    html = _parse(text.rstrip(), positions=False)
+    html = _parse(text, positions=False)
     if "<table>" in html:
         html = _CELL.sub(lambda cell: _CELL_BREAK.sub(lambda m: m[1] or "<br />", cell[0]), html)
-    parts = []
+    parts: list[str] = []
     position = 0
     for part in _PART.finditer(html):
         parts += _prose(html[position : part.start()]), _dress(part)
         position = part.end()
-    return Markup("".join(parts) + _prose(html[position:]))  # noqa: S704
+    return Markup("".join(parts) + _prose(html[position:]))
 
 
 def block_starts(text: str) -> list[int]:

@@ -1,6 +1,8 @@
 """Code blocks, coloured by Pygments where that is known to be quick."""
 
+import re
 import time
+from collections.abc import Iterator
 from functools import cache
 from html import escape
 from itertools import groupby
@@ -14,12 +16,10 @@ if TYPE_CHECKING:
 
 # A regular expression cannot be interrupted, and some of Pygments' 600 lexers have slow ones. So
 # only these are used, on text of a bounded size, and only while they keep up a usual pace.
-LEXERS = frozenset(
-    """bash batch c clojure cmake console cpp csharp css dart diff docker elixir erlang go graphql
+LEXERS = """bash batch c clojure cmake console cpp csharp css dart diff docker elixir erlang go graphql
     groovy haskell hcl html ini java javascript json jsx julia kotlin latex lua make markdown matlab
     nginx objective-c perl php powershell protobuf pycon python r ruby rust scala scss sql swift
-    toml tsx typescript vbnet vue xml yaml""".split()
-)
+    toml tsx typescript vbnet vue xml yaml"""
 ALIASES = {
     "bat": "batch", "c#": "csharp", "c++": "cpp", "cmd": "batch", "cs": "csharp",
     "dockerfile": "docker", "golang": "go", "js": "javascript", "jsonc": "json", "kt": "kotlin",
@@ -29,12 +29,12 @@ ALIASES = {
     "ts": "typescript", "vba": "vbnet", "yml": "yaml", "zsh": "bash",
 }  # fmt: skip
 MAX_CHARACTERS = 30_000
-MAX_LINE = 500
-SECONDS_PER_CHARACTER = 50e-6
-SECONDS_TO_START = 0.02
+SECONDS_TO_START = 0.2
+SECONDS_PER_CHARACTER = 10e-6
+_UNLIKE_CODE = re.compile(r"^.{500}|\s(?<!\s\s)\s{120}", re.MULTILINE)
 
 # Pygments' classes, for the kinds of token that have a colour.
-COLOURED = {"c", "cp", "gd", "gh", "gi", "gp", "gu", "k", "m", "na", "nb", "nc", "nd", "nf", "nt", "nv", "ow", "s"}  # fmt: skip
+COLOURED = "c cp gd gh gi gp gu k m na nb nc nd nf nt nv ow s"
 
 
 @remembered(megabytes=2)
@@ -49,20 +49,23 @@ def code_block(language: str, code: str) -> str:
 
 def _coloured(language: str, code: str) -> str | None:
     name = ALIASES.get(language, language)
-    if name not in LEXERS or len(code) > MAX_CHARACTERS:
+    if name not in LEXERS.split() or len(code) > MAX_CHARACTERS or _UNLIKE_CODE.search(code):
         return None
-    if max(map(len, code.split("\n"))) > MAX_LINE:
+    try:
+        tokens = list(_tokens(_lexer(name), code + "\n"))
+    except Exception:  # A fault in a lexer costs the colours, never the answer.
         return None
-    lexer = _lexer(name)
+    is_whole = "".join(text for _, text in tokens) == code + "\n"
+    return _spans(tokens) if is_whole else None
+
+
+def _tokens(lexer: "Lexer", code: str) -> Iterator[tuple[str, str]]:
+    """Each token's class and text. Ends early if the lexer is slow."""
     deadline = time.thread_time() + SECONDS_TO_START + SECONDS_PER_CHARACTER * len(code)
-    tokens = []
-    for _, kind, text in lexer.get_tokens_unprocessed(code + "\n"):
+    for _, kind, text in lexer.get_tokens_unprocessed(code):
         if time.thread_time() > deadline:
-            return None
-        tokens.append((_css_class(kind), text))
-    if "".join(text for _, text in tokens) != code + "\n":
-        return None
-    return _spans(tokens)
+            return
+        yield _css_class(kind), text
 
 
 def _spans(tokens: list[tuple[str, str]]) -> str:
@@ -86,4 +89,4 @@ def _css_class(kind: "_TokenType") -> str:
     from pygments.token import STANDARD_TYPES
 
     classes = (STANDARD_TYPES.get(ancestor, "") for ancestor in reversed(kind.split()))
-    return next((css for css in classes if css in COLOURED), "")
+    return next((css for css in classes if css in COLOURED.split()), "")

@@ -12,10 +12,13 @@ FORMULA = rf"""(?P<formula>
   | \\\[ (?:[^\\`\n]++ | \\[^\[\]`\n] | \\(?=\n) | {_BREAK})++ \\\]
 )"""
 
-_TEX = re.compile(r"\\[a-zA-Z%,]|[_^=]")
+_TEX = re.compile(r"[\\_^=]")
+_COMMAND = re.compile(r"\\[a-zA-Z%,]")
+_ALGEBRA = re.compile(r"(?=.*[a-zA-Z])(?:[a-zA-Z]\b|[\d\s+*/<>(),.'-])++")
 _PROSE = re.compile(r"\s[a-z]{3,}+\b(?!\()|\b[a-z]{3,}+\s|[\u3000-\u9fff\uff00-\uffef]")
 _CHINESE = re.compile(r"[\u3000-\u9fff\uff00-\uffef]")
 _DANGLING = re.compile(r"""[^\\][/(\[{"“（，、]$|\*\*$|^[/)\]},;"”）]""")
+_ENDS_WORD = re.compile(r"(?<=[a-zA-Z0-9])")
 _WORD_GOES_ON = re.compile(r"(?!(?:th|s)\b)[a-zA-Z0-9{]")
 _CITATION = re.compile(r"[\w.,:#-][\w\s.,:#-]*+")
 
@@ -38,8 +41,8 @@ def is_maths(found: re.Match[str]) -> bool:
         case "$":
             return _is_inline_maths(latex, found)
         case "$$":  # Also how guides rate a restaurant's prices, often in a table.
-            in_cells = latex.lstrip().startswith(("| ", "|\n"))
-            return not in_cells and bool(_TEX.search(latex) or not _PROSE.search(latex))
+            between_two = latex.lstrip().startswith(("| ", "|\n", ",", ";", "，", "、"))
+            return not between_two and bool(_TEX.search(latex) or not _PROSE.search(latex))
         case "\\[":  # Also Markdown's way to write a plain bracket.
             return bool(_TEX.search(latex)) or not _CITATION.fullmatch(latex)
         case _:
@@ -49,12 +52,13 @@ def is_maths(found: re.Match[str]) -> bool:
 def _is_inline_maths(latex: str, found: re.Match[str]) -> bool:
     if latex[0].isspace() != latex[-1].isspace() or _DANGLING.search(latex):
         return False
-    if latex.lstrip().startswith(("\\", "^", "_")):
+    if _COMMAND.search(latex) or latex.startswith(("^", "_")):
         return True
-    runs_on = _WORD_GOES_ON.match(found.string, found.end())
+    # From here on it may be the text between two prices (US$5, 5$) or two variables ($a.$b).
+    if _ENDS_WORD.match(found.string, found.start()) or _WORD_GOES_ON.match(found.string, found.end()):
+        return False
+    if latex[0].isdigit() and _PROSE.search(latex):
+        return False
     if _TEX.search(latex):
-        return not runs_on or "\\" in latex
-    if latex[0].isspace():
-        return not runs_on and len(latex.strip()) == 1 and latex.strip().isascii() and "|" not in latex
-    is_price = latex[0].isdigit() and _PROSE.search(latex)
-    return not (runs_on or is_price or _CHINESE.search(latex))
+        return True
+    return bool(_ALGEBRA.fullmatch(latex)) if latex[0].isspace() else not _CHINESE.search(latex)

@@ -36,9 +36,11 @@ _SPAN = re.compile(
 )
 _TAG_START = re.compile(r"<(?<!\\<)(?!(?:https?://|mailto:|[\w.+-]++@)[^\s<>]++>)")
 _LONE_TILDE = re.compile(r"~(?<![~\\]~)(?!~)")
+# A footnote, or `[注意]: 路滑`, would be taken for a link's definition, which is not shown.
+_FALSE_DEFINITION = re.compile(r"(?<=\]):(?![ \t]*+<?(?:https?://|mailto:))")
 _BARE_PIPE = re.compile(r"(?<!\\)\|")
 _DEEP_QUOTE = re.compile(r"^((?:[-+*\d.) \t]*+>){20})(.+)", re.MULTILINE)
-_LINE_RUN = re.compile(r"(?:[ \t]*+[^\n]++\n?)++")
+_LINE_RUN = re.compile(r"(?:[^\n]++\n?)++")
 _TABLE_RULE = re.compile(r"^[ \t\v\f>|:-]++$", re.MULTILINE)
 
 
@@ -53,6 +55,8 @@ def shield(text: str) -> str:
         text = _shield_spans(text)
     if "|" in text:
         text = _LINE_RUN.sub(_shield_hollow_table, text)
+    if "]:" in text:
+        text = _FALSE_DEFINITION.sub(STAND_INS[":"], text)
     if ">" in text:
         text = _DEEP_QUOTE.sub(lambda line: line[1] + _hide(line[2], ">"), text)
     return _LONE_TILDE.sub(STAND_INS["~"], _TAG_START.sub(STAND_INS["<"], text))

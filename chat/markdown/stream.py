@@ -10,17 +10,18 @@ from chat.markdown.shield import clean
 
 # Rendering the tail costs its length in credit, which only new text earns. That makes the total
 # work linear in the answer's length, whatever its shape.
-STARTING_CREDIT = 40_000
-CREDIT_PER_CHARACTER = 12
+STARTING_CREDIT = 100_000
+CREDIT_PER_CHARACTER = 16
 
 _NOTHING = Markup()
 _CONTEXT = 8
-_PLAIN = re.compile(r"(?:[^\W_]|[ ,.:?'’“”—，。、：；！？（）《》-])*+")
+_PLAIN = re.compile(r"(?:[^\W_]|[ ,.:?!%(\"'’“”—，。、：；！？（）《》-])*+")
 _ENDS_IN_PROSE = re.compile(rf"[^>\n]{{{_CONTEXT}}}(?:</(?:p|li|ul|ol|blockquote)>\n)+\Z")
 _ENDS_IN_CODE = re.compile(r"(?<!<code>)</code></pre></div>\n(?:</(?:li|ul|ol)>\n)*\Z")
-_FENCE = re.compile(r"^( *+)(?:```|~~~)", re.MULTILINE)
+_FENCE = re.compile(r"^( *+)(?:`{3,}+[^`\n]*+$|~~~)", re.MULTILINE)
+_PARTIAL_FENCE = re.compile(r"\n *+[`~]{1,2}\Z")
 _NEW_BLOCK = re.compile(r"\n[ \t]*+\n(?=\S)")
-_MAY_BECOME_ITEM = re.compile(r"(?:[-+*][-* ]*+|\d++[.)]?)")
+_MAY_BECOME_ITEM = re.compile(r"[-+*][-* ]*+|\d++[.)]?")
 _ITEM = re.compile(r"(?:[-+*]|\d++[.)]?)(?:\s|\Z)")
 
 
@@ -45,7 +46,7 @@ class Stream:
         self._shown: list[str] = []  # The source of what the tail shows.
         self._size = 0  # Its length, and what that was when it was last rendered.
         self._rendered_size = 0
-        self._recent = ""  # Its last few characters.
+        self._recent = ""  # The text last added to it, after a few characters of what came before.
         self._held = ""  # What came after it, and means nothing until more follows.
         self._in_prose = False
         self._code_indent: int | None = None
@@ -56,38 +57,46 @@ class Stream:
         self._fed = len(text_so_far)
         self._credit += CREDIT_PER_CHARACTER * len(arrived)
         self._held += arrived
-        if not arrived.strip():
+        new = self._take_ready() if arrived.strip() else ""
+        if not new:
             return Frame()
-        if self._can_type() or not self._can_afford_render():
-            return self._type()
-        return self._render()
-
-    def _can_type(self) -> bool:
-        """Whether appending the new text shows the same as rendering it would, colour aside."""
-        if self._code_indent is not None:
-            time_to_colour = self._size + len(self._held) > 2 * self._rendered_size
-            return not time_to_colour and not _FENCE.search(self._held)
-        return self._in_prose and bool(_PLAIN.fullmatch(self._recent + self._held.rstrip()))
-
-    def _can_afford_render(self) -> bool:
-        # One render's worth is kept back, so that the end of a long block shows at once.
-        starts = (start.end() for start in _NEW_BLOCK.finditer(self._held))
-        ends_block = any(not _ITEM.match(self._held, start) for start in starts)
-        return self._credit >= (self._size + len(self._held)) * (1 if ends_block else 2)
-
-    def _type(self) -> Frame:
-        if self._code_indent is None:
-            self._in_prose = self._in_prose and self._can_type()
-            return Frame(typed=self._take(self._held.rstrip()))
-        # Backticks at the end may be the start of the closing fence.
-        typed = self._take(self._held.rstrip("`~ \t\n"))
-        if _FENCE.search(typed):
+        if self._is_literal(new):
+            return self._type(new)
+        if self._can_afford_render(new):
+            return self._render()
+        self._in_prose = False
+        if _FENCE.search(new):
             self._code_indent = None
-            return Frame(typed=typed)
-        return Frame(typed=re.sub(f"\n {{0,{self._code_indent}}}", "\n", typed))
+        return self._type(new)
+
+    def _take_ready(self) -> str:
+        """Move what has arrived into the tail's source, but for an ending that more text may change."""
+        new = self._held.rstrip()
+        if self._code_indent is not None:
+            new = _PARTIAL_FENCE.sub("", new).rstrip()
+        self._held = self._held[len(new) :]
+        self._shown.append(new)
+        self._size += len(new)
+        self._recent = self._recent[-_CONTEXT:] + new
+        return new
+
+    def _is_literal(self, new: str) -> bool:
+        """Whether appending the new text shows what rendering would. Code is coloured as it doubles."""
+        if self._code_indent is not None:
+            return self._size <= 2 * self._rendered_size and not _FENCE.search(new)
+        return self._in_prose and bool(_PLAIN.fullmatch(self._recent))
+
+    def _can_afford_render(self, new: str) -> bool:
+        # One render's worth is kept back, so that the end of a long block shows at once.
+        ends_block = any(not _ITEM.match(new, gap.end()) for gap in _NEW_BLOCK.finditer(new))
+        return self._credit >= self._size * (1 if ends_block else 2)
+
+    def _type(self, new: str) -> Frame:
+        if self._code_indent:
+            new = re.sub(f"\n {{1,{self._code_indent}}}", "\n", new)
+        return Frame(typed=new)
 
     def _render(self) -> Frame:
-        self._take(self._held.rstrip())
         source = "".join(self._shown)
         self._credit -= len(source)
         cut = _settled_length(source)
@@ -99,13 +108,6 @@ class Stream:
         self._in_prose = bool(_ENDS_IN_PROSE.search(ending))
         self._code_indent = _open_fence_indent(source) if _ENDS_IN_CODE.search(ending) else None
         return Frame(settled, tail)
-
-    def _take(self, text: str) -> str:
-        self._held = self._held[len(text) :]
-        self._shown.append(text)
-        self._size += len(text)
-        self._recent = (self._recent + text)[-_CONTEXT:]
-        return text
 
 
 def _settled_length(source: str) -> int:
@@ -123,4 +125,4 @@ def _settled_length(source: str) -> int:
 def _open_fence_indent(source: str) -> int | None:
     indents = _FENCE.findall(source)
     last_line = source.rpartition("\n")[2].lstrip()
-    return len(indents[-1]) if indents and not last_line.startswith(("`", "~")) else None
+    return len(indents[-1]) if len(indents) % 2 and not last_line.startswith(("`", "~")) else None
