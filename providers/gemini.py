@@ -8,9 +8,9 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
-from providers.base import Fault, Message, Model, Piece, ProviderError, Receipt, Request, Thinking
+from providers.base import Fault, Message, Model, Piece, ProviderError, Request, Thinking
 from providers.refusals import refusal
-from providers.remote import Finished, Remote
+from providers.remote import Finished, Remote, receipt
 
 if TYPE_CHECKING:
     from google.genai import Client, types
@@ -136,7 +136,7 @@ def _pieces(chunk: dict[str, Any]) -> Iterator[Piece | Finished]:
     if usage := chunk.get("usageMetadata"):
         # Thoughts are billed as output.
         written = (usage.get("candidatesTokenCount") or 0) + (usage.get("thoughtsTokenCount") or 0)
-        yield Receipt(chunk.get("modelVersion"), usage.get("promptTokenCount"), written)
+        yield receipt(chunk.get("modelVersion"), usage.get("promptTokenCount"), written)
     if reason := candidate.get("finishReason"):
         yield Finished(ENDINGS.get(reason, Fault.GARBLED))
     elif (chunk.get("promptFeedback") or {}).get("blockReason"):

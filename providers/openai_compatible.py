@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from providers.base import Fault, Message, Model, Piece, ProviderError, Receipt, Request, Thinking
 from providers.refusals import refusal
-from providers.remote import Finished, Remote
+from providers.remote import Finished, Remote, receipt
 from providers.think_tags import ThinkTags
 
 if TYPE_CHECKING:
@@ -93,7 +93,7 @@ class OpenAICompatible(Remote["OpenAI"]):
 
         name = request.model or self._first_name(client)
         body = _body(request, name)
-        # `chat.completions.create` would walk the whole history against its types, doubling a request's CPU.
+        # Chunks are read as dictionaries, because other servers add to OpenAI's fields and leave some out.
         chunks = client.post(
             "/chat/completions", body=body, cast_to=object, stream=True, stream_cls=Stream[Any]
         )
@@ -159,6 +159,6 @@ def _pieces(chunk: dict[str, Any], tags: ThinkTags) -> Iterator[Piece | Finished
         yield from tags.feed(text)
     reason, usage = choice.get("finish_reason"), chunk.get("usage") or {}
     if usage:
-        yield Receipt(chunk.get("model"), usage.get("prompt_tokens"), usage.get("completion_tokens"))
+        yield receipt(chunk.get("model"), usage.get("prompt_tokens"), usage.get("completion_tokens"))
     if reason:
         yield Finished(ENDINGS.get(reason))

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 from background import off_loop
-from providers.base import Fault, Hangup, Model, Piece, ProviderError, Request
+from providers.base import Fault, Hangup, Model, Piece, ProviderError, Receipt, Request
 
 if TYPE_CHECKING:
     from providers.connections import Switchboard
@@ -21,6 +21,15 @@ class Finished:
     """The model has said why it stopped. With no fault, the answer is whole."""
 
     fault: Fault | None
+
+
+def receipt(model: object, tokens_in: object, tokens_out: object) -> Receipt:
+    """Drop whatever the database would refuse, so that a server's odd figure cannot cost an answer."""
+    return Receipt(model if isinstance(model, str) else None, _count(tokens_in), _count(tokens_out))
+
+
+def _count(tokens: object) -> int | None:
+    return tokens if isinstance(tokens, int) and 0 <= tokens < 2**31 else None
 
 
 class Remote(ABC, Generic[Client]):

@@ -5,14 +5,6 @@ import pytest
 from tests.providers.asking import KINDS, make_provider
 
 
-@pytest.fixture
-def stand_in():  # TEMP
-    from tests.stand_in import StandIn
-
-    with StandIn() as stand_in:
-        yield stand_in
-
-
 @pytest.fixture(params=KINDS)
 def kind(request):
     return request.param

@@ -54,6 +54,15 @@ def test_a_server_that_reports_no_usage_still_names_its_model(openai, stand_in):
     assert (outcome.receipt, outcome.fault) == (Receipt("qwen3:8b", None, None), None)
 
 
+def test_figures_that_cannot_be_stored_are_dropped(openai, stand_in):
+    usage = {"prompt_tokens": "many", "completion_tokens": 2**63}
+    stand_in.will(
+        "Hi", event({"choices": [{"finish_reason": "stop"}], "usage": usage, "model": 1}), Finish(None)
+    )
+
+    assert ask(openai).receipt == Receipt(None, None, None)
+
+
 @pytest.mark.parametrize("text", ["What is this?", ""])
 def test_a_picture_arrives_whole(provider, stand_in, text):
     ask(provider, Message("user", text, (PICTURE,)))

@@ -5,7 +5,7 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from config import Settings, load_settings, variable_for
+from config import load_settings
 from local import Helper
 from providers import Catalogue
 from providers.base import Fault
@@ -17,9 +17,7 @@ TRIAL = "trial:HuggingFaceTB/SmolLM2-360M-Instruct"
 
 
 @pytest.fixture
-def open_catalogue(stand_in, monkeypatch):
-    for field in Settings.model_fields:
-        monkeypatch.delenv(variable_for(field), raising=False)
+def open_catalogue(stand_in):
     with ExitStack() as stack:
 
         def open_catalogue(*kinds, url=stand_in.url, **overrides):
