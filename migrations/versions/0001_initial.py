@@ -104,6 +104,30 @@ def upgrade() -> None:
     _index("chats", "user_id", "active_at")
     _index("chats", "user_id", "archived", "binned_at", "pinned", "active_at", "id")
     _table(
+        "embedding_bookmarks",
+        sa.Column("user_id", sa.Integer(), nullable=False),
+        sa.Column("model", sa.String(128), nullable=False),
+        sa.Column("change", sa.Integer(), nullable=False),
+        sa.Column("turn_id", sa.Integer(), nullable=False),
+        sa.Column("batch", sa.Integer(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["user_id"], ["users.id"], name="fk_embedding_bookmarks_user_id", ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("user_id", "model"),
+    )
+    _table(
+        "imports",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("user_id", sa.Integer(), nullable=False),
+        sa.Column("file_name", sa.String(255), nullable=False),
+        sa.Column("percent", sa.Integer(), nullable=False),
+        sa.Column("heartbeat", sa.BigInteger(), nullable=True),
+        sa.Column("report", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(["user_id"], ["users.id"], name="fk_imports_user_id", ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id"),
+        sa.UniqueConstraint("user_id", name="uq_imports_user_id"),
+    )
+    _table(
         "links",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("purpose", sa.String(16), nullable=False),
@@ -195,6 +219,17 @@ def upgrade() -> None:
     _index("attachments", "file")
     _index("attachments", "turn_id")
     _index("attachments", "user_id")
+    _table(
+        "embeddings",
+        sa.Column("turn_id", sa.Integer(), nullable=False),
+        sa.Column("user_id", sa.Integer(), nullable=False),
+        sa.Column("batch", sa.Integer(), nullable=False),
+        sa.Column("model", sa.String(255), nullable=False),
+        sa.Column("vectors", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(["turn_id"], ["turns.id"], name="fk_embeddings_turn_id", ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("turn_id"),
+    )
+    _index("embeddings", "user_id", "batch")
     _table(
         "notes",
         sa.Column("id", sa.Integer(), nullable=False),

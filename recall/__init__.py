@@ -1,0 +1,21 @@
+"""Older text found again: quoted to the model, and searched by the user.
+
+Importing this is cheap: numpy and the index are loaded when first needed.
+"""
+
+from recall.quotes import INSTRUCTIONS, Quote, present
+from recall.service import embed_all, embedding_problem, quotes_for, repeats, search, warm
+from recall.upkeep import Recall
+
+__all__ = [
+    "INSTRUCTIONS",
+    "Quote",
+    "Recall",
+    "embed_all",
+    "embedding_problem",
+    "present",
+    "quotes_for",
+    "repeats",
+    "search",
+    "warm",
+]

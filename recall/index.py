@@ -1,0 +1,129 @@
+"""One user's index, in memory. It knows nothing of the database."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from itertools import count
+
+import numpy as np
+
+from recall import vectors
+from recall.entries import Entry
+from recall.postings import Array
+from recall.segment import Segment, vector_keys
+
+SEGMENT_PASSAGES = 20_000  # Bounds the work of any one merge or removal.
+SAMPLE = 500
+
+NOBODY, ANYONE = 0, 1  # The audiences that are not one provider.
+
+
+class Index:
+    """Passages are numbered through the segments. Those numbers last only until the next change."""
+
+    def __init__(self) -> None:
+        self.segments: list[Segment] = []
+        self.has_vectors = False
+        self.chats: dict[str, int] = defaultdict(count().__next__)
+        self._providers: dict[str, int] = defaultdict(count(ANYONE + 1).__next__)
+
+    @property
+    def nbytes(self) -> int:
+        return 2000 + 150 * len(self.chats) + sum(segment.nbytes for segment in self.segments)
+
+    def add(self, entries: Sequence[Entry]) -> None:
+        """Append a segment, merging it with those of like size so that there are never many."""
+        new = Segment.of(entries, self._numbers)
+        if new is None:
+            return
+        while self.segments and len(self.segments[-1]) <= min(2 * len(new), SEGMENT_PASSAGES - len(new)):
+            new = self.segments.pop() + new
+        self.segments.append(new)
+
+    def digests(self, chats: Collection[str], titles: Collection[str]) -> set[int]:
+        """Those of the entries for these whole chats, and for these chats' titles."""
+        if not self.segments:
+            return set()
+        chat = self.column("chat")
+        found = among(chat, self.numbers_of(titles)) & (self.column("turn") == 0)
+        return set(self.column("digest")[found | among(chat, self.numbers_of(chats))].tolist())
+
+    def remove(self, digests: Collection[int], turns: Collection[int]) -> None:
+        for number, segment in enumerate(self.segments):
+            gone = among(segment.columns["digest"], digests) | among(segment.columns["turn"], turns)
+            if gone.any():
+                self.segments[number] = segment.only(~gone)
+        self.segments = [segment for segment in self.segments if len(segment)]
+
+    def receive(self, stored: Sequence[tuple[int, bytes]]) -> None:
+        """Take turns' stored vectors. Any whose text is not here are ignored."""
+        records = np.frombuffer(b"".join(blob for _, blob in stored), vectors.RECORD)
+        if not len(records):
+            return
+        counts = [len(blob) // vectors.RECORD.itemsize for _, blob in stored]
+        keys = vector_keys(np.repeat([turn for turn, _ in stored], counts), records["checksum"])
+        order = keys.argsort()
+        keys, arrived = keys[order], records["vector"][order]
+        for segment in self.segments:
+            if segment.columns["turn"].max() >= keys[0] >> 32:
+                segment.receive(keys, arrived)
+        self.has_vectors = True
+
+    def numbers_of(self, chat_ids: Collection[str]) -> list[int]:
+        return [self.chats[chat_id] for chat_id in chat_ids if chat_id in self.chats]
+
+    def ids_of(self, chats: Iterable[int]) -> list[str]:
+        ids = list(self.chats)
+        return [ids[chat] for chat in chats]
+
+    def open_to(self, provider: str | None) -> Array:
+        """Which passages may be recalled to this provider, or with None to any of them."""
+        audience = self.column("audience")
+        if provider is None:
+            return np.not_equal(audience, NOBODY)
+        return among(audience, [ANYONE, self._providers.get(provider, ANYONE)])
+
+    def column(self, name: str) -> Array:
+        return np.concatenate([segment.columns[name] for segment in self.segments])
+
+    def counts(self, ranges: Array) -> Array:
+        """How many postings each of some `postings.ranges` has."""
+        by_segment = [[len(found) for found in segment.postings.find(ranges)] for segment in self.segments]
+        return np.asarray(np.sum(by_segment, axis=0, dtype=int))
+
+    def holders(self, ranges: Array) -> list[Array]:
+        """The passages that hold each of some `postings.ranges`."""
+        offsets = self._offsets()[:-1]
+        by_term = zip(*(segment.postings.find(ranges) for segment in self.segments), strict=True)
+        return [np.concatenate(parts) + offsets.repeat([len(part) for part in parts]) for parts in by_term]
+
+    def agreement(self, query: Array) -> Array:
+        return np.concatenate([vectors.agreement(s.signs, query)[s.slots] for s in self.segments])
+
+    def vectors_of(self, passages: Array) -> Array:
+        """Unit vectors, or zeros where they have yet to arrive."""
+        offsets, order = self._offsets(), passages.argsort()
+        parts = np.split(passages[order], passages[order].searchsorted(offsets[1:-1]))
+        pieces = zip(self.segments, parts, offsets, strict=False)
+        found = np.concatenate(
+            [segment.vectors[segment.slots[part - offset]] for segment, part, offset in pieces]
+        )
+        return vectors.unit(found[order.argsort()])
+
+    def usual_vector(self) -> Array:
+        """The mean of a sample, drawn towards zero while there is too little to go by."""
+        step = sum(len(segment.vectors) for segment in self.segments) // SAMPLE + 1 | 1
+        sample = vectors.unit(np.concatenate([segment.vectors[::step] for segment in self.segments]))
+        usual: Array = sample.sum(axis=0) / float(np.count_nonzero(sample.any(axis=1)) + 10)
+        return usual
+
+    def _offsets(self) -> Array:
+        return np.cumsum([0, *map(len, self.segments)])
+
+    def _numbers(self, entry: Entry) -> tuple[int, int]:
+        audience = ANYONE if entry.provider is None else self._providers[entry.provider]
+        return self.chats[entry.chat_id], audience if entry.recallable else NOBODY
+
+
+def among(column: Array, values: Collection[int]) -> Array:
+    """`np.isin` without its look-up table, which is slower for the few values that we usually have."""
+    return np.isin(column, np.array(list(values), column.dtype), kind="sort")

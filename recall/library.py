@@ -1,0 +1,142 @@
+"""This worker's indexes: built on first use, kept up with the database, and bounded together."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import chain
+
+from sqlalchemy import ColumnElement, and_, select
+
+from background import off_loop
+from database import db
+from local import EMBEDDING_MODEL
+from models import Change, User
+from recall import entries
+from recall.entries import Entry
+from recall.index import Index
+from recall.tables import Bookmark, Embedding
+
+MOST_BYTES = 400_000_000
+IDS_PER_QUERY = 500
+
+_VERSIONS = select(User.id, User.changes, Bookmark.batch).outerjoin(
+    Bookmark, and_(Bookmark.user_id == User.id, Bookmark.model == EMBEDDING_MODEL)
+)
+
+
+class Shelf:
+    """One user's index, and how much of the database it has seen. Hold the lock to use it."""
+
+    def __init__(self, user_id: int) -> None:
+        self.user_id = user_id
+        self.lock = threading.Lock()
+        self.nbytes = 0
+        self.index = Index()
+        #: None until the index is built.
+        self.changes: int | None = None
+        self.batch = 0
+
+    def catch_up(self) -> None:
+        # The counters are read first, so whatever commits meanwhile is read again next time.
+        row = db.session.execute(_VERSIONS.where(User.id == self.user_id)).one_or_none()
+        if row is None:
+            self._empty()
+            return
+        changes, batch = row.changes, row.batch or 0
+        try:
+            if self.changes is None:
+                self._add(chain([entries.titles(self.user_id)], entries.turns(self.user_id)))
+            elif changes > self.changes:
+                self._follow(self.changes, changes)
+            if batch > self.batch:
+                self._read_vectors(Embedding.user_id == self.user_id, Embedding.batch > self.batch)
+        except BaseException:
+            self._empty()  # Half an update cannot be trusted.
+            raise
+        self.changes, self.batch, self.nbytes = changes, batch, self.index.nbytes
+
+    def _empty(self) -> None:
+        self.index, self.changes, self.batch = Index(), None, 0
+
+    def _follow(self, seen: int, newest: int) -> None:
+        log = select(Change.chat_id, Change.turn_id).where(Change.user_id == self.user_id)
+        for first in range(seen + 1, newest + 1, IDS_PER_QUERY):
+            last = min(first + IDS_PER_QUERY - 1, newest)
+            changes = db.session.execute(log.where(Change.number.between(first, last))).all()
+            whole = {chat for chat, turn in changes if turn is None}
+            self._read_again(whole, {turn for _, turn in changes if turn}, {chat for chat, _ in changes})
+
+    def _read_again(self, whole: set[str], turns: set[int], chats: set[str]) -> None:
+        """Index these turns afresh, with whatever differs in the whole chats and in all the chats' titles."""
+        before = self.index.digests(whole, chats)
+        titles = {title.digest: title for title in entries.titles(self.user_id, chats)}
+        current = entries.digests(self.user_id, whole) if whole else {}
+        ids = sorted(turns.union(turn for digest, turn in current.items() if digest not in before))
+        off_loop(self.index.remove, before.difference(titles, current), ids)
+        self._add([[title for digest, title in titles.items() if digest not in before]])
+        for first in range(0, len(ids), IDS_PER_QUERY):
+            some = ids[first : first + IDS_PER_QUERY]
+            self._add(entries.turns(self.user_id, ids=some))
+            if self.batch:
+                self._read_vectors(Embedding.turn_id.in_(some))
+
+    def _add(self, batches: Iterable[list[Entry]]) -> None:
+        for batch in filter(None, batches):
+            off_loop(self.index.add, batch)
+
+    def _read_vectors(self, *which: ColumnElement[bool]) -> None:
+        query = select(Embedding.turn_id, Embedding.vectors).where(Embedding.model == EMBEDDING_MODEL, *which)
+        with db.session.execute(query.execution_options(yield_per=2 * entries.BATCH)) as result:
+            for rows in result.partitions():
+                off_loop(self.index.receive, rows)
+
+
+class Library:
+    """Each user has a lock of their own, so nobody waits for another's index."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._shelves: OrderedDict[int, Shelf] = OrderedDict()
+
+    def __contains__(self, user_id: int) -> bool:
+        return user_id in self._shelves
+
+    @contextmanager
+    def index(self, user_id: int) -> Iterator[Index]:
+        """The user's index, complete and up to date, however long that takes."""
+        with self._lock:
+            shelf = self._shelves.get(user_id) or self._shelves.setdefault(user_id, Shelf(user_id))
+            self._shelves.move_to_end(user_id)
+        if shelf.lock.locked():
+            db.session.commit()  # Wait without a connection, or one cold index could use up the pool.
+        with shelf.lock:
+            before = shelf.nbytes
+            shelf.catch_up()
+            if shelf.nbytes > before:
+                self._trim()
+            yield shelf.index
+
+    def refresh(self) -> None:
+        """Catch up unasked, so that deleted text leaves memory and the next message has less to do."""
+        with self._lock:
+            shelves = dict(self._shelves)
+        if not shelves:
+            return
+        rows = db.session.execute(_VERSIONS.where(User.id.in_(shelves)))
+        versions = {row.id: (row.changes, row.batch or 0) for row in rows}
+        for user_id, shelf in shelves.items():
+            if user_id not in versions:
+                with self._lock:
+                    self._shelves.pop(user_id, None)
+            elif versions[user_id] != (shelf.changes, shelf.batch) and not shelf.lock.locked():
+                with shelf.lock:
+                    shelf.catch_up()
+        self._trim()
+
+    def _trim(self) -> None:
+        """Drop the least recently used until the rest fit. The newest stays, whatever its size."""
+        with self._lock:
+            total = sum(shelf.nbytes for shelf in self._shelves.values())
+            while total > MOST_BYTES and len(self._shelves) > 1:
+                total -= self._shelves.popitem(last=False)[1].nbytes

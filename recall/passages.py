@@ -1,0 +1,91 @@
+"""Cuts text into passages small enough to quote, and judges each before any question is asked."""
+
+import math
+import re
+import zlib
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from recall.entries import Entry, Kind
+
+MOST_BYTES = 900
+
+# Embedding is the dearest part of a turn, so only openings get vectors, and answers the least:
+# so many passages of each text, and so many bytes of each passage.
+EMBEDDED_PASSAGES = {Kind.QUESTION: 4, Kind.DOCUMENT: 4, Kind.ANSWER: 1, Kind.TITLE: 1}
+EMBEDDED_BYTES, EMBEDDED_BYTES_OF_ANSWER = 400, 200
+
+# Where to cut, best first: between paragraphs, lines, sentences, clauses and words.
+_BREAKS = [
+    re.compile(f"(?s).*{mark}")
+    for mark in (r"\n[^\S\n]*\n", r"\n", r"(?:[.!?]\s|[。！？])", r"(?:[,;]\s|[，；、])", r"\s")
+]
+_SELF = re.compile(r"\b(?:i|my|me|we|our)\b|我")
+_NEWS = re.compile(
+    r"\b(?:yesterday|today|tomorrow|last|next|ago|recently|just)\b|[今昨明]天|刚|最近|[上下]周"
+)
+_NAME_OR_NUMBER = re.compile(r"[a-z] [A-Z][a-z]|[\d《]")
+
+
+class Passage(NamedTuple):
+    kind: Kind
+    attachment_id: int
+    start: int
+    text: str
+    #: The next character, where the cut falls inside a word.
+    overhang: str
+    embedded: bool
+
+    @property
+    def opening(self) -> str:
+        """The part that is embedded."""
+        return clip(self.text, EMBEDDED_BYTES_OF_ANSWER if self.kind is Kind.ANSWER else EMBEDDED_BYTES)
+
+    @property
+    def asks(self) -> bool:
+        return "?" in self.text or "？" in self.text
+
+    @property
+    def worth(self) -> float:
+        """How likely this is to be wanted again, in log odds. People ask back for their own news."""
+        lowered = self.text.lower()
+        return (
+            0.5 * math.log1p(min(len(_SELF.findall(lowered)), 4))
+            + 0.5 * bool(_NEWS.search(lowered))
+            + 0.25 * bool(_NAME_OR_NUMBER.search(self.text))
+            + 0.25 * (self.kind is Kind.QUESTION)
+            - 0.25 * lowered.rstrip().endswith(("?", "？"))
+        )
+
+
+def passages_of(entry: Entry) -> Iterator[Passage]:
+    for kind, attachment_id, text in entry.texts():
+        for number, (start, end) in enumerate(spans(text)):
+            overhang = text[end : end + 1] if text[end - 1].isalnum() else ""
+            yield Passage(
+                kind, attachment_id, start, text[start:end], overhang, number < EMBEDDED_PASSAGES[kind]
+            )
+
+
+def spans(text: str) -> Iterator[tuple[int, int]]:
+    """The start and end of each passage. Together they cover all but blank stretches."""
+    start = 0
+    while start < len(text):
+        room = clip(text[start : start + MOST_BYTES], MOST_BYTES)
+        end = start + (len(room) if start + len(room) == len(text) else _cut(room))
+        if not text[start:end].isspace():
+            yield start, end
+        start = end
+
+
+def clip(text: str, most_bytes: int) -> str:
+    return text.encode()[:most_bytes].decode(errors="ignore")
+
+
+def checksum(text: str) -> int:
+    return zlib.crc32(text.encode())
+
+
+def _cut(room: str) -> int:
+    cuts = (pattern.match(room, len(room) // 2) for pattern in _BREAKS)
+    return next((cut.end() for cut in cuts if cut), len(room))

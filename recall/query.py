@@ -1,0 +1,80 @@
+"""Reads a message for what it wants from the past."""
+
+import re
+from dataclasses import dataclass
+from datetime import date
+from typing import Self
+
+from recall import dates, words
+from recall.passages import EMBEDDED_BYTES, clip
+
+ENDS = 1000  # A long message says what it wants in so many characters at its start or its end.
+BORROWED = 0.6  # What a word of the previous question counts for in a follow-up.
+
+_PLEASANTRY = (
+    r"\b(?:hi|hello|hey|there|yo|good|morning|afternoon|evening|night|day|bye|goodbye|see|ya|later|cheers"
+    r"|thanks?|thx|ty|you|your|for|the|help|so|very|much|a|lot|ok|okay|k|yes|yeah|yep|no|nope|sure|please"
+    r"|fine|great|cool|nice|awesome|perfect|wow|lol|(?:ha)+h?|hm+|oh|ah|got it|alright|sounds|makes sense"
+    r"|(?:that|it)(?:'s| is)|how are|how's it going|what's up|have|and|again|sorry|never mind)\b"
+    r"|[你您]好吗?|[早晚]上好|[中下]午好|[早晚]安|再见|拜拜|在吗|[多感谢]谢[你您]?|非常|辛苦|收到|明白|知道了|没问题"
+    r"|可以|不错|是的|[太好的了嗯哦噢哈呵嘿嗨啊呀啦吧呢哇行对早棒]"
+)
+_PERSONAL = re.compile(
+    r"\b(?:my|mine|our|we|(?:am|do|did|was|have|had) i|about me)\b|我[的们家]|我.*[?哪几谁什吗]"
+)
+_LOOKS_BACK = re.compile(
+    r"\b(?:remember|remind me|recall|earlier|last time|(?:did|have) (?:i|we|you)"
+    r"|(?:i|we|you) (?:said|told|asked|mentioned|discussed|talked|suggested|recommended|gave|wrote))\b"
+    r"|记得|之前|以前|上次|[说聊提讲问荐论][过了]"
+)
+_LEANS = re.compile(
+    r"^\W*(?:and|but|also|so|then|(?:what|how) about|那|还有|然后)|呢\W*$"
+    r"|\b(?:it|its|that|those|they|them|their|he|him|his|she|her|there|one|else)\b|[它他她]|[这那][个些里样]"
+)
+
+
+@dataclass(frozen=True)
+class Query:
+    chat_id: str
+    #: Each with how much it counts.
+    keywords: dict[str, float]
+    #: What to embed.
+    text: str
+    periods: list[dates.Period]
+    #: It speaks of the user or of an earlier chat, so it probably has an answer there.
+    personal: bool
+
+    @classmethod
+    def of(cls, message: str, chat_id: str, previous: tuple[str, str] | None, today: date) -> Self | None:
+        """None for small talk."""
+        message = ends(message)
+        folded = words.fold(message)
+        if not re.search(r"\w", re.sub(_PLEASANTRY, "", folded)):
+            return None
+
+        keywords, text = dict.fromkeys(words.keywords(message), 1.0), clip(message, EMBEDDED_BYTES)
+        looks_back = bool(_LOOKS_BACK.search(folded))
+        # "What shall I cook today?" is not about what was said today.
+        periods = [period for period in dates.periods(message, today) if looks_back or period.first < today]
+        personal = looks_back or bool(_PERSONAL.search(folded))
+        if previous and _follows_up(folded, keywords):
+            question, answer = ends(previous[0]), clip(previous[1][:ENDS], EMBEDDED_BYTES // 2)
+            keywords = (
+                dict.fromkeys(words.keywords(answer), BORROWED / 3)
+                | dict.fromkeys(words.keywords(question), BORROWED)
+                | keywords
+            )
+            text = f"{clip(question, EMBEDDED_BYTES // 2)} {text}"
+            personal = personal or bool(_PERSONAL.search(words.fold(question)))
+        return cls(chat_id, keywords, text, periods, personal)
+
+
+def ends(text: str) -> str:
+    """As much of a message as is read."""
+    return text if len(text) <= 2 * ENDS else f"{text[:ENDS]}\n{text[-ENDS:]}"
+
+
+def _follows_up(folded: str, keywords: dict[str, float]) -> bool:
+    """Whether a message is too slight to stand without the turn before it."""
+    substance = sum(map(words.substance, keywords))
+    return substance <= 1 or (substance <= 4 and bool(_LEANS.search(folded)))

@@ -1,0 +1,108 @@
+"""A run of passages with their terms and vectors. An index is a few of these."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from local import EMBEDDING_WIDTH
+from recall import vectors, words
+from recall.entries import Entry
+from recall.passages import checksum, passages_of
+from recall.postings import Array, Postings
+
+ROW = np.dtype(
+    [
+        ("digest", "i8"),
+        ("chat", "i4"),
+        ("turn", "i4"),
+        ("audience", "i2"),
+        ("said", "i8"),  # Seconds since 1970.
+        ("kind", "i1"),
+        ("attachment", "i4"),
+        ("start", "i4"),
+        ("length", "i2"),  # In characters.
+        ("size", "i2"),  # In bytes.
+        ("checksum", "u4"),
+        ("worth", "f2"),
+        ("asks", "?"),
+        ("embedded", "?"),
+    ]
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Segment:
+    """Nothing in it changes but its vectors, which are zero until they arrive."""
+
+    columns: dict[str, Array]
+    postings: Postings
+    vectors: Array
+    signs: Array
+
+    @classmethod
+    def of(cls, entries: Iterable[Entry], numbers: Callable[[Entry], tuple[int, int]]) -> Self | None:
+        """None if there is no text. `numbers` gives an entry's chat and audience."""
+        rows, texts = [], []
+        for entry in entries:
+            chat, audience = numbers(entry)
+            shared = (entry.digest, chat, entry.turn_id, audience, int(entry.said_at.timestamp()))
+            for p in passages_of(entry):
+                place = (p.kind, p.attachment_id, p.start, len(p.text), len(p.text.encode()))
+                rows.append((*shared, *place, checksum(p.text), p.worth, p.asks, p.embedded))
+                texts.append(p.text + p.overhang)
+        if not rows:
+            return None
+        table = np.array(rows, ROW)
+        blank = np.zeros((table["embedded"].sum(), EMBEDDING_WIDTH), np.int8)
+        columns = {name: table[name].copy() for name in ROW.names or ()}
+        return cls(columns, Postings.of(map(words.terms, texts)), blank, vectors.signs(blank))
+
+    def __len__(self) -> int:
+        return self.postings.passages
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(
+            {name: np.concatenate([column, other.columns[name]]) for name, column in self.columns.items()},
+            self.postings + other.postings,
+            np.concatenate([self.vectors, other.vectors]),
+            np.concatenate([self.signs, other.signs], axis=1),
+        )
+
+    def only(self, kept: Array) -> Self:
+        """A copy with no trace of the other passages. Entries must stay or go whole."""
+        slots = kept[self.columns["embedded"]]
+        columns = {name: column[kept] for name, column in self.columns.items()}
+        return type(self)(columns, self.postings.only(kept), self.vectors[slots], self.signs[:, slots].copy())
+
+    def receive(self, keys: Array, arrived: Array) -> None:
+        """Take the vectors that belong here. `keys` come from `vector_keys`, and are sorted."""
+        turns, checksums = (self.columns[name][self.columns["embedded"]] for name in ("turn", "checksum"))
+        own = vector_keys(turns, checksums)
+        places = keys.searchsorted(own).clip(max=len(keys) - 1)
+        slots = np.flatnonzero(keys[places] == own)
+        self.vectors[slots] = arrived[places[slots]]
+        self.signs[:, slots] = vectors.signs(self.vectors[slots])
+
+    @cached_property
+    def slots(self) -> Array:
+        """Each passage's row of `vectors`. Later passages of a text share the last one embedded."""
+        return np.cumsum(self.columns["embedded"], dtype=np.int32) - np.int32(1)
+
+    @cached_property
+    def entries(self) -> Array:
+        """Each passage's entry, counted from 0."""
+        digests = self.columns["digest"]
+        return np.cumsum(np.diff(digests, prepend=digests[0]) != 0, dtype=np.int32)
+
+    @cached_property
+    def nbytes(self) -> int:
+        arrays = (*self.columns.values(), self.vectors, self.signs, self.slots, self.entries)
+        return self.postings.nbytes + sum(array.nbytes for array in arrays)
+
+
+def vector_keys(turns: Array, checksums: Array) -> Array:
+    keys: Array = turns.astype(np.int64) << 32 | checksums
+    return keys

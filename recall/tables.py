@@ -1,0 +1,34 @@
+"""The part of the index that is too slow to make again at every start. It holds no text."""
+
+from sqlalchemy import ForeignKey, Index, LargeBinary, String
+from sqlalchemy.orm import Mapped, mapped_column
+
+from database import TABLE_OPTIONS, Base
+
+
+class Embedding(Base):
+    """The vectors of one turn, as records of `recall.vectors.RECORD`."""
+
+    __tablename__ = "embeddings"
+    __table_args__ = (Index(None, "user_id", "batch"), TABLE_OPTIONS)
+
+    turn_id: Mapped[int] = mapped_column(ForeignKey("turns.id", ondelete="CASCADE"), primary_key=True)
+    user_id: Mapped[int]
+    batch: Mapped[int]
+    model: Mapped[str]
+    vectors: Mapped[bytes] = mapped_column(LargeBinary)
+
+
+class Bookmark(Base):
+    """How far one model has read in one user's log of changes."""
+
+    __tablename__ = "embedding_bookmarks"
+    __table_args__ = TABLE_OPTIONS
+
+    user_id: Mapped[int] = mapped_column(ForeignKey("users.id", ondelete="CASCADE"), primary_key=True)
+    model: Mapped[str] = mapped_column(String(128), primary_key=True)
+    #: The first unfinished change, and the last turn of it that is done.
+    change: Mapped[int]
+    turn_id: Mapped[int]
+    #: The newest `Embedding.batch`, by which workers notice new vectors.
+    batch: Mapped[int]
