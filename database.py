@@ -1,5 +1,6 @@
 """Connections, transactions and column types that behave alike on SQLite and MySQL."""
 
+import errno
 import sqlite3
 import time
 from collections.abc import Iterator
@@ -23,7 +24,7 @@ from sqlalchemy import (
     event,
 )
 from sqlalchemy.dialects import mysql
-from sqlalchemy.exc import OperationalError
+from sqlalchemy.exc import InterfaceError, OperationalError, TimeoutError
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.orm import DeclarativeBase
 from sqlalchemy.sql.functions import FunctionElement
@@ -31,6 +32,13 @@ from sqlalchemy.sql.functions import FunctionElement
 WRITE_WAIT_SECONDS = 20
 # Only readers use SQLite's own wait, and they need it only while the log is being recovered.
 READ_WAIT_MS = 5000
+
+#: Execution options for rows that another worker may have changed since this session read them.
+FRESH = {"populate_existing": True}
+
+#: What is raised while the database is away, busy or full. Trying again later can help.
+OUTAGES = (OperationalError, InterfaceError, TimeoutError)
+MYSQL_FULL = {1021, 1114}
 
 TABLE_OPTIONS = {
     # SQLite otherwise reuses ids, and a cache would serve a deleted row's text for a new one.
@@ -168,3 +176,13 @@ def _take_write_lock(connection: sqlite3.Connection) -> None:
                 return
     finally:
         connection.execute(f"PRAGMA busy_timeout={READ_WAIT_MS}")
+
+
+def is_full(error: Exception) -> bool:
+    """Whether a write failed for want of disk space."""
+    cause = getattr(error, "orig", error)
+    if isinstance(cause, sqlite3.Error):
+        return cause.sqlite_errorcode == sqlite3.SQLITE_FULL
+    if isinstance(cause, OSError):
+        return cause.errno in {errno.ENOSPC, errno.EDQUOT}
+    return bool(cause.args) and cause.args[0] in MYSQL_FULL

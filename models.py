@@ -1,6 +1,7 @@
 """The tables."""
 
 import secrets
+from collections.abc import Iterator
 from datetime import date, datetime
 from enum import StrEnum
 from pathlib import Path
@@ -22,7 +23,7 @@ from sqlalchemy import (
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from config import current_settings
-from database import TABLE_OPTIONS, Base, LongText, db, now, rows_changed
+from database import FRESH, TABLE_OPTIONS, Base, LongText, db, now, rows_changed
 
 TITLE_CHARACTERS = 120
 
@@ -144,6 +145,20 @@ class Chat(Base):
     @staticmethod
     def mint_id() -> str:
         return secrets.token_hex(12)
+
+    def lineage(self, turn_id: int | None) -> Iterator["Turn"]:
+        """A turn and its ancestors, newest first, fetched only as far as they are read."""
+        batch = 24
+        while turn_id is not None:
+            older = select(Turn).where(Turn.chat_id == self.id, Turn.id <= turn_id).order_by(Turn.id.desc())
+            turns = db.session.scalars(older.limit(batch), execution_options=FRESH).all()
+            if not turns or turns[0].id != turn_id:
+                return
+            for turn in turns:
+                if turn.id == turn_id:
+                    yield turn
+                    turn_id = turn.parent_id
+            batch = min(batch * 2, 500)
 
     def touch(self, *, window: bool = False, reshaped: bool = False) -> None:
         """Tell other tabs, and if the window changed other workers, about a change to a locked chat."""
@@ -297,6 +312,15 @@ class Change(Base):
             insert(Change).values(user_id=user_id, number=number, chat_id=chat_id, turn_id=turn_id)
         )
 
+    @staticmethod
+    def record_chats(user_id: int, chat_ids: list[str], *, grown: int) -> None:
+        """As `record`, for many whole chats at the cost of one."""
+        raised = {"changes": User.changes + len(chat_ids), "stored_bytes": User.stored_bytes + grown}
+        rows_changed(update(User).where(User.id == user_id).values(raised))
+        newest = db.session.scalars(select(User.changes).where(User.id == user_id)).one()
+        rows = [{"number": newest - back, "chat_id": chat_id} for back, chat_id in enumerate(chat_ids)]
+        db.session.execute(insert(Change).values(user_id=user_id), rows)
+
 
 class Usage(Base):
     """What one user spent on one model in one UTC day. It outlives the chats that it counts."""
@@ -325,6 +349,22 @@ class Usage(Base):
         raised = {name: getattr(Usage, name) + amount for name, amount in spent.items()}
         if not rows_changed(update(Usage).filter_by(**row).values(raised)):
             db.session.execute(insert(Usage).values(row | spent))
+
+
+class Import(Base):
+    """A user's latest import from the page, where every worker and node can see how it is going."""
+
+    __tablename__ = "imports"
+    __table_args__ = TABLE_OPTIONS
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    user_id: Mapped[int] = mapped_column(ForeignKey("users.id", ondelete="CASCADE"), unique=True)
+    file_name: Mapped[str]
+    percent: Mapped[int] = mapped_column(default=0)
+    #: When the importing process last spoke, by the database's clock. None once it has ended.
+    heartbeat: Mapped[int | None] = mapped_column(BigInteger)
+    #: The counts so far; see `transfer.report.Report`.
+    report: Mapped[dict[str, Any]] = mapped_column(JSON, default=dict)
 
 
 class Tally(Base):

@@ -1,0 +1,88 @@
+"""The factory: wires settings, extensions, hooks and blueprints."""
+
+import os
+
+from flask import Flask
+from werkzeug.middleware.proxy_fix import ProxyFix
+
+import accounts
+import database
+import logs
+import signing_key
+import views
+from background import Routine
+from chat import attachments, bin
+from chat.replies import Replies
+from config import ATTACHMENT_BYTES, Settings, load_settings
+from local import Helper
+from memory import Memory
+from migrations import migrate
+from providers import Catalogue
+from recall import Recall
+
+
+def create_app(settings: Settings | None = None, *, serving: bool = True) -> Flask:
+    """Build the app and bring its database up to date. Only a serving app runs background work."""
+    settings = settings or load_settings()
+    settings.make_folders()
+
+    app = Flask(__name__)
+    logs.init_app(app)
+    app.config.update(
+        SETTINGS=settings,
+        SECRET_KEY=settings.signing_key(),
+        SESSION_COOKIE_NAME="forgetmenot",
+        SESSION_COOKIE_SAMESITE="Lax",
+        SESSION_REFRESH_EACH_REQUEST=False,
+        MAX_CONTENT_LENGTH=5 * ATTACHMENT_BYTES,
+        # Far above the longest message, so that a refusal can still hand its text back.
+        MAX_FORM_MEMORY_SIZE=16 * 1024 * 1024,
+    )
+    if proxies := settings.proxies:
+        app.wsgi_app = ProxyFix(app.wsgi_app, x_for=proxies, x_proto=1, x_host=1)  # type: ignore[method-assign]
+
+    database.connect(app, settings.database)
+    with app.app_context():
+        migrate(database.db.engine)
+        if serving and database.db.engine.name == "mysql":
+            signing_key.check(app.config["SECRET_KEY"])
+
+    helper = Helper(settings)
+    app.extensions.update(
+        local=helper,
+        models=Catalogue(settings, helper),
+        memory=Memory(settings.history_pairs),
+        replies=Replies(app),
+    )
+    app.extensions["recall"] = Recall(app)
+    views.init_app(app)
+    if serving:
+        _start_background_work(app)
+    return app
+
+
+def close_app(app: Flask) -> None:
+    """End the app's background work, saving running replies as interrupted."""
+    for name in ("tidying", "replies", "recall", "models", "local"):
+        if part := app.extensions.get(name):
+            part.close()
+    with app.app_context():
+        database.db.engine.dispose()
+
+
+def _start_background_work(app: Flask) -> None:
+    # Our gunicorn worker prints the link itself, with the server's address.
+    if "FORGETMENOT_ANNOUNCED" not in os.environ:
+        with app.app_context():
+            if token := accounts.setup_token():
+                app.logger.warning("Create the first account at /setup/%s on this server", token)
+    app.extensions["replies"].start()
+    app.extensions["recall"].start()
+    app.extensions["models"].warm()
+    app.extensions["tidying"] = Routine(app, tidy, seconds=3600, delay=5)
+
+
+def tidy() -> None:
+    bin.empty_expired()
+    attachments.discard_abandoned()
+    accounts.tidy()

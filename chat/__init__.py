@@ -1,0 +1,1 @@
+"""What users do with chats: ask, reply, branch, attach, remember and forget."""

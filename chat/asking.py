@@ -1,0 +1,154 @@
+"""Ways to put a question to the model. Each commits it before the model hears of it."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from flask_babel import gettext as _
+from sqlalchemy import select
+from sqlalchemy.exc import IntegrityError
+
+from chat import attachments, branches, stretches
+from chat.allowances import admit_message
+from chat.choices import checked_text, model_of
+from chat.replies import current_replies
+from chat.stopping import stop
+from chat.titles import automatic_title
+from config import MESSAGE_CHARACTERS
+from database import db, now, writing
+from models import Attachment, Chat, Status, Turn
+from providers import catalogue
+from providers.base import Model
+from refusal import Refusal
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A message as it left the composer."""
+
+    text: str
+    #: One-time: the same key with the same content is the same turn.
+    key: str
+    #: The last turn that the sender could see.
+    after_id: int | None = None
+    files: Sequence[Attachment] = ()
+    model: str | None = None
+    thinking: str | None = None
+
+    @property
+    def fingerprint(self) -> str:
+        return hashlib.sha256(
+            repr((self.key, self.text, [file.name for file in self.files])).encode()
+        ).hexdigest()
+
+
+def ask(chat: Chat, draft: Draft) -> Turn:
+    """Add a question to the end of the branch that the sender saw, storing the chat too if it is new."""
+    question = _checked_question(draft.text, draft.files)
+    try:
+        return _ask(chat, draft, question)
+    except IntegrityError:
+        # The same new chat was sent twice at once, and the other request stored it.
+        stored = db.session.scalar(select(Chat).filter_by(id=chat.id, user_id=chat.user_id))
+        if stored is None:
+            raise branches.Gone from None
+        return _ask(stored, draft, question)
+
+
+def _ask(chat: Chat, draft: Draft, question: str) -> Turn:
+    with writing():
+        if chat in db.session:
+            branches.lock(chat)
+        else:
+            db.session.add(chat)
+        if repeated := _already_sent(chat, draft):
+            return repeated
+        chat.model, chat.thinking = draft.model or chat.model, draft.thinking or chat.thinking
+        _move_to_branch_of(chat, draft.after_id)
+        turn = Turn(chat=chat, parent_id=chat.last_turn_id, question=question, key=draft.fingerprint)
+        _enqueue(turn, model_of(chat), draft.files)
+        chat.last_turn_id = turn.id
+        chat.title = chat.title or automatic_title(question) or automatic_title(draft.files[0].name)
+        claimed = current_replies().claim_next(chat)
+    current_replies().run(claimed)
+    return turn
+
+
+def edit(turn: Turn, draft: Draft) -> Turn:
+    """Ask a new version of a question, with the same attachments. The old version stays."""
+    return _add_version(turn, draft, _checked_question(draft.text, turn.attachments))
+
+
+def _add_version(turn: Turn, draft: Draft, question: str) -> Turn:
+    files = [file for file in turn.attachments if not file.dropped]
+    if repeated := _already_sent(turn.chat, draft):
+        return repeated
+    stop(turn.chat)
+    with writing():
+        chat = branches.lock_turn(turn)
+        if repeated := _already_sent(chat, draft):
+            return repeated
+        version = Turn(chat=chat, parent_id=turn.parent_id, question=question, key=draft.fingerprint)
+        version.forgotten = turn.forgotten and question == turn.question
+        _enqueue(version, catalogue().find(draft.model) if draft.model else model_of(chat), files)
+        branches.show(chat, version)
+        # A worker that was only cut off must not now finish the old version.
+        turn.claim = None
+        claimed = current_replies().claim_next(chat)
+    current_replies().run(claimed)
+    return version
+
+
+def regenerate(turn: Turn, key: str, model: str | None = None) -> Turn:
+    """Answer the same question again, as a new version."""
+    return _add_version(turn, Draft(turn.question, key, model=model), turn.question)
+
+
+def retry(turn: Turn, key: str) -> Turn:
+    """Try a branch's last turn again. Any text that it has is kept, as the earlier version."""
+    return regenerate(turn, key) if turn.answer.strip() else carry_on(turn)
+
+
+def carry_on(turn: Turn) -> Turn:
+    """Put a branch's last turn back in the queue, so that its answer goes on from where it ended."""
+    with writing():
+        chat = branches.lock_turn(turn)
+        if turn.unfinished:
+            return turn
+        if turn.status is Status.DONE or chat.last_turn_id != turn.id:
+            raise Refusal(_("Only the last answer can be retried or continued. Choose Regenerate."), 409)
+        turn.status, turn.claim, turn.fault, turn.refused = Status.WAITING, None, None, False
+        _enqueue(turn, model_of(chat))
+        chat.touch(window=True)
+        claimed = current_replies().claim_next(chat)
+    current_replies().run(claimed)
+    return turn
+
+
+def _checked_question(text: str, files: Sequence[Attachment]) -> str:
+    if not text.strip() and not files:
+        raise Refusal(_("The message is empty. Type something, then send it."))
+    return checked_text(text, MESSAGE_CHARACTERS)
+
+
+def _already_sent(chat: Chat, draft: Draft) -> Turn | None:
+    return db.session.scalar(select(Turn).filter_by(chat_id=chat.id, key=draft.fingerprint))
+
+
+def _move_to_branch_of(chat: Chat, turn_id: int | None) -> None:
+    if turn_id != chat.last_turn_id:
+        seen = stretches.find_turn(chat, turn_id)
+        if seen and not seen.on_branch:
+            branches.show(chat, seen)
+
+
+def _enqueue(turn: Turn, model: Model, files: Sequence[Attachment] = ()) -> None:
+    chat = turn.chat
+    attachments.check_fit(files, model)
+    turn.model, turn.provider = model.id, model.provider.recipient
+    db.session.add(turn)
+    chat.active_at, chat.archived = now(), False
+    chat.touch()
+    admit_message(chat.user)
+    db.session.flush()
+    attachments.attach(turn, files)

@@ -1,0 +1,95 @@
+"""Deleting: a chat goes to the bin for 30 days; a single turn goes at once."""
+
+import time
+from datetime import timedelta
+
+from sqlalchemy import delete, select, update
+
+from chat import attachments, branches
+from chat.stopping import stop
+from chat.titles import automatic_title
+from database import db, now, rows_changed, writing
+from memory import current_memory
+from models import Attachment, Change, Chat, Turn
+
+BIN_DAYS = 30
+TURNS_PER_TRANSACTION = 500
+
+
+def move_to_bin(chat: Chat) -> None:
+    with writing():
+        branches.lock(chat)
+        chat.binned_at = chat.binned_at or now()
+        chat.touch()
+        Change.record(chat.user_id, chat.id)
+    stop(chat)
+
+
+def restore(chat: Chat) -> None:
+    with writing():
+        branches.lock(chat)
+        chat.binned_at = None
+        Change.record(chat.user_id, chat.id)
+
+
+def erase(chat: Chat) -> None:
+    """Delete a chat for good, a few hundred turns at a time so that other writers get their turn."""
+    while _erase_some(chat.id):
+        time.sleep(0.005)
+    current_memory().evict(chat.id)
+
+
+def _erase_some(chat_id: str) -> bool:
+    with writing():
+        chat = branches.locked_chat(chat_id)
+        if chat is None:
+            return False
+        paths = attachments.remove(Attachment.chat_id == chat_id)
+        newest = select(Turn.id, Turn.size).where(Turn.chat_id == chat_id).order_by(Turn.id.desc())
+        sizes = dict(db.session.execute(newest.limit(TURNS_PER_TRANSACTION)).all())
+        rows_changed(delete(Turn).where(Turn.id.in_(sizes)))
+        more = len(sizes) == TURNS_PER_TRANSACTION
+        if more:
+            # Should this be interrupted, the rest is out of sight and the next tidying takes it.
+            chat.binned_at = now() - timedelta(days=BIN_DAYS)
+        else:
+            db.session.delete(chat)
+        Change.record(chat.user_id, chat_id, grown=-sum(sizes.values()))
+    attachments.unlink(paths)
+    return more
+
+
+def empty_expired() -> None:
+    for chat in db.session.scalars(
+        select(Chat).where(Chat.binned_at <= now() - timedelta(days=BIN_DAYS))
+    ).all():
+        erase(chat)
+
+
+def delete_turn(turn: Turn) -> None:
+    """Delete one question and its answer for good. The turns after it close the gap."""
+    if turn.unfinished:
+        stop(turn.chat, only=turn)
+    with writing():
+        chat = branches.lock_turn(turn)
+        paths = attachments.remove(Attachment.turn_id == turn.id)
+        rows_changed(
+            update(Turn).filter_by(chat_id=chat.id, parent_id=turn.id).values(parent_id=turn.parent_id)
+        )
+        rows_changed(delete(Turn).where(Turn.id == turn.id))
+        if chat.last_turn_id == turn.id:
+            _end_branch_before(chat, turn)
+        if chat.title == automatic_title(turn.question):
+            first = select(Turn.question).filter_by(chat_id=chat.id, on_branch=True).order_by(Turn.id)
+            chat.title = automatic_title(db.session.scalar(first.limit(1)) or "")
+        chat.touch(window=True, reshaped=True)
+        Change.record(chat.user_id, chat.id, turn.id, grown=-turn.size)
+    attachments.unlink(paths)
+    current_memory().evict(chat.id)
+
+
+def _end_branch_before(chat: Chat, deleted: Turn) -> None:
+    chat.last_turn_id = deleted.parent_id
+    versions = select(Turn).filter_by(chat_id=chat.id, parent_id=deleted.parent_id).order_by(Turn.id.desc())
+    if other_version := db.session.scalar(versions.limit(1)):
+        branches.show(chat, other_version)

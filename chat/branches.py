@@ -1,0 +1,80 @@
+"""A chat is a tree of turns, of which one branch is current."""
+
+from collections.abc import Iterator
+
+from flask_babel import gettext as _
+from sqlalchemy import select, update
+
+from database import FRESH, db, rows_changed, writing
+from models import Change, Chat, Turn
+from refusal import Refusal
+
+IDS_PER_STATEMENT = 2000
+
+
+class Gone(Refusal):
+    def __init__(self) -> None:
+        super().__init__(_("This was deleted, perhaps in another tab."), 404)
+
+
+def locked_chat(chat_id: str) -> Chat | None:
+    """Read a chat afresh and hold it until the transaction ends. Every change to its turns starts here."""
+    return db.session.scalar(
+        select(Chat).where(Chat.id == chat_id).with_for_update(), execution_options=FRESH
+    )
+
+
+def lock(chat: Chat) -> None:
+    if locked_chat(chat.id) is None:
+        raise Gone
+
+
+def lock_turn(turn: Turn) -> Chat:
+    """Lock a turn's chat and read the turn afresh."""
+    chat = locked_chat(turn.chat_id)
+    if chat is None or db.session.get(Turn, turn.id, populate_existing=True) is None:
+        raise Gone
+    return chat
+
+
+def path_down(chat: Chat, turn_id: int) -> list[int]:
+    """The ids from a turn to its newest descendant, which is where its branch ends."""
+    parents: dict[int, int] = {}
+    later = select(Turn.id, Turn.parent_id).where(Turn.chat_id == chat.id, Turn.id > turn_id)
+    for child, parent in db.session.execute(later.order_by(Turn.id)):
+        if parent is not None and (parent == turn_id or parent in parents):
+            parents[child] = parent
+    path = [max(parents, default=turn_id)]
+    while path[-1] != turn_id:
+        path.append(parents[path[-1]])
+    return path[::-1]
+
+
+def switch_to(turn: Turn) -> None:
+    """Make the branch through this version the current one."""
+    with writing():
+        chat = lock_turn(turn)
+        if not turn.on_branch:
+            show(chat, turn)
+
+
+def show(chat: Chat, turn: Turn) -> None:
+    """Move a locked chat's current branch to the one that runs from `turn` to its newest descendant."""
+    joining = path_down(chat, turn.id)
+    chat.last_turn_id = joining[-1]
+    fork_id = 0
+    for ancestor in chat.lineage(turn.parent_id):
+        if ancestor.on_branch:
+            fork_id = ancestor.id
+            break
+        joining.append(ancestor.id)
+    leaving = update(Turn).where(Turn.id > fork_id).filter_by(chat_id=chat.id, on_branch=True)
+    rows_changed(leaving.values(on_branch=False))
+    for ids in _in_batches(joining):
+        rows_changed(update(Turn).where(Turn.id.in_(ids)).values(on_branch=True))
+    chat.touch(window=True, reshaped=True)
+    Change.record(chat.user_id, chat.id)
+
+
+def _in_batches(ids: list[int]) -> Iterator[list[int]]:
+    return (ids[start : start + IDS_PER_STATEMENT] for start in range(0, len(ids), IDS_PER_STATEMENT))

@@ -1,0 +1,47 @@
+"""Which model answers, and what it is told to do: the chat's choice, or else the user's."""
+
+import re
+
+from flask_babel import gettext as _
+
+from models import Chat
+from providers import catalogue
+from providers.base import THINKING_LEVELS, Model
+from refusal import Refusal
+
+
+def model_of(chat: Chat) -> Model:
+    return catalogue().find(chat.model or chat.user.model)
+
+
+def thinking_of(chat: Chat) -> str | None:
+    level = chat.thinking or chat.user.thinking
+    return level if level in THINKING_LEVELS else None
+
+
+def checked_model(model_id: str) -> str | None:
+    """Lists load in the background and differ between workers, so only the name's shape is checked."""
+    if not re.fullmatch(r"[\w .:/@+\\-]{0,200}", model_id) or ".." in model_id:
+        raise Refusal(_("That is not a model's name. Choose one from the list."))
+    return model_id or None
+
+
+def checked_thinking(level: str) -> str | None:
+    if level not in {"", "auto", *THINKING_LEVELS}:
+        raise Refusal(_("That is not a thinking level. Choose one from the list."))
+    return level or None
+
+
+def checked_text(text: str, limit: int) -> str:
+    """Text as it was typed: browsers send each line break as two characters."""
+    text = text.replace("\r\n", "\n")
+    if len(text) > limit:
+        raise Refusal(
+            _(
+                "That is %(length)s characters long, and the limit is %(limit)s. Shorten it and try again.",
+                length=f"{len(text):,}",
+                limit=f"{limit:,}",
+            ),
+            413,
+        )
+    return text

@@ -1,0 +1,62 @@
+"""What each way of failing means, and what to do about it."""
+
+from flask_babel import lazy_gettext as _
+
+from providers.base import Fault
+
+EXPLANATIONS = {
+    Fault.BAD_KEY: _(
+        "The model's service did not accept the API key. An admin needs to correct it; then choose Retry."
+    ),
+    Fault.REGION: _(
+        "The model's service is not available in the server's region. "
+        "An admin can set up a relay or another provider."
+    ),
+    Fault.MODEL_GONE: _("This model is retired or unknown. Choose another model, then Retry."),
+    Fault.MINUTE_QUOTA: _(
+        "The key has reached its limit of requests per minute. Wait a minute, then choose Retry."
+    ),
+    Fault.DAILY_QUOTA: _(
+        "The key's daily quota for this model is used up. Choose another model, or Retry tomorrow."
+    ),
+    Fault.NO_CREDIT: _(
+        "The key's account has no credit left. An admin needs to top it up; then choose Retry."
+    ),
+    Fault.OVERLOADED: _("The model is overloaded. Wait a little or choose another model, then Retry."),
+    Fault.UNREACHABLE: _(
+        "The model's service could not be reached. "
+        "Choose Retry; if this goes on, an admin should check the network."
+    ),
+    Fault.TIMEOUT: _("The model did not answer in time. Choose Retry, perhaps with a lower thinking level."),
+    Fault.CUT: _(
+        "The connection to the model was cut before the answer was complete. Choose Continue or Retry."
+    ),
+    Fault.GARBLED: _(
+        "The model's service sent something unreadable. "
+        "Choose Retry; if this goes on, an admin should check its address."
+    ),
+    Fault.EMPTY: _("The model sent an empty answer. Choose Retry, or put the question another way."),
+    Fault.TOKEN_LIMIT: _(
+        "The model reached its token limit for one answer. "
+        "Choose Continue, or Retry with a lower thinking level."
+    ),
+    Fault.BLOCKED: _(
+        "The service blocked this message, so it is left out of later ones. Edit it to try again."
+    ),
+    Fault.SAFETY: _("The service's safety filter stopped this answer. Edit the question to try again."),
+    Fault.RECITATION: _(
+        "The service stopped this answer for repeating published text. Ask for a summary instead."
+    ),
+    Fault.TOO_LONG: _(
+        "This message is too long for the model. Shorten it, or choose a model that reads more."
+    ),
+    Fault.THINKING_LEVEL: _(
+        "This model does not offer that thinking level. Choose another level, then Retry."
+    ),
+    Fault.REJECTED: _("The model's service rejected the request. Choose Retry, or another model."),
+    Fault.DOWNLOAD: _(
+        "The trial model could not be downloaded from huggingface.co. "
+        "Your question is kept: check the network or add a key, then choose Retry."
+    ),
+    Fault.INTERNAL: _("Something went wrong on our side. Your question is kept; choose Retry."),
+}

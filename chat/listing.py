@@ -1,0 +1,86 @@
+"""A user's chats: finding one, and listing them."""
+
+from dataclasses import dataclass
+from datetime import date, datetime
+from itertools import groupby
+from typing import Literal
+
+from flask_babel import format_date
+from flask_babel import gettext as _
+from sqlalchemy import Row, select, tuple_
+
+from database import db, now
+from models import Chat, User
+
+CHATS_PER_PAGE = 40
+
+Shelf = Literal["chats", "archive", "bin"]
+Entry = Row[str, str, bool, bool, datetime]
+
+
+@dataclass(frozen=True)
+class Listing:
+    groups: list[tuple[str, list[Entry]]]
+    #: The chat after which the next page begins.
+    more_after: str | None
+
+
+def find(user: User, chat_id: str | None) -> Chat | None:
+    """One of this user's chats, unless it is in the bin."""
+    return db.session.scalar(select(Chat).filter_by(id=chat_id, user_id=user.id, binned_at=None))
+
+
+def find_anywhere(user: User, chat_id: str) -> Chat | None:
+    return db.session.scalar(select(Chat).filter_by(id=chat_id, user_id=user.id))
+
+
+def latest(user: User) -> Chat | None:
+    ordinary = select(Chat).filter_by(user_id=user.id, binned_at=None, private=False, archived=False)
+    return db.session.scalar(ordinary.order_by(Chat.active_at.desc()).limit(1))
+
+
+def page(user: User, shelf: Shelf = "chats", after: Chat | None = None) -> Listing:
+    """Pinned chats and then the newest, under headings by date in the user's time zone."""
+    chats = select(Chat.id, Chat.title, Chat.private, Chat.pinned, Chat.active_at).where(
+        Chat.user_id == user.id
+    )
+    if shelf == "bin":
+        chats = chats.where(Chat.binned_at.is_not(None))
+    else:
+        chats = chats.where(Chat.archived == (shelf == "archive"), Chat.binned_at.is_(None))
+    order = (Chat.pinned, Chat.active_at, Chat.id)
+    if after:
+        chats = chats.where(tuple_(*order) < (after.pinned, after.active_at, after.id))
+    rows = db.session.execute(chats.order_by(*(key.desc() for key in order)).limit(CHATS_PER_PAGE + 1)).all()
+    shown, zone = rows[:CHATS_PER_PAGE], user.zone
+    today = now().astimezone(zone).date()
+    periods = groupby(shown, lambda chat: _period(chat.pinned, chat.active_at.astimezone(zone).date(), today))
+    groups = [(period, list(entries)) for period, entries in periods]
+    # A page that carries on under the last one's heading does not repeat it.
+    continued = after and _period(after.pinned, after.active_at.astimezone(zone).date(), today)
+    return Listing(
+        [("" if period == continued else _heading(period), entries) for period, entries in groups],
+        shown[-1].id if len(rows) > len(shown) else None,
+    )
+
+
+def _period(pinned: bool, day: date, today: date) -> str | date:
+    if pinned:
+        return "pinned"
+    days = (today - day).days
+    periods = ((0, "today"), (1, "yesterday"), (7, "week"), (30, "month"))
+    return next((name for most, name in periods if days <= most), day.replace(day=1))
+
+
+def _heading(period: str | date) -> str:
+    if isinstance(period, date):
+        # NOTE: a date pattern, not words
+        return str(format_date(period, _("MMMM y")))
+    headings = {
+        "pinned": _("Pinned"),
+        "today": _("Today"),
+        "yesterday": _("Yesterday"),
+        "week": _("Previous 7 days"),
+        "month": _("Previous 30 days"),
+    }
+    return str(headings[period])

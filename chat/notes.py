@@ -1,0 +1,58 @@
+"""Notes: what the user has asked the model always to know."""
+
+from collections.abc import Sequence
+
+from flask_babel import gettext as _
+from sqlalchemy import func, select
+
+from chat.branches import lock_turn
+from chat.choices import checked_text
+from database import db, now, writing
+from models import Chat, Note, Turn, User
+from refusal import Refusal
+
+NOTE_CHARACTERS = 4000
+MOST_NOTES = 500
+
+
+def in_force(user: User) -> Sequence[Note]:
+    """A user's notes, oldest first. One made from a turn rests while that turn's chat is in the bin."""
+    notes = (
+        select(Note).outerjoin(Turn).outerjoin(Chat).where(Note.user_id == user.id, Chat.binned_at.is_(None))
+    )
+    return db.session.scalars(notes.order_by(Note.id)).all()
+
+
+def write(user: User, text: str, source: Turn | None = None) -> None:
+    text = _checked(text)
+    with writing():
+        if source and (lock_turn(source).private or source.forgotten):
+            raise Refusal(
+                _("Private and forgotten messages cannot become notes. Write one on the Memory page.")
+            )
+        mine = select(func.count()).where(Note.user_id == user.id)
+        if db.session.scalar(mine.where(Note.text == text)):
+            return
+        if db.session.scalars(mine).one() >= MOST_NOTES:
+            raise Refusal(
+                _("You have %(count)d notes, which is the limit. Delete one first.", count=MOST_NOTES)
+            )
+        db.session.add(Note(user_id=user.id, text=text, turn_id=source and source.id))
+
+
+def rewrite(note: Note, text: str) -> None:
+    text = _checked(text)
+    if text != note.text:
+        with writing():
+            note.text, note.written_at = text, now()
+
+
+def delete(note: Note) -> None:
+    with writing():
+        db.session.delete(note)
+
+
+def _checked(text: str) -> str:
+    if not text.strip():
+        raise Refusal(_("The note is empty. Type something, then save it."))
+    return checked_text(text.strip(), NOTE_CHARACTERS)

@@ -1,0 +1,86 @@
+"""Changing a chat's or a user's settings. A form changes only the settings that it names."""
+
+from collections.abc import Callable, Mapping
+from functools import cache
+from zoneinfo import available_timezones
+
+from flask_babel import gettext as _
+
+from chat.branches import lock
+from chat.choices import checked_model, checked_text, checked_thinking
+from chat.titles import title_from
+from database import writing
+from models import Change, Chat, User
+from refusal import Refusal
+
+INSTRUCTION_CHARACTERS = 20_000
+LANGUAGES = {"en": "English", "zh": "简体中文"}
+
+Readers = Mapping[str, Callable[[str], object]]
+
+
+def _switch(value: str) -> bool:
+    return value == "1"
+
+
+def _title(text: str) -> str:
+    if not (title := title_from(text)):
+        raise Refusal(_("The title is empty. Type one, then save it."))
+    return title
+
+
+def _language(code: str) -> str | None:
+    return code if code in LANGUAGES else None
+
+
+_timezones = cache(available_timezones)
+
+
+def _timezone(name: str) -> str:
+    if name not in _timezones():
+        raise Refusal(_("That time zone is not known here."))
+    return name
+
+
+SHARED: Readers = {
+    "model": checked_model,
+    "thinking": checked_thinking,
+    "instructions": lambda text: checked_text(text, INSTRUCTION_CHARACTERS),
+    "recall_on": _switch,
+}
+OF_A_CHAT: Readers = {
+    **SHARED,
+    "title": _title,
+    "pinned": _switch,
+    "archived": _switch,
+    "whole_chat": _switch,
+}
+OF_A_USER: Readers = {
+    **SHARED,
+    "language": _language,
+    "timezone": _timezone,
+    "recall_across_providers": _switch,
+}
+
+
+def update_chat(chat: Chat, form: Mapping[str, str]) -> None:
+    with writing():
+        lock(chat)
+        changed = _apply(chat, OF_A_CHAT, form)
+        if changed & {"whole_chat", "model"}:
+            chat.touch(window="whole_chat" in changed)
+        if changed & {"title", "recall_on"}:
+            Change.record(chat.user_id, chat.id)
+
+
+def update_user(user: User, form: Mapping[str, str]) -> None:
+    with writing():
+        _apply(user, OF_A_USER, form)
+
+
+def _apply(row: Chat | User, readers: Readers, form: Mapping[str, str]) -> set[str]:
+    values = {name: read(form[name]) for name, read in readers.items() if name in form}
+    changed = {name for name, value in values.items() if getattr(row, name) != value}
+    for name in changed:
+        setattr(row, name, values[name])
+    return changed

@@ -1,0 +1,120 @@
+"""Puts together what the model is told for one turn."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import recall
+from chat import context, notes
+from chat.choices import thinking_of
+from database import db, now
+from memory import Attached, Question, current_memory
+from models import Attachment, Chat, Note, Turn
+from providers.base import File, Message, Model, Request
+
+ROLE = "You are a helpful assistant. Answer in the language that the user writes in."
+CARRY_ON = "Continue your last answer exactly where it stopped. Do not repeat it or add a preamble."
+# An imported answer may have no question, and services refuse an empty turn.
+NO_QUESTION = "(no text)"
+
+
+@dataclass(frozen=True)
+class Prompt:
+    request: Request
+    #: References to everything in the request, never copies: see `chat.remembered`.
+    given: dict[str, Any]
+    #: The turn's own attachments.
+    new_files: tuple[Attached, ...]
+    #: Earlier unanswered questions that share the last message.
+    joined_ids: tuple[int, ...]
+
+    @property
+    def size(self) -> int:
+        return sum(len(message.text.encode()) for message in self.request.messages)
+
+
+def build(turn: Turn, model: Model) -> Prompt:
+    """The request for a claimed turn. If it already has some answer, the model is asked to go on."""
+    chat = turn.chat
+    given_notes = [] if chat.private else notes.in_force(chat.user)
+    recalls = not chat.private and chat.recall_on and chat.user.recall_on and context.recall_tokens(model) > 0
+    system = _system(chat, given_notes, recalls=recalls)
+    new_files = tuple(Attached.of(file) for file in turn.attachments if not file.dropped)
+    fitted = context.fit(
+        current_memory().window_for(turn),
+        model,
+        taken=len(f"{system}{turn.question}{turn.answer}".encode()),
+        new_files=new_files,
+    )
+    quotes = _recall(turn, fitted, model) if recalls else []
+    recalled = recall.present(quotes, chat.user.timezone) if quotes else ""
+    given = {
+        "window": fitted.turn_ids,
+        "files": [file.id for file in fitted.files],
+        "notes": [note.id for note in given_notes],
+        "quotes": [
+            [quote.turn_id, quote.source, quote.attachment_id, quote.start, quote.end] for quote in quotes
+        ],
+        "at": now().isoformat(),
+    }
+    request = Request(model.name, system, _messages(turn, fitted, recalled), thinking_of(chat))
+    return Prompt(request, given, new_files, tuple(question.turn_id for question in fitted.unanswered))
+
+
+def _system(chat: Chat, given_notes: Sequence[Note], *, recalls: bool) -> str:
+    """What changes least comes first, which lets the service cache it."""
+    parts = [ROLE, recall.INSTRUCTIONS if recalls else "", chat.user.instructions, chat.instructions]
+    if given_notes:
+        parts.append(
+            "The user asked you to remember:\n" + "\n".join(f"- {note.text}" for note in given_notes)
+        )
+    parts.append(f"Today is {now().astimezone(chat.user.zone):%A, %Y-%m-%d}.")
+    return "\n\n".join(part for part in parts if part.strip())
+
+
+def _recall(turn: Turn, fitted: context.Context, model: Model) -> list[recall.Quote]:
+    previous = fitted.pairs[-1] if fitted.pairs else None
+    return recall.quotes_for(
+        turn.chat.user,
+        turn.question,
+        chat_id=turn.chat_id,
+        previous=(previous.questions[-1].text, previous.answer) if previous else None,
+        window={*fitted.turn_ids, turn.id},
+        files={file.id for file in fitted.files},
+        provider=model.provider.recipient,
+        tokens=context.recall_tokens(model),
+    )
+
+
+def _messages(turn: Turn, fitted: context.Context, recalled: str) -> tuple[Message, ...]:
+    """Built from whole pairs, so they alternate, and begin and end with the user."""
+    in_window = {*fitted.turn_ids, turn.id}
+    # A file whose turn has left the window travels with the oldest turn that remains.
+    files: dict[int, list[Attachment]] = {}
+    for file in fitted.files:
+        if stored := db.session.get(Attachment, file.id):
+            files.setdefault(file.turn_id if file.turn_id in in_window else min(in_window), []).append(stored)
+
+    messages = []
+    for pair in fitted.pairs:
+        messages += [_asking(pair.questions, files), Message("model", pair.answer)]
+    messages.append(_asking([*fitted.unanswered, Question(turn.id, turn.question)], files, recalled))
+    if turn.answer.strip():
+        messages += [Message("model", turn.answer), Message("user", CARRY_ON)]
+    return tuple(messages)
+
+
+def _asking(questions: Sequence[Question], files: dict[int, list[Attachment]], recalled: str = "") -> Message:
+    texts, binaries = [recalled], []
+    for question in questions:
+        for file in files.get(question.turn_id, ()):
+            if not file.path.exists():
+                texts.append(f"[The attached file {file.name!r} is no longer available.]")
+            elif file.is_text:
+                texts.append(f"[Attached file {file.name!r}]\n{file.read_text()}\n[End of file]")
+            else:
+                binaries.append(File(file.name, file.media_type, file.path.read_bytes()))
+        texts.append(question.text)
+    return Message(
+        "user", "\n\n".join(text for text in texts if text.strip()) or NO_QUESTION, tuple(binaries)
+    )

@@ -1,0 +1,62 @@
+"""Each chat answers its questions one at a time, in order. The database says whose turn it is."""
+
+import secrets
+from collections.abc import Sequence
+
+from sqlalchemy import select
+
+from chat.branches import locked_chat
+from database import FRESH, Clock, db, writing
+from models import UNFINISHED, Change, Chat, Status, Turn, Usage
+
+SILENT_SECONDS = 10
+
+
+def unfinished_turns(chat: Chat) -> Sequence[Turn]:
+    # Sorted here, because an ORDER BY tempts the database to walk the whole chat by id.
+    turns = select(Turn).where(Turn.status.in_(UNFINISHED), Turn.chat_id == chat.id)
+    return sorted(db.session.scalars(turns, execution_options=FRESH), key=lambda turn: turn.id)
+
+
+def claim_next(chat: Chat) -> Turn | None:
+    """Take a locked chat's oldest waiting question, unless a reply is running."""
+    turns = unfinished_turns(chat)
+    if not turns or any(turn.status is Status.STREAMING for turn in turns):
+        return None
+    turn = turns[0]
+    turn.status, turn.claim, turn.heartbeat = Status.STREAMING, secrets.token_hex(16), Clock()
+    chat.touch()
+    return turn
+
+
+def end(chat: Chat, turn: Turn, status: Status) -> None:
+    """Give a turn of a locked chat its final status, and tell the caches, the index and the accounts."""
+    was = turn.status
+    turn.status, turn.heartbeat, turn.stop_requested = status, None, False
+    # A worker that was only cut off keeps its claim, and may yet save its answer.
+    if status is not Status.INTERRUPTED:
+        turn.claim = None
+    chat.touch(window=True, reshaped=was not in UNFINISHED)
+    Change.record(chat.user_id, chat.id, turn.id, grown=turn.measure())
+    if was is not Status.WAITING:
+        Usage.count(chat.user_id, turn)
+
+
+def neglected_chats() -> set[str]:
+    """Chats whose reply has lost its heartbeat, or whose questions wait with no reply running."""
+    beating = Turn.heartbeat >= Clock() - SILENT_SECONDS
+    rows = db.session.execute(select(Turn.chat_id, beating).where(Turn.status.in_(UNFINISHED))).all()
+    return {chat_id for chat_id, _ in rows} - {chat_id for chat_id, alive in rows if alive}
+
+
+def revive(chat_id: str) -> Turn | None:
+    """Mark a dead worker's reply as interrupted, and claim the question after it."""
+    with writing():
+        chat = locked_chat(chat_id)
+        if chat is None:
+            return None
+        oldest_alive = db.session.scalars(select(Clock())).one() - SILENT_SECONDS
+        for turn in unfinished_turns(chat):
+            if turn.status is Status.STREAMING and (turn.heartbeat or 0) < oldest_alive:
+                end(chat, turn, Status.STOPPED if turn.stop_requested else Status.INTERRUPTED)
+        return claim_next(chat)

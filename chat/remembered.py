@@ -1,0 +1,77 @@
+"""What the model was given for a turn, found again from the references that `chat.prompt` stored.
+
+Wherever the source has since been forgotten, binned or deleted, there is None in its place.
+"""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import select
+
+from chat.notes import in_force
+from database import db
+from models import Attachment, Chat, Note, Turn
+from providers.base import Fault
+
+# "Use the whole chat" can give thousands.
+WINDOW_TURNS_LISTED = 50
+
+
+@dataclass(frozen=True)
+class Quoted:
+    turn: Turn
+    source: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Remembered:
+    at: datetime
+    window: list[Turn | None]
+    unlisted: int
+    files: list[Attachment | None]
+    notes: list[Note | None]
+    quotes: list[Quoted | None]
+
+
+def remembered_for(turn: Turn) -> Remembered | None:
+    if (given := turn.given) is None:
+        return None
+    user_id = turn.chat.user_id
+    window = given["window"][-WINDOW_TURNS_LISTED:]
+    wanted = [*window, *(quote[0] for quote in given["quotes"])]
+    known = (Chat.user_id == user_id) & Chat.binned_at.is_(None) & ~Turn.forgotten
+    turns = {
+        turn.id: turn
+        for turn in db.session.scalars(select(Turn).join(Chat).where(Turn.id.in_(wanted), known))
+    }
+    sent = select(Attachment).join(Turn).join(Chat).where(Attachment.id.in_(given["files"]), known)
+    files = {file.id: file for file in db.session.scalars(sent)}
+    notes = {note.id: note for note in in_force(turn.chat.user)}
+    return Remembered(
+        at=datetime.fromisoformat(given["at"]),
+        window=[turns.get(turn_id) for turn_id in window],
+        unlisted=len(given["window"]) - len(window),
+        files=[files.get(file_id) for file_id in given["files"]],
+        notes=[notes.get(note_id) for note_id in given["notes"]],
+        quotes=[_quoted(turns.get(turn_id), *place) for turn_id, *place in given["quotes"]],
+    )
+
+
+def _quoted(turn: Turn | None, source: str, file_id: int | None, start: int, end: int) -> Quoted | None:
+    if turn is None:
+        return None
+    if source != "document":
+        return Quoted(turn, source, (turn.question if source == "question" else turn.answer)[start:end])
+    file = next((file for file in turn.attachments if file.id == file_id and file.path.exists()), None)
+    return file and Quoted(turn, source, file.read_text()[start:end])
+
+
+def suspect_files(turn: Turn) -> list[Attachment]:
+    """Older attachments that may be why the model refused this turn."""
+    if turn.fault not in {Fault.REJECTED, Fault.TOO_LONG, Fault.BLOCKED, Fault.SAFETY} or not turn.given:
+        return []
+    older = select(Attachment).where(Attachment.id.in_(turn.given["files"]), Attachment.turn_id != turn.id)
+    return list(
+        db.session.scalars(older.filter_by(chat_id=turn.chat_id, dropped=False).order_by(Attachment.id))
+    )

@@ -1,0 +1,177 @@
+"""The replies that this worker is running. They outlive their requests."""
+
+import logging
+import time
+from threading import Thread
+
+from flask import Flask, current_app, g
+from sqlalchemy import update
+
+from background import Routine
+from chat import checkpoints, queue
+from chat.branches import locked_chat
+from chat.reply import Activity, Reply
+from database import OUTAGES, db, rows_changed, writing
+from memory import current_memory
+from models import Chat, Status, Turn
+from providers.base import Fault, ProviderError
+
+log = logging.getLogger(__name__)
+
+CHECKPOINT_SECONDS = 0.4
+SWEEP_SECONDS = 2
+SAVE_AGAIN_SECONDS = 0.5
+
+
+class Replies:
+    def __init__(self, app: Flask) -> None:
+        self._app = app
+        self._running: dict[int, Reply] = {}
+        self._routines: list[Routine] = []
+        self.draining = False
+        self._out_of_time = False
+
+    def start(self) -> None:
+        self._routines = [
+            Routine(self._app, self._checkpoint, seconds=CHECKPOINT_SECONDS),
+            Routine(self._app, self._sweep, seconds=SWEEP_SECONDS, delay=0.5),
+        ]
+
+    def drain(self, seconds: float) -> None:
+        """Take up no more questions, let replies finish, and after `seconds` save the rest as interrupted."""
+        self.draining = True
+        self._wait_for_all(seconds)
+        self._out_of_time = True
+        for reply in list(self._running.values()):
+            reply.hangup.set()
+        self._wait_for_all(3)
+
+    def close(self) -> None:
+        self.drain(0)
+        for routine in self._routines:
+            routine.close()
+
+    def find(self, turn: Turn) -> Reply | None:
+        """The reply that is writing this turn, if it runs in this worker."""
+        reply = self._running.get(turn.id)
+        return reply if reply and reply.claim == turn.claim else None
+
+    def claim_next(self, chat: Chat) -> Turn | None:
+        """Claim a locked chat's next question. Hand it to `run` once the claim is committed."""
+        return None if self.draining else queue.claim_next(chat)
+
+    def run(self, turn: Turn | None) -> None:
+        if turn is not None:
+            reply = self._running[turn.id] = Reply(turn)
+            Thread(target=self._run, args=(reply, g.get("request_id")), daemon=True).start()
+
+    def _run(self, reply: Reply, request_id: str | None) -> None:
+        with self._app.app_context():
+            g.request_id = request_id
+            try:
+                status = self._generate(reply)
+                self._save_at_last(reply, status)
+                _log(reply, status)
+            except Exception:
+                log.exception("Reply %s was not saved", reply.turn_id)
+            finally:
+                if self._running.get(reply.turn_id) is reply:
+                    del self._running[reply.turn_id]
+                reply.end()
+
+    def _generate(self, reply: Reply) -> Status:
+        try:
+            reply.generate()
+        except ProviderError as error:
+            reply.fault = error.fault
+        except Exception:
+            log.exception("Reply %s failed", reply.turn_id)
+            reply.fault = Fault.INTERNAL
+        if reply.hangup.is_set():
+            reply.fault = None
+            return Status.INTERRUPTED if self._out_of_time else Status.STOPPED
+        return Status.FAILED if reply.fault else Status.DONE
+
+    def _save_at_last(self, reply: Reply, status: Status) -> None:
+        """Hold on to the answer for as long as the database is away or the disk is full."""
+        duration_ms = round((time.monotonic() - reply.started) * 1000)
+        while True:
+            try:
+                self._save(reply, status, duration_ms)
+                return
+            except OUTAGES:
+                if self._out_of_time:
+                    raise
+                db.session.close()
+                reply.announce(Activity("unsaved"))
+                time.sleep(SAVE_AGAIN_SECONDS)
+
+    def _save(self, reply: Reply, status: Status, duration_ms: int) -> None:
+        with writing():
+            chat = locked_chat(reply.chat_id)
+            turn = db.session.get(Turn, reply.turn_id, populate_existing=True)
+            if chat is None or turn is None or turn.claim != reply.claim:
+                return
+            turn.answer, turn.fault, turn.duration_ms = reply.text, reply.fault, duration_ms
+            turn.model = (reply.receipt.model or reply.model.name)[:255]
+            turn.tokens_in, turn.tokens_out = reply.receipt.tokens_in, reply.receipt.tokens_out
+            if reply.prompt is not reply.saved_prompt:
+                turn.given = reply.prompt and reply.prompt.given
+            if _was_refused(reply):
+                _leave_out(turn, reply)
+            queue.end(chat, turn, status)
+            following = self.claim_next(chat)
+        if reply.prompt and not turn.refused:
+            current_memory().append(turn, reply.prompt.new_files)
+        self.run(following)
+
+    def _checkpoint(self) -> None:
+        checkpoints.save(list(self._running.values()))
+
+    def _sweep(self) -> None:
+        if not self.draining:
+            ours = {reply.chat_id for reply in list(self._running.values())}
+            for chat_id in queue.neglected_chats() - ours:
+                self.run(queue.revive(chat_id))
+
+    def _wait_for_all(self, seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        while self._running and time.monotonic() < deadline:
+            time.sleep(0.02)
+
+
+def _was_refused(reply: Reply) -> bool:
+    """Whether sending this question again would only make the next one fail too."""
+    if reply.text.strip():
+        return False
+    if reply.fault is Fault.REJECTED:
+        return bool(reply.prompt and reply.prompt.new_files)
+    return reply.fault in {Fault.BLOCKED, Fault.SAFETY, Fault.TOO_LONG}
+
+
+def _leave_out(turn: Turn, reply: Reply) -> None:
+    turn.refused = True
+    parent = db.session.get(Turn, turn.parent_id) if turn.parent_id else None
+    # Two refusals in a row point at an unanswered question that both were sent with.
+    if parent and parent.refused and reply.prompt:
+        rows_changed(update(Turn).where(Turn.id.in_(reply.prompt.joined_ids)).values(refused=True))
+
+
+def _log(reply: Reply, status: Status) -> None:
+    first_word = f"{(reply.first_word - reply.started) * 1000:.0f}ms" if reply.first_word else "-"
+    log.info(
+        "reply turn=%s outcome=%s fault=%s first_word=%s tokens_in=%s tokens_out=%s",
+        *(
+            reply.turn_id,
+            status,
+            reply.fault or "-",
+            first_word,
+            reply.receipt.tokens_in,
+            reply.receipt.tokens_out,
+        ),
+    )
+
+
+def current_replies() -> Replies:
+    replies: Replies = current_app.extensions["replies"]
+    return replies

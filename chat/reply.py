@@ -1,0 +1,152 @@
+"""One running reply: its talk with the model, and its text so far for whoever is watching."""
+
+import math
+import time
+from contextlib import closing
+from dataclasses import replace
+from threading import Condition, Event
+from typing import Literal, NamedTuple
+
+from sqlalchemy.orm import joinedload
+
+from chat import prompt
+from config import BYTES_PER_TOKEN
+from database import db, whole_characters
+from models import Chat, Turn
+from providers import catalogue
+from providers.base import Downloading, Fault, Hangup, Model, ProviderError, Receipt
+
+RETRY_WAITS = (1, 2, 4, 6, 7)
+LONGEST_RETRYING = 60
+# Four bytes each still fit MySQL's smallest packet limit, with room to spare.
+ANSWER_CHARACTERS = 2_000_000
+PIECES_PER_TURN_OF_THE_LOOP = 50
+
+
+class Activity(NamedTuple):
+    kind: Literal["thinking", "writing", "retrying", "downloading", "unsaved"]
+    #: Seconds until the next try, or percent downloaded.
+    amount: int = 0
+
+
+WRITING = Activity("writing")
+THINKING = Activity("thinking")
+
+
+class Reply:
+    def __init__(self, turn: Turn) -> None:
+        self.turn_id, self.chat_id, self.claim = turn.id, turn.chat_id, turn.claim
+        self.model = catalogue().find(turn.model)
+        self.prompt: prompt.Prompt | None = None
+        self.receipt = Receipt(None, None, None)
+        self.fault: Fault | None = None
+        self.activity = THINKING
+        self.started = time.monotonic()
+        self.first_word: float | None = None
+        self.hangup = Hangup()
+        #: Set once the outcome is committed, or can no longer be.
+        self.ended = Event()
+        self.saved_length = len(turn.answer)
+        self.saved_prompt: prompt.Prompt | None = None
+        self._pieces = [turn.answer]
+        self._length = len(turn.answer)
+        self._changed = Condition()
+
+    @property
+    def text(self) -> str:
+        return "".join(self._pieces)
+
+    def wait(self, length: int, activity: Activity | None, timeout: float) -> None:
+        """Block until there is something new for a watcher who has seen `length` characters."""
+        with self._changed:
+            self._changed.wait_for(
+                lambda: self._length != length or self.activity != activity or self.ended.is_set(), timeout
+            )
+
+    def announce(self, activity: Activity) -> None:
+        with self._changed:
+            self.activity = activity
+            self._changed.notify_all()
+
+    def end(self) -> None:
+        self.ended.set()
+        self.announce(self.activity)
+
+    def generate(self) -> None:
+        """Talk to the model until it finishes or the user hangs up. Raises `ProviderError`."""
+        model = self.model
+        while True:
+            self.prompt = self._build_prompt(model)
+            if self.prompt is None:
+                return
+            try:
+                self._listen_patiently(self.prompt)
+                return
+            except ProviderError as error:
+                if error.fault is not Fault.TOO_LONG or self.first_word or not self.prompt.given["window"]:
+                    raise
+                # The model reads less than it was thought to, so older pairs make way.
+                tokens = min(model.context_tokens, self.prompt.size // BYTES_PER_TOKEN)
+                model = replace(model, context_tokens=tokens // 2)
+
+    def _build_prompt(self, model: Model) -> prompt.Prompt | None:
+        try:
+            turn = db.session.get(Turn, self.turn_id, options=[joinedload(Turn.chat).joinedload(Chat.user)])
+            return prompt.build(turn, model) if turn else None
+        finally:
+            # A reply can take minutes, and must not keep a connection from the pool meanwhile.
+            db.session.close()
+
+    def _listen_patiently(self, asked: prompt.Prompt) -> None:
+        waits, waited = list(RETRY_WAITS), 0.0
+        while not self.hangup.is_set():
+            try:
+                self._listen(asked)
+                return
+            except ProviderError as error:
+                if self.first_word or not error.retryable or not waits:
+                    raise
+                wait = max(waits.pop(0), error.retry_after or 0)
+                if (waited := waited + wait) > LONGEST_RETRYING:
+                    raise
+            self._count_down(wait)
+
+    def _count_down(self, seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        while (left := deadline - time.monotonic()) > 0 and not self.hangup.is_set():
+            self.announce(Activity("retrying", math.ceil(left)))
+            self.hangup.wait(min(left, 1))
+        self.announce(THINKING)
+
+    def _listen(self, asked: prompt.Prompt) -> None:
+        with closing(self.model.provider.stream(asked.request, self.hangup)) as pieces:
+            for count, piece in enumerate(pieces, start=1):
+                if self.hangup.is_set():
+                    return
+                if isinstance(piece, str):
+                    self._write(whole_characters(piece))
+                elif isinstance(piece, Receipt):
+                    self.receipt = piece
+                else:
+                    self.announce(
+                        Activity("downloading", piece.percent) if isinstance(piece, Downloading) else THINKING
+                    )
+                if count % PIECES_PER_TURN_OF_THE_LOOP == 0:
+                    _let_others_run()
+        if not self.first_word and not self.hangup.is_set():
+            raise ProviderError(Fault.EMPTY)
+
+    def _write(self, piece: str) -> None:
+        if self._length + len(piece) > ANSWER_CHARACTERS:
+            raise ProviderError(Fault.TOKEN_LIMIT)
+        self._pieces.append(piece)
+        self._length += len(piece)
+        self.announce(WRITING)
+        if not self.first_word and piece.strip():
+            self.first_word = time.monotonic()
+            _let_others_run()
+
+
+def _let_others_run() -> None:
+    """Under gevent, reading never yields while data is waiting, so the first word would wait for the last."""
+    time.sleep(0.001)

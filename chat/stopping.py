@@ -1,0 +1,60 @@
+"""Stop, from any worker."""
+
+import time
+
+from sqlalchemy import select
+
+from chat import queue
+from chat.branches import locked_chat
+from chat.replies import current_replies
+from database import db, writing
+from models import Chat, Status, Turn
+
+OWNER_SECONDS = 1.5
+
+
+def stop(chat: Chat, only: Turn | None = None) -> None:
+    """End a chat's unfinished turns, or `only` one of them, keeping their text."""
+    running = _request_stop(chat, only)
+    if running is None:
+        return
+    # The worker that runs the reply ends it, because it alone has the words since the last checkpoint.
+    if reply := current_replies().find(running):
+        reply.hangup.set()
+        reply.ended.wait(OWNER_SECONDS)
+    if not _ends_within(running, 0 if reply else OWNER_SECONDS):
+        _take_over(chat, running.id)
+
+
+def _request_stop(chat: Chat, only: Turn | None) -> Turn | None:
+    running = None
+    with writing():
+        locked_chat(chat.id)
+        for turn in queue.unfinished_turns(chat):
+            if only not in (None, turn):
+                continue
+            if turn.status is Status.WAITING:
+                queue.end(chat, turn, Status.STOPPED)
+            else:
+                turn.stop_requested, running = True, turn
+    return running
+
+
+def _ends_within(turn: Turn, seconds: float) -> bool:
+    deadline = time.monotonic() + seconds
+    while db.session.scalar(select(Turn.status).where(Turn.id == turn.id)) is Status.STREAMING:
+        db.session.commit()
+        if time.monotonic() >= deadline:
+            return False
+        time.sleep(0.05)
+    return True
+
+
+def _take_over(chat: Chat, turn_id: int) -> None:
+    with writing():
+        locked_chat(chat.id)
+        for turn in queue.unfinished_turns(chat):
+            if turn.id == turn_id and turn.stop_requested:
+                queue.end(chat, turn, Status.STOPPED)
+        following = current_replies().claim_next(chat)
+    current_replies().run(following)

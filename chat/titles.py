@@ -1,0 +1,15 @@
+"""Titles come from the first question, because a second model call would halve a free key's day."""
+
+from models import TITLE_CHARACTERS
+
+AUTOMATIC_CHARACTERS = 60
+
+
+def title_from(text: str, length: int = TITLE_CHARACTERS) -> str:
+    """One line of at most `length` characters."""
+    line = " ".join(text.lstrip()[: length * 20].replace("\0", " ").split())
+    return line if len(line) <= length else line[: length - 1].rstrip() + "…"
+
+
+def automatic_title(question: str) -> str:
+    return title_from(question, AUTOMATIC_CHARACTERS)

@@ -1,0 +1,95 @@
+"""Following an unfinished turn: from memory if its reply runs in this worker, or else from the saved text."""
+
+import secrets
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from sqlalchemy import select
+
+from chat.markdown import Frame, Stream
+from chat.replies import CHECKPOINT_SECONDS, current_replies
+from chat.reply import THINKING, WRITING, Activity, Reply
+from database import OUTAGES, db
+from models import Chat, Turn
+
+FRAME_SECONDS = 0.06
+HEARTBEAT_SECONDS = 3
+
+
+class Progress(NamedTuple):
+    frame: Frame
+    #: None if it has not changed.
+    activity: Activity | None
+
+
+def activity_of(turn: Turn) -> Activity:
+    """What a running reply is doing, as far as this worker can tell."""
+    return _activity(current_replies().find(turn), turn.answer)
+
+
+def _activity(reply: Reply | None, text: str) -> Activity:
+    return reply.activity if reply else WRITING if text else THINKING
+
+
+class Watcher:
+    """`first` is the turn so far. `follow` gives the rest, each word once."""
+
+    def __init__(self, chat: Chat, turn: Turn) -> None:
+        #: Marks this watcher's elements in the page, so that one it has replaced cannot write there too.
+        self.name = secrets.token_hex(4)
+        self.turn_id = turn.id
+        #: Whether this worker is stopping, and the page should turn to another.
+        self.gave_up = False
+        self._chat_id, self._revision = chat.id, chat.revision
+        self._reply = current_replies().find(turn)
+        self._markdown = Stream()
+        self._length = 0
+        self._activity: Activity | None = None
+        self.first = self._progress(self._reply.text if self._reply else turn.answer)
+
+    def follow(self) -> Iterator[Progress | None]:
+        """Ends when the chat changes, as it does when the turn ends. None is a heartbeat."""
+        return self._from_memory(self._reply) if self._reply else self._from_database()
+
+    def _from_memory(self, reply: Reply) -> Iterator[Progress | None]:
+        check_at = time.monotonic() + HEARTBEAT_SECONDS
+        while True:
+            reply.wait(self._length, self._activity, check_at - time.monotonic())
+            if reply.ended.is_set():
+                return
+            if self._is_behind(text := reply.text):
+                yield self._progress(text)
+                # Later words gather into frames, but the first is never held back.
+                reply.ended.wait(FRAME_SECONDS if text else 0)
+            if time.monotonic() >= check_at:
+                check_at = time.monotonic() + HEARTBEAT_SECONDS
+                yield None
+                # A reply goes on while the database is away, and so does watching it.
+                with suppress(*OUTAGES):
+                    if self._saved_text() is None:
+                        return
+
+    def _from_database(self) -> Iterator[Progress | None]:
+        while (text := self._saved_text()) is not None:
+            yield self._progress(text) if self._is_behind(text) else None
+            if current_replies().draining:
+                self.gave_up = True
+                return
+            time.sleep(CHECKPOINT_SECONDS / 2)
+
+    def _saved_text(self) -> str | None:
+        """None once the chat has changed."""
+        unchanged = (Chat.id == self._chat_id) & (Chat.revision == self._revision)
+        try:
+            return db.session.scalar(select(Turn.answer).join(Chat).where(Turn.id == self.turn_id, unchanged))
+        finally:
+            db.session.close()
+
+    def _is_behind(self, text: str) -> bool:
+        return len(text) != self._length or _activity(self._reply, text) != self._activity
+
+    def _progress(self, text: str) -> Progress:
+        before, self._activity, self._length = self._activity, _activity(self._reply, text), len(text)
+        return Progress(self._markdown.feed(text), None if self._activity == before else self._activity)

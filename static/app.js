@@ -1,0 +1,141 @@
+// What every page does: reports errors, copies, uploads, and answers to shortcuts.
+"use strict";
+
+const $ = (selector) => document.querySelector(selector);
+const on = (type, handler, options) => document.addEventListener(type, handler, options);
+
+/** Calls `handler(element, event)` when the event happens inside something that matches `selector`. */
+function delegate(type, selector, handler, options) {
+  on(type, (event) => {
+    const element = event.target.closest?.(selector);
+    if (element) handler(element, event);
+  }, options);
+}
+
+function toast(text) {
+  const box = $("#toast");
+  if (!box) return;
+  box.textContent = text;
+  clearTimeout(box.timer);
+  box.timer = setTimeout(() => box.replaceChildren(), 12000);
+}
+
+/** Shows our own refusal if the response holds one. A proxy's error page never reaches the chat. */
+function showFailure(html = "") {
+  const refusal = new DOMParser().parseFromString(html, "text/html").querySelector(".refusal, .notice.error");
+  toast(refusal?.textContent ?? $("#toast")?.dataset.failed);
+}
+
+// Hidden elements make background requests, which try again by themselves.
+on("htmx:response:error", ({ detail: { ctx } }) => {
+  if (!ctx.sourceElement.hidden && !ctx.hx.redirect) showFailure(ctx.text);
+});
+on("htmx:error", ({ detail: { ctx } }) => {
+  if (ctx && !ctx.sourceElement.hidden) showFailure();
+});
+delegate("click", "#toast", (box) => box.replaceChildren());
+
+/** Posts a form's data with progress, which `fetch` cannot report. */
+function upload(url, data, progress, headers = {}) {
+  return new Promise((resolve) => {
+    const request = new XMLHttpRequest();
+    request.upload.onprogress = ({ loaded, total }) => Object.assign(progress, { max: total, value: loaded });
+    request.onloadend = () => {
+      const ok = request.status >= 200 && request.status < 300;
+      if (!ok) showFailure(request.responseText);
+      resolve(ok && request);
+    };
+    request.open("POST", url);
+    for (const [name, value] of Object.entries(headers)) request.setRequestHeader(name, value);
+    request.send(data);
+  });
+}
+
+delegate("submit", "form[data-upload]", async (form, event) => {
+  event.preventDefault();
+  const progress = form.querySelector("progress");
+  progress.hidden = false;
+  form.inert = true;
+  const done = await upload(form.action, new FormData(form), progress);
+  if (done) location.assign(done.responseURL);
+  progress.hidden = true;
+  form.inert = false;
+});
+
+delegate("submit", "form[data-confirm]", (form, event) => {
+  if (!confirm(form.dataset.confirm)) event.preventDefault();
+});
+
+delegate("submit", "form[data-sign-out]", () => localStorage.clear());
+
+const COPY_SOURCES = {
+  code: (button) => button.parentElement.querySelector("code").textContent,
+  previous: ({ previousElementSibling: element }) => element.value ?? element.textContent,
+  link: async (link) => {
+    const response = await fetch(link.href, { redirect: "error" });
+    if (!response.ok) throw new Error(response.statusText);
+    return response.text();
+  },
+};
+
+async function copy(pendingText) {
+  if (navigator.clipboard) {
+    // Safari allows a copy only if it begins during the click, so the text is handed over as a promise.
+    const blob = Promise.resolve(pendingText).then((text) => new Blob([text], { type: "text/plain" }));
+    return navigator.clipboard.write([new ClipboardItem({ "text/plain": blob })]);
+  }
+  // Over plain HTTP there is no clipboard API.
+  const text = await pendingText;
+  on("copy", (event) => {
+    event.clipboardData.setData("text/plain", text);
+    event.preventDefault();
+  }, { once: true });
+  document.execCommand("copy");
+}
+
+delegate("click", "[data-copy]", async (button, event) => {
+  event.preventDefault();
+  try {
+    await copy(COPY_SOURCES[button.dataset.copy](button));
+  } catch {
+    return showFailure();
+  }
+  button.dataset.copied = "";
+  setTimeout(() => delete button.dataset.copied, 1500);
+});
+
+on("click", ({ target }) => {
+  const menu = $(".menu[open]");
+  if (menu && !menu.contains(target)) menu.open = false;
+});
+
+// Safari ends the composition first, and then marks its Enter only by this key code.
+const isComposing = (event) => event.isComposing || event.keyCode === 229;
+
+on("keydown", (event) => {
+  const key = event.key?.toLowerCase();
+  if (isComposing(event)) {
+    if (key === "enter" && !event.isComposing) event.preventDefault();
+    return;
+  }
+  const command = event.ctrlKey || event.metaKey;
+  let control;
+  if (command && key === "k") control = $("#search-chats");
+  else if (command && event.shiftKey && key === "o") control = $("#new-chat");
+  else if (key === "escape" && !$(":popover-open")) {
+    control = $(".menu[open] summary") ?? $("[data-closes]") ?? $("[data-status=streaming] .stop");
+  }
+  if (control) {
+    event.preventDefault();
+    control.click();
+  }
+});
+
+const savedZone = $("#timezone")?.dataset;
+const timezone = Intl.DateTimeFormat().resolvedOptions().timeZone;
+// Once per tab, in case the server does not know the zone.
+if (savedZone && savedZone.saved !== timezone && sessionStorage.timezone !== document.body.dataset.user + timezone) {
+  sessionStorage.timezone = document.body.dataset.user + timezone;
+  const values = { timezone, chat: $("#composer")?.dataset.chat ?? "" };
+  htmx.ajax("POST", savedZone.url, { source: "#timezone", swap: "swapEmpty:false", values });
+}

@@ -1,0 +1,155 @@
+// Keeps the turns in step with the server: the page's half of views/updates.py.
+"use strict";
+
+(() => {
+  const IDLE_MS = 3000;
+  const RECONNECT_MS = 500;
+  // The server sends a heartbeat every 3 seconds.
+  const SILENT_MS = 12000;
+  const UNFINISHED = ".turn:is([data-status=waiting], [data-status=streaming])";
+  const BLOCK = /^(P|UL|OL|LI|BLOCKQUOTE|DIV|PRE|TABLE|THEAD|TBODY|TR|TD|TH|H[1-6])$/;
+
+  const source = $("#updates");
+  const turns = $("#turns");
+  const heardAt = new Map();
+  let revision = source.dataset.revision;
+  let askedAt = $(UNFINISHED) ? 0 : Date.now();
+  let awaited = $(UNFINISHED);
+  let near = null;
+  let api;
+
+  const idOf = (turn) => Number(turn?.id.slice("turn-".length)) || "";
+  const shown = () => [...turns.querySelectorAll(":scope > .turn")];
+  const isDetached = () => Boolean($(".newer, .other-branch"));
+
+  /** Tells the server what the page shows. Leaving out the revision asks for the turns afresh. */
+  function describe(body) {
+    body.set("since", idOf($(UNFINISHED) ?? shown().at(-1)));
+    if (revision && !isDetached()) body.set("revision", revision);
+  }
+
+  delegate("htmx:config:request", "#composer", (_, { detail: { ctx } }) => {
+    describe(ctx.request.body);
+    ctx.request.body.set("after", idOf(shown().at(-1)));
+  });
+
+  delegate("htmx:config:request", "#updates", (_, { detail: { ctx } }) => {
+    describe(ctx.request.body);
+    if ($(UNFINISHED)) ctx.request.body.set("unfinished", 1);
+    if (near) ctx.request.body.set("near", near);
+    near = null;
+  });
+
+  function hangUp(connection) {
+    connection.abortController.abort();
+    heardAt.delete(connection);
+  }
+
+  function catchUp() {
+    askedAt = Date.now();
+    htmx.trigger(source, "catch-up");
+  }
+
+  function tick() {
+    for (const [connection, at] of heardAt) {
+      if (!connection.reader || Date.now() - at > SILENT_MS) hangUp(connection);
+    }
+    const busy = heardAt.size || $("#updates.htmx-request, #composer.htmx-request");
+    if (busy || !revision || document.hidden || isDetached()) return;
+    if (Date.now() - askedAt >= ($(UNFINISHED) ? RECONNECT_MS : IDLE_MS)) catchUp();
+  }
+
+  setInterval(tick, RECONNECT_MS);
+  on("visibilitychange", tick);
+  on("DOMContentLoaded", () => setTimeout(tick, 10));
+
+  on("htmx:sse:after:connection", ({ detail: { connection } }) => {
+    heardAt.set(connection, Date.now());
+    revision ??= "0";
+  });
+
+  on("htmx:sse:after:message", ({ detail: { connection, message } }) => {
+    heardAt.set(connection, Date.now());
+    if (message.id) revision = message.id;
+    if (message.event === "following") {
+      for (const other of heardAt.keys()) if (other !== connection) hangUp(other);
+    }
+    if (awaited?.isConnected && !awaited.matches(UNFINISHED)) announce(awaited);
+    awaited = $(UNFINISHED);
+  });
+
+  // An action changed the chat. Whatever form it came from has done its job.
+  on("changed", ({ detail }) => {
+    near = detail.near;
+    for (const connection of heardAt.keys()) hangUp(connection);
+    catchUp();
+  });
+
+  delegate("htmx:after:request", ".panel", (panel, { detail: { ctx } }) => {
+    if (ctx.response.status === 204) setTimeout(() => panel.replaceChildren());
+  });
+
+  delegate("htmx:response:error", "#updates", (_, { detail: { ctx } }) => {
+    if (ctx.response.status !== 404) return;
+    revision = null;
+    showFailure(ctx.text);
+  });
+
+  function announce(turn) {
+    const announcer = $("#announcer");
+    announcer.textContent = turn.querySelector(".outcome p")?.textContent ?? announcer.dataset.done;
+    setTimeout(() => announcer.replaceChildren(), 3000);
+  }
+
+  /** Puts each turn in its place by id. Morphing one that is there keeps the reader's selection. */
+  function upsert(fragment, { keep }) {
+    return [...fragment.children].map((turn) => {
+      const present = document.getElementById(turn.id);
+      if (!present) {
+        turns.insertBefore(turn, shown().find((other) => idOf(other) > idOf(turn)) ?? null);
+      } else if (!keep) {
+        const alone = new DocumentFragment();
+        alone.append(turn);
+        api.morph(present, alone, false);
+      }
+      return present ?? turn;
+    });
+  }
+
+  /** Adds plain text where the tail of a streaming answer ends. */
+  function type(tail, fragment) {
+    let place = tail;
+    for (;;) {
+      const inCode = place.closest("pre");
+      const last = [...place.childNodes].findLast((node) => inCode || !/^\s*\n\s*$/.test(node.data ?? ""));
+      if (!last || !(BLOCK.test(last.nodeName) || (inCode && last.nodeName === "CODE"))) break;
+      place = last;
+    }
+    place.append(fragment.textContent);
+    return [];
+  }
+
+  htmx.registerExtension("turns", {
+    init: (internals) => { api = internals; },
+    handle_swap: (style, target, fragment, options) =>
+      (style === "upsert" && upsert(fragment, options)) || (style === "typed" && type(target, fragment)),
+  });
+
+  // Answers are rendered once for both languages, so their buttons are named here.
+  function nameCopyButtons() {
+    for (const button of turns.querySelectorAll(".copy:not([title])")) button.title = turns.dataset.copyLabel;
+  }
+  on("htmx:finally:swap", nameCopyButtons);
+  nameCopyButtons();
+
+  delegate("htmx:before:request", "[data-toggles]", (link, event) => {
+    const panel = $(link.getAttribute("hx-target"));
+    if (panel.hasChildNodes()) event.preventDefault();
+    panel.replaceChildren();
+  });
+
+  delegate("click", "[data-closes]", (link, event) => {
+    event.preventDefault();
+    link.closest(".editor").replaceChildren();
+  });
+})();

@@ -1,0 +1,89 @@
+"""Fixtures for tests in Chromium. Any error in a page's console fails the test."""
+
+from contextlib import suppress
+from threading import Thread
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+from werkzeug.serving import make_server
+
+import accounts
+from commands import installation
+from refusal import Refusal
+from tests.servers import HOST, need
+from tests.visitor import PASSWORD
+
+PHONE = {"viewport": {"width": 390, "height": 800}, "has_touch": True, "is_mobile": True}
+DESKTOP = {"viewport": {"width": 1280, "height": 800}}
+
+
+@pytest.fixture(scope="session")
+def browser():
+    chromium = need("chromium")
+    expect.set_options(timeout=15_000)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def open_page(browser, environment):
+    """Opens `server.url` as a new device, signed in. A test that expects errors clears `page.errors`."""
+    contexts, errors = [], []
+
+    def open_page(server, name="ada", **options):
+        with suppress(Refusal), installation():
+            accounts.add_user(name, PASSWORD, admin=name == "ada")
+        context = browser.new_context(base_url=server.url, ignore_https_errors=True, **DESKTOP | options)
+        contexts.append(context)
+        context.set_default_timeout(15_000)
+        context.on("console", lambda message: message.type == "error" and errors.append(message.text))
+        context.on("weberror", lambda failure: errors.append(str(failure.error)))
+        page = context.new_page()
+        page.errors = errors
+        page.goto("/login")
+        sign_in(page, name)
+        return page
+
+    yield open_page
+    seen = list(errors)
+    for context in contexts:
+        context.close()
+    assert seen == []
+
+
+@pytest.fixture
+def site(app):
+    """The in-process app on a port, which is quicker to start than gunicorn."""
+    server = make_server(HOST, 0, app, threaded=True)
+    server.url = f"http://{HOST}:{server.port}"
+    Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+    yield server
+    server.shutdown()
+
+
+@pytest.fixture
+def page(site, open_page):
+    return open_page(site)
+
+
+def sign_in(page, name="ada"):
+    page.fill("[name=username]", name)
+    page.fill("[name=password]", PASSWORD)
+    page.press("[name=password]", "Enter")
+    page.wait_for_selector("textarea[name=message]")
+    page.wait_for_load_state()
+
+
+def send(page, text):
+    """Send a message, and return its turn once the page shows it."""
+    count = page.locator(".turn").count()
+    page.fill("[name=message]", text)
+    page.get_by_role("button", name="Send", exact=True).click()
+    turn = page.locator(".turn").nth(count)
+    return page.locator(f"#{turn.get_attribute('id')}")
+
+
+def ask(page, text):
+    turn = send(page, text)
+    expect(turn).to_have_attribute("data-status", "done")
+    return turn

@@ -1,0 +1,58 @@
+"""All HTTP: one blueprint per resource, and the hooks that every request passes."""
+
+from flask import Flask
+
+from views import (
+    account,
+    admin,
+    attachments,
+    bin,
+    chats,
+    errors,
+    guards,
+    health,
+    history,
+    memory,
+    presentation,
+    search,
+    settings,
+    setup,
+    sign_ins,
+    transfer,
+    turns,
+    updates,
+    usage,
+    versions,
+    web,
+)
+
+RESOURCES = (
+    account,
+    admin,
+    attachments,
+    bin,
+    chats,
+    health,
+    memory,
+    search,
+    settings,
+    setup,
+    sign_ins,
+    transfer,
+    turns,
+    updates,
+    usage,
+    versions,
+)
+
+
+def init_app(app: Flask) -> None:
+    app.url_map.converters.update(int=web.IdConverter, chat=web.ChatIdConverter)
+    sign_ins.login_manager.init_app(app)
+    presentation.init_app(app)
+    errors.init_app(app)
+    guards.init_app(app)
+    # After the guards, so that history is loaded only for someone who is signed in.
+    app.before_request(history.load_history)
+    for resource in RESOURCES:
+        app.register_blueprint(resource.bp)

@@ -1,0 +1,90 @@
+"""Opening, listing and arranging chats."""
+
+import secrets
+
+from flask import Blueprint, g, redirect, render_template, request, session, url_for
+from flask.typing import ResponseReturnValue
+
+import recall
+from chat import attachments, context, listing, preferences, stretches
+from chat.choices import model_of
+from memory import current_memory
+from models import Chat
+from providers import catalogue
+from views.history import make_current
+from views.updates import changed_header
+from views.web import is_htmx, me, number, owned_chat_or_404, see_other, submitted
+
+bp = Blueprint("chats", __name__)
+
+
+@bp.get("/")
+def resume() -> ResponseReturnValue:
+    chat = listing.find(me(), session.get("chat_id")) or listing.latest(me())
+    return redirect(url_for("chats.show", chat_id=chat.id) if chat else url_for("chats.new"))
+
+
+@bp.get("/new")
+def new() -> ResponseReturnValue:
+    chat = Chat(id=Chat.mint_id(), user=me(), private=bool(request.args.get("private")))
+    return _page(chat, stretch=stretches.Stretch([], {}), is_new=True)
+
+
+@bp.get("/c/<chat:chat_id>")
+def show(chat_id: str) -> ResponseReturnValue:
+    chat: Chat = g.chat
+    make_current(chat)
+    linked = stretches.find_turn(chat, request.args.get("turn", type=number))
+    return _page(
+        chat,
+        stretch=stretches.around(chat, linked) if linked else stretches.ending_at(chat, chat.last_turn_id),
+        linked=linked,
+        overview=context.overview(g.window, model_of(chat)),
+    )
+
+
+def _page(chat: Chat, **shown: object) -> str:
+    recall.warm(me())
+    return render_template(
+        "chats/show.html",
+        chat=chat,
+        model=model_of(chat),
+        models=catalogue().choices(),
+        key=secrets.token_hex(12),
+        **shown,
+    )
+
+
+@bp.get("/c/<chat:chat_id>/frame")
+def frame(chat_id: str) -> ResponseReturnValue:
+    """The header and the chat list, which a message may have changed."""
+    return render_template("chats/_frame.html", chat=owned_chat_or_404(chat_id))
+
+
+@bp.get("/chats", defaults={"shelf": "chats"})
+@bp.get("/<any(archive, bin):shelf>")
+def index(shelf: listing.Shelf) -> ResponseReturnValue:
+    after = listing.find_anywhere(me(), request.args["after"]) if "after" in request.args else None
+    page = listing.page(me(), shelf, after)
+    return render_template("chats/_list.html" if is_htmx() else "chats/index.html", shelf=shelf, listing=page)
+
+
+@bp.get("/c/<chat:chat_id>/settings")
+def settings(chat_id: str) -> ResponseReturnValue:
+    chat = owned_chat_or_404(chat_id)
+    overview = context.overview(current_memory().load(chat), model_of(chat))
+    return render_template(
+        "chats/settings.html", chat=chat, overview=overview, files=attachments.sent_in(chat)
+    )
+
+
+@bp.post("/c/<chat:chat_id>/settings")
+def update(chat_id: str) -> ResponseReturnValue:
+    chat = owned_chat_or_404(chat_id)
+    revision = chat.revision
+    preferences.update_chat(chat, submitted())
+    if is_htmx():
+        return render_template(
+            "chats/_frame.html", chat=chat
+        ), changed_header() if chat.revision > revision else {}
+    return see_other("chats.show", chat_id=chat.id)

@@ -1,0 +1,72 @@
+"""Friendly errors. A refused message is always handed back with them."""
+
+import logging
+from contextlib import suppress
+
+from flask import Flask, render_template, request
+from flask.typing import ResponseReturnValue
+from flask_babel import gettext as _
+from werkzeug.datastructures import MultiDict
+from werkzeug.exceptions import HTTPException
+
+from database import OUTAGES, is_full
+from refusal import Refusal
+from views.web import is_htmx
+
+log = logging.getLogger(__name__)
+
+TAKE_TEXT = {"chats", "memory", "settings", "turns", "versions"}
+
+
+def init_app(app: Flask) -> None:
+    app.register_error_handler(Refusal, _refused)
+    app.register_error_handler(HTTPException, _http_error)
+    for outage in (*OUTAGES, OSError):
+        app.register_error_handler(outage, _storage_failed)
+
+
+def _refused(refusal: Refusal) -> ResponseReturnValue:
+    headers = {"Retry-After": str(refusal.retry_after)} if refusal.retry_after else {}
+    page = render_template("_refusal.html" if is_htmx() else "error.html", refusal=refusal, unsent=_unsent())
+    return page, refusal.status, headers
+
+
+def _http_error(error: HTTPException) -> ResponseReturnValue:
+    status = error.code or 500
+    explanations = {
+        403: _("Your account is not allowed to open this page."),
+        404: _("There is nothing here. It may have been deleted, or belong to another account."),
+        413: _("That is too large to send. A message can hold 200,000 characters, and a file 20 MB."),
+        500: _("Something went wrong on our side. Try again, and if it goes on tell an admin."),
+    }
+    return _refused(
+        Refusal(
+            explanations.get(status) or _("That request was not understood. Reload the page and try again."),
+            status,
+        )
+    )
+
+
+def _storage_failed(error: Exception) -> ResponseReturnValue:
+    log.error("Storage failed", exc_info=error)
+    if is_full(error):
+        return _refused(
+            Refusal(
+                _(
+                    "The server's disk is full, so this was not saved. "
+                    "Ask an admin to free some space, then send it again."
+                ),
+                507,
+            )
+        )
+    return _refused(
+        Refusal(_("The server cannot reach its storage, so this was not saved. Try again in a moment."), 503)
+    )
+
+
+def _unsent() -> MultiDict[str, str] | None:
+    if request.blueprint in TAKE_TEXT:
+        # The form may be the very thing that was refused.
+        with suppress(HTTPException):
+            return request.form
+    return None

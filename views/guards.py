@@ -1,0 +1,67 @@
+"""What protects every route: the sign-in, the cross-site check and the browser's policies."""
+
+from flask import Flask, current_app, request
+from flask.sessions import SecureCookieSessionInterface
+from flask.typing import ResponseReturnValue
+from flask_babel import gettext as _
+from flask_login import current_user
+from werkzeug import Response
+
+from refusal import Refusal
+from views.sign_ins import login_manager
+
+POLICIES = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; "
+        "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+
+
+class Sessions(SecureCookieSessionInterface):
+    def get_cookie_secure(self, app: Flask) -> bool:
+        return request.is_secure
+
+
+def init_app(app: Flask) -> None:
+    app.session_interface = Sessions()
+    app.before_request(_refuse_other_sites)
+    app.before_request(_require_sign_in)
+    app.after_request(_add_policies)
+
+
+def _refuse_other_sites() -> None:
+    """Browsers say where a POST comes from. No page can forge that and, unlike a token, it never expires."""
+    if request.method in {"GET", "HEAD", "OPTIONS"}:
+        return
+    if site := request.headers.get("Sec-Fetch-Site"):
+        ours = site in {"same-origin", "none"}
+    elif source := request.origin or request.referrer:
+        # Over plain HTTP, browsers send only this.
+        ours = source.split("/")[2:3] == [request.host]
+    else:
+        ours = True
+    if not ours:
+        raise Refusal(_("That request came from another site, so it was not carried out."), 403)
+
+
+def _require_sign_in() -> ResponseReturnValue | None:
+    view = current_app.view_functions.get(request.endpoint or "")
+    if (
+        view is None
+        or request.endpoint == "static"
+        or hasattr(view, "is_public")
+        or current_user.is_authenticated
+    ):
+        return None
+    response: ResponseReturnValue = login_manager.unauthorized()
+    return response
+
+
+def _add_policies(response: Response) -> Response:
+    for name, value in POLICIES.items():
+        response.headers.setdefault(name, value)
+    return response

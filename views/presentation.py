@@ -1,0 +1,84 @@
+"""What pages share: their language, their static files, and the helpers that templates call."""
+
+import gzip
+import hashlib
+from functools import cache
+from pathlib import Path
+
+from flask import Flask, current_app, g, has_request_context, request, url_for
+from flask_babel import Babel
+from markupsafe import Markup
+from sqlalchemy import inspect
+from werkzeug import Response
+
+from background import off_loop
+from chat import faults, listing, markdown, remembered, watching
+from chat.preferences import LANGUAGES
+from models import User
+
+COMPRESSED_TYPES = {"text/html", "text/css", "text/javascript"}
+# Highlighting more than this takes long enough to be felt in other people's streams.
+RENDERED_OFF_LOOP = 20_000
+
+
+def init_app(app: Flask) -> None:
+    Babel(app, locale_selector=_language, timezone_selector=_timezone)
+    app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
+    app.jinja_env.filters["markdown"] = _answer_html
+    app.jinja_env.globals.update(
+        asset=_asset_url,
+        language=_language,
+        chat_list=listing.page,
+        explanations=faults.EXPLANATIONS,
+        activity_of=watching.activity_of,
+        suspect_files=remembered.suspect_files,
+    )
+    app.after_request(_pack)
+
+
+def _known_user() -> User | None:
+    """Whoever the sign-in check found. Error pages come here too, so this never asks the database."""
+    user: User | None = getattr(g.get("_login_user"), "user", None)
+    return user if user and not inspect(user).expired else None
+
+
+def _language() -> str:
+    if (user := _known_user()) and user.language:
+        return user.language
+    offered = (
+        (code.lower()[:2] for code in request.accept_languages.values()) if has_request_context() else ()
+    )
+    return next((code for code in offered if code in LANGUAGES), "en")
+
+
+def _timezone() -> str:
+    return user.timezone if (user := _known_user()) else "UTC"
+
+
+def _answer_html(text: str) -> Markup:
+    return off_loop(markdown.render, text) if len(text) > RENDERED_OFF_LOOP else markdown.render(text)
+
+
+def _asset_url(name: str) -> str:
+    return url_for("static", filename=name, v=_digest(Path(str(current_app.static_folder), name)))
+
+
+@cache
+def _digest(file: Path) -> str:
+    return hashlib.sha256(file.read_bytes()).hexdigest()[:10]
+
+
+def _pack(response: Response) -> Response:
+    """Cache and compress, for those who run without nginx."""
+    if request.endpoint == "static" and "v" in request.args and response.status_code == 200:
+        response.headers["Cache-Control"] = "public, max-age=31536000, immutable"
+    if (
+        response.status_code == 200
+        and response.mimetype in COMPRESSED_TYPES
+        and request.accept_encodings["gzip"]
+    ):
+        response.direct_passthrough = False
+        response.set_data(gzip.compress(response.get_data(), 9 if request.endpoint == "static" else 1))
+        response.content_encoding = "gzip"
+        response.vary.add("Accept-Encoding")
+    return response

@@ -1,0 +1,34 @@
+"""A user's own settings."""
+
+from flask import Blueprint, flash, render_template, request
+from flask.typing import ResponseReturnValue
+from flask_babel import gettext as _
+from flask_babel import refresh
+
+from chat import preferences
+from providers import catalogue
+from views.web import is_htmx, me, see_other, submitted
+
+bp = Blueprint("settings", __name__)
+
+
+@bp.get("/settings")
+def show() -> ResponseReturnValue:
+    return render_template(
+        "settings/show.html",
+        user=me(),
+        model=catalogue().find(me().model),
+        models=catalogue().choices(),
+        languages=preferences.LANGUAGES,
+    )
+
+
+@bp.post("/settings")
+def update() -> ResponseReturnValue:
+    preferences.update_user(me(), submitted())
+    refresh()
+    if is_htmx():
+        # The page reports its time zone like this, and the list's headings depend on it.
+        return render_template("chats/_frame.html", current_id=request.form.get("chat"))
+    flash(_("Saved."))
+    return see_other("memory.show" if "recall_on" in request.form else "settings.show")

@@ -1,0 +1,124 @@
+"""Keeps a chat page in step with the database, as an event stream of partials.
+
+A page says which revision it shows and its first turn that may still change. It is sent what differs,
+then follows each running reply in turn. The stream ends when none is left, so idle tabs hold nothing.
+"""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+
+from flask import Blueprint, Response, get_template_attribute, render_template, request, stream_with_context
+from flask.typing import ResponseReturnValue
+
+from chat import context, stretches
+from chat.choices import model_of
+from chat.watching import Watcher
+from database import OUTAGES, db
+from memory import current_memory
+from models import Chat, Status, Turn
+from views.web import is_htmx, number, owned_chat_or_404, see_other
+
+bp = Blueprint("updates", __name__)
+
+LINE_BREAK = re.compile(r"\r\n|\r|\n")
+HEARTBEAT = "event: heartbeat\n\n"
+FOLLOWING = "event: following\n\n"
+
+
+@dataclass
+class Seen:
+    """What a page says that it shows."""
+
+    #: None asks for the turns afresh.
+    revision: int | None
+    since_id: int | None
+    #: The turn to keep in view if the turns are sent afresh.
+    near_id: int | None = None
+
+
+@bp.get("/c/<chat:chat_id>/updates")
+def show(chat_id: str) -> ResponseReturnValue:
+    chat = owned_chat_or_404(chat_id)
+    seen = Seen(*(request.args.get(name, type=number) for name in ("revision", "since", "near")))
+    if seen.revision == chat.revision and not request.args.get("unfinished"):
+        return "", 204
+    return _stream(_follow(chat.id, seen))
+
+
+def for_sender(turn: Turn) -> Response:
+    """The answer to the POST that sent this turn."""
+    since_id = request.form.get("since", type=number) or turn.id
+    if turn.status is Status.WAITING:
+        # A tab holds one stream at most, and this one's is already following the reply ahead.
+        stretch = stretches.since(turn.chat, min(since_id, turn.id)) or stretches.ending_at(
+            turn.chat, turn.id
+        )
+        return _stream(iter([_event(render_template("turns/_added.html", chat=turn.chat, stretch=stretch))]))
+    return _stream(
+        _follow(turn.chat_id, Seen(request.form.get("revision", type=number), min(since_id, turn.id)))
+    )
+
+
+def changed(chat_id: str, near: int | None = None) -> ResponseReturnValue:
+    """The answer to an action on a chat's turns: the page catches up, or without JavaScript reloads."""
+    if is_htmx():
+        return "", 204, changed_header(near)
+    return see_other("chats.show", chat_id=chat_id, turn=near, _anchor=near and f"turn-{near}")
+
+
+def changed_header(near: int | None = None) -> dict[str, str]:
+    return {"HX-Trigger": json.dumps({"changed": {"target": "body", "near": near}})}
+
+
+def _stream(events: Iterator[str]) -> Response:
+    return Response(
+        stream_with_context(events), mimetype="text/event-stream", headers={"X-Accel-Buffering": "no"}
+    )
+
+
+def _follow(chat_id: str, seen: Seen) -> Iterator[str]:
+    show_progress = get_template_attribute("turns/_progress.html", "show_progress")
+    # The reply does not depend on this stream, and the page will come back by itself.
+    with suppress(*OUTAGES):
+        while (chat := db.session.get(Chat, chat_id, populate_existing=True)) and not chat.binned_at:
+            event, unfinished = _catch_up(chat, seen)
+            db.session.close()
+            yield event
+            if unfinished is None:
+                return
+            seen = Seen(chat.revision, unfinished.turn_id)
+            yield FOLLOWING
+            for progress in unfinished.follow():
+                yield _event(show_progress(unfinished.name, *progress)) if progress else HEARTBEAT
+            if unfinished.gave_up:
+                return
+
+
+def _catch_up(chat: Chat, seen: Seen) -> tuple[str, Watcher | None]:
+    stretch = None
+    if seen.revision is not None and seen.revision >= chat.reshaped and seen.since_id:
+        stretch = stretches.since(chat, seen.since_id)
+    afresh = stretch is None
+    if stretch is None:
+        near = stretches.find_turn(chat, seen.near_id)
+        stretch = (
+            stretches.around(chat, near)
+            if near and near.on_branch
+            else stretches.ending_at(chat, chat.last_turn_id)
+        )
+    watcher = next((Watcher(chat, turn) for turn in stretch.turns if turn.unfinished), None)
+    overview = (
+        context.overview(current_memory().load(chat), model_of(chat)) if afresh or not watcher else None
+    )
+    html = render_template(
+        "turns/_update.html", chat=chat, stretch=stretch, afresh=afresh, watcher=watcher, overview=overview
+    )
+    return _event(html, chat.revision), watcher
+
+
+def _event(html: str, revision: int | None = None) -> str:
+    data = "data: " + LINE_BREAK.sub("\ndata: ", html)
+    return f"{data}\n\n" if revision is None else f"id: {revision}\n{data}\n\n"

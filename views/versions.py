@@ -1,0 +1,40 @@
+"""Editing a question, regenerating an answer, and moving between the versions."""
+
+import secrets
+
+from flask import Blueprint, render_template, request
+from flask.typing import ResponseReturnValue
+
+from chat import asking, branches
+from chat.choices import checked_model
+from views import updates
+from views.web import is_htmx, owned_turn_or_404
+
+bp = Blueprint("versions", __name__, url_prefix="/c/<chat:chat_id>/turns/<int:turn_id>")
+
+
+@bp.get("/edit")
+def new(chat_id: str, turn_id: int) -> ResponseReturnValue:
+    turn = owned_turn_or_404(chat_id, turn_id)
+    template = "versions/_form.html" if is_htmx() else "versions/new.html"
+    return render_template(template, chat=turn.chat, turn=turn, key=secrets.token_hex(12))
+
+
+@bp.post("/edit")
+def edit(chat_id: str, turn_id: int) -> ResponseReturnValue:
+    draft = asking.Draft(request.form.get("question", ""), request.form.get("key", ""))
+    asking.edit(owned_turn_or_404(chat_id, turn_id), draft)
+    return updates.changed(chat_id)
+
+
+@bp.post("/regenerate")
+def regenerate(chat_id: str, turn_id: int) -> ResponseReturnValue:
+    turn = owned_turn_or_404(chat_id, turn_id)
+    asking.regenerate(turn, request.form.get("key", ""), checked_model(request.form.get("model", "")))
+    return updates.changed(chat_id)
+
+
+@bp.post("/show")
+def show(chat_id: str, turn_id: int) -> ResponseReturnValue:
+    branches.switch_to(owned_turn_or_404(chat_id, turn_id))
+    return updates.changed(chat_id, near=turn_id)

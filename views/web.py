@@ -1,0 +1,69 @@
+"""What every view needs: who is asking, how, and for which of their own things."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from flask import abort, redirect, request, url_for
+from flask_login import current_user
+from werkzeug import Response
+from werkzeug.routing import BaseConverter, IntegerConverter, Map
+
+from chat import listing, stretches
+from models import Chat, Turn, User
+
+View = TypeVar("View", bound=Callable[..., Any])
+
+LARGEST_ID = 2**31 - 1
+
+
+class IdConverter(IntegerConverter):
+    """A number that fits the database's columns."""
+
+    regex = "[0-9]{1,10}"
+
+    def __init__(self, map: Map) -> None:
+        super().__init__(map, max=LARGEST_ID)
+
+
+class ChatIdConverter(BaseConverter):
+    regex = "[0-9a-f]{24}"
+
+
+def number(text: str) -> int:
+    """Reads an id or a count, as the `type` of `request.values.get`."""
+    if not 0 <= (value := int(text)) <= LARGEST_ID:
+        raise ValueError(text)
+    return value
+
+
+def public(view: View) -> View:
+    """Marks a view that needs no sign-in."""
+    view.is_public = True  # type: ignore[attr-defined]
+    return view
+
+
+def me() -> User:
+    user: User = current_user.user
+    return user
+
+
+def is_htmx() -> bool:
+    return request.headers.get("HX-Request") == "true"
+
+
+def see_other(endpoint: str, **values: Any) -> Response:
+    return redirect(url_for(endpoint, **values), 303)
+
+
+def submitted() -> dict[str, str]:
+    """The form's last value for each name, so that a ticked box outvotes the hidden field before it."""
+    return {name: values[-1] for name, values in request.form.lists()}
+
+
+def owned_chat_or_404(chat_id: str) -> Chat:
+    return listing.find(me(), chat_id) or abort(404)
+
+
+def owned_turn_or_404(chat_id: str, turn_id: int) -> Turn:
+    chat = owned_chat_or_404(chat_id)
+    return stretches.find_turn(chat, turn_id) or abort(404)
