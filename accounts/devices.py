@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import timedelta
 
-from flask_babel import _
+from flask_babel import gettext as _
 from sqlalchemy import ColumnElement, delete, select, update
 from sqlalchemy.orm import contains_eager
 
@@ -16,6 +16,10 @@ IDLE_LIFETIME = timedelta(days=30)
 LONGEST_LIFETIME = timedelta(days=365)
 SEEN_PRECISION = timedelta(hours=1)
 
+# Each browser also claims to be the ones after it, and so does each system.
+BROWSERS = {"Edg": "Edge", "Firefox": "Firefox", "Chrome": "Chrome", "CriOS": "Chrome", "Safari": "Safari"}
+SYSTEMS = ("Android", "iPhone", "iPad", "Windows", "Mac", "Linux")
+
 
 def authenticate(name: str, password: str, *, source: str) -> User:
     """The account that this name and password open. Wrong guesses are counted against their `source`."""
@@ -26,7 +30,7 @@ def authenticate(name: str, password: str, *, source: str) -> User:
     return user
 
 
-def sign_in(user: User, *, browser: str, address: str) -> tuple[str, SignIn]:
+def sign_in(user: User, *, user_agent: str, address: str) -> tuple[str, SignIn]:
     """Record a new device. Returns the token for its cookie, and the record."""
     token, checked_hash = tokens.mint(), user.password_hash
     with writing():
@@ -36,7 +40,7 @@ def sign_in(user: User, *, browser: str, address: str) -> tuple[str, SignIn]:
         if user.disabled:
             raise Refusal(_("This account is disabled. Ask an admin to enable it."), 403)
         device = SignIn(
-            user=user, token_hash=tokens.digest(token), browser=browser[:255], address=address[:64]
+            user=user, token_hash=tokens.digest(token), browser=_describe(user_agent), address=address[:64]
         )
         db.session.add(device)
     return token, device
@@ -77,6 +81,13 @@ def sign_out_others(user: User, kept_id: int) -> None:
 
 def tidy() -> None:
     _end(_expired())
+
+
+def _describe(user_agent: str) -> str:
+    """Enough for people to tell their devices apart, such as "Firefox, Windows". May be empty."""
+    browser = next((name for mark, name in BROWSERS.items() if mark in user_agent), None)
+    system = next((name for name in SYSTEMS if name in user_agent), None)
+    return ", ".join(filter(None, (browser, system)))
 
 
 def _end(*conditions: ColumnElement[bool]) -> int:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import timedelta
 
-from flask_babel import _
+from flask_babel import gettext as _
 from sqlalchemy import delete, select
 
 from accounts import passwords, tokens, users

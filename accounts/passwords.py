@@ -7,7 +7,7 @@ from threading import BoundedSemaphore
 
 from argon2 import PasswordHasher
 from argon2.exceptions import VerifyMismatchError
-from flask_babel import _
+from flask_babel import gettext as _
 
 from accounts import tokens
 from background import off_loop

@@ -1,4 +1,4 @@
-"""Secrets that are handed out once and stored only as digests, so that a copy of the database opens nothing."""
+"""Secrets that are handed out once and stored as digests, so that a copy of the database opens nothing."""
 
 import hashlib
 import secrets

@@ -2,16 +2,19 @@
 
 import unicodedata
 
-from flask_babel import _
+from flask_babel import gettext as _
 from sqlalchemy import delete, select
 from sqlalchemy.exc import IntegrityError
 
-from accounts import passwords
+from accounts import passwords, tokens
+from chat import tallies
+from chat.tallies import Limit
 from database import db, rows_changed, writing
 from models import Link, SignIn, User
 from refusal import Refusal
 
 NAME_CHARACTERS = 64
+SIGN_UPS_PER_HOUR = 30
 
 
 def fold(name: str) -> str:
@@ -43,6 +46,18 @@ def add_user(name: str, password: str, *, admin: bool = False) -> User:
     return store(draft(name, password, admin=admin))
 
 
+def sign_up(name: str, password: str, *, source: str) -> User:
+    """Add an account for an uninvited visitor. Each brings its own allowances, so a `source` gets few."""
+
+    def complaint(wait: str) -> str:
+        return _("Too many accounts have been made from your address. Try again in %(wait)s.", wait=wait)
+
+    user = draft(name, password, admin=False)
+    with writing():
+        tallies.spend([Limit(f"sign-ups:{tokens.digest(source)}", SIGN_UPS_PER_HOUR, 3600, complaint)])
+        return store(user)
+
+
 def draft(name: str, password: str, *, admin: bool) -> User:
     """An account that is ready to `store`. Hashing is slow, so call this outside `writing()`."""
     folded = fold(name)
@@ -65,6 +80,17 @@ def store(user: User) -> User:
 def lock(user: User) -> User | None:
     """The account as it is now, locked until the transaction ends. None if it has been deleted."""
     return db.session.get(User, user.id, with_for_update=True, populate_existing=True)
+
+
+def confirm(user: User, password: str) -> None:
+    """Refuse unless whoever is using this signed-in browser knows the password."""
+    if not passwords.guess(password, user.password_hash, name=user.folded_name, source=f"user:{user.id}"):
+        raise Refusal(_("That is not your current password. Try again."))
+
+
+def change_password(user: User, current: str, new: str) -> None:
+    confirm(user, current)
+    replace_password(user, passwords.hash_new(new))
 
 
 def replace_password(user: User, password_hash: str) -> None:

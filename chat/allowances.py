@@ -1,6 +1,6 @@
 """How much one user may send and store."""
 
-from flask_babel import _
+from flask_babel import gettext as _
 
 from chat import tallies
 from chat.tallies import Limit

@@ -4,7 +4,7 @@ import ipaddress
 import re
 from contextlib import suppress
 from dataclasses import dataclass
-from urllib.parse import urlsplit
+from urllib.parse import urlsplit, urlunsplit
 
 from flask import (
     Blueprint,
@@ -73,7 +73,9 @@ def destroy() -> ResponseReturnValue:
 
 def sign_in(user: User) -> None:
     """Give this browser a new sign-in in place of any that it had, and nothing from its old session."""
-    token, row = devices.sign_in(user, browser=request.user_agent.string, address=request.remote_addr or "")
+    token, row = devices.sign_in(
+        user, user_agent=request.user_agent.string, address=request.remote_addr or ""
+    )
     if current_user.is_authenticated:
         devices.sign_out(me(), current_user.sign_in_id)
     session.clear()
@@ -87,6 +89,15 @@ def leave() -> ResponseReturnValue:
     logout_user()
     session.clear()
     return see_other("sign_ins.new")
+
+
+def network() -> str:
+    """Where the request comes from, as far as limits are concerned."""
+    with suppress(ValueError):
+        # One IPv6 subscriber has a whole /64 to send from.
+        address = ipaddress.IPv6Address(request.remote_addr)
+        return str(address.ipv4_mapped or ipaddress.IPv6Network((int(address), 64), strict=False))
+    return request.remote_addr or ""
 
 
 def refused(refusal: Refusal, page: str) -> ResponseReturnValue:
@@ -107,9 +118,9 @@ def _load_device(token: str) -> Device | None:
 def _ask_to_sign_in() -> ResponseReturnValue:
     """Send the visitor to sign in, and afterwards to the page that they were on or asked for."""
     if is_htmx():
-        page = _path_of(request.headers.get("HX-Current-URL", ""))
+        page = _page_at(request.headers.get("HX-Current-URL"))
         return "", 401, {"HX-Redirect": url_for("sign_ins.new", next=page)}
-    page = _path_of(request.url if request.method in {"GET", "HEAD"} else request.referrer or "")
+    page = _page_at(request.referrer if request.method == "POST" else request.url)
     return redirect(url_for("sign_ins.new", next=page), 303)
 
 
@@ -123,16 +134,18 @@ def _form(refusal: Refusal | None = None) -> str:
     return render_template("sign_ins/new.html", refusal=refusal, open_signup=current_settings().open_signup)
 
 
-def _path_of(url: str) -> str | None:
+def _page_at(url: str | None) -> str | None:
+    """The URL without its site, unless GET cannot fetch it, as when a refused form was shown there."""
     with suppress(ValueError):
-        parts = urlsplit(url)
-        return iri_to_uri(parts._replace(scheme="", netloc="", fragment="").geturl()) or None
+        _scheme, _host, path, query, _fragment = urlsplit(url or "")
+        if path and current_app.url_map.bind("").test(path.removeprefix(request.script_root), "GET"):
+            return iri_to_uri(urlunsplit(("", "", path, query, "")))
     return None
 
 
 def _next_page() -> str:
     page = request.values.get("next", "")
-    return page if PATH_ON_THIS_SITE.fullmatch(page) else f"{request.script_root}/"
+    return page if PATH_ON_THIS_SITE.fullmatch(page) else url_for("chats.resume")
 
 
 def _source_of_guesses(name: str) -> str:
@@ -145,11 +158,7 @@ def _source_of_guesses(name: str) -> str:
         known_name, browser_id = _known_browsers().loads(request.cookies.get(KNOWN_BROWSER_COOKIE, ""))
         if known_name == tokens.digest(users.fold(name)):
             return f"browser:{browser_id}"
-    with suppress(ValueError):
-        # One IPv6 subscriber has a whole /64 to send from.
-        address = ipaddress.IPv6Address(request.remote_addr)
-        return str(address.ipv4_mapped or ipaddress.IPv6Network((int(address), 64), strict=False))
-    return request.remote_addr or ""
+    return network()
 
 
 def _remember_browser(user: User) -> None:

@@ -1,0 +1,73 @@
+"""Listing, disabling, promoting and deleting accounts, always leaving an admin who can sign in."""
+
+import time
+from collections.abc import Sequence
+
+from flask_babel import gettext as _
+from sqlalchemy import delete, select
+
+from accounts import users
+from chat.attachments import discard_unsent
+from chat.bin import erase
+from database import FRESH, db, rows_changed, writing
+from models import Chat, User
+from refusal import Refusal
+
+
+def listed(start: str = "", limit: int | None = None) -> Sequence[User]:
+    """Accounts in the order of their names, beginning at the name `start`."""
+    onwards = select(User).where(User.folded_name >= users.fold(start))
+    return db.session.scalars(onwards.order_by(User.folded_name).limit(limit)).all()
+
+
+def disable(user: User) -> None:
+    """Sign the user out everywhere and keep them out. Their chats stay."""
+    with writing():
+        _lock_unless_last_admin(user)
+        user.disabled = True
+        users.shut_out(user)
+
+
+def enable(user: User) -> None:
+    with writing():
+        if users.lock(user):
+            user.disabled = False
+
+
+def promote(user: User) -> None:
+    with writing():
+        if users.lock(user):
+            user.is_admin = True
+
+
+def demote(user: User) -> None:
+    with writing():
+        _lock_unless_last_admin(user)
+        user.is_admin = False
+
+
+def remove(user: User) -> None:
+    """Delete an account with its chats, files, notes and usage.
+
+    Each chat goes in a transaction of its own, so that others can write meanwhile. If the server stops
+    part-way, what is left is a disabled account, which can be deleted again.
+    """
+    disable(user)
+    while chat := db.session.scalar(select(Chat).filter_by(user_id=user.id).limit(1)):
+        erase(chat)
+        # Writers poll for SQLite's lock, so they need a gap in which to find it free.
+        time.sleep(0.003)
+    discard_unsent(user.id)
+    with writing():
+        rows_changed(delete(User).filter_by(id=user.id))
+
+
+def _lock_unless_last_admin(user: User) -> None:
+    """Lock every admin too, in one order, so that two admins cannot remove each other at the same time."""
+    ids = db.session.scalars(select(User.id).where(User.is_admin)).all()
+    locking = select(User).where(User.id.in_([*ids, user.id])).order_by(User.id).with_for_update()
+    locked = db.session.scalars(locking, execution_options=FRESH).all()
+    if user not in locked:
+        raise Refusal(_("That account has already been deleted."), 404)
+    if [admin for admin in locked if admin.is_admin and not admin.disabled] == [user]:
+        raise Refusal(_("%(name)s is the only admin. Make someone else an admin first.", name=user.name), 409)

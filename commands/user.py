@@ -1,0 +1,115 @@
+"""`forgetmenot user`: what /admin does, for whoever has the server's shell."""
+
+import sys
+
+import click
+from flask import Flask
+
+from accounts import add_user, find_user, links, roster
+from commands import installation
+from config import current_settings
+
+
+@click.group()
+def user() -> None:
+    """Add, invite, reset, disable and delete accounts."""
+
+
+@user.command()
+@click.argument("name")
+@click.option("--admin", is_flag=True, help="Let them invite and manage other people.")
+@click.option(
+    "--password-stdin", is_flag=True, help="Read the password from the first line of standard input."
+)
+def add(name: str, admin: bool, password_stdin: bool) -> None:
+    """Create an account."""
+    with installation():
+        if password_stdin:
+            password = sys.stdin.readline().rstrip("\r\n")
+        else:
+            password = click.prompt("Password", hide_input=True, confirmation_prompt=True)
+        click.echo(f"Added {add_user(name, password, admin=admin).name}.")
+
+
+@user.command("list")
+def list_all() -> None:
+    """Show every account."""
+    with installation():
+        for account in roster.listed():
+            role, state = (
+                "admin" if account.is_admin else "user",
+                "disabled" if account.disabled else "active",
+            )
+            click.echo(f"{account.name}\t{role}\t{state}")
+
+
+@user.command()
+def invite() -> None:
+    """Print a link with which one person can create an account."""
+    with installation() as app:
+        _print_link(app, "setup.invitation", links.invitation_token())
+
+
+@user.command()
+@click.argument("name")
+def reset(name: str) -> None:
+    """Print a link that sets an account's password."""
+    with installation() as app:
+        _print_link(app, "setup.reset", links.reset_token(find_user(name)))
+
+
+@user.command()
+@click.argument("name")
+def disable(name: str) -> None:
+    """Sign an account out everywhere and keep it out."""
+    with installation():
+        roster.disable(find_user(name))
+    click.echo(f"Disabled {name}.")
+
+
+@user.command()
+@click.argument("name")
+def enable(name: str) -> None:
+    """Let a disabled account sign in again."""
+    with installation():
+        roster.enable(find_user(name))
+    click.echo(f"Enabled {name}.")
+
+
+@user.command()
+@click.argument("name")
+def promote(name: str) -> None:
+    """Make an account an admin."""
+    with installation():
+        roster.promote(find_user(name))
+    click.echo(f"{name} is an admin.")
+
+
+@user.command()
+@click.argument("name")
+def demote(name: str) -> None:
+    """Take away an account's admin rights."""
+    with installation():
+        roster.demote(find_user(name))
+    click.echo(f"{name} is not an admin.")
+
+
+@user.command()
+@click.argument("name")
+@click.option("--yes", is_flag=True, help="Do not ask first.")
+def delete(name: str, yes: bool) -> None:
+    """Delete an account with all its chats and files."""
+    with installation():
+        account = find_user(name)
+        if not yes:
+            click.confirm(f"Delete {account.name} and all their chats for good?", abort=True)
+        roster.remove(account)
+    click.echo(f"Deleted {name}.")
+
+
+def _print_link(app: Flask, endpoint: str, token: str) -> None:
+    site = current_settings().public_url
+    if site is None:
+        site = "http://127.0.0.1:8000"
+        click.echo("If people open the app at another address, set FORGETMENOT_PUBLIC_URL.", err=True)
+    click.echo(site.rstrip("/") + app.url_map.bind("").build(endpoint, {"token": token}))

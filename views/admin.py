@@ -1,0 +1,97 @@
+"""Running the installation: invitations, accounts and everybody's usage. No chat text is read here."""
+
+from flask import Blueprint, abort, flash, render_template, request, session, url_for
+from flask.typing import ResponseReturnValue
+from flask_babel import gettext as _
+
+import recall
+from accounts import links, roster, usage, users
+from config import current_settings
+from database import db
+from models import User
+from refusal import Refusal
+from views.usage import chosen_period
+from views.web import me, see_other
+
+USERS_PER_PAGE = 50
+CHANGES = {
+    "disable": roster.disable,
+    "enable": roster.enable,
+    "promote": roster.promote,
+    "demote": roster.demote,
+}
+
+bp = Blueprint("admin", __name__, url_prefix="/admin")
+
+
+@bp.before_request
+def require_admin() -> None:
+    if not me().is_admin:
+        abort(404)
+
+
+@bp.get("")
+def show() -> str:
+    period = chosen_period()
+    listed = roster.listed(request.args.get("start", ""), USERS_PER_PAGE + 1)
+    return render_template(
+        "admin/show.html",
+        users=listed[:USERS_PER_PAGE],
+        next_user=listed[-1] if len(listed) > USERS_PER_PAGE else None,
+        spent=usage.by_user(period, listed),
+        report=usage.report(period),
+        invitations=links.open_invitations(),
+        link=session.pop("invitation_link", None),
+        embedding_problem=recall.embedding_problem(),
+        proxy_ignored="X-Forwarded-For" in request.headers and not current_settings().proxies,
+    )
+
+
+@bp.post("/invitations")
+def invite() -> ResponseReturnValue:
+    # Only its digest is stored, so the link rides in the admin's cookie to the page that shows it once.
+    session["invitation_link"] = url_for("setup.invitation", token=links.invitation_token(), _external=True)
+    return see_other("admin.show")
+
+
+@bp.post("/invitations/<int:link_id>/delete")
+def withdraw_invitation(link_id: int) -> ResponseReturnValue:
+    if not links.withdraw_invitation(link_id):
+        abort(404)
+    flash(_("That invitation no longer works."))
+    return see_other("admin.show")
+
+
+@bp.get("/users/<int:user_id>")
+def show_user(user_id: int) -> str:
+    user = db.get_or_404(User, user_id)
+    link_owner, link = session.pop("reset_link", (None, None))
+    return render_template(
+        "admin/user.html",
+        user=user,
+        report=usage.report(chosen_period(), user),
+        link=link if link_owner == user.id else None,
+    )
+
+
+@bp.post("/users/<int:user_id>/reset")
+def reset_password(user_id: int) -> ResponseReturnValue:
+    token = links.reset_token(db.get_or_404(User, user_id))
+    session["reset_link"] = user_id, url_for("setup.reset", token=token, _external=True)
+    return see_other("admin.show_user", user_id=user_id)
+
+
+@bp.post(f"/users/<int:user_id>/<any({', '.join(CHANGES)}):change>")
+def change_user(user_id: int, change: str) -> ResponseReturnValue:
+    CHANGES[change](db.get_or_404(User, user_id))
+    return see_other("admin.show_user", user_id=user_id) if me().is_admin else see_other("chats.resume")
+
+
+@bp.post("/users/<int:user_id>/delete")
+def destroy_user(user_id: int) -> ResponseReturnValue:
+    user = db.get_or_404(User, user_id)
+    if users.fold(request.form.get("username", "")) != user.folded_name:
+        raise Refusal(_("Nothing was deleted. To confirm, type the name %(name)s.", name=user.name))
+    roster.remove(user)
+    flash(_("%(name)s and all their chats are deleted.", name=user.name))
+    return see_other("admin.show")

@@ -1,0 +1,58 @@
+"""The pages on which someone who is not signed in chooses a password."""
+
+from collections.abc import Callable
+from functools import partial
+
+from flask import Blueprint, abort, render_template, request
+from flask.typing import ResponseReturnValue
+
+from accounts import links, users
+from config import current_settings
+from models import Purpose, User
+from refusal import Refusal
+from views.sign_ins import network, refused, sign_in
+from views.web import public, see_other
+
+bp = Blueprint("setup", __name__)
+
+
+@bp.route("/setup/<token>", methods=["GET", "POST"])
+@public
+def new(token: str) -> ResponseReturnValue:
+    links.find(Purpose.SETUP, token)
+    return _form("setup/new.html", links.create_first_admin)
+
+
+@bp.route("/invite/<token>", methods=["GET", "POST"])
+@public
+def invitation(token: str) -> ResponseReturnValue:
+    return _form("setup/join.html", partial(links.accept_invitation, links.find(Purpose.INVITE, token)))
+
+
+@bp.route("/signup", methods=["GET", "POST"])
+@public
+def sign_up() -> ResponseReturnValue:
+    # A stranger's account must not be the first, which would end the setup links and leave no admin.
+    if not (current_settings().open_signup and users.anyone_exists()):
+        abort(404)
+    return _form("setup/join.html", partial(users.sign_up, source=network()))
+
+
+@bp.route("/reset/<token>", methods=["GET", "POST"])
+@public
+def reset(token: str) -> ResponseReturnValue:
+    link = links.find(Purpose.RESET, token)
+    name = links.owner(link).name
+    return _form("setup/reset.html", lambda _name, password: links.reset_password(link, password), name)
+
+
+def _form(template: str, act: Callable[[str, str], User], name: str = "") -> ResponseReturnValue:
+    """Show the form or, once it is sent, `act` on its name and password and sign that user in."""
+    if request.method != "POST":
+        return render_template(template, name=name)
+    name = name or request.form.get("username", "")
+    try:
+        sign_in(act(name, request.form.get("password", "")))
+    except Refusal as refusal:
+        return refused(refusal, render_template(template, name=name, refusal=refusal))
+    return see_other("chats.resume")
