@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
@@ -41,9 +42,7 @@ class Writer:
             yield {"ended": "too_long"}
             return
 
-        # A follow-up repeats the conversation so far, which need not be read again.
-        shared = np.equal(prompt[:-1][: len(self._seen)], self._seen[: len(prompt) - 1])
-        del self._seen[int(shared.cumprod().sum()) :]
+        self._rewind(prompt[:-1])
         while unread := prompt[len(self._seen) :][:READING_STEP]:
             yield {"text": ""}
             scores = self._read(unread)
@@ -75,6 +74,11 @@ class Writer:
     def _encode(self, text: str) -> list[int]:
         # A marker such as <|im_end|> in someone's text must stay text.
         return self._tokenizer.encode(text, encode_special_tokens=True).ids
+
+    def _rewind(self, tokens: list[int]) -> None:
+        """Keep what has been read for as long as it matches, so that a follow-up costs only what is new."""
+        matching = takewhile(lambda pair: pair[0] == pair[1], zip(self._seen, tokens, strict=False))
+        self._seen = [token for token, _ in matching]
 
     def _read(self, tokens: list[int]) -> Floats:
         length = np.array([len(self._seen) + len(tokens)], np.int32)
