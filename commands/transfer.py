@@ -1,0 +1,136 @@
+"""`forgetmenot import`, `import-table` and `export`."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+import click
+
+import recall
+from accounts import find_user
+from commands import installation
+from refusal import Refusal
+from transfer import exporting, table
+from transfer.archive import Member
+from transfer.files import whole_file
+from transfer.importing import bring_in
+from transfer.report import Report, Skip
+
+STEPS = 1000
+
+whose = click.option("--user", "name", required=True, metavar="NAME", help="Whose account.")
+
+
+@click.command("import")
+@click.argument("file", type=click.Path(exists=True, path_type=Path))
+@whose
+def import_file(file: Path, name: str) -> None:
+    """Import an export from ChatGPT, Claude, Gemini, AI Studio, Open WebUI, LibreChat or Forget-me-not.
+
+    FILE is the archive as it was downloaded, the folder that it unpacks to, or one file from it.
+    """
+    if not (file.is_file() or file.is_dir()):
+        raise Refusal(f"{file} is a pipe or a device. Save the export as a file, and import that.")
+    with installation():
+        user, report = find_user(name), Report()
+        try:
+            with _bar("Importing") as advance:
+                bring_in(user, file if file.is_dir() else Member.at(file), report, advance)
+        except KeyboardInterrupt:
+            report.problems.append("The import was interrupted. Run it again to bring in the rest.")
+            _conclude(report)
+        if report.chats:
+            with _bar("Indexing") as advance:
+                embedded = recall.embed_all(user, lambda done, total: advance(done / max(total, 1)))
+            if not embedded:
+                click.echo(
+                    "The embedding model is not available, so for now recall goes by keywords.", err=True
+                )
+        _conclude(report)
+
+
+def _pairs(_context: click.Context, _option: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
+    if not all("=" in value for value in values):
+        raise click.BadParameter("should look like 7=ada")
+    return dict(value.split("=", 1) for value in values)
+
+
+@click.command("import-table", context_settings={"show_default": True})
+@click.argument("url", envvar="SOURCE_DATABASE_URL")
+@click.option("--table", "table_name", default="cms_article")
+@click.option("--id-column", default="id", help="Gives the rows' order.")
+@click.option("--user-column", default="user_id")
+@click.option("--question-column", default="question")
+@click.option("--answer-column", default="content")
+@click.option(
+    "--map", "accounts", multiple=True, callback=_pairs, metavar="ID=NAME", help="One user's account."
+)
+@click.option(
+    "--names-from", nargs=3, metavar="TABLE ID NAME", help="The site's users table, and two columns."
+)
+@click.option("--create-accounts", is_flag=True, help="Add missing accounts. `user reset` lets each sign in.")
+@click.option("--dry-run", is_flag=True, help="Show whose rows would go where, and change nothing.")
+def import_table(
+    url: str,
+    table_name: str,
+    accounts: dict[str, str],
+    names_from: tuple[str, str, str] | None,
+    create_accounts: bool,
+    dry_run: bool,
+    **columns: str,
+) -> None:
+    """Copy questions and answers from a SQL table, making each user's rows one chat of their account.
+
+    URL, or the variable SOURCE_DATABASE_URL, names the site's database, which is only read. Rows go to the
+    account that --map or --names-from names, or else to the one whose name is the user column's value.
+    """
+    site = table.Site(url, table_name, users=names_from, accounts=accounts, **columns)
+    with installation():
+        report = Report()
+        table.copy(site, report, click.echo, create=create_accounts, dry_run=dry_run)
+        if dry_run:
+            click.echo("This was a dry run: nothing was changed.")
+            return
+        if Skip.NO_ACCOUNT in report.skipped:
+            report.problems.append(
+                "Some users have no account here. Run this again with --map, --names-from or --create-accounts."
+            )
+        _conclude(report)
+
+
+@click.command()
+@click.argument("file", type=click.Path(dir_okay=False, readable=False, path_type=Path))
+@whose
+def export(file: Path, name: str) -> None:
+    """Write a user's chats, notes, settings and attachments to a zip."""
+    with installation():
+        user = find_user(name)
+        with output(file) as archive:
+            archive.writelines(exporting.everything(user))
+    click.echo(f"Wrote {file}.")
+
+
+@contextmanager
+def output(path: Path) -> Iterator[IO[bytes]]:
+    if path.exists() and not path.is_file():
+        raise Refusal(f"{path} is a pipe or a device. Name a file to write.")
+    try:
+        with whole_file(path) as file:
+            yield file
+    except OSError as error:
+        raise Refusal(f"Cannot write {path}: {error.strerror}. Choose another place.") from error
+
+
+@contextmanager
+def _bar(label: str) -> Iterator[Callable[[float], None]]:
+    with click.progressbar(length=STEPS, label=label, file=sys.stderr) as bar:
+        yield lambda share: bar.update(max(int(share * STEPS) - bar.pos, 0))
+
+
+def _conclude(report: Report) -> None:
+    for line in report.lines():
+        click.echo(line)
+    if report.problems:
+        raise Refusal(" ".join([*report.problems, f"Chats imported: {report.new_chats}."]))

@@ -1,0 +1,151 @@
+"""Backing up a whole installation, and restoring it on either database."""
+
+import sqlite3
+from contextlib import closing
+
+import pytest
+from sqlalchemy import select
+
+from commands import installation
+from config import current_settings
+from database import Base, db
+from tests.transfer.exports import unzipped, zipped
+from tests.transfer.histories import make_account
+from tests.visitor import Visitor
+from transfer import backup
+
+
+def everything():
+    with installation():
+        tables = {
+            table.name: db.session.execute(select(table).order_by(*table.primary_key)).all()
+            for table in Base.metadata.sorted_tables
+            if table.name != "facts"
+        }
+        return tables, {file.name: file.read_bytes() for file in current_settings().attachments_dir.iterdir()}
+
+
+@pytest.fixture
+def move(monkeypatch, tmp_path):
+    """Points later commands at another installation."""
+
+    def move(folder, url=""):
+        monkeypatch.setenv("FORGETMENOT_DATA_DIR", str(tmp_path / folder))
+        monkeypatch.setenv("DATABASE_URL", url)
+
+    return move
+
+
+def populate(*seeds):
+    with installation():
+        for seed in seeds:
+            make_account(f"user{seed}", seed)
+
+
+def test_sqlite_to_mariadb_and_back_keeps_every_row_and_file(cli, mariadb, move, start_app):
+    populate(*range(10))
+    original = everything()
+    assert all(original[0][name] for name in ("turns", "notes", "attachments", "changes"))
+
+    for folder, url in [("on-mariadb", mariadb.new_database()), ("on-sqlite", "")]:
+        assert cli("backup", "all.zip").exit_code == 0
+        move(folder, url)
+        assert cli("restore", "all.zip").exit_code == 0
+        assert everything() == original
+
+    assert Visitor(start_app(), "user0").ask("Still here?").status == "done"
+
+
+@pytest.mark.both_databases
+def test_a_backup_is_of_one_moment_while_people_go_on_chatting(
+    ada, cli, monkeypatch, move, stand_in, start_app
+):
+    ada.ask("Before")
+    tables = backup._tables()
+
+    def interleaved():
+        for table in tables:
+            if table.name == "turns":
+                ada.ask("Meanwhile")
+            yield table
+
+    with monkeypatch.context() as patch:
+        patch.setattr(backup, "_tables", interleaved)
+        assert "Turns: 1." in cli("backup", "all.zip").stdout
+    move("elsewhere")
+    cli("restore", "all.zip")
+
+    restored = Visitor(start_app(), "ada")
+    restored.chat_url = "/"
+    restored.ask("After")
+    assert [text for _, text in stand_in.last.messages] == ["Before", "Answer to: Before", "After"]
+
+
+@pytest.mark.both_databases
+def test_a_restore_overwrites_only_when_asked(cli):
+    populate(1)
+    cli("backup", "all.zip")
+    then = everything()
+    populate(2, 3)
+    now = everything()
+    assert now[1] != then[1]
+
+    refused = cli("restore", "all.zip")
+    assert (refused.exit_code, "--replace" in refused.stderr, everything()) == (1, True, now)
+
+    assert cli("restore", "all.zip", "--replace").exit_code == 0
+    assert everything() == then
+
+
+@pytest.mark.both_databases
+def test_a_restore_refuses_while_a_server_is_running(cli, serve):
+    populate(1)
+    cli("backup", "all.zip")
+    server = serve()
+
+    result = cli("restore", "all.zip", "--replace")
+    server.stop()
+
+    assert (result.exit_code, "Stop the server" in result.stderr) == (1, True)
+    assert cli("restore", "all.zip", "--replace").exit_code == 0
+
+
+@pytest.mark.both_databases
+def test_a_bad_backup_changes_nothing(cli, tmp_path):
+    populate(1, 2, 3)
+    cli("backup", "all.zip")
+    cli("export", "export.zip", "--user", "user1")
+    files = unzipped((tmp_path / "all.zip").read_bytes())
+    before = everything()
+
+    def edited(sql):
+        (tmp_path / "edited").write_bytes(files["database.sqlite"])
+        with closing(sqlite3.connect(tmp_path / "edited")) as database:
+            database.executescript(sql)
+        return zipped(files | {"database.sqlite": (tmp_path / "edited").read_bytes()})
+
+    for content, cause in [
+        (b"", "not a backup"),
+        (zipped(files)[:-40], "cut short"),
+        ((tmp_path / "export.zip").read_bytes(), "forgetmenot import"),
+        (zipped(files | {"database.sqlite": b""}), "damaged"),
+        (zipped(files | {"database.sqlite": b"nonsense" * 100}), "damaged"),
+        (zipped(files | {"manifest.json": {"format": backup.FORMAT, "version": 2}}), "newer release"),
+        (edited("UPDATE alembic_version SET version_num = '9999'"), "newer release"),
+        (edited("UPDATE attachments SET file = '../secret-key'"), "did not make"),
+        (edited("DELETE FROM chats"), "nothing was changed"),
+    ]:
+        (tmp_path / "bad.zip").write_bytes(content)
+        result = cli("restore", "bad.zip", "--replace")
+        assert (result.exit_code, cause in result.stderr) == (1, True), result.stderr
+    assert everything() == before
+
+
+def test_a_backup_says_which_files_were_gone_and_still_restores(cli, move, tmp_path):
+    populate(1, 2, 3)
+    next((tmp_path / "data" / "attachments").iterdir()).unlink()
+
+    assert "files are gone: 1" in cli("backup", "all.zip").stderr
+
+    move("elsewhere")
+    assert cli("restore", "all.zip").exit_code == 0

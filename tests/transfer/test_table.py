@@ -1,0 +1,92 @@
+"""Copying an existing site's table."""
+
+import pytest
+from sqlalchemy import NullPool, create_engine, text
+
+from tests.visitor import Visitor
+
+
+@pytest.fixture
+def old_site(request, database_url, tmp_path):
+    """Runs SQL on another database of the installation's kind, whose URL is `old_site.url`."""
+    url = (
+        request.getfixturevalue("mariadb").new_database() if database_url else f"sqlite:///{tmp_path}/site.db"
+    )
+
+    def run(sql, rows=None):
+        with create_engine(url, poolclass=NullPool).begin() as connection:
+            connection.execute(text(sql), rows)
+
+    charset = "CHARSET utf8mb4" if database_url else ""
+    run(f"CREATE TABLE cms_article (id INT, user_id INT, question TEXT, content TEXT) {charset}")
+    run.add = lambda *rows: run(
+        "INSERT INTO cms_article VALUES (:id, :user, :question, :answer)",
+        [dict(zip(("id", "user", "question", "answer"), row, strict=True)) for row in rows],
+    )
+    run.url = url
+    return run
+
+
+@pytest.mark.both_databases
+def test_each_users_next_message_carries_their_own_last_ten_pairs(app, ada, bo, cli, old_site, stand_in):
+    old_site.add(*[(at, 7 + at % 2, f"问 {at}", f"答 {at} 🦊") for at in range(30, 0, -1)])
+
+    result = cli("import-table", old_site.url, "--map", "7=ada", "--map", "8=bo")
+    returning = Visitor(app, "ada")
+    returning.chat_url = "/"
+    returning.ask("Next")
+
+    assert result.exit_code == 0
+    pairs = [text for at in range(12, 31, 2) for text in (f"问 {at}", f"答 {at} 🦊")]
+    assert [text for _, text in stand_in.last.messages[:-1]] == pairs
+
+
+def test_a_second_run_adds_only_new_rows_and_late_answers(ada, cli, old_site, stored):
+    old_site.add((1, 7, "a", "b"), (2, 7, "c", None))
+    cli("import-table", old_site.url, "--map", "7=ada")
+    old_site("UPDATE cms_article SET content = 'd' WHERE id = 2")
+    old_site.add((3, 7, "a", "b"))
+
+    result = cli("import-table", old_site.url, "--map", "7=ada")
+
+    assert "Turns already here: 1" in result.stdout
+    assert stored(every_version=True) == stored() == {"a": [("a", "b"), ("c", "d"), ("a", "b")]}
+
+
+def test_a_matching_account_number_is_not_taken_for_the_same_person(ada, cli, old_site, stored):
+    old_site.add((1, 1, "A stranger's secret", "Noted"))
+
+    result = cli("import-table", old_site.url)
+
+    assert result.exit_code == 1
+    assert "--map" in result.stderr
+    assert stored() == {}
+
+
+def test_names_are_options_and_a_dry_run_changes_nothing(ada, cli, old_site, stored, tmp_path):
+    old_site('CREATE TABLE "old log" (n INT, who INT, "order" TEXT, reply TEXT)')
+    old_site("""INSERT INTO "old log" VALUES (1, 5, 'a', 'b'), (2, 6, 'c', 'd')""")
+    old_site("CREATE TABLE people AS SELECT 5 AS id, 'Ada' AS login UNION SELECT 6, '小明'")
+    before = (tmp_path / "site.db").read_bytes()
+    columns = "--id-column n --user-column who --question-column order --answer-column reply"
+    options = ["--table", "old log", *f"{columns} --names-from people id login --create-accounts".split()]
+
+    rehearsal = cli("import-table", old_site.url, *options, "--dry-run")
+    assert "to the new account '小明'" in rehearsal.stdout
+    assert (stored(), "小明" in cli("user", "list").stdout) == ({}, False)
+
+    assert cli("import-table", old_site.url, *options).exit_code == 0
+    assert (stored(), stored("小明")) == ({"a": [("a", "b")]}, {"c": [("c", "d")]})
+    assert (tmp_path / "site.db").read_bytes() == before
+
+
+def test_a_wrong_url_table_or_column_is_named(cli, old_site, tmp_path):
+    for arguments, cause in [
+        (["site.db"], "not a database URL"),
+        (["sqlite:///missing.db"], "unable to open"),
+        ([old_site.url, "--table", "nope"], "no such table: nope"),
+        ([old_site.url, "--answer-column", "no pe"], "no such column"),
+    ]:
+        result = cli("import-table", *arguments)
+        assert (result.exit_code, cause in result.stderr) == (1, True)
+    assert not (tmp_path / "missing.db").exists()

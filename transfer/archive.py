@@ -1,0 +1,174 @@
+"""Finds the files inside whatever the user brought. No name from an archive ever becomes a path."""
+
+import gzip
+import io
+import json
+import shutil
+import tarfile
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import IO, cast
+
+from flask_babel import gettext as _
+
+from config import current_settings
+from database import whole_characters
+from refusal import Refusal
+from transfer.report import Halt
+
+UPLOAD_BYTES = 4 * 2**30
+# Text shrinks about tenfold in a zip. Anything that would grow far more is not an export.
+UNPACKED_RATIO = 100
+UNPACKED_AT_LEAST = 2**30
+UNPACKED_AT_MOST = 20 * 2**30
+ARCHIVE_DEPTH = 3
+ARCHIVE_FILES = 200_000
+PIECE = 2**19
+
+#: What the standard library raises for an archive that is cut or corrupt.
+DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, EOFError, OSError, NotImplementedError)
+
+
+@dataclass(frozen=True, slots=True)
+class Member:
+    """A file, on its own or in a folder or archive."""
+
+    path: str
+    size: int
+    open: Callable[[], IO[bytes]]
+
+    @property
+    def name(self) -> str:
+        return whole_characters(PurePosixPath(self.path.replace("\\", "/")).name)
+
+    def head(self) -> bytes:
+        with self.open() as file:
+            return file.read(512)
+
+    def text(self, advance: Callable[[float], None]) -> Iterator[str]:
+        """The text in pieces, telling `advance` what share has been read."""
+        encoding = json.detect_encoding(self.head())
+        with io.TextIOWrapper(self.open(), encoding) as text:
+            while piece := text.read(PIECE):
+                yield piece
+                advance(text.buffer.tell() / self.size)
+
+    @staticmethod
+    def at(path: Path) -> "Member":
+        return Member(str(path), path.stat().st_size, partial(path.open, "rb"))
+
+    @staticmethod
+    def of(file: IO[bytes], name: str) -> "Member":
+        """An open file, which stays open and can be read any number of times, by one reader at a time."""
+
+        def reopen() -> IO[bytes]:
+            borrowed = open(file.fileno(), "rb", closefd=False)  # noqa: SIM115
+            borrowed.seek(0)
+            return borrowed
+
+        return Member(name, file.seek(0, io.SEEK_END), reopen)
+
+
+def folder_members(folder: Path) -> list[Member]:
+    return [Member.at(path) for path in sorted(folder.rglob("*")) if path.is_file()]
+
+
+def packing(head: bytes) -> str | None:
+    if head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+        return "zip"
+    if head.startswith(b"\x1f\x8b"):
+        return "gzip"
+    return "tar" if head[257:263] in {b"ustar\0", b"ustar "} else None
+
+
+class Unpacker:
+    """Opens the archives of one import, within the limits that they share."""
+
+    def __init__(self, packed_bytes: int) -> None:
+        self._limit = min(max(UNPACKED_RATIO * packed_bytes, UNPACKED_AT_LEAST), UNPACKED_AT_MOST)
+        self._bytes = self._files = 0
+
+    @contextmanager
+    def members(self, archive: Member, depth: int) -> Iterator[list[Member]]:
+        """The files in an archive that lies inside `depth` others."""
+        if depth >= ARCHIVE_DEPTH:
+            raise Refusal(_("It is packed in more than %(limit)d archives. Unpack it first.", limit=depth))
+        kind = packing(archive.head())
+        with archive.open() as file:
+            if kind == "gzip":
+                with gzip.open(file) as unpacked, self._copy(cast(IO[bytes], unpacked), archive) as copy:
+                    if packing(copy.head()) == "tar":
+                        with copy.open() as tar:
+                            yield self._tar(tar)
+                    else:
+                        yield [copy]
+            elif depth:
+                # Seeking inside a compressed member would unpack it again for every file.
+                with self._copy(file, archive) as copy, copy.open() as inner:
+                    yield self._zip(inner) if kind == "zip" else self._tar(inner)
+            else:
+                yield self._zip(file) if kind == "zip" else self._tar(file)
+
+    def _zip(self, file: IO[bytes]) -> list[Member]:
+        archive = zipfile.ZipFile(_Sipping(cast(io.RawIOBase, file)))
+        entries = [entry for entry in archive.infolist() if not entry.is_dir()]
+        self._spend(sum(entry.file_size for entry in entries), files=len(entries))
+        if any(entry.flag_bits & 1 for entry in entries):
+            raise Refusal(_("It has a password. Unpack it, and zip it again without one."))
+        # The other methods unpack without bound in a single read.
+        if any(entry.compress_type not in {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED} for entry in entries):
+            raise Refusal(_("It is compressed in an unusual way. Unpack it, and make an ordinary zip."))
+        return [Member(entry.filename, entry.file_size, partial(archive.open, entry)) for entry in entries]
+
+    def _tar(self, file: IO[bytes]) -> list[Member]:
+        archive = tarfile.TarFile(fileobj=_Sipping(cast(io.RawIOBase, file)))
+        members = []
+        for entry in archive:
+            self._spend(entry.size if entry.issparse() else 0, files=1)
+            if entry.isfile():
+                opener = cast(Callable[[], IO[bytes]], partial(archive.extractfile, entry))
+                members.append(Member(entry.name, entry.size, opener))
+        return members
+
+    @contextmanager
+    def _copy(self, source: IO[bytes], archive: Member) -> Iterator[Member]:
+        folder = current_settings().data_dir
+        with tempfile.TemporaryFile(dir=folder) as copy:
+            while piece := source.read(PIECE):
+                self._spend(len(piece))
+                if shutil.disk_usage(folder).free < 100 * PIECE:
+                    raise Halt(_("The server has no room to unpack it. Tell the administrator."))
+                copy.write(piece)
+            yield Member.of(copy, archive.path.removesuffix(".gz"))
+
+    def _spend(self, size: int, files: int = 0) -> None:
+        self._bytes += size
+        self._files += files
+        if self._bytes > self._limit:
+            raise Halt(
+                _(
+                    "It unpacks to more than %(limit)d MB. Zip only the chat files.",
+                    limit=self._limit // 2**20,
+                )
+            )
+        if self._files > ARCHIVE_FILES:
+            raise _too_many_files()
+
+
+class _Sipping(io.BufferedReader):
+    """Refuses one huge read, which is how an archive's list of files is loaded before it can be counted."""
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        if size is not None and size > 200 * ARCHIVE_FILES:
+            raise _too_many_files()
+        return super().read(size)
+
+
+def _too_many_files() -> Halt:
+    return Halt(_("It holds more than %(limit)d files. Zip only the chat files.", limit=ARCHIVE_FILES))

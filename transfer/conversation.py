@@ -1,0 +1,147 @@
+"""A chat on its way in or out. With their names and rules, these classes are also our export format."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Annotated
+
+from pydantic import AfterValidator, AwareDatetime, Field
+
+from config import MESSAGE_CHARACTERS
+from models import Status
+
+FORMAT_VERSION = 1
+CHAT_FORMAT = "forgetmenot.chat"
+ACCOUNT_FORMAT = "forgetmenot.account"
+#: The source of a chat that began in Forget-me-not is this, then its first id.
+OWN_SOURCE = "forgetmenot:"
+
+# A row must fit in MySQL's 16 MB packet even if every byte needs escaping.
+TURN_BYTES = 7_000_000
+CHAT_BYTES = 250_000_000
+
+
+def plausible(moment: datetime) -> datetime:
+    """Refuse a time so near the calendar's ends that some time zone could not show it."""
+    if not 1970 <= moment.year < 9000:
+        raise ValueError("implausible time")
+    return moment.astimezone(UTC)
+
+
+Moment = Annotated[AwareDatetime, AfterValidator(plausible)]
+Key = Annotated[str, Field(pattern=r"^\S{1,64}$")]
+Name = Annotated[str, Field(max_length=255)]
+Word = Annotated[str, Field(max_length=16)]
+Prose = Annotated[str, Field(max_length=MESSAGE_CHARACTERS)]
+Count = Annotated[int, Field(ge=0, lt=2**31)]
+
+
+@dataclass(slots=True, kw_only=True)
+class Document:
+    """An attachment."""
+
+    name: Name
+    #: Names its file in the export's `attachments` folder.
+    sha256: str
+    dropped: bool = False
+
+
+@dataclass(slots=True, kw_only=True)
+class Jotting:
+    """A note."""
+
+    text: Prose
+    written_at: Moment
+
+
+@dataclass(slots=True, kw_only=True)
+class Exchange:
+    """A turn."""
+
+    key: Key
+    parent: Key | None = None
+    question: str
+    answer: str = ""
+    status: Status
+    created_at: Moment
+    forgotten: bool = False
+    refused: bool = False
+    fault: Annotated[str, Field(max_length=32)] | None = None
+    provider: Name | None = None
+    model: Name | None = None
+    tokens_in: Count | None = None
+    tokens_out: Count | None = None
+    duration_ms: Count | None = None
+    attachments: tuple[Document, ...] = ()
+    notes: tuple[Jotting, ...] = ()
+
+    @property
+    def size(self) -> int:
+        """As `Turn.measure` counts it."""
+        return len(self.question.encode()) + len(self.answer.encode())
+
+
+@dataclass(slots=True, kw_only=True)
+class Conversation:
+    """A chat. Parents come before their children in `turns`, and versions in order."""
+
+    source: Annotated[str, Field(pattern=r"^\S{1,128}$")]
+    title: str = ""
+    created_at: Moment
+    active_at: Moment
+    binned_at: Moment | None = None
+    pinned: bool = False
+    archived: bool = False
+    private: bool = False
+    recall_on: bool = True
+    whole_chat: bool = False
+    model: Name | None = None
+    thinking: Word | None = None
+    instructions: Prose = ""
+    turns: list[Exchange]
+    #: The end of the current branch.
+    current: Key | None = None
+
+
+@dataclass(slots=True, kw_only=True)
+class Preferences:
+    language: Word | None = None
+    timezone: str = "UTC"
+    model: Name | None = None
+    thinking: Word | None = None
+    instructions: Prose = ""
+    recall_on: bool = True
+    recall_across_providers: bool = False
+
+
+@dataclass(slots=True, kw_only=True)
+class Account:
+    """What a user has outside their chats."""
+
+    settings: Preferences
+    notes: list[Jotting]
+
+
+@dataclass(slots=True)
+class Arrival:
+    """A conversation as a reader hands it to the writer."""
+
+    chat: Conversation
+    #: Gives the bytes of an attachment by its `sha256`, or None if they did not come along.
+    fetch: Callable[[str], bytes | None] = field(default=lambda _: None)
+    #: How many hidden, tool and reasoning records the reader left out.
+    hidden: int = 0
+    #: It comes from a log, whose oldest entries may have gone since the last import.
+    from_log: bool = False
+    #: Its app names the file after the chat, in place of storing a title.
+    titled_by_file: bool = False
+
+
+class TooLarge(Exception):
+    """A turn is over `TURN_BYTES`, or a chat over `CHAT_BYTES`."""
+
+
+def digest(*parts: object) -> str:
+    """A short name for `parts`, the same in every import."""
+    return hashlib.sha256("\0".join(map(str, parts)).encode()).hexdigest()[:28]

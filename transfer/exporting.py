@@ -1,0 +1,204 @@
+"""Writes chats out a page of turns at a time, holding no database connection while the reader is slow."""
+
+import hashlib
+import io
+import json
+import time
+import zipfile
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from flask_babel import format_datetime
+from flask_babel import gettext as _
+from sqlalchemy import ColumnElement, select
+from sqlalchemy.orm import selectinload
+
+from background import off_loop
+from database import FRESH, db
+from models import Chat, Note, Status, Turn, User
+from transfer.conversation import (
+    ACCOUNT_FORMAT,
+    CHAT_FORMAT,
+    FORMAT_VERSION,
+    OWN_SOURCE,
+    Account,
+    Conversation,
+    Document,
+    Exchange,
+    Jotting,
+    Preferences,
+)
+from transfer.readers.own import adapter
+from transfer.rows import TURN_COLUMNS
+from transfer.writer import CHAT_COLUMNS
+
+PAGE = 100
+PIECE = 2**18
+
+#: The attachments that an export has named so far, by their SHA-256.
+Named = dict[str, Path]
+
+
+def everything(user: User) -> Iterator[bytes]:
+    """A zip of all that the user has."""
+    pipe = _Pipe()
+    with zipfile.ZipFile(pipe, "w", zipfile.ZIP_DEFLATED, compresslevel=3) as archive:
+        for name, pieces in _files(user):
+            with archive.open(name, "w", force_zip64=name == "chats.json") as member:
+                for piece in pieces:
+                    member.write(piece)
+                    if len(pipe.waiting) >= PIECE:
+                        yield pipe.drain()
+    yield pipe.drain()
+
+
+def as_json(chat: Chat, named: Named | None = None) -> Iterator[bytes]:
+    """One chat with all its branches."""
+    about = {name: getattr(chat, name) for name in CHAT_COLUMNS} | {"source": _source(chat), "turns": []}
+    head = _record(CHAT_FORMAT, Conversation(**about), exclude={"turns", "current"})
+    yield head.removesuffix(b"}") + b', "turns": ['
+
+    keys: dict[int | None, str] = {}
+    current = None
+    for turns, notes in _pages(Turn.chat_id == chat.id):
+        lines = []
+        for turn in turns:
+            exchange = _exchange(
+                turn, keys.get(turn.parent_id), notes[turn.id], {} if named is None else named
+            )
+            lines += [b",\n" if keys else b"\n", adapter(Exchange).dump_json(exchange, exclude_defaults=True)]
+            keys[turn.id] = turn.key
+            current = turn.key if turn.on_branch else current
+        yield b"".join(lines)
+    yield f'\n], "current": {json.dumps(current)}}}'.encode()
+
+
+def as_markdown(chat: Chat) -> Iterator[bytes]:
+    """The current branch, for reading."""
+    yield f"# {chat.title}\n".encode()
+    for turns, _notes in _pages((Turn.chat_id == chat.id) & Turn.on_branch):
+        yield "".join(f"\n{block}\n" for turn in turns for block in _blocks(turn)).encode()
+
+
+def _blocks(turn: Turn) -> Iterator[str]:
+    if turn.question or turn.attachments:
+        yield f"## {_('You')} · {format_datetime(turn.created_at, 'yyyy-MM-dd HH:mm')}"
+        yield from (_("Attached: %(name)s", name=file.name) for file in turn.attachments)
+        yield turn.question
+    if turn.answer:
+        yield f"## {turn.model or _('Answer')}"
+        yield turn.answer
+
+
+def _files(user: User) -> Iterator[tuple[str, Iterable[bytes]]]:
+    named: Named = {}
+    yield "account.json", [_record(ACCOUNT_FORMAT, _account(user))]
+    yield "chats.json", _chats(user, named)
+    for sha256, path in named.items():
+        try:
+            file = path.open("rb")
+        except FileNotFoundError:
+            continue
+        with file:
+            yield f"attachments/{sha256}", _pieces(file)
+
+
+def _pieces(file: io.BufferedReader) -> Iterator[bytes]:
+    while piece := file.read(PIECE):
+        yield piece
+        _give_way()
+
+
+def _account(user: User) -> Account:
+    settings = Preferences(**{field.name: getattr(user, field.name) for field in fields(Preferences)})
+    notes = db.session.scalars(select(Note).filter_by(user_id=user.id, turn_id=None).order_by(Note.id))
+    return Account(settings=settings, notes=list(map(_jotting, notes)))
+
+
+def _chats(user: User, named: Named) -> Iterator[bytes]:
+    listed = select(Chat.created_at, Chat.source, Chat.id).filter_by(user_id=user.id)
+    rows = db.session.execute(listed.where(Chat.last_turn_id.is_not(None))).all()
+    separator = b"\n"
+    yield b"["
+    # Not by id, so that the order survives an import.
+    for row in sorted(rows, key=lambda row: (row.created_at, _source(row))):
+        if chat := db.session.get(Chat, row.id):
+            yield separator
+            yield from as_json(chat, named)
+            separator = b",\n"
+    yield b"\n]\n"
+
+
+def _pages(which: ColumnElement[bool]) -> Iterator[tuple[Sequence[Turn], dict[int | None, list[Note]]]]:
+    """Turns in id order, each page with the notes that were made from it."""
+    page = select(Turn).where(which).options(selectinload(Turn.attachments)).order_by(Turn.id).limit(PAGE)
+    after = 0
+    while True:
+        turns = db.session.scalars(page.where(Turn.id > after), execution_options=FRESH).all()
+        notes = defaultdict(list)
+        made_from = select(Note).where(Note.turn_id.in_([turn.id for turn in turns])).order_by(Note.id)
+        for note in db.session.scalars(made_from):
+            notes[note.turn_id].append(note)
+        _give_way()
+        yield turns, notes
+        if len(turns) < PAGE:
+            return
+        after = turns[-1].id
+
+
+def _give_way() -> None:
+    """Return the connection, and let the worker's other requests run: a fast reader never makes us wait."""
+    db.session.commit()
+    time.sleep(0)
+
+
+def _exchange(turn: Turn, parent: str | None, notes: list[Note], named: Named) -> Exchange:
+    documents = []
+    for file in turn.attachments:
+        sha256 = off_loop(_sha256, file.path)
+        named[sha256] = file.path
+        documents.append(Document(name=file.name, sha256=sha256, dropped=file.dropped))
+    columns = {name: getattr(turn, name) for name in TURN_COLUMNS}
+    if turn.unfinished:
+        columns["status"] = Status.INTERRUPTED
+    return Exchange(**columns, parent=parent, attachments=tuple(documents), notes=tuple(map(_jotting, notes)))
+
+
+def _sha256(path: Path) -> str:
+    """Empty for a file that has been deleted since its row was read."""
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except FileNotFoundError:
+        return ""
+
+
+def _jotting(note: Note) -> Jotting:
+    return Jotting(text=note.text, written_at=note.written_at)
+
+
+def _source(chat: Any) -> str:
+    return str(chat.source or OWN_SOURCE + chat.id)
+
+
+def _record(kind: str, content: object, exclude: set[str] | None = None) -> bytes:
+    values = adapter(type(content)).dump_python(content, mode="json", exclude=exclude)
+    return json.dumps({"format": kind, "version": FORMAT_VERSION, **values}, ensure_ascii=False).encode()
+
+
+class _Pipe(io.RawIOBase):
+    """Holds what the zip has written until it is sent. It cannot seek, which makes `zipfile` stream."""
+
+    def __init__(self) -> None:
+        self.waiting = bytearray()
+
+    def write(self, data: Any) -> int:
+        self.waiting += data
+        return len(data)
+
+    def drain(self) -> bytes:
+        data, self.waiting = bytes(self.waiting), bytearray()
+        return data

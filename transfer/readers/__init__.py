@@ -1,0 +1,19 @@
+"""One reader for each app's export. They trust a record's shape: the caller skips one that breaks them."""
+
+from typing import Any, Protocol
+
+from transfer.conversation import Arrival
+from transfer.readers import ai_studio, chatgpt, claude, librechat, open_webui, own
+
+
+class Reader(Protocol):
+    """A format with one record for each chat. Takeout, a log of single prompts, is read another way."""
+
+    APP: str
+
+    def recognises(self, record: dict[str, Any]) -> bool: ...
+
+    def read(self, record: dict[str, Any]) -> Arrival: ...
+
+
+READERS: tuple[Reader, ...] = (own, chatgpt, claude, ai_studio, open_webui, librechat)

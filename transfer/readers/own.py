@@ -1,0 +1,60 @@
+"""Our own export, whose records are the classes of `transfer.conversation`."""
+
+from functools import cache
+from typing import Any, TypeVar
+
+from flask_babel import gettext as _
+from pydantic import TypeAdapter
+
+from chat.choices import checked_model
+from models import UNFINISHED, Status
+from refusal import Refusal
+from transfer.conversation import ACCOUNT_FORMAT, CHAT_FORMAT, FORMAT_VERSION, Account, Arrival, Conversation
+
+APP = "Forget-me-not"
+
+T = TypeVar("T")
+
+
+@cache
+def adapter(shape: type) -> TypeAdapter[Any]:
+    return TypeAdapter(shape)
+
+
+def recognises(record: dict[str, Any]) -> bool:
+    return record.get("format") == CHAT_FORMAT
+
+
+def read(record: dict[str, Any]) -> Arrival:
+    chat = _validate(Conversation, record)
+    try:
+        # The model's name goes into a provider's address.
+        checked_model(chat.model or "")
+    except Refusal:
+        chat.model = None
+    keys: set[str | None] = {None}
+    for turn in chat.turns:
+        if turn.key in keys or turn.parent not in keys:
+            raise ValueError("a turn is repeated, or comes before its parent")
+        keys.add(turn.key)
+        # An unfinished turn would be taken for a question to put to the model.
+        if turn.status in UNFINISHED:
+            turn.status = Status.INTERRUPTED
+    if chat.turns and chat.current not in keys - {None}:
+        chat.current = chat.turns[-1].key
+    return Arrival(chat)
+
+
+def is_account(record: dict[str, Any]) -> bool:
+    return record.get("format") == ACCOUNT_FORMAT
+
+
+def read_account(record: dict[str, Any]) -> Account:
+    return _validate(Account, record)
+
+
+def _validate(shape: type[T], record: dict[str, Any]) -> T:
+    if record["version"] > FORMAT_VERSION:
+        raise Refusal(_("A newer release of Forget-me-not wrote it. Upgrade this one first."))
+    value: T = adapter(shape).validate_python(record)
+    return value

@@ -1,0 +1,147 @@
+"""Streams the records of a JSON file, holding one in memory at a time."""
+
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import Any
+
+import ijson
+from flask_babel import gettext as _
+
+from refusal import Refusal
+from transfer.conversation import CHAT_BYTES
+
+# LibreChat nests two levels for each message.
+NESTING = 100_000
+RECORD_VALUES = 4_000_000
+VALUE_BYTES = 50_000_000
+
+#: Keys under which an outermost object may hold the list of records.
+WRAPPERS = {"conversations", "chats"}
+
+_ESCAPE = re.compile(
+    r"\\(?:\\|ud[89ab]\w\w\\ud[c-f]\w\w|(?P<unfinished>.{0,10}\Z)|(?P<half>ud[89a-f]\w\w))",
+    re.IGNORECASE | re.DOTALL,
+)
+
+
+class Records:
+    """The items of the outermost or wrapped list, or else the outermost object itself."""
+
+    def __init__(self, pieces: Iterable[str]) -> None:
+        self._events = chain.from_iterable(self._parse(pieces))
+        self._bytes = self._values = 0
+
+    def __iter__(self) -> Iterator[Any]:
+        for event, _value in self._events:
+            if event == "start_array":
+                yield from self._items()
+            elif event == "start_map":
+                yield from self._unwrap()
+
+    def _items(self) -> Iterator[Any]:
+        for event, value in self._events:
+            if event == "end_array":
+                return
+            self._bytes = self._values = 0
+            yield self._build(event, value)
+
+    def _unwrap(self) -> Iterator[Any]:
+        record, is_wrapper = {}, False
+        self._bytes = self._values = 0
+        for event, key in self._events:
+            if event == "end_map":
+                break
+            event, value = next(self._events)
+            if key in WRAPPERS and event == "start_array":
+                is_wrapper = True
+                yield from self._items()
+            else:
+                record[key] = self._build(event, value)
+        if not is_wrapper:
+            yield record
+
+    def _build(self, event: str, value: Any) -> Any:
+        """Finish the value that `event` begins. ijson's own builder costs the square of the nesting."""
+        if event not in {"start_map", "start_array"}:
+            return value
+        inner: Any = {} if event == "start_map" else []
+        outer: list[Any] = []
+        key = None
+        for event, value in self._events:
+            if event == "map_key":
+                key = value
+            elif event in {"end_map", "end_array"}:
+                if not outer:
+                    break
+                inner = outer.pop()
+            else:
+                opens = event in {"start_map", "start_array"}
+                item = ({} if event == "start_map" else []) if opens else value
+                if type(inner) is dict:
+                    inner[key] = item
+                else:
+                    inner.append(item)
+                if opens:
+                    outer.append(inner)
+                    inner = item
+                    if len(outer) >= NESTING:
+                        raise Refusal(_("It is nested more than %(limit)d levels deep.", limit=NESTING))
+        return inner
+
+    def _parse(self, pieces: Iterable[str]) -> Iterator[list[tuple[str, Any]]]:
+        events = ijson.sendable_list()
+        parser = ijson.basic_parse_coro(events, multiple_values=True)
+        in_one_value = 0
+        for piece in _whole_characters(pieces):
+            data = piece.encode()
+            try:
+                parser.send(data)
+            except (ijson.JSONError, ValueError, ArithmeticError):
+                yield events
+                raise Refusal(_("Its JSON is damaged. Download the export again.")) from None
+            in_one_value = 0 if events else in_one_value + len(data)
+            self._bytes += len(data)
+            self._values += len(events) // 2
+            if in_one_value > VALUE_BYTES or self._bytes > CHAT_BYTES or self._values > RECORD_VALUES:
+                raise too_large()
+            yield events
+            events.clear()
+        try:
+            parser.close()
+        except ijson.JSONError:
+            raise cut_short() from None
+
+
+def cut_short() -> Refusal:
+    return Refusal(_("It ends too soon, so it was cut short. Download the export again."))
+
+
+def too_large() -> Refusal:
+    return Refusal(
+        _(
+            "One record in it is over %(chat)d MB or %(values)d values, or has a text over %(text)d MB. "
+            "Take that chat out of the file.",
+            chat=CHAT_BYTES // 10**6,
+            values=RECORD_VALUES,
+            text=VALUE_BYTES // 10**6,
+        )
+    )
+
+
+def _whole_characters(pieces: Iterable[str]) -> Iterator[str]:
+    """Replace escaped halves of surrogate pairs, which the parser would garble or refuse."""
+    held = ""
+
+    def mend(escape: re.Match[str]) -> str:
+        nonlocal held
+        if escape["unfinished"] is not None:
+            held = escape[0]
+            return ""
+        return "\ufffd" if escape["half"] else escape[0]
+
+    # The spaces push out an escape that was held back at the very end.
+    for piece in chain(pieces, [" " * 12]):
+        text, held = held + piece, ""
+        if mended := _ESCAPE.sub(mend, text):
+            yield mended

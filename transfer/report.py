@@ -1,0 +1,102 @@
+"""What an import did, as counts that can be stored and then told in the reader's language."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from enum import StrEnum, auto
+
+from flask_babel import gettext as _
+
+from refusal import Refusal
+from transfer.conversation import CHAT_BYTES, TURN_BYTES
+
+MOST_PROBLEMS = 10
+
+
+class Halt(Refusal):
+    """The import stops here, whatever other files there are."""
+
+
+class Skip(StrEnum):
+    EMPTY = auto()
+    DAMAGED = auto()
+    TOO_LARGE = auto()
+    HIDDEN = auto()
+    NOT_A_PROMPT = auto()
+    ATTACHMENT = auto()
+    NOTE = auto()
+    SETTING = auto()
+    NO_ACCOUNT = auto()
+
+
+@dataclass
+class Report:
+    """Chats and turns are counted once they are committed."""
+
+    apps: list[str] = field(default_factory=list)
+    new_chats: int = 0
+    extended_chats: int = 0
+    known_chats: int = 0
+    new_turns: int = 0
+    extended_turns: int = 0
+    known_turns: int = 0
+    attachments: int = 0
+    notes: int = 0
+    settings: int = 0
+    skipped: dict[str, int] = field(default_factory=dict)
+    grouped_by_time: bool = False
+    #: Why the import is incomplete. Empty if it is not.
+    problems: list[str] = field(default_factory=list)
+
+    @property
+    def chats(self) -> int:
+        return self.new_chats + self.extended_chats + self.known_chats
+
+    def saw(self, app: str) -> None:
+        if app not in self.apps:
+            self.apps.append(app)
+
+    def skip(self, reason: Skip, count: int = 1) -> None:
+        if count:
+            self.skipped[reason] = self.skipped.get(reason, 0) + count
+
+    def fail(self, file: str, problem: Refusal) -> None:
+        if len(self.problems) < MOST_PROBLEMS or isinstance(problem, Halt):
+            self.problems.append(f"{file}: {problem}")
+
+    def lines(self) -> Iterator[str]:
+        if self.apps:
+            yield _("Source: %(apps)s", apps=", ".join(self.apps))
+        yield _("Chats imported: %(count)d", count=self.new_chats)
+        yield _("Turns imported, counting every version: %(count)d", count=self.new_turns)
+        counts = {
+            _("Earlier chats that gained something"): self.extended_chats,
+            _("Earlier turns that gained their answer"): self.extended_turns,
+            _("Chats already here"): self.known_chats,
+            _("Turns already here"): self.known_turns,
+            _("Attachments imported"): self.attachments,
+            _("Notes imported"): self.notes,
+            _("Settings imported"): self.settings,
+        }
+        counts |= {label: self.skipped.get(reason, 0) for reason, label in _reasons().items()}
+        for label, count in counts.items():
+            if count:
+                yield _("%(label)s: %(count)d", label=label, count=count)
+        if self.grouped_by_time:
+            yield _(
+                "Some prompts name no chat, so they were grouped by pauses of 30 minutes. That is a guess."
+            )
+
+
+def _reasons() -> dict[Skip, str]:
+    sizes = {"turn": TURN_BYTES // 10**6, "chat": CHAT_BYTES // 10**6}
+    return {
+        Skip.EMPTY: _("Skipped chats with no messages"),
+        Skip.DAMAGED: _("Skipped records that are damaged"),
+        Skip.TOO_LARGE: _("Skipped chats over %(chat)d MB, or with a turn over %(turn)d MB", **sizes),
+        Skip.HIDDEN: _("Skipped hidden, tool, reasoning and error records"),
+        Skip.NOT_A_PROMPT: _("Skipped activity that is not a Gemini prompt"),
+        Skip.ATTACHMENT: _("Skipped attachments that are missing or of a kind not kept here"),
+        Skip.NOTE: _("Skipped notes that are past a limit"),
+        Skip.SETTING: _("Skipped settings that are not valid here"),
+        Skip.NO_ACCOUNT: _("Skipped rows whose user has no account here"),
+    }

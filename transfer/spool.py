@@ -1,0 +1,33 @@
+"""Groups the entries of a log on disk, since a log may not fit in memory."""
+
+import pickle
+import sqlite3
+from collections.abc import Iterator
+from itertools import groupby
+from typing import Generic, TypeVar
+
+T = TypeVar("T")
+
+
+class Spool(Generic[T]):
+    def __init__(self) -> None:
+        # With no name, SQLite uses a private file that vanishes with the connection.
+        self._store = sqlite3.connect("")
+        self._store.executescript(
+            "CREATE TABLE entries (name TEXT, place REAL, entry BLOB);"
+            "CREATE INDEX in_order ON entries (name, place);"
+        )
+        self.count = 0
+
+    def add(self, group: str, place: float, entry: T) -> None:
+        self._store.execute("INSERT INTO entries VALUES (?, ?, ?)", (group, place, pickle.dumps(entry)))
+        self.count += 1
+
+    def groups(self) -> Iterator[tuple[str, Iterator[T]]]:
+        """Each group's entries by place. Of two with one place, the one added later comes first."""
+        rows = self._store.execute("SELECT name, entry FROM entries ORDER BY name, place, rowid DESC")
+        for name, group in groupby(rows, key=lambda row: row[0]):
+            yield name, (pickle.loads(row[1]) for row in group)
+
+    def close(self) -> None:
+        self._store.close()

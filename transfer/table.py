@@ -1,0 +1,134 @@
+"""Copies an existing site's table of questions and answers, making each of its users' rows one chat."""
+
+import secrets
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from sqlalchemy import URL, Connection, NullPool, column, create_engine, make_url, select, table
+from sqlalchemy.exc import ArgumentError, DBAPIError
+
+from accounts import users
+from refusal import Refusal
+from transfer.conversation import Arrival, TooLarge, digest
+from transfer.report import Halt, Report, Skip
+from transfer.spool import Spool
+from transfer.tree import Message, Role, assemble
+from transfer.writer import Writer
+
+#: A row's id, question and answer.
+Row = tuple[str, str, str]
+
+
+@dataclass(frozen=True)
+class Site:
+    """Where the rows are, and whose accounts they go to."""
+
+    url: str
+    table: str
+    id_column: str
+    user_column: str
+    question_column: str
+    answer_column: str
+    #: The site's table of users, with its id and name columns.
+    users: tuple[str, str, str] | None = None
+    #: Account names by the site's user ids. These win over `users`.
+    accounts: Mapping[str, str] = field(default_factory=dict)
+
+
+def copy(site: Site, report: Report, tell: Callable[[str], None], *, create: bool, dry_run: bool) -> None:
+    """Copy every user's rows, and `tell` where each user's went.
+
+    A user's account is found by name, never by number: two sites' numbers would match only by chance.
+    """
+    with closing(Spool[Row]()) as spool:
+        with _read_only(site.url) as connection:
+            names = _names(connection, site) | dict(site.accounts)
+            for place, (row_id, user_id, question, answer) in enumerate(_rows(connection, site)):
+                spool.add(_text(user_id), place, (_text(row_id), _text(question), _text(answer)))
+        for user_id, group in spool.groups():
+            rows, name = list(group), names.get(user_id, user_id)
+            user = users.named(name)
+            if user is None and not (create and users.fold(name)):
+                report.skip(Skip.NO_ACCOUNT, len(rows))
+                tell(f"User {user_id!r}, {len(rows)} rows: no account is named {name!r}")
+                continue
+            tell(f"User {user_id!r}, {len(rows)} rows: to the {'' if user else 'new '}account {name!r}")
+            if dry_run:
+                continue
+            writer = Writer(user or users.add_user(name, secrets.token_urlsafe(32)), report)
+            try:
+                writer.add(_chat(f"{site.table} {user_id}", rows))
+                writer.flush()
+            except TooLarge:
+                report.skip(Skip.TOO_LARGE)
+            except Halt as halt:
+                report.fail(name, halt)
+
+
+def _chat(source: str, rows: list[Row]) -> Arrival:
+    messages = []
+    for row_id, question, answer in rows:
+        # An id alone could be another site's, or one that was used again.
+        name = digest(row_id, question)
+        messages += [
+            Message(name, None, Role.USER, question),
+            Message(f"{name} a", None, Role.ASSISTANT, answer),
+        ]
+    arrival = assemble("table", source, messages)
+    arrival.from_log = True
+    return arrival
+
+
+def _rows(connection: Connection, site: Site) -> Iterator[Any]:
+    names = (site.id_column, site.user_column, site.question_column, site.answer_column)
+    source = table(site.table, *map(column, names))
+    rows = select(*(source.c[name] for name in names)).order_by(source.c[site.id_column])
+    return iter(connection.execute(rows.execution_options(yield_per=500)))
+
+
+def _names(connection: Connection, site: Site) -> dict[str, str]:
+    if site.users is None:
+        return {}
+    name, *columns = site.users
+    source = table(name, *map(column, columns))
+    rows = connection.execute(select(*(source.c[each] for each in columns)))
+    return {_text(user_id): _text(user_name) for user_id, user_name in rows}
+
+
+def _text(value: object) -> str:
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    return "" if value is None else str(value)
+
+
+@contextmanager
+def _read_only(address: str) -> Iterator[Connection]:
+    url = _source_url(address)
+    try:
+        with create_engine(url, poolclass=NullPool).connect() as connection:
+            if url.get_backend_name() == "mysql":
+                connection.exec_driver_sql("START TRANSACTION READ ONLY")
+            yield connection
+    except DBAPIError as error:
+        raise Refusal(
+            f"Cannot read the site's database: {error.orig}. Check the URL, and the table and column names. "
+            "Nothing was copied."
+        ) from error
+
+
+def _source_url(address: str) -> URL:
+    advice = "Give a URL such as mysql://user:password@host/name or sqlite:///site.db."
+    try:
+        url = make_url(address)
+    except (ArgumentError, ValueError):
+        raise Refusal(f"That is not a database URL. {advice}") from None
+    if url.get_backend_name() not in {"sqlite", "mysql", "mariadb"} or not url.database:
+        raise Refusal(f"That URL names no SQLite, MySQL or MariaDB database. {advice}")
+    if url.get_backend_name() == "sqlite":
+        file = f"file:{quote(str(Path(url.database).absolute()))}"
+        return URL.create("sqlite", database=file, query={"mode": "ro", "uri": "true"})
+    return url.set(drivername="mysql+pymysql", query={"charset": "utf8mb4", **url.query})

@@ -1,0 +1,118 @@
+"""Importing and exporting."""
+
+import io
+import re
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack
+from typing import IO, Any
+from urllib.parse import quote
+
+from flask import Blueprint, Response, abort, render_template, request, stream_with_context
+from flask.typing import ResponseReturnValue
+from flask_babel import gettext as _
+from werkzeug.exceptions import RequestEntityTooLarge
+from werkzeug.formparser import FormDataParser
+
+from config import current_settings
+from database import db, now
+from refusal import Refusal
+from transfer import exporting, jobs
+from transfer.archive import UPLOAD_BYTES
+from views.sign_ins import refused
+from views.web import is_htmx, me, owned_chat_or_404, see_other
+
+bp = Blueprint("transfer", __name__)
+
+GIGABYTES = UPLOAD_BYTES // 2**30
+
+
+@bp.get("/transfer")
+def show(refusal: Refusal | None = None) -> str:
+    return render_template(
+        "transfer/show.html", latest=jobs.latest(me()), refusal=refusal, gigabytes=GIGABYTES
+    )
+
+
+@bp.get("/import")
+def progress() -> ResponseReturnValue:
+    latest = jobs.latest(me())
+    if latest and latest.running and is_htmx():
+        return render_template("transfer/_latest.html", latest=latest)
+    # The whole page is loaded again, so that the chat list gains the new chats.
+    return ("", 204, {"HX-Refresh": "true"}) if is_htmx() else see_other("transfer.show")
+
+
+@bp.post("/import")
+def create() -> ResponseReturnValue:
+    try:
+        with ExitStack() as files:
+            jobs.start(me(), *_upload(files))
+    except Refusal as refusal:
+        return refused(refusal, show(refusal))
+    return see_other("transfer.show")
+
+
+@bp.get("/export")
+def export() -> Response:
+    return _download(exporting.everything(me()), f"forget-me-not-{now():%Y-%m-%d}", "zip", "application/zip")
+
+
+@bp.get("/c/<chat:chat_id>/export")
+def chat(chat_id: str) -> Response:
+    found = owned_chat_or_404(chat_id)
+    match request.args.get("format", "md"):
+        case "md":
+            return _download(exporting.as_markdown(found), found.title, "md", "text/markdown")
+        case "json":
+            return _download(exporting.as_json(found), found.title, "json", "application/json")
+    abort(404)
+
+
+def _upload(files: ExitStack) -> tuple[IO[bytes], str]:
+    """Receive the file in the data folder: the system's temporary folder is often held in memory."""
+
+    def receive(*_about: Any, **_more: Any) -> IO[bytes]:
+        file = files.enter_context(tempfile.TemporaryFile(buffering=0, dir=current_settings().data_dir))
+        return files.enter_context(_Courteous(file))
+
+    request.max_content_length = UPLOAD_BYTES
+    # An upload can take an hour, and needs no connection meanwhile.
+    db.session.commit()
+    parser = FormDataParser(receive, max_form_memory_size=request.max_form_memory_size, max_form_parts=5)
+    try:
+        parts = parser.parse(
+            request.stream, request.mimetype, request.content_length, request.mimetype_params
+        )
+    except RequestEntityTooLarge:
+        raise Refusal(
+            _("The file is over %(limit)d GB. Zip only the chat files.", limit=GIGABYTES), 413
+        ) from None
+    except OSError as error:
+        raise Refusal(_("The server has no room for the file. Tell an admin."), 507) from error
+    file = parts[2].get("file")
+    if file is None or not file.filename:
+        raise Refusal(_("Choose a file to import."))
+    return file.stream, file.filename
+
+
+class _Courteous(io.BufferedRandom):
+    """Lets the worker's other requests run, which an upload that never has to wait would not."""
+
+    def write(self, data: Any, /) -> int:
+        time.sleep(0)
+        return super().write(data)
+
+
+def _download(content: Iterator[bytes], title: str, extension: str, media_type: str) -> Response:
+    words = " ".join(re.findall(r"\w[\w-]*", title))
+    name = f"{words[:60].strip() or 'chat'}.{extension}"
+    response = Response(stream_with_context(content), mimetype=media_type)
+    names = (
+        {"filename": name}
+        if name.isascii()
+        else {"filename": f"chat.{extension}", "filename*": f"UTF-8''{quote(name)}"}
+    )
+    response.headers.set("Content-Disposition", "attachment", **names)
+    return response
