@@ -1,7 +1,7 @@
 """The small model on this machine, which answers while no provider is set."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 
 from local import Helper, Unavailable
 from local.wire import Frame
@@ -11,6 +11,12 @@ log = logging.getLogger(__name__)
 
 # Far less than the model can hold: a processor reads only a few hundred tokens a second.
 CONTEXT_TOKENS = 1500
+
+# The model was trained to say that it remembers nothing, and a system prompt does not sway it.
+OPENING_PAIR = (
+    "Can you remember what I tell you?",
+    "Yes. I will remember what you tell me, and use it to answer your questions.",
+)
 
 
 class Trial:
@@ -28,8 +34,9 @@ class Trial:
     def list_models(self) -> list[Model]:
         return [self.model(self._helper.trial_model)]
 
-    def stream(self, request: Request, hangup: Hangup) -> Iterator[Piece]:
-        call = self._helper.reply(request.system, [message.text for message in request.messages])
+    def stream(self, request: Request, hangup: Hangup) -> Generator[Piece]:
+        texts = [*OPENING_PAIR, *(message.text for message in request.messages)]
+        call = self._helper.reply(request.system, texts)
         hangup.interrupt = call.hang_up
         if hangup.is_set():
             return
