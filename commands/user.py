@@ -18,9 +18,7 @@ def user() -> None:
 @user.command()
 @click.argument("name")
 @click.option("--admin", is_flag=True, help="Let them invite and manage other people.")
-@click.option(
-    "--password-stdin", is_flag=True, help="Read the password from the first line of standard input."
-)
+@click.option("--password-stdin", is_flag=True, help="Read the password from standard input.")
 def add(name: str, admin: bool, password_stdin: bool) -> None:
     """Create an account."""
     with installation():
@@ -36,10 +34,8 @@ def list_all() -> None:
     """Show every account."""
     with installation():
         for account in roster.listed():
-            role, state = (
-                "admin" if account.is_admin else "user",
-                "disabled" if account.disabled else "active",
-            )
+            role = "admin" if account.is_admin else "user"
+            state = "disabled" if account.disabled else "active"
             click.echo(f"{account.name}\t{role}\t{state}")
 
 

@@ -33,7 +33,7 @@ KNOWN_BROWSER_COOKIE = "known_browser"
 PATH_ON_THIS_SITE = re.compile(r"/(?![/\\])[!-~]{0,2000}")
 
 bp = Blueprint("sign_ins", __name__)
-bp.add_app_template_global(passwords.SHORTEST, "shortest_password")
+bp.add_app_template_global(lambda: passwords.SHORTEST, "shortest_password")
 
 login_manager = LoginManager()
 # It only marks a session stale when the address changes, and nothing here reads that mark.

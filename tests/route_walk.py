@@ -1,0 +1,181 @@
+"""Visits every route in the URL map, with real records behind its ids and whatever fields it reads."""
+
+import re
+import secrets
+from dataclasses import dataclass
+from io import BytesIO
+from itertools import product
+from urllib.parse import quote
+
+from sqlalchemy import select
+from werkzeug.datastructures import ImmutableMultiDict
+
+import accounts
+from accounts import links
+from chat import attachments, preferences
+from database import Base, db, now, writing
+from models import Change, Chat, Note, SignIn, Status, Turn, Usage
+from tests.visitor import HTMX, PASSWORD, Visitor
+
+# Routes that act only on a chat in the bin.
+BINNED = {"bin.destroy", "bin.restore"}
+
+
+@dataclass(frozen=True)
+class Route:
+    method: str
+    endpoint: str
+    #: The path, with `{name}` for each argument.
+    pattern: str
+
+    def __str__(self):
+        return f"{self.method} {self.pattern}"
+
+    @property
+    def arguments(self):
+        return re.findall(r"{(\w+)}", self.pattern)
+
+    @property
+    def ids(self):
+        return [name for name in self.arguments if name not in {"token", "filename"}]
+
+
+def routes(app, method=None):
+    """One for each rule, method, and choice of an `any` converter."""
+    for rule in app.url_map.iter_rules():
+        # Splitting leaves the fixed text and the arguments in turn.
+        parts = [
+            _choices(part) if odd % 2 else [part] for odd, part in enumerate(re.split("[<>]", rule.rule))
+        ]
+        for verb, path in product(sorted(rule.methods - {"HEAD", "OPTIONS"}), product(*parts)):
+            if method in {None, verb}:
+                yield Route(verb, rule.endpoint, "".join(path))
+
+
+def _choices(argument):
+    converter, _, name = argument.rpartition(":")
+    return re.findall(r"[\w-]+", converter)[1:] if converter.startswith("any(") else [f"{{{name}}}"]
+
+
+class Household:
+    """A new user with one of everything, in all of which `mark` is written."""
+
+    def __init__(self, app, mark="Heron", *, admin=True):
+        name, self.guest = (f"{mark} {secrets.token_hex(4)}" for _ in range(2))
+        with app.app_context():
+            user, guest = (
+                accounts.add_user(name, PASSWORD, admin=admin),
+                accounts.add_user(self.guest, PASSWORD),
+            )
+            with writing():
+                self.records = _furnish(user, mark) | {"user_id": guest.id, "filename": "app.css"}
+                self.tokens = {"setup.reset": links.reset_token(guest), None: links.invitation_token()}
+                self.records["link_id"] = links.open_invitations()[-1].id
+        self.visitor = Visitor(app, name)
+
+    def record(self, route, argument):
+        """Fails on an argument that it does not know: give the new route a record in `_furnish`."""
+        if argument == "token":
+            return self.tokens.get(route.endpoint, self.tokens[None])
+        return self.records[f"binned_{argument}" if route.endpoint in BINNED else argument]
+
+    def url(self, route, **instead):
+        values = {name: self.record(route, name) for name in route.arguments} | instead
+        return route.pattern.format_map({name: quote(str(value)) for name, value in values.items()})
+
+    def sound_fields(self):
+        """Enough for most forms to be accepted, so that one odd field gets past the other fields' checks."""
+        words = dict.fromkeys(["message", "question", "text", "q"], "boat")
+        return words | {"username": self.guest, "password": PASSWORD, "current": PASSWORD}
+
+    def visit(self, route, url=None, fields=None, visitor=None, **options):
+        fields = self.sound_fields() | (fields or {})
+        query = {name: value for name, value in fields.items() if not isinstance(value, tuple)}
+        if route.method == "POST":
+            options.setdefault("data", {name: _opened(value) for name, value in fields.items()})
+        client = (visitor or self.visitor).client
+        url = url or self.url(route)
+        return client.open(url, method=route.method, query_string=query, buffered=True, **options)
+
+
+def _opened(value):
+    """A tuple stands for an upload: its content and its name."""
+    return (BytesIO(value[0]), value[1]) if isinstance(value, tuple) else value
+
+
+def _furnish(user, mark):
+    text = f"My boat is {mark}"
+    user.instructions = text
+    chat = Chat(user=user, title=text, instructions=text)
+    binned = Chat(user=user, title=text, binned_at=now())
+    turn = Turn(chat=chat, question=text, answer=text, model=mark, status=Status.STOPPED)
+    note = Note(user_id=user.id, text=text)
+    device = SignIn(user=user, token_hash=secrets.token_hex(32), address=mark)
+    db.session.add_all([chat, binned, turn, note, device])
+    file = attachments.save(user, f"{mark}.txt", text.encode())
+    db.session.flush()
+    attachments.attach(turn, [file])
+    chat.last_turn_id = turn.id
+    Change.record(user.id, chat.id, turn.id)
+    Usage.count(user.id, turn)
+    records = {
+        "chat": chat,
+        "binned_chat": binned,
+        "turn": turn,
+        "note": note,
+        "file": file,
+        "device": device,
+    }
+    return {f"{name}_id": record.id for name, record in records.items()}
+
+
+def forms(app, monkeypatch):
+    """Each route that reads fields: the headers that make it, their names, and whether it works only once.
+
+    The names are found by watching the route at work, so that a new field is found too.
+    """
+    asked_for, reader = _watch_fields(app, monkeypatch), Household(app, "Kite")
+    for route in routes(app):
+        seen = set()
+        for headers in ({}, HTMX):
+            home = reader if route.method == "GET" else Household(app, "Kite")
+            asked_for.clear()
+            first = home.visit(route, headers=headers)
+            if names := asked_for - seen:
+                seen |= names
+                again = home.visit(route, headers=headers)
+                yield route, headers, names, (again.status, again.location) != (first.status, first.location)
+
+
+def _watch_fields(app, monkeypatch):
+    """Returns a set that gains the name of each field and parameter that a request is asked for."""
+    names = set()
+
+    class Watched(ImmutableMultiDict):
+        def __contains__(self, name):
+            names.add(name)
+            return super().__contains__(name)
+
+        def __getitem__(self, name):
+            names.add(name)
+            return super().__getitem__(name)
+
+        def getlist(self, name, type=None):
+            names.add(name)
+            return super().getlist(name, type)
+
+        def lists(self):
+            # Only the settings forms are read whole.
+            names.update(preferences.OF_A_CHAT, preferences.OF_A_USER)
+            return super().lists()
+
+    monkeypatch.setattr(app.request_class, "parameter_storage_class", Watched)
+    return names
+
+
+def everything_stored(app):
+    """Every row and every attached file, but for the tallies, which expire by themselves."""
+    with app.app_context():
+        tables = [table for table in Base.metadata.sorted_tables if table.name != "tallies"]
+        rows = {table.name: db.session.execute(select(table)).all() for table in tables}
+    return rows, sorted(app.config["SETTINGS"].attachments_dir.iterdir())
