@@ -48,7 +48,8 @@ RESOURCES = (
 
 def init_app(app: Flask) -> None:
     app.url_map.converters.update(int=web.IdConverter, chat=web.ChatIdConverter)
-    sign_ins.login_manager.init_app(app)
+    # Its context processor would ask the database for the user even on the page that says it is away.
+    sign_ins.login_manager.init_app(app, add_context_processor=False)
     presentation.init_app(app)
     errors.init_app(app)
     guards.init_app(app)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from flask import Flask, current_app, g, has_request_context, request, url_for
 from flask_babel import Babel
+from flask_login import current_user
 from markupsafe import Markup
 from sqlalchemy import inspect
 from werkzeug import Response
@@ -27,6 +28,7 @@ def init_app(app: Flask) -> None:
     app.jinja_env.filters["markdown"] = _answer_html
     app.jinja_env.globals.update(
         asset=_asset_url,
+        current_user=current_user,
         language=_language,
         chat_list=listing.page,
         explanations=faults.EXPLANATIONS,
