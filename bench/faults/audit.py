@@ -1,0 +1,55 @@
+"""What clients were told and what the model heard, against what is stored."""
+
+from collections import Counter
+
+from bench.faults.model import question_in
+from models import Status
+
+ALLOWED_LOSS_SECONDS = 1
+
+
+def crash_losses(told, turns):
+    """For each interrupted answer that someone watched, the seconds of it that they saw and lost."""
+    losses = []
+    for turn in turns:
+        if (
+            turn.status is Status.INTERRUPTED
+            and turn.question in told
+            and (seen := told[turn.question].words)
+        ):
+            unsaved = [at for word, at in seen.items() if word not in turn.answer.split()]
+            losses.append(max(unsaved) - min(unsaved) if unsaved else 0)
+    return losses
+
+
+def broken_promises(told, must_remember, turns, stand_in):
+    """How often each promise was broken."""
+    copies = Counter(turn.question for turn in turns)
+    done = {turn.question: turn.answer.split() for turn in turns if turn.status is Status.DONE}
+    whole_answers = stand_in.default.whole_answers
+    return {
+        "accepted questions lost": sum(question not in copies for question in told),
+        "questions doubled": sum(count > 1 for count in copies.values()),
+        "finished answers changed": sum(
+            words != done.get(question) for question, news in told.items() for words in news.finished
+        ),
+        "incomplete answers stored as done": sum(
+            words not in whole_answers[question] for question, words in done.items()
+        ),
+        "answers shown with a gap or a repeat": sum(news.jumbled for news in told.values()),
+        "turns left running": sum(turn.unfinished for turn in turns),
+        "invalid histories sent": len(stand_in.invalid),
+        "histories without the last answer": sum(
+            _forgot(request, must_remember.get(question_in(request))) for request in stand_in.requests
+        ),
+        "crashes that cost over a second of text": sum(
+            loss > ALLOWED_LOSS_SECONDS for loss in crash_losses(told, turns)
+        ),
+    }
+
+
+def _forgot(request, last_word):
+    # One message before the question comes the answer before it.
+    return last_word is not None and not any(
+        text.split()[-1] == last_word for _, text in request.messages[-2:-1]
+    )

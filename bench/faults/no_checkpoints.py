@@ -1,0 +1,11 @@
+"""A worker that saves a reply only at its end, to show that the run notices."""
+
+import worker
+
+
+class Worker(worker.Worker):
+    def run(self):
+        from chat import checkpoints
+
+        checkpoints.save = lambda replies: None
+        super().run()
