@@ -44,7 +44,7 @@ def catch_strays() -> None:
     gunicorn.propagate = True
     threading.excepthook = lambda failure: log.error("A thread failed", exc_info=failure.exc_value)
     sys.unraisablehook = lambda failure: log.error("A clean-up failed", exc_info=failure.exc_value)
-    warnings.showwarning = lambda _text, kind, file, line, *_: log.warning(  # type: ignore[misc]
+    warnings.showwarning = lambda _text, kind, file, line, *_: log.warning(
         "%s at %s:%s", kind.__name__, file, line
     )
 

@@ -73,8 +73,10 @@ class Worker(GeventWorker):  # type: ignore[misc]
         if self.age == 1:
             self._announce()
         serving = gevent.spawn(super().run)
+        serving.link(lambda _: self.told_to_stop.set())
         self.told_to_stop.wait()
-        gevent.wait([gevent.spawn(self._finish, serving), self.told_to_quit], count=1)
+        gevent.spawn(self._finish, serving).link(lambda _: self.told_to_quit.set())
+        self.told_to_quit.wait()
         self.wsgi.extensions["replies"].drain(0)
         close_app(self.wsgi)
 
