@@ -64,7 +64,7 @@ def _quoted(turn: Turn | None, source: str, file_id: int | None, start: int, end
     if source != "document":
         return Quoted(turn, source, (turn.question if source == "question" else turn.answer)[start:end])
     file = next((file for file in turn.attachments if file.id == file_id and file.path.exists()), None)
-    return file and Quoted(turn, source, file.read_text()[start:end])
+    return Quoted(turn, source, file.read_text()[start:end]) if file else None
 
 
 def suspect_files(turn: Turn) -> list[Attachment]:

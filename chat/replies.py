@@ -116,7 +116,7 @@ class Replies:
             turn.model = (reply.receipt.model or reply.model.name)[:255]
             turn.tokens_in, turn.tokens_out = reply.receipt.tokens_in, reply.receipt.tokens_out
             if reply.prompt is not reply.saved_prompt:
-                turn.given = reply.prompt and reply.prompt.given
+                turn.given = reply.prompt.given if reply.prompt else None
             if _was_refused(reply):
                 _leave_out(turn, reply)
             queue.end(chat, turn, status)

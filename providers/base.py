@@ -1,6 +1,6 @@
 """What every provider is asked, and what it answers."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from enum import StrEnum
 from threading import Event
@@ -138,5 +138,5 @@ class Provider(Protocol):
     def list_models(self) -> list[Model]:
         """Ask the service for its chat models. Raises `ProviderError`."""
 
-    def stream(self, request: Request, hangup: Hangup) -> Iterator[Piece]:
+    def stream(self, request: Request, hangup: Hangup) -> Generator[Piece]:
         """Make one request. Any end but a finished answer or a hang-up raises `ProviderError`."""

@@ -63,7 +63,7 @@ class Remote(ABC, Generic[Client]):
         with self._calling(Hangup()) as client:
             return self._list(client)
 
-    def stream(self, request: Request, hangup: Hangup) -> Iterator[Piece]:
+    def stream(self, request: Request, hangup: Hangup) -> Generator[Piece]:
         finished: Finished | None = None
         has_words = False
         try:

@@ -78,7 +78,7 @@ def send(page, text):
     """Send a message, and return its turn once the page shows it."""
     count = page.locator(".turn").count()
     page.fill("[name=message]", text)
-    page.get_by_role("button", name="Send", exact=True).click()
+    page.click("#composer .i-send")
     turn = page.locator(".turn").nth(count)
     return page.locator(f"#{turn.get_attribute('id')}")
 

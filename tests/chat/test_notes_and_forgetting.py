@@ -1,0 +1,135 @@
+"""Notes, instructions, forgetting, and showing what the model was given."""
+
+import pytest
+
+from database import now
+
+
+def ask_anew(visitor, text, private=False):
+    visitor.new_chat(private)
+    return visitor.ask(text)
+
+
+def test_a_note_is_always_given_until_it_is_changed_or_deleted(ada, bo, stand_in):
+    ada.open("/memory").form("Add note").submit(text="I live in Tromsø")
+    ada.ask("hi")
+    assert "I live in Tromsø" in stand_in.last.system
+    bo.ask("hi")
+    assert "Tromsø" not in stand_in.last.text
+
+    note = ada.open("/memory").form("Save")
+    note.submit(text="I live in Bergen")
+    ada.ask("hi")
+    assert "Bergen" in stand_in.last.system
+    assert "Tromsø" not in stand_in.last.text
+
+    ada.post(f"{note.action}/delete")
+    ada.ask("hi")
+    assert "Bergen" not in stand_in.last.text
+
+
+def test_instructions_thinking_and_the_date_reach_the_model(ada, stand_in):
+    ada.post(
+        "/settings",
+        data={"instructions": "Be brief.", "thinking": "low", "model": "gemini:gemini-pro-latest"},
+    )
+    ada.ask("hi")
+    ada.open(f"{ada.chat_url}/settings").form("Save").submit(instructions="Talk like a sailor.")
+
+    ada.ask("hi")
+    assert all(text in stand_in.last.system for text in ("Be brief.", "sailor", f"{now():%Y-%m-%d}"))
+    assert stand_in.last.model == "gemini-pro-latest"
+    assert "low" in str(stand_in.last.body["generationConfig"]).lower()
+
+    ask_anew(ada, "hi")
+    assert "sailor" not in stand_in.last.text
+
+
+def test_a_private_chat_keeps_its_window_and_nothing_else(ada, stand_in):
+    ada.post("/memory/notes", data={"text": "I live in Tromsø"})
+    ada.ask("My boat is painted green")
+
+    turn = ask_anew(ada, "My boat is called Heron", private=True)
+    ada.ask("What is my boat like?")
+    assert "Private" in turn.page.html.header.text
+    assert "Heron" in stand_in.last.text
+    assert "green" not in stand_in.last.text
+    assert "Tromsø" not in stand_in.last.text
+    assert ada.post(f"{turn.url}/remember").status_code == 422
+
+    ask_anew(ada, "What is my boat called?")
+    assert "Heron" not in stand_in.last.text
+
+
+@pytest.mark.both_databases
+def test_forgetting_takes_a_turn_out_of_the_window_recall_and_notes_on_every_worker(ada, start_app, stand_in):
+    turn = ada.ask("My locker code is 4471")
+    ada.open(turn.url).form("Save as a note").submit()
+    turn.press("Regenerate")
+    turn = ada.settled().turns[0]
+    other = ada.on(start_app())
+    other.open()
+
+    ada.open(turn.url).form("Forget this").submit()
+
+    other.ask("What is my locker code?")
+    assert "4471" not in stand_in.last.text
+    ada.open().turns[0].press("Previous version")
+    ask_anew(other, "What is my locker code?")
+    assert "4471" not in stand_in.last.text
+    assert "4471" not in ada.open("/memory").text
+
+
+def test_forgetting_offers_to_forget_later_answers_that_repeat_it(ada, stand_in):
+    stand_in.will("Noted.")
+    fact = ada.ask("My cat is called Zanzibar")
+    stand_in.will("Paris.")
+    ada.ask("What is the capital of France?")
+    stand_in.will("Your cat is Zanzibar.")
+    ada.ask("What is my cat called?")
+
+    offer = ada.open(ada.post(f"{fact.url}/forget").location)
+    repeats = [box["value"] for box in offer.html.select("[name=repeat]")]
+    offer.form("Forget these too").submit(repeat=repeats)
+    ada.ask("And now?")
+
+    assert "Zanzibar" not in stand_in.last.text
+    assert "Paris" in stand_in.last.text
+
+
+def test_forgetting_can_be_taken_back(ada, stand_in):
+    turn = ada.ask("My locker code is 4471")
+    ada.post(f"{turn.url}/forget")
+
+    ada.open(turn.url).form("Stop forgetting this").submit()
+    ada.ask("Which was it?")
+
+    assert "4471" in stand_in.last.text
+
+
+def test_a_note_made_from_a_turn_goes_to_the_bin_with_it(ada, stand_in):
+    ada.post(f"{ada.ask('My boat is Heron').url}/remember")
+    ada.post(f"{ada.chat_url}/delete")
+
+    ask_anew(ada, "What is my boat called?")
+
+    assert "Heron" not in stand_in.last.text
+
+
+def test_what_it_remembered_links_to_each_source_and_shows_what_is_gone(ada, stand_in):
+    stand_in.default = lambda _: ["Noted."]
+    source = ada.ask("I am allergic to peanuts")
+    ada.post("/memory/notes", data={"text": "Call me Captain"})
+    ask_anew(ada, "Good morning")
+    turn = ada.ask("Am I allergic to peanuts?")
+
+    details = ada.open(turn.url)
+    assert all(
+        text in details.text for text in ("I am allergic to peanuts", "Call me Captain", "Good morning")
+    )
+    assert details.html.select(f"main a[href$='#turn-{source.id}']")
+
+    ada.post(f"{source.url}/delete")
+    after = ada.open(turn.url).text
+    assert "I am allergic to peanuts" not in after
+    assert "Forgotten" in after
