@@ -33,7 +33,7 @@ def save(user: User, name: str, data: bytes) -> Attachment:
     if len(data) > ATTACHMENT_BYTES:
         raise Refusal(_("%(name)s is larger than 20 MB. Attach a smaller file.", name=name), 413)
     media_type, encoding = off_loop(_recognise, data)
-    if media_type is None:
+    if not data or media_type is None:
         raise Refusal(_("%(name)s is empty, or is not an image, a PDF or a text file.", name=name), 415)
     admit_bytes(user, len(data))
     file = Attachment(user_id=user.id, name=name, media_type=media_type, encoding=encoding, size=len(data))

@@ -1,6 +1,6 @@
 """The bin."""
 
-from flask import Blueprint, abort, flash
+from flask import Blueprint, abort, session
 from flask.typing import ResponseReturnValue
 
 from chat import bin, listing
@@ -12,7 +12,7 @@ bp = Blueprint("bin", __name__)
 @bp.post("/c/<chat:chat_id>/delete")
 def create(chat_id: str) -> ResponseReturnValue:
     bin.move_to_bin(owned_chat_or_404(chat_id))
-    flash(chat_id, "binned")
+    session["binned_id"] = chat_id
     return see_other("chats.new")
 
 

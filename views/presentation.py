@@ -2,12 +2,14 @@
 
 import gzip
 import hashlib
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 from flask import Flask, current_app, g, has_request_context, request, url_for
 from flask_babel import Babel
 from flask_login import current_user
+from jinja2.bccache import Bucket, FileSystemBytecodeCache
 from markupsafe import Markup
 from sqlalchemy import inspect
 from werkzeug import Response
@@ -22,8 +24,18 @@ COMPRESSED_TYPES = {"text/html", "text/css", "text/javascript"}
 RENDERED_OFF_LOOP = 20_000
 
 
+class CompiledTemplates(FileSystemBytecodeCache):
+    """Spares each new worker half a second of compiling."""
+
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        # The page that says the disk is full has to be compiled too.
+        with suppress(OSError):
+            super().dump_bytecode(bucket)
+
+
 def init_app(app: Flask) -> None:
     Babel(app, locale_selector=_language, timezone_selector=_timezone)
+    app.jinja_env.bytecode_cache = CompiledTemplates()
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
     app.jinja_env.filters["markdown"] = _answer_html
     app.jinja_env.globals.update(

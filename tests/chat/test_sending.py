@@ -50,15 +50,14 @@ def test_a_double_submit_is_one_turn_even_from_a_new_chat(ada, app, stand_in):
 
 
 def test_the_same_form_with_other_text_is_a_new_turn(ada):
-    url = ada.new_chat()
     composer = ada.open("/new").composer
-    ada.chat_url = url = composer.action.removesuffix("/turns")
+    ada.chat_url = composer.action.removesuffix("/turns")
 
     composer.submit(message="one")
     composer.submit(message="two")
 
     assert ada.settled().questions == ["one", "two"]
-    assert ada.open(url).chat_list == ["Today", "one"]
+    assert ada.open().chat_list == ["Today", "one"]
 
 
 def test_a_stale_tab_adds_to_the_chat_and_the_model_sees_both(ada, stand_in):
