@@ -22,10 +22,10 @@ LONGEST = 1024
 GUESSES_AT_ONE_NAME = 10
 GUESSES_AT_ALL_NAMES = 100
 GUESS_SECONDS = 15 * 60
-QUEUE_SECONDS = 30
+QUEUE_SECONDS = 45
 
-# Argon2id at twice the passes that OWASP asks for with 46 MiB.
-hasher = PasswordHasher(time_cost=2, memory_cost=46 * 1024, parallelism=1)
+# One of OWASP's Argon2id settings. A block this large goes back to the system as soon as it is freed.
+hasher = PasswordHasher(time_cost=1, memory_cost=46 * 1024, parallelism=1)
 _slots = BoundedSemaphore(2)
 
 
