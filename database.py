@@ -3,7 +3,7 @@
 import errno
 import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Any
@@ -160,20 +160,39 @@ def rows_changed(statement: Update | Delete) -> int:
     return db.session.connection().execute(statement).rowcount
 
 
+def empty_journal() -> None:
+    """SQLite's journal holds old pages, and so deleted text, until they happen to be overwritten."""
+    connection = db.session.connection().connection.driver_connection
+    if isinstance(connection, sqlite3.Connection):
+        # Only a long read, such as a backup, makes this give up.
+        _patiently(
+            connection, lambda: not connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()[0][0], 1
+        )
+
+
 def _take_write_lock(connection: sqlite3.Connection) -> None:
+    def begin() -> bool:
+        try:
+            connection.execute("BEGIN IMMEDIATE")
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY:
+                raise OperationalError("BEGIN IMMEDIATE", None, error) from error
+        return connection.in_transaction
+
+    if not _patiently(connection, begin, WRITE_WAIT_SECONDS):
+        raise TimeoutError("Another writer is keeping the database locked")
+
+
+def _patiently(connection: sqlite3.Connection, attempt: Callable[[], bool], seconds: float) -> bool:
     """Wait in `time.sleep`, which yields. SQLite's own wait would freeze every stream in the worker."""
-    deadline = time.monotonic() + WRITE_WAIT_SECONDS
+    deadline = time.monotonic() + seconds
     connection.execute("PRAGMA busy_timeout=0")
     try:
-        while True:
-            try:
-                connection.execute("BEGIN IMMEDIATE")
-            except sqlite3.OperationalError as error:
-                if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
-                    raise OperationalError("BEGIN IMMEDIATE", None, error) from error
-                time.sleep(0.002)
-            else:
-                return
+        while not attempt():
+            if time.monotonic() > deadline:
+                return False
+            time.sleep(0.002)
+        return True
     finally:
         connection.execute(f"PRAGMA busy_timeout={READ_WAIT_MS}")
 

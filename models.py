@@ -238,6 +238,10 @@ class Turn(Base):
     def unfinished(self) -> bool:
         return self.status in UNFINISHED
 
+    @property
+    def files_given(self) -> list["Attachment"]:
+        return [file for file in self.attachments if not file.dropped]
+
     def measure(self) -> int:
         """Bring `size` up to date, and return by how much it grew."""
         before, self.size = self.size or 0, len(self.question.encode()) + len(self.answer.encode())

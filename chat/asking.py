@@ -80,7 +80,6 @@ def edit(turn: Turn, draft: Draft) -> Turn:
 
 
 def _add_version(turn: Turn, draft: Draft, question: str) -> Turn:
-    files = [file for file in turn.attachments if not file.dropped]
     if repeated := _already_sent(turn.chat, draft):
         return repeated
     stop(turn.chat)
@@ -90,8 +89,10 @@ def _add_version(turn: Turn, draft: Draft, question: str) -> Turn:
             return repeated
         version = Turn(chat=chat, parent_id=turn.parent_id, question=question, key=draft.fingerprint)
         version.forgotten = turn.forgotten and question == turn.question
-        _enqueue(version, catalogue().find(draft.model) if draft.model else model_of(chat), files)
+        db.session.add(version)
+        db.session.flush()
         branches.show(chat, version)
+        _enqueue(version, catalogue().find(draft.model) if draft.model else model_of(chat), turn.files_given)
         # A worker that was only cut off must not now finish the old version.
         turn.claim = None
         claimed = current_replies().claim_next(chat)
@@ -118,7 +119,7 @@ def carry_on(turn: Turn) -> Turn:
         if turn.status is Status.DONE or chat.last_turn_id != turn.id:
             raise Refusal(_("Only the last answer can be retried or continued. Choose Regenerate."), 409)
         turn.status, turn.claim, turn.fault, turn.refused = Status.WAITING, None, None, False
-        _enqueue(turn, model_of(chat))
+        _enqueue(turn, model_of(chat), turn.files_given)
         chat.touch(window=True)
         claimed = current_replies().claim_next(chat)
     current_replies().run(claimed)
@@ -142,7 +143,8 @@ def _move_to_branch_of(chat: Chat, turn_id: int | None) -> None:
             branches.show(chat, seen)
 
 
-def _enqueue(turn: Turn, model: Model, files: Sequence[Attachment] = ()) -> None:
+def _enqueue(turn: Turn, model: Model, files: Sequence[Attachment]) -> None:
+    """This locks the user's allowance, which on MySQL must come after any lock on the user."""
     chat = turn.chat
     attachments.check_fit(files, model)
     turn.model, turn.provider = model.id, model.provider.recipient

@@ -105,7 +105,7 @@ def check_fit(files: Sequence[Attachment], model: Model) -> None:
 def attach(turn: Turn, files: Sequence[Attachment]) -> None:
     """Send files with a turn. One that was sent before gets a second row, and shares its bytes."""
     for file in files:
-        if file.turn_id is not None:
+        if file.turn_id not in (None, turn.id):
             shared = ("user_id", "name", "media_type", "encoding", "size", "file")
             file = Attachment(**{name: getattr(file, name) for name in shared})
             db.session.add(file)

@@ -1,19 +1,23 @@
 """Deleting: a chat goes to the bin for 30 days; a single turn goes at once."""
 
 import time
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from sqlalchemy import delete, select, update
 
 from chat import attachments, branches
 from chat.stopping import stop
 from chat.titles import automatic_title
-from database import db, now, rows_changed, writing
+from database import db, empty_journal, now, rows_changed, writing
 from memory import current_memory
 from models import Attachment, Change, Chat, Turn
 
 BIN_DAYS = 30
 TURNS_PER_TRANSACTION = 500
+
+
+def _oldest_kept() -> datetime:
+    return now() - timedelta(days=BIN_DAYS)
 
 
 def move_to_bin(chat: Chat) -> None:
@@ -28,6 +32,8 @@ def move_to_bin(chat: Chat) -> None:
 def restore(chat: Chat) -> None:
     with writing():
         branches.lock(chat)
+        if chat.binned_at and chat.binned_at <= _oldest_kept():
+            raise branches.Gone
         chat.binned_at = None
         Change.record(chat.user_id, chat.id)
 
@@ -36,7 +42,7 @@ def erase(chat: Chat) -> None:
     """Delete a chat for good, a few hundred turns at a time so that other writers get their turn."""
     while _erase_some(chat.id):
         time.sleep(0.005)
-    current_memory().evict(chat.id)
+    _leave_no_copy(chat)
 
 
 def _erase_some(chat_id: str) -> bool:
@@ -51,7 +57,7 @@ def _erase_some(chat_id: str) -> bool:
         more = len(sizes) == TURNS_PER_TRANSACTION
         if more:
             # Should this be interrupted, the rest is out of sight and the next tidying takes it.
-            chat.binned_at = now() - timedelta(days=BIN_DAYS)
+            chat.binned_at = _oldest_kept()
         else:
             db.session.delete(chat)
         Change.record(chat.user_id, chat_id, grown=-sum(sizes.values()))
@@ -60,9 +66,7 @@ def _erase_some(chat_id: str) -> bool:
 
 
 def empty_expired() -> None:
-    for chat in db.session.scalars(
-        select(Chat).where(Chat.binned_at <= now() - timedelta(days=BIN_DAYS))
-    ).all():
+    for chat in db.session.scalars(select(Chat).where(Chat.binned_at <= _oldest_kept())).all():
         erase(chat)
 
 
@@ -85,7 +89,7 @@ def delete_turn(turn: Turn) -> None:
         chat.touch(window=True, reshaped=True)
         Change.record(chat.user_id, chat.id, turn.id, grown=-turn.size)
     attachments.unlink(paths)
-    current_memory().evict(chat.id)
+    _leave_no_copy(chat)
 
 
 def _end_branch_before(chat: Chat, deleted: Turn) -> None:
@@ -93,3 +97,8 @@ def _end_branch_before(chat: Chat, deleted: Turn) -> None:
     versions = select(Turn).filter_by(chat_id=chat.id, parent_id=deleted.parent_id).order_by(Turn.id.desc())
     if other_version := db.session.scalar(versions.limit(1)):
         branches.show(chat, other_version)
+
+
+def _leave_no_copy(chat: Chat) -> None:
+    current_memory().evict(chat.id)
+    empty_journal()

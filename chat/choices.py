@@ -23,7 +23,15 @@ def checked_model(model_id: str) -> str | None:
     """Lists load in the background and differ between workers, so only the name's shape is checked."""
     if not re.fullmatch(r"[\w .:/@+\\-]{0,200}", model_id) or ".." in model_id:
         raise Refusal(_("That is not a model's name. Choose one from the list."))
+    if is_withdrawn(model_id):
+        raise Refusal(_("That model is no longer set up here. Reload the page, and choose another."))
     return model_id or None
+
+
+def is_withdrawn(model_id: str | None) -> bool:
+    """Whether its provider has been removed, so that another would now receive the chat."""
+    kind = (model_id or "").partition(":")[0]
+    return kind in {"gemini", "openai"} and catalogue().find(model_id).provider.kind != kind
 
 
 def checked_thinking(level: str) -> str | None:

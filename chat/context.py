@@ -48,7 +48,9 @@ def fitting_files(files: Sequence[Attached], model: Model) -> list[Attached]:
 
 def fit(window: Window, model: Model, *, taken: int = 0, new_files: Sequence[Attached] = ()) -> Context:
     """Drop whole pairs, oldest first, until the window fits beside `taken` bytes of other text."""
-    files = fitting_files([*window.files, *new_files], model)
+    # A question is never sent without its own files: the model would answer as if it had read them.
+    older = [file for file in fitting_files([*window.files, *new_files], model) if file not in new_files]
+    files = [*older, *new_files]
     room = (model.context_tokens - recall_tokens(model)) * BYTES_PER_TOKEN
     room -= taken + sum(file.size for file in files if file.is_text)
     unanswered, pairs = [], []

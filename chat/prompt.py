@@ -39,7 +39,7 @@ def build(turn: Turn, model: Model) -> Prompt:
     given_notes = [] if chat.private else notes.in_force(chat.user)
     recalls = not chat.private and chat.recall_on and chat.user.recall_on and context.recall_tokens(model) > 0
     system = _system(chat, given_notes, recalls=recalls)
-    new_files = tuple(Attached.of(file) for file in turn.attachments if not file.dropped)
+    new_files = tuple(map(Attached.of, turn.files_given))
     fitted = context.fit(
         current_memory().window_for(turn),
         model,

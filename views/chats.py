@@ -7,7 +7,7 @@ from flask.typing import ResponseReturnValue
 
 import recall
 from chat import attachments, context, listing, preferences, stretches
-from chat.choices import model_of
+from chat.choices import is_withdrawn, model_of
 from memory import current_memory
 from models import Chat
 from providers import catalogue
@@ -50,6 +50,7 @@ def _page(chat: Chat, **shown: object) -> str:
         chat=chat,
         model=model_of(chat),
         models=catalogue().choices(),
+        model_withdrawn=is_withdrawn(chat.model),
         key=secrets.token_hex(12),
         **shown,
     )

@@ -183,3 +183,14 @@ def test_without_javascript_the_page_reloads_itself_until_the_reply_ends(ada, st
 
     assert ada.open().html.select("noscript meta[http-equiv=refresh]")
     assert not ada.settled().html.select("meta[http-equiv=refresh]")
+
+
+def test_a_chat_does_not_move_to_another_provider_unannounced(ada, start_app, stand_in):
+    local = ada.on(start_app(GEMINI_API_KEY=None, OPENAI_BASE_URL=f"{stand_in.url}/v1"))
+    local.ask("between us", model="openai:llama")
+
+    page = ada.open(local.chat_url)
+
+    assert "no longer set up here" in page.text
+    assert page.composer.submit(message="more", model="openai:llama").status_code == 422
+    assert len(stand_in.requests) == 1

@@ -1,10 +1,9 @@
 """Editing, regenerating, moving between versions and deleting a turn."""
 
+from pathlib import Path
 from threading import Event
 
 import pytest
-
-pytestmark = pytest.mark.both_databases
 
 
 @pytest.fixture
@@ -21,6 +20,7 @@ def asked(request):
     return [text for role, text in request.messages if role == "user"]
 
 
+@pytest.mark.both_databases
 def test_an_edit_keeps_the_old_branch_and_the_window_follows_the_one_shown(ada, stand_in):
     turns = [ada.ask(text) for text in ("a", "b", "c")]
 
@@ -50,6 +50,7 @@ def test_regenerate_can_use_another_model_and_a_double_click_makes_one_version(a
     assert "gemini-pro-latest" in ada.open(turn.url).text
 
 
+@pytest.mark.both_databases
 def test_an_edit_first_stops_what_is_running_and_waiting_and_keeps_their_text(ada, stand_in):
     stand_in.will("half", Event())
     ada.send("a")
@@ -76,6 +77,7 @@ def test_finishing_does_not_move_the_branch(ada, stand_in):
     assert stand_in.last.messages == [("user", "a"), ("model", "Answer to: a"), ("user", "b")]
 
 
+@pytest.mark.both_databases
 def test_a_tab_that_shows_another_branch_adds_to_that_branch(ada, stand_in):
     turn = ada.ask("a")
     stale = ada.open().composer
@@ -96,6 +98,7 @@ def test_a_link_to_another_version_shows_it_without_switching(ada):
     assert ada.open().questions == ["A"]
 
 
+@pytest.mark.both_databases
 def test_a_deleted_turn_leaves_the_page_the_window_the_title_and_the_search(ada, stand_in):
     secret = ada.ask("password hunter2")
     ada.ask("b")
@@ -108,6 +111,7 @@ def test_a_deleted_turn_leaves_the_page_the_window_the_title_and_the_search(ada,
     assert not ada.open("/search?q=hunter2").html.select("main a[href^='/c/']")
 
 
+@pytest.mark.both_databases
 def test_deleting_the_last_turn_shows_its_other_version_or_an_empty_chat(ada):
     newer = edit(ada, ada.ask("a"), "A").turns[0]
 
@@ -117,3 +121,13 @@ def test_deleting_the_last_turn_shows_its_other_version_or_an_empty_chat(ada):
 
     assert older.question == "a"
     assert ada.ask("anew").page.questions == ["anew"]
+
+
+def test_a_deleted_turn_leaves_no_copy_in_the_data_folder(ada, environment):
+    secret = ada.ask("password hunter2")
+    ada.ask("b")
+
+    ada.post(f"{secret.url}/delete")
+
+    files = Path(environment["FORGETMENOT_DATA_DIR"]).glob("*.*")
+    assert [file.name for file in files if b"hunter2" in file.read_bytes()] == []
