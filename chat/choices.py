@@ -47,8 +47,8 @@ def checked_text(text: str, limit: int) -> str:
         raise Refusal(
             _(
                 "That is %(length)s characters long, and the limit is %(limit)s. Shorten it and try again.",
-                length=f"{len(text):,}",
-                limit=f"{limit:,}",
+                length=format(len(text), ","),
+                limit=format(limit, ","),
             ),
             413,
         )

@@ -33,8 +33,8 @@
     box.value ||= draft.text;
     form.elements.key.value = draft.key;
     for (const id of draft.files) {
-      htmx.ajax("GET", `${form.dataset.filesUrl}/${id}`, { source: placeholder(""), swap: "outerHTML" })
-        .finally(() => files.querySelector(".file:not(:has(input))[hidden]")?.remove());
+      const source = placeholder("");
+      htmx.ajax("GET", `${form.dataset.filesUrl}/${id}`, { source, swap: "outerHTML" }).finally(() => source.remove());
     }
     grow();
   }

@@ -50,12 +50,9 @@ def _refuse_other_sites() -> None:
 
 def _require_sign_in() -> ResponseReturnValue | None:
     view = current_app.view_functions.get(request.endpoint or "")
-    if (
-        view is None
-        or request.endpoint == "static"
-        or hasattr(view, "is_public")
-        or current_user.is_authenticated
-    ):
+    is_public = request.endpoint == "static" or hasattr(view, "is_public")
+    # With no view the answer is an error page, which still wants the user's language.
+    if is_public or current_user.is_authenticated or view is None:
         return None
     response: ResponseReturnValue = login_manager.unauthorized()
     return response

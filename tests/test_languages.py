@@ -1,0 +1,53 @@
+"""English and Simplified Chinese throughout."""
+
+from pathlib import Path
+
+import pytest
+from babel.messages.extract import DEFAULT_KEYWORDS, extract_from_dir
+from babel.messages.frontend import parse_mapping_cfg
+from babel.messages.mofile import read_mo
+from babel.messages.pofile import read_po
+
+from tests.stand_in import Fail
+
+ROOT = Path(__file__).parent.parent
+CHINESE = ROOT / "translations/zh/LC_MESSAGES"
+
+
+def test_every_text_is_translated_and_compiled():
+    with (ROOT / "translations/babel.cfg").open() as mapping:
+        found = extract_from_dir(ROOT, *parse_mapping_cfg(mapping), DEFAULT_KEYWORDS | {"lazy_gettext": None})
+    with (CHINESE / "messages.po").open("rb") as source, (CHINESE / "messages.mo").open("rb") as binary:
+        written, compiled = read_po(source), read_mo(binary)
+
+    assert [text for _, _, text, *_ in found if text not in compiled] == [], "Run bin/translate."
+    assert [
+        text.id
+        for text in written
+        if text.id and not text.pluralizable and text.string != compiled[text.id].string
+    ] == []
+    assert list(written.check()) == []
+
+
+@pytest.mark.parametrize(
+    ("accepted", "heading"),
+    [
+        ("zh-CN,zh;q=0.9", "新对话"),
+        ("zh-TW", "新对话"),
+        ("fr,zh;q=0.8,en;q=0.5", "新对话"),
+        ("en-GB,zh;q=0.8", "New chat"),
+        ("fr", "New chat"),
+    ],
+)
+def test_the_language_follows_the_browser(ada, accepted, heading):
+    assert f"<h1>{heading}</h1>" in ada.get("/new", headers={"Accept-Language": accepted}).text
+
+
+def test_the_users_choice_outranks_the_browser_for_errors_too(ada, stand_in):
+    ada.post("/settings", data={"language": "zh"})
+    ada.client.environ_base["HTTP_ACCEPT_LANGUAGE"] = "en"
+    stand_in.will(Fail("daily_quota"))
+
+    assert "额度已用完" in ada.ask("hi").text
+    assert "消息是空的" in ada.send("").text
+    assert "找不到页面" in ada.get("/nowhere").text
