@@ -154,10 +154,10 @@ def writing() -> Iterator[None]:
         session.info["writing"] = False
 
 
-def rows_changed(statement: Update | Delete) -> int:
+def rows_changed(statement: Update | Delete, parameters: dict[str, Any] | None = None) -> int:
     """Run a bulk statement, leaving rows already loaded as they are, and return how many it matched."""
     db.session.flush()
-    return db.session.connection().execute(statement).rowcount
+    return db.session.connection().execute(statement, parameters).rowcount
 
 
 def empty_journal() -> None:

@@ -16,6 +16,7 @@ from sqlalchemy import (
     Index,
     String,
     UniqueConstraint,
+    bindparam,
     insert,
     select,
     update,
@@ -309,21 +310,27 @@ class Change(Base):
     @staticmethod
     def record(user_id: int, chat_id: str, turn_id: int | None = None, *, grown: int = 0) -> None:
         """Log a change, by which the user's stored bytes have `grown`. This locks the user's row."""
-        raised = {"changes": User.changes + 1, "stored_bytes": User.stored_bytes + grown}
-        rows_changed(update(User).where(User.id == user_id).values(raised))
-        number = select(User.changes).where(User.id == user_id).scalar_subquery()
-        db.session.execute(
-            insert(Change).values(user_id=user_id, number=number, chat_id=chat_id, turn_id=turn_id)
+        rows_changed(_COUNT_CHANGES, {"user": user_id, "added": 1, "grown": grown})
+        db.session.connection().execute(
+            _LOG_CHANGE, {"user": user_id, "chat_id": chat_id, "turn_id": turn_id}
         )
 
     @staticmethod
     def record_chats(user_id: int, chat_ids: list[str], *, grown: int) -> None:
         """As `record`, for many whole chats at the cost of one."""
-        raised = {"changes": User.changes + len(chat_ids), "stored_bytes": User.stored_bytes + grown}
-        rows_changed(update(User).where(User.id == user_id).values(raised))
-        newest = db.session.scalars(select(User.changes).where(User.id == user_id)).one()
+        rows_changed(_COUNT_CHANGES, {"user": user_id, "added": len(chat_ids), "grown": grown})
+        newest = db.session.scalars(_NEWEST_CHANGE, {"user": user_id}).one()
         rows = [{"number": newest - back, "chat_id": chat_id} for back, chat_id in enumerate(chat_ids)]
         db.session.execute(insert(Change).values(user_id=user_id), rows)
+
+
+_COUNT_CHANGES = (
+    update(User)
+    .filter_by(id=bindparam("user"))
+    .values(changes=User.changes + bindparam("added"), stored_bytes=User.stored_bytes + bindparam("grown"))
+)
+_NEWEST_CHANGE = select(User.changes).filter_by(id=bindparam("user"))
+_LOG_CHANGE = insert(Change).values(user_id=bindparam("user"), number=_NEWEST_CHANGE.scalar_subquery())
 
 
 class Usage(Base):

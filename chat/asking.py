@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from flask_babel import gettext as _
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 from sqlalchemy.exc import IntegrityError
 
 from chat import attachments, branches, stretches
@@ -20,6 +20,8 @@ from models import Attachment, Chat, Status, Turn
 from providers import catalogue
 from providers.base import Model
 from refusal import Refusal
+
+_SENT = select(Turn).filter_by(chat_id=bindparam("chat"), key=bindparam("key"))
 
 
 @dataclass(frozen=True)
@@ -67,9 +69,9 @@ def _ask(chat: Chat, draft: Draft, question: str) -> Turn:
         _move_to_branch_of(chat, draft.after_id)
         turn = Turn(chat=chat, parent_id=chat.last_turn_id, question=question, key=draft.fingerprint)
         _enqueue(turn, model_of(chat), draft.files)
+        claimed = current_replies().claim_next(chat)
         chat.last_turn_id = turn.id
         chat.title = chat.title or automatic_title(question) or automatic_title(draft.files[0].name)
-        claimed = current_replies().claim_next(chat)
     current_replies().run(claimed)
     return turn
 
@@ -133,7 +135,7 @@ def _checked_question(text: str, files: Sequence[Attachment]) -> str:
 
 
 def _already_sent(chat: Chat, draft: Draft) -> Turn | None:
-    return db.session.scalar(select(Turn).filter_by(chat_id=chat.id, key=draft.fingerprint))
+    return db.session.scalar(_SENT, {"chat": chat.id, "key": draft.fingerprint})
 
 
 def _move_to_branch_of(chat: Chat, turn_id: int | None) -> None:

@@ -3,13 +3,15 @@
 from collections.abc import Iterator
 
 from flask_babel import gettext as _
-from sqlalchemy import select, update
+from sqlalchemy import bindparam, select, update
 
 from database import FRESH, db, rows_changed, writing
 from models import Change, Chat, Turn
 from refusal import Refusal
 
 IDS_PER_STATEMENT = 2000
+
+_LOCKED = select(Chat).filter_by(id=bindparam("chat")).with_for_update()
 
 
 class Gone(Refusal):
@@ -19,9 +21,7 @@ class Gone(Refusal):
 
 def locked_chat(chat_id: str) -> Chat | None:
     """Read a chat afresh and hold it until the transaction ends. Every change to its turns starts here."""
-    return db.session.scalar(
-        select(Chat).where(Chat.id == chat_id).with_for_update(), execution_options=FRESH
-    )
+    return db.session.scalar(_LOCKED, {"chat": chat_id}, execution_options=FRESH)
 
 
 def lock(chat: Chat) -> None:

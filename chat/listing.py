@@ -7,12 +7,15 @@ from typing import Literal
 
 from flask_babel import format_date
 from flask_babel import gettext as _
-from sqlalchemy import Row, select, tuple_
+from sqlalchemy import Row, bindparam, select, tuple_
 
-from database import db, now
+from database import FRESH, db, now
 from models import Chat, User
 
 CHATS_PER_PAGE = 40
+
+_KEPT = select(Chat).filter_by(id=bindparam("chat"), binned_at=None)
+_OWNED = _KEPT.filter_by(user_id=bindparam("user"))
 
 Shelf = Literal["chats", "archive", "bin"]
 Entry = Row[str, str, bool, bool, datetime]
@@ -27,7 +30,12 @@ class Listing:
 
 def find(user: User, chat_id: str | None) -> Chat | None:
     """One of this user's chats, unless it is in the bin."""
-    return db.session.scalar(select(Chat).filter_by(id=chat_id, user_id=user.id, binned_at=None))
+    return db.session.scalar(_OWNED, {"chat": chat_id, "user": user.id})
+
+
+def find_again(chat_id: str) -> Chat | None:
+    """A chat that `find` gave earlier, as it is now."""
+    return db.session.scalar(_KEPT, {"chat": chat_id}, execution_options=FRESH)
 
 
 def find_anywhere(user: User, chat_id: str) -> Chat | None:

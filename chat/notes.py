@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from flask_babel import gettext as _
-from sqlalchemy import func, select
+from sqlalchemy import bindparam, func, select
 
 from chat.branches import lock_turn
 from chat.choices import checked_text
@@ -14,13 +14,18 @@ from refusal import Refusal
 NOTE_CHARACTERS = 4000
 MOST_NOTES = 500
 
+_IN_FORCE = (
+    select(Note)
+    .outerjoin(Turn)
+    .outerjoin(Chat)
+    .where(Note.user_id == bindparam("user"), Chat.binned_at.is_(None))
+    .order_by(Note.id)
+)
+
 
 def in_force(user: User) -> Sequence[Note]:
     """A user's notes, oldest first. One made from a turn rests while that turn's chat is in the bin."""
-    notes = (
-        select(Note).outerjoin(Turn).outerjoin(Chat).where(Note.user_id == user.id, Chat.binned_at.is_(None))
-    )
-    return db.session.scalars(notes.order_by(Note.id)).all()
+    return db.session.scalars(_IN_FORCE, {"user": user.id}).all()
 
 
 def write(user: User, text: str, source: Turn | None = None) -> None:

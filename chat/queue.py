@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Sequence
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 
 from chat.branches import locked_chat
 from database import FRESH, Clock, db, writing
@@ -11,11 +11,13 @@ from models import UNFINISHED, Change, Chat, Status, Turn, Usage
 
 SILENT_SECONDS = 10
 
+_UNFINISHED = select(Turn).where(Turn.status.in_(UNFINISHED), Turn.chat_id == bindparam("chat"))
+
 
 def unfinished_turns(chat: Chat) -> Sequence[Turn]:
     # Sorted here, because an ORDER BY tempts the database to walk the whole chat by id.
-    turns = select(Turn).where(Turn.status.in_(UNFINISHED), Turn.chat_id == chat.id)
-    return sorted(db.session.scalars(turns, execution_options=FRESH), key=lambda turn: turn.id)
+    turns = db.session.scalars(_UNFINISHED, {"chat": chat.id}, execution_options=FRESH)
+    return sorted(turns, key=lambda turn: turn.id)
 
 
 def claim_next(chat: Chat) -> Turn | None:

@@ -11,6 +11,7 @@ from background import Routine
 from chat import checkpoints, queue
 from chat.branches import locked_chat
 from chat.reply import Activity, Reply
+from chat.stretches import find_turn
 from database import OUTAGES, db, rows_changed, writing
 from memory import current_memory
 from models import Chat, Status, Turn
@@ -109,7 +110,7 @@ class Replies:
     def _save(self, reply: Reply, status: Status, duration_ms: int) -> None:
         with writing():
             chat = locked_chat(reply.chat_id)
-            turn = db.session.get(Turn, reply.turn_id, populate_existing=True)
+            turn = find_turn(chat, reply.turn_id) if chat else None
             if chat is None or turn is None or turn.claim != reply.claim:
                 return
             turn.answer, turn.fault, turn.duration_ms = reply.text, reply.fault, duration_ms

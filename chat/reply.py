@@ -7,6 +7,7 @@ from dataclasses import replace
 from threading import Condition, Event
 from typing import Literal, NamedTuple
 
+from sqlalchemy import bindparam, select
 from sqlalchemy.orm import joinedload
 
 from chat import prompt
@@ -21,6 +22,8 @@ LONGEST_RETRYING = 60
 # Four bytes each still fit MySQL's smallest packet limit, with room to spare.
 ANSWER_CHARACTERS = 2_000_000
 PIECES_PER_TURN_OF_THE_LOOP = 50
+
+_ASKED = select(Turn).filter_by(id=bindparam("turn")).options(joinedload(Turn.chat).joinedload(Chat.user))
 
 
 class Activity(NamedTuple):
@@ -91,7 +94,7 @@ class Reply:
 
     def _build_prompt(self, model: Model) -> prompt.Prompt | None:
         try:
-            turn = db.session.get(Turn, self.turn_id, options=[joinedload(Turn.chat).joinedload(Chat.user)])
+            turn = db.session.scalar(_ASKED, {"turn": self.turn_id})
             return prompt.build(turn, model) if turn else None
         finally:
             # A reply can take minutes, and must not keep a connection from the pool meanwhile.

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 from sqlalchemy.orm.attributes import set_committed_value
 
 from chat.branches import path_down
@@ -14,6 +14,17 @@ from models import Attachment, Chat, Turn
 TURNS = 20
 # Past this, a few very long turns make a page by themselves.
 CHARACTERS = 150_000
+
+_IN_CHAT = select(Turn).filter_by(chat_id=bindparam("chat"))
+_ONE = _IN_CHAT.filter_by(id=bindparam("turn"))
+# An equality, unlike a bare column, lets both databases use the index.
+_ONWARD = (
+    _IN_CHAT.filter_by(on_branch=True).where(Turn.id >= bindparam("turn")).order_by(Turn.id).limit(TURNS + 1)
+)
+_LINKS = _IN_CHAT.with_only_columns(Turn.id, Turn.parent_id)
+_CHILDREN = _LINKS.where(Turn.parent_id.in_(bindparam("parents")))
+_ROOTS = _LINKS.where(Turn.parent_id.is_(None))
+_FILES = select(Attachment).where(Attachment.turn_id.in_(bindparam("turns"))).order_by(Attachment.id)
 
 
 @dataclass(frozen=True)
@@ -30,7 +41,7 @@ class Stretch:
 
 
 def find_turn(chat: Chat, turn_id: int | None) -> Turn | None:
-    return db.session.scalar(select(Turn).filter_by(id=turn_id, chat_id=chat.id)) if turn_id else None
+    return db.session.scalar(_ONE, {"chat": chat.id, "turn": turn_id}) if turn_id else None
 
 
 def ending_at(chat: Chat, turn_id: int | None) -> Stretch:
@@ -57,9 +68,7 @@ def since(chat: Chat, turn_id: int) -> Stretch | None:
 
 
 def _on_branch_from(chat: Chat, turn_id: int) -> Sequence[Turn]:
-    # An equality, unlike a bare column, lets both databases use the index.
-    later = select(Turn).filter_by(chat_id=chat.id, on_branch=True).where(Turn.id >= turn_id)
-    return db.session.scalars(later.order_by(Turn.id).limit(TURNS + 1), execution_options=FRESH).all()
+    return db.session.scalars(_ONWARD, {"chat": chat.id, "turn": turn_id}, execution_options=FRESH).all()
 
 
 def _successors(chat: Chat, turn: Turn) -> Sequence[Turn]:
@@ -83,11 +92,10 @@ def _stretch(chat: Chat, turns: list[Turn], *, has_newer: bool = False) -> Stret
     if not turns:
         return Stretch([], {})
     _load_attachments(turns)
-    in_chat = select(Turn.id, Turn.parent_id).where(Turn.chat_id == chat.id)
-    siblings = in_chat.where(Turn.parent_id.in_([turn.parent_id for turn in turns if turn.parent_id]))
-    rows = list(db.session.execute(siblings))
+    parents = [turn.parent_id for turn in turns if turn.parent_id]
+    rows = list(db.session.execute(_CHILDREN, {"chat": chat.id, "parents": parents}))
     if turns[0].parent_id is None:
-        rows += db.session.execute(in_chat.where(Turn.parent_id.is_(None)))
+        rows += db.session.execute(_ROOTS, {"chat": chat.id})
     versions = defaultdict(list)
     for turn_id, parent_id in sorted(rows):
         versions[parent_id].append(turn_id)
@@ -95,7 +103,6 @@ def _stretch(chat: Chat, turns: list[Turn], *, has_newer: bool = False) -> Stret
 
 
 def _load_attachments(turns: list[Turn]) -> None:
-    sent = select(Attachment).where(Attachment.turn_id.in_([turn.id for turn in turns]))
-    files = db.session.scalars(sent.order_by(Attachment.id), execution_options=FRESH).all()
+    files = db.session.scalars(_FILES, {"turns": [turn.id for turn in turns]}, execution_options=FRESH).all()
     for turn in turns:
         set_committed_value(turn, "attachments", [file for file in files if file.turn_id == turn.id])

@@ -3,10 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import cache
 from typing import Any
 
 from flask_babel import format_timedelta
-from sqlalchemy import Insert, case, delete, select, update
+from sqlalchemy import Insert, bindparam, case, delete, select, update
 from sqlalchemy.dialects import mysql, sqlite
 
 from database import Clock, db, rows_changed, writing
@@ -14,6 +15,8 @@ from models import Tally
 from refusal import Refusal
 
 TIDY_BATCH = 500
+
+_COUNTED = select(Tally.count, Tally.resets_at - Clock()).filter_by(key=bindparam("key"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,16 +34,12 @@ def spend(limits: list[Limit]) -> None:
     """Count once against every limit, or raise a 429 for the one with the longest wait and count nothing."""
     if not limits:
         return
-    by_key = {limit.key: limit for limit in limits}
-    tallies = select(Tally.key, Tally.count, Tally.resets_at - Clock()).where(Tally.key.in_(by_key))
     with writing():
-        db.session.execute(_raise_by_one(limits))
-        waits = [(wait, key) for key, count, wait in db.session.execute(tallies) if count > by_key[key].most]
-        if waits:
-            wait, key = max(waits)
-            wait = max(wait, 1)
+        waits = {limit: _count(limit) for limit in sorted(limits, key=lambda limit: limit.key)}
+        limit, wait = max(waits.items(), key=lambda entry: entry[1])
+        if wait:
             words = format_timedelta(timedelta(seconds=wait), threshold=1.5)
-            raise Refusal(by_key[key].complaint(words), 429, retry_after=wait)
+            raise Refusal(limit.complaint(words), 429, retry_after=wait)
 
 
 def refund(limits: list[Limit]) -> None:
@@ -59,12 +58,18 @@ def tidy() -> None:
             rows_changed(delete(Tally).where(Tally.key.in_(keys), over))
 
 
-def _raise_by_one(limits: list[Limit]) -> Insert:
+def _count(limit: Limit) -> int:
+    """Returns the seconds to wait, or 0 if this time is within the limit."""
+    connection = db.session.connection()
+    connection.execute(_raise_by_one(db.engine.name), {"key": limit.key, "seconds": limit.seconds})
+    count, wait = connection.execute(_COUNTED, {"key": limit.key}).one()
+    return max(wait, 1) if count > limit.most else 0
+
+
+@cache
+def _raise_by_one(database: str) -> Insert:
     """One statement, so that two workers can neither both insert a row nor both restart it."""
-    rows = [
-        {"key": limit.key, "count": 1, "resets_at": Clock() + limit.seconds}
-        for limit in sorted(limits, key=lambda limit: limit.key)
-    ]
+    row = {"count": 1, "resets_at": Clock() + bindparam("seconds")}
 
     def changes(fresh: Any) -> list[tuple[str, Any]]:
         # MySQL assigns from left to right, so `resets_at` must come last.
@@ -74,8 +79,8 @@ def _raise_by_one(limits: list[Limit]) -> Insert:
             ("resets_at", case((over, fresh.resets_at), else_=Tally.resets_at)),
         ]
 
-    if db.engine.name == "sqlite":
-        in_sqlite = sqlite.insert(Tally).values(rows)
+    if database == "sqlite":
+        in_sqlite = sqlite.insert(Tally).values(row)
         return in_sqlite.on_conflict_do_update(index_elements=["key"], set_=dict(changes(in_sqlite.excluded)))
-    in_mysql = mysql.insert(Tally).values(rows)
+    in_mysql = mysql.insert(Tally).values(row)
     return in_mysql.on_duplicate_key_update(changes(in_mysql.inserted))

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 
 from chat.markdown import Frame, Stream
 from chat.replies import CHECKPOINT_SECONDS, current_replies
@@ -16,6 +16,10 @@ from models import Chat, Turn
 
 FRAME_SECONDS = 0.06
 HEARTBEAT_SECONDS = 3
+
+_SAVED = (
+    select(Turn.answer).join(Chat).where(Turn.id == bindparam("turn"), Chat.revision == bindparam("revision"))
+)
 
 
 class Progress(NamedTuple):
@@ -42,7 +46,7 @@ class Watcher:
         self.turn_id = turn.id
         #: Whether this worker is stopping, and the page should turn to another.
         self.gave_up = False
-        self._chat_id, self._revision = chat.id, chat.revision
+        self._revision = chat.revision
         self._reply = current_replies().find(turn)
         self._markdown = Stream()
         self._length = 0
@@ -81,9 +85,8 @@ class Watcher:
 
     def _saved_text(self) -> str | None:
         """None once the chat has changed."""
-        unchanged = (Chat.id == self._chat_id) & (Chat.revision == self._revision)
         try:
-            return db.session.scalar(select(Turn.answer).join(Chat).where(Turn.id == self.turn_id, unchanged))
+            return db.session.scalar(_SAVED, {"turn": self.turn_id, "revision": self._revision})
         finally:
             db.session.close()
 

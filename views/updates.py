@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from flask import Blueprint, Response, get_template_attribute, render_template, request, stream_with_context
 from flask.typing import ResponseReturnValue
 
-from chat import context, stretches
+from chat import context, listing, stretches
 from chat.choices import model_of
 from chat.watching import Watcher
 from database import OUTAGES, db
@@ -83,7 +83,7 @@ def _follow(chat_id: str, seen: Seen) -> Iterator[str]:
     show_progress = get_template_attribute("turns/_progress.html", "show_progress")
     # The reply does not depend on this stream, and the page will come back by itself.
     with suppress(*OUTAGES):
-        while (chat := db.session.get(Chat, chat_id, populate_existing=True)) and not chat.binned_at:
+        while chat := listing.find_again(chat_id):
             event, unfinished = _catch_up(chat, seen)
             db.session.close()
             yield event
