@@ -162,6 +162,7 @@ _SEASON = "(?P<season>spring|summer|autumn|fall|winter)\\b"
 _NUMERAL = r"\d{1,3}|[二三]?十[一二三四五六七八九]?|[一二两三四五六七八九]"
 _NIAN = rf"(?:(?:{_YEAR}|(?P<years_ago>今|去|前)) ?年的? ?)"
 _ZHOU = "周|星期|礼拜"
+_WHICH = "(?<![马早晚日基成])(?P<ago>上上|上|这|本)个?"  # Not as the end of another word.
 
 # Longer forms come first. A bare "may", "march" or "fall" is more often a verb than a date.
 _FORMS: list[tuple[str, Reader]] = [
@@ -187,8 +188,8 @@ _FORMS: list[tuple[str, Reader]] = [
     (rf"{_NIAN}?(?P<season>[春夏秋冬])[天季]", _season),
     (rf"(?P<past>最近|过去|前)(?P<count>{_NUMERAL}|几)个?(?P<unit>天|{_ZHOU}|月|年)", _counted),
     (rf"(?<!\d)(?P<count>{_NUMERAL}|几) ?个?(?P<unit>天|{_ZHOU}|月|年)[以之]?前", _counted),
-    (rf"(?P<ago>上上|上|这|本)个?(?:{_ZHOU})(?P<weekday>[一二三四五六日天])", _weekday),
-    (rf"(?P<ago>上上|上|这|本)个?(?P<unit>{_ZHOU}|月)", _relative),
-    (r"(?P<ago>大前|前|昨|今)(?P<unit>天|晚)", _relative),
+    (rf"{_WHICH}(?:{_ZHOU})(?P<weekday>[一二三四五六日天])(?![起直共气])", _weekday),
+    (rf"{_WHICH}(?P<unit>{_ZHOU}|月)", _relative),
+    (r"(?<![以之目提当如])(?P<ago>大前|前|昨|今)(?P<unit>天|晚)", _relative),
     (_NIAN, _year),
 ]

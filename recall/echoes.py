@@ -42,7 +42,7 @@ def confirmed(turn: Turn, suspected: list[int]) -> list[Turn]:
     names = set(words.keywords(" ".join(_NAME_OR_NUMBER.findall(question))))
     sources, found = {turn.id}, []
     for later in db.session.scalars(query.options(undefer(Turn.given)).order_by(Turn.id)).all():
-        echo = told.intersection(words.terms(later.answer))
+        echo = told.intersection(words.keywords(later.answer))
         asked = set(words.keywords(ends(later.question)))
         # An answer that had the turn before it needs less in common to be suspected of repeating it.
         prompted = _had_any(later, sources, turn) and (

@@ -14,7 +14,8 @@ from models import UNFINISHED, Attachment, Chat, Turn
 
 BATCH = 1000
 
-SEARCHABLE_CHAT = and_(~Chat.private, Chat.binned_at.is_(None))
+# A plain IS NULL would send SQLite through the index of bin dates, and so through every chat.
+SEARCHABLE_CHAT = and_(~Chat.private, Chat.binned_at.is_(None).is_(True))
 SEARCHABLE = and_(SEARCHABLE_CHAT, Turn.on_branch)
 RECALLABLE = and_(Chat.recall_on, ~Turn.forgotten, ~Turn.refused, Turn.status.not_in(UNFINISHED))
 DOCUMENT = and_(Attachment.encoding.is_not(None), ~Attachment.dropped)

@@ -87,8 +87,8 @@ class Index:
 
     def counts(self, ranges: Array) -> Array:
         """How many postings each of some `postings.ranges` has."""
-        by_segment = [[len(found) for found in segment.postings.find(ranges)] for segment in self.segments]
-        return np.asarray(np.sum(by_segment, axis=0, dtype=int))
+        bounds = np.sum([segment.postings.locate(ranges) for segment in self.segments], axis=0)
+        return np.ravel(bounds[:, 1] - bounds[:, 0])
 
     def holders(self, ranges: Array) -> list[Array]:
         """The passages that hold each of some `postings.ranges`."""

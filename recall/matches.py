@@ -11,7 +11,10 @@ from recall.postings import Array
 
 # The rarest keywords say the most and cost the least, so these limits drop the commonest.
 MOST_KEYWORDS = 64
-MOST_POSTINGS = 300_000
+MOST_POSTINGS = 200_000
+
+# In a short history every word looks common, so it is taken to have at least this many passages.
+FEWEST_PASSAGES = 200
 
 # Words that begin alike are often kin: "tourney" and "tournament", "child" and "childhood".
 KIN_LETTERS, KIN_WORTH = 4, 0.4
@@ -34,9 +37,9 @@ class Matches:
     def of(cls, index: Index, keywords: dict[str, float], allowed: Array) -> Self:
         terms = list(keywords)
         own = postings.ranges((term, False) for term in terms)
-        begun = postings.ranges((term[:KIN_LETTERS], _has_kin(term)) for term in terms)
-        begun = np.where(np.array([_has_kin(term) for term in terms], bool)[:, np.newaxis], begun, own)
-        counts, with_kin = index.counts(own), index.counts(begun)
+        begun = postings.ranges(map(_beginning, terms))
+        counts = index.counts(own)
+        with_kin = counts if np.array_equal(own, begun) else index.counts(begun)
 
         order = np.lexsort([with_kin, counts + KIN_WORTH * (with_kin - counts)])
         order = order[with_kin[order] > 0][:MOST_KEYWORDS]
@@ -45,12 +48,14 @@ class Matches:
         kin = [found[:0] for found in exact]
         wider = np.flatnonzero(with_kin[order] > counts[order])
         for place, found in zip(wider, index.holders(begun[order[wider]]), strict=True):
-            kin[place] = np.setdiff1d(found[allowed[found]], exact[place])
+            others = np.zeros_like(allowed)
+            others[found], others[exact[place]] = True, False
+            kin[place] = np.flatnonzero(others & allowed)
 
         held = np.zeros(len(terms))
         held[counts > 0] = counts[counts > 0] * allowed.mean()
         held[order] = [len(same) + KIN_WORTH * len(like) for same, like in zip(exact, kin, strict=True)]
-        rarity = rarities(held, int(allowed.sum()))
+        rarity = rarities(held, max(int(allowed.sum()), FEWEST_PASSAGES))
         weights = np.array(list(keywords.values()))
         substance = np.array([words.substance(term) for term in terms])
         asked = float((rarity * substance) @ (weights == 1))
@@ -94,5 +99,5 @@ def rarities(holders: Array, total: int) -> Array:
     return shares
 
 
-def _has_kin(term: str) -> bool:
-    return len(term) >= KIN_LETTERS and term.isalpha()
+def _beginning(term: str) -> tuple[str, bool]:
+    return (term[:KIN_LETTERS], True) if len(term) >= KIN_LETTERS and term.isalpha() else (term, False)

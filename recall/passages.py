@@ -20,11 +20,12 @@ _BREAKS = [
     re.compile(f"(?s).*{mark}")
     for mark in (r"\n[^\S\n]*\n", r"\n", r"(?:[.!?]\s|[。！？])", r"(?:[,;]\s|[，；、])", r"\s")
 ]
-_SELF = re.compile(r"\b(?:i|my|me|we|our)\b|我")
-_NEWS = re.compile(
-    r"\b(?:yesterday|today|tomorrow|last|next|ago|recently|just)\b|[今昨明]天|刚|最近|[上下]周"
-)
-_NAME_OR_NUMBER = re.compile(r"[a-z] [A-Z][a-z]|[\d《]")
+# Patterns that begin with a literal space are searched several times faster than with `\b`.
+_SELF = re.compile(r" (?:i|my|me|we|our)\b")
+_NEWS = re.compile(r" (?:yesterday|today|tomorrow|last|next|ago|recently|just)\b")
+_CHINESE_NEWS = ("今天", "昨天", "明天", "刚", "最近", "上周", "下周")
+_NAME = re.compile(r" [A-Z](?<=[a-z] .)[a-z]")
+_NUMBER_OR_TITLE = re.compile("[0-9《]")
 
 
 class Passage(NamedTuple):
@@ -48,11 +49,11 @@ class Passage(NamedTuple):
     @property
     def worth(self) -> float:
         """How likely this is to be wanted again, in log odds. People ask back for their own news."""
-        lowered = self.text.lower()
+        lowered = f" {self.text.lower()}"
         return (
-            0.5 * math.log1p(min(len(_SELF.findall(lowered)), 4))
-            + 0.5 * bool(_NEWS.search(lowered))
-            + 0.25 * bool(_NAME_OR_NUMBER.search(self.text))
+            0.5 * math.log1p(min(len(_SELF.findall(lowered)) + lowered.count("我"), 4))
+            + 0.5 * bool(_NEWS.search(lowered) or any(map(lowered.__contains__, _CHINESE_NEWS)))
+            + 0.25 * bool(_NUMBER_OR_TITLE.search(self.text) or _NAME.search(self.text))
             + 0.25 * (self.kind is Kind.QUESTION)
             - 0.25 * lowered.rstrip().endswith(("?", "？"))
         )

@@ -3,24 +3,23 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import count
+from itertools import chain, count
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from recall import words
+
 Array = NDArray[Any]
 
 TERM = np.dtype("S12")  # Longer words are told apart by their first 12 bytes.
-
-
-def encode(terms: Iterable[str]) -> Array:
-    return np.array([term.encode() for term in terms], TERM)
+CODE_BITS, HOLDER_BITS = 18, 27  # Two characters and a passage make one number.
 
 
 def ranges(terms: Iterable[tuple[str, bool]]) -> Array:
     """The lowest and highest key for each term. One paired with True also stands for all it begins."""
-    keys = [(term.encode(), b"\xff" * TERM.itemsize * prefix) for term, prefix in terms]
+    keys = [(_key(term), b"\xff" * TERM.itemsize * prefix) for term, prefix in terms]
     return np.array([(key, key + rest) for key, rest in keys], TERM).reshape(-1, 2)
 
 
@@ -37,23 +36,34 @@ class Postings:
     passages: int
 
     @classmethod
-    def of(cls, passages: Iterable[Iterable[str]]) -> Self:
-        numbers: dict[str, int] = defaultdict(count().__next__)
-        held = [np.fromiter(map(numbers.__getitem__, set(terms)), np.int32) for terms in passages]
-        terms, places = np.unique(encode(numbers), return_inverse=True)
-        holders = np.arange(len(held), dtype=np.min_scalar_type(len(held))).repeat([len(h) for h in held])
-        return cls._sorted(terms, places.astype(np.int32)[np.concatenate(held)], holders, len(held))
+    def of(cls, texts: Sequence[str]) -> Self:
+        folded = list(map(words.fold, texts))
+        grams, gram_counts, gram_holders = _characters_and_pairs(folded)
+        spelt, word_counts, word_holders = _words(folded)
+        return cls(
+            np.concatenate([grams, spelt]),  # Still in order, since the keys of characters begin with a zero.
+            _starts(np.concatenate([gram_counts, word_counts])),
+            np.concatenate([gram_holders, word_holders]).astype(np.min_scalar_type(len(texts))),
+            len(texts),
+        )
 
     def __add__(self, other: Self) -> Self:
         """Both together, with the other's passages numbered after these."""
-        terms = np.sort(np.concatenate([self.terms, other.terms]), kind="stable")
-        terms = np.delete(terms, np.flatnonzero(terms[1:] == terms[:-1]))
-        places = [
-            terms.searchsorted(p.terms).astype(np.int32).repeat(np.diff(p.starts)) for p in (self, other)
-        ]
+        places = self.terms.searchsorted(other.terms)
+        after = self.terms.searchsorted(other.terms, "right")
+        new, gained = places == after, np.diff(other.starts)
+        counts = np.diff(self.starts)
+        counts[places[~new]] += gained[~new]
+
         passages = self.passages + other.passages
-        moved = other.holders.astype(np.min_scalar_type(passages)) + self.passages
-        return self._sorted(terms, np.concatenate(places), np.concatenate([self.holders, moved]), passages)
+        wide = np.min_scalar_type(passages)
+        # Each of the other's holders goes after ours of the same term, and after those before it.
+        theirs = np.zeros(len(self.holders) + len(other.holders), bool)
+        theirs[self.starts[after].repeat(gained) + np.arange(len(other.holders), dtype=np.int32)] = True
+        holders = np.empty(len(theirs), wide)
+        holders[theirs], holders[~theirs] = other.holders.astype(wide) + self.passages, self.holders
+        terms = np.insert(self.terms, places[new], other.terms[new])
+        return type(self)(terms, _starts(np.insert(counts, places[new], gained[new])), holders, passages)
 
     def only(self, kept: Array) -> Self:
         """Without the other passages, or any term that they alone held."""
@@ -63,20 +73,55 @@ class Postings:
         starts = _starts(counts[counts > 0])
         return type(self)(self.terms[counts > 0], starts, numbers[self.holders[staying]], int(kept.sum()))
 
-    def find(self, wanted: Array) -> Sequence[Array]:
-        """The holders of each of some `ranges`. A passage comes once for each term that it holds."""
-        first = self.starts[self.terms.searchsorted(wanted[:, 0])].tolist()
-        after = self.starts[self.terms.searchsorted(wanted[:, 1], "right")].tolist()
-        return [self.holders[start:end] for start, end in zip(first, after, strict=True)]
+    def locate(self, wanted: Array) -> Array:
+        """For each of some `ranges`, where its holders start and end. A passage is there once a term."""
+        places = [self.terms.searchsorted(wanted[:, 0]), self.terms.searchsorted(wanted[:, 1], "right")]
+        return self.starts[np.stack(places, axis=1)]
+
+    def find(self, wanted: Array) -> list[Array]:
+        return [self.holders[start:end] for start, end in self.locate(wanted).tolist()]
 
     @property
     def nbytes(self) -> int:
         return self.terms.nbytes + self.starts.nbytes + self.holders.nbytes
 
-    @classmethod
-    def _sorted(cls, terms: Array, places: Array, holders: Array, passages: int) -> Self:
-        starts = _starts(np.bincount(places, minlength=len(terms)))
-        return cls(terms, starts, holders[places.argsort(kind="stable")], passages)
+
+def _key(term: str) -> bytes:
+    return term.encode("utf-32-be" if words.RUN.match(term) else "utf-8")
+
+
+def _words(folded: list[str]) -> tuple[Array, Array, Array]:
+    """The keys of words and their stems, in order; how many texts hold each; and which."""
+    numbers: dict[str, int] = defaultdict(count().__next__)
+    found = list(map(words.WORD.findall, folded))
+    written = np.fromiter(map(numbers.__getitem__, chain.from_iterable(found)), np.int32)
+    holders = np.arange(len(found)).repeat(list(map(len, found)))
+    # Search looks for a word as it was written, and recall for its stem.
+    spellings = np.array([[word.encode() for word in each] for each in (numbers, words.stems(numbers))], TERM)
+    keys, places = np.unique(spellings, return_inverse=True)
+    _, counts, holders = _grouped(places.reshape(2, -1)[:, written].ravel(), np.tile(holders, 2))
+    return keys, counts, holders
+
+
+def _characters_and_pairs(folded: list[str]) -> tuple[Array, Array, Array]:
+    """The same for Chinese, which has too many terms to make a string of each."""
+    runs = [" ".join(words.RUN.findall(text)) + " " for text in folded]
+    codes = np.frombuffer("".join(runs).encode("utf-32-le"), "<u4").astype(np.int64)
+    holders = np.arange(len(runs)).repeat(list(map(len, runs)))
+    single = np.flatnonzero(codes != ord(" "))
+    paired = single[codes[single + 1] != ord(" ")]
+    packed = np.concatenate([codes[single] << CODE_BITS, codes[paired] << CODE_BITS | codes[paired + 1]])
+    grams, counts, holders = _grouped(packed, np.concatenate([holders[single], holders[paired]]))
+    keys = np.stack(np.divmod(grams, 2**CODE_BITS), axis=1).astype(">u4").view("S8").ravel()
+    return keys.astype(TERM), counts, holders
+
+
+def _grouped(terms: Array, holders: Array) -> tuple[Array, Array, Array]:
+    """From the occurrences of numbered terms: each term, how many hold it, and which."""
+    both = np.sort(terms << HOLDER_BITS | holders)
+    both = both[np.diff(both, prepend=-1) != 0]
+    firsts = np.flatnonzero(np.diff(both >> HOLDER_BITS, prepend=-1))
+    return both[firsts] >> HOLDER_BITS, np.diff(firsts, append=len(both)), both & 2**HOLDER_BITS - 1
 
 
 def _starts(counts: Array) -> Array:

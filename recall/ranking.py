@@ -4,7 +4,6 @@ A score is a sum of log odds. `docs/recall.md` says how the weights were found.
 """
 
 import math
-from collections import Counter
 from dataclasses import dataclass
 from datetime import UTC, datetime, time, timedelta, tzinfo
 
@@ -25,6 +24,8 @@ LENGTH, CROWDING = 0.45, 0.5
 BORROWED = {1: 0.8, -1: 0.6, 2: 0.6, -2: 0.5}
 #: A passage with no keyword near it and no date needs this cosine to be quoted at all.
 LEAST_COSINE = 0.25
+#: What a message about the user gets, however poor its matches.
+LEAST_SHARE = 0.15
 
 SEEDS = 120  # By keywords, and as many by meaning. With their neighbours, these are scored in full.
 SCORED_WHOLE = 1000
@@ -37,6 +38,12 @@ class Ranking:
     passages: Array
     #: From 0 to 1.
     share_of_budget: float
+
+    def room(self, budget: int) -> int:
+        """The bytes to fill. A fair share of a small budget is still enough for a quote or two."""
+        return min(
+            budget, max(int(self.share_of_budget * budget), 600 * (self.share_of_budget >= LEAST_SHARE))
+        )
 
 
 @dataclass(frozen=True)
@@ -75,7 +82,10 @@ def rank(index: Index, query: Query, vector: Array | None, allowed: Array, zone:
     nearby = short.spread(table)
     brevity = 1 / (0.7 + 0.3 * sizes / sizes.mean())
     worths = (matches.weights * matches.rarity).astype(np.float32)
-    own, around = _scaled(worths @ table * brevity), _scaled(worths @ short.spread(table * brevity))
+    own, around = (
+        _scaled(_total(worths, table) * brevity),
+        _scaled(_total(worths, short.spread(table * brevity))),
+    )
     cosines, meaning = _meaning(index, chosen, vector, stand_in=0.4 * own)
     scores = (
         KEYWORDS * around
@@ -101,11 +111,11 @@ def rank(index: Index, query: Query, vector: Array | None, allowed: Array, zone:
         np.argsort(CROWDING * np.log1p(_repeats(short.chats[order])) - scores[order], kind="stable")
     ]
 
-    found = float(((worths * matches.substance) @ nearby).max())
+    found = float(_total(worths * matches.substance, nearby).max())
     cosine = float(cosines.max()) if cosines.any() else None
     odds = _odds(found, matches.asked, cosine, int(allowed.sum()))
     odds += 2.5 * query.personal + 4 * float(dated[chosen].max()) / DATE
-    return Ranking(chosen[order], min(max(0.5 + odds / 5, 0.15 * query.personal), 1))
+    return Ranking(chosen[order], min(max(0.5 + odds / 5, LEAST_SHARE * query.personal), 1))
 
 
 def _odds(found: float, asked: float, cosine: float | None, passages: int) -> float:
@@ -118,7 +128,7 @@ def _odds(found: float, asked: float, cosine: float | None, passages: int) -> fl
     amount = min(found / math.sqrt(max(asked / 12, 1)), 3)
     size = math.log10(max(passages, 30))
     if cosine is None:
-        return 7 * coverage + 4 * amount - 1.5 * size - 1.6
+        return 7 * coverage + 4 * amount - 1.5 * size - 2.4
     return 5 * coverage + 3 * amount + 15 * cosine - 3 * size - 1.5
 
 
@@ -175,10 +185,15 @@ def _meaning(index: Index, chosen: Array, vector: Array | None, stand_in: Array)
     if vector is None:
         return np.zeros(len(chosen)), np.zeros(len(chosen))
     found, usual = index.vectors_of(chosen), index.usual_vector()
-    cosines = found @ vector
+    cosines = np.vecdot(found, vector)
     found -= usual
-    centred = found @ vectors.unit(vector - usual) / vectors.lengths(found)
+    centred = np.vecdot(found, vectors.unit(vector - usual)) / vectors.lengths(found)
     return cosines, np.where(cosines == 0, stand_in, centred)
+
+
+def _total(weights: Array, table: Array) -> Array:
+    """`weights @ table`, without waking BLAS's threads, which would cost more than the sum."""
+    return np.asarray(np.einsum("i,ij", weights, table))
 
 
 def _scaled(scores: Array) -> Array:
@@ -186,11 +201,9 @@ def _scaled(scores: Array) -> Array:
     return scaled
 
 
-def _repeats(chats: Array) -> list[int]:
+def _repeats(chats: Array) -> Array:
     """For each, how often it has come before."""
-    seen: Counter[int] = Counter()
-    repeats = []
-    for chat in chats.tolist():
-        repeats.append(seen[chat])
-        seen[chat] += 1
+    order = chats.argsort(kind="stable")
+    repeats = np.empty(len(chats), int)
+    repeats[order] = np.arange(len(chats)) - chats[order].searchsorted(chats[order])
     return repeats

@@ -75,12 +75,13 @@ def results(user_id: int, wanted: Wanted, unchecked: list[Candidate], skip: int)
 def _with_all(segment: Segment, ranges: Array) -> Array:
     """True at the first passage of each entry whose own words, not its documents, hold every term."""
     written = segment.columns["kind"] != Kind.DOCUMENT
-    with_all = np.ones(segment.entries[-1] + 1, bool)
+    with_all = np.ones(len(segment.firsts), bool)
     for holders in segment.postings.find(ranges):
         with_term = np.zeros_like(with_all)
         with_term[segment.entries[holders[written[holders]]]] = True
         with_all &= with_term
-    firsts: Array = with_all[segment.entries] & np.diff(segment.entries, prepend=-1).astype(bool)
+    firsts = np.zeros(len(segment), bool)
+    firsts[segment.firsts] = with_all
     return firsts
 
 

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from local import EMBEDDING_WIDTH
-from recall import vectors, words
+from recall import vectors
 from recall.entries import Entry
 from recall.passages import checksum, passages_of
 from recall.postings import Array, Postings
@@ -58,7 +58,7 @@ class Segment:
         table = np.array(rows, ROW)
         blank = np.zeros((table["embedded"].sum(), EMBEDDING_WIDTH), np.int8)
         columns = {name: table[name].copy() for name in ROW.names or ()}
-        return cls(columns, Postings.of(map(words.terms, texts)), blank, vectors.signs(blank))
+        return cls(columns, Postings.of(texts), blank, vectors.signs(blank))
 
     def __len__(self) -> int:
         return self.postings.passages
@@ -98,8 +98,13 @@ class Segment:
         return np.cumsum(np.diff(digests, prepend=digests[0]) != 0, dtype=np.int32)
 
     @cached_property
+    def firsts(self) -> Array:
+        """Each entry's first passage."""
+        return np.flatnonzero(np.diff(self.entries, prepend=-1))
+
+    @cached_property
     def nbytes(self) -> int:
-        arrays = (*self.columns.values(), self.vectors, self.signs, self.slots, self.entries)
+        arrays = (*self.columns.values(), self.vectors, self.signs, self.slots, self.entries, self.firsts)
         return self.postings.nbytes + sum(array.nbytes for array in arrays)
 
 

@@ -51,7 +51,7 @@ def quotes_for(
             return []
         vector = recall.vector_for(query.text) if index.has_vectors else None
         ranked = ranking.rank(index, query, vector, allowed, user.zone)
-        room = int(tokens * BYTES_PER_TOKEN * ranked.share_of_budget)
+        room = ranked.room(tokens * BYTES_PER_TOKEN)
         hits = quoting.hits_for(index, ranked.passages, room)
     return scope.quotes(hits, room) if hits else []
 

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from functools import lru_cache
+from collections.abc import Iterable
 from operator import add
 
 from Stemmer import Stemmer
@@ -20,7 +20,8 @@ a about after again all also am an and any are aren as at be because been before
 can could couldn d did didn do does doesn doing don each for from had hadn has hasn have haven
 having he her here hers herself him himself his how i if in into is isn it its itself just ll m
 many me might more most much my myself no nor not of off on once only or other our ours out over
-own please re s same shall she should so some such t than that the their theirs them then there
+own please re remember remind s same shall she should so some such t tell than that the their theirs
+them then there
 these they this those through to too under until up us ve very was wasn we were weren what when
 where which while who whom whose why will with would wouldn you your yours yourself
 """
@@ -35,10 +36,9 @@ def fold(text: str) -> str:
     return unicodedata.normalize("NFC", bare).casefold().replace("\u2019", "'")
 
 
-@lru_cache(maxsize=20_000)
-def stem(word: str) -> str:
-    """The root that a folded English word shares with its other forms."""
-    return str(Stemmer("english", 0).stemWord(word))  # A stemmer cannot be shared by threads.
+def stems(folded: Iterable[str]) -> list[str]:
+    """For each English word, the root that it shares with its other forms."""
+    return list(Stemmer("english", 0).stemWords(folded))  # A stemmer cannot be shared by threads.
 
 
 def pairs(run: str) -> list[str]:
@@ -46,21 +46,10 @@ def pairs(run: str) -> list[str]:
     return list(map(add, run, run[1:]))
 
 
-def terms(text: str) -> list[str]:
-    """What a text is indexed under: words as written, for search, and their stems, for recall."""
-    folded = fold(text)
-    found = WORD.findall(folded)
-    found += [root for word in found if (root := stem(word)) != word]
-    for run in RUN.findall(folded):
-        found += run
-        found += pairs(run)
-    return found
-
-
 def keywords(text: str) -> list[str]:
     """The distinct terms that say what a message is about, in the order that they come."""
     folded = fold(text)
-    found = [stem(word) for word in WORD.findall(folded) if word not in FILLER]
+    found = stems(word for word in WORD.findall(folded) if word not in FILLER)
     for run in RUN.findall(folded):
         found += [character for character in run if character not in FILLER]
         found += [pair for pair in pairs(run) if not FILLER.issuperset(pair)]

@@ -1,0 +1,128 @@
+"""Time and memory of recall and search for a user with a very long history, beside a small one.
+
+    python -m bench.recall_scale FOLDER
+
+The history is the folder's messages, shuffled and repeated. Embedding so many would take an hour, so
+the stored vectors are random; each query is still embedded by the real model.
+"""
+
+import json
+import random
+import time
+from datetime import timedelta
+from pathlib import Path
+
+import click
+import numpy as np
+import psutil
+from sqlalchemy import insert
+
+import recall
+from bench.recall_setup import add_user, installation
+from database import db, now, writing
+from local import EMBEDDING_MODEL, EMBEDDING_WIDTH
+from models import Change, Chat, Status, Turn
+from recall import entries, vectors, words
+from recall.passages import checksum, passages_of
+from recall.tables import Bookmark, Embedding
+
+TURNS_PER_CHAT = 20
+SAMPLES = 200
+
+
+@click.command()
+@click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option("--files", default="*.json", help="Which of the folder's files to use.")
+@click.option("--turns", default=100_000)
+def main(folder, files, turns):
+    random.seed(1)
+    data = [json.loads(file.read_text("utf-8")) for file in sorted(folder.glob(files))]
+    messages = [message for each in data for chat in each["chats"] for message in chat["messages"]]
+    questions = [question["question"] for each in data for question in each["questions"]]
+    # With no background work, each new turn is indexed in the time of the message after it.
+    with installation(serving=False) as (app, _model), app.app_context():
+        list(app.extensions["local"].wait_for_embedder())
+        app.extensions["local"].embed(["Load the model."], urgent=True, timeout=60)
+        for size in (60, turns):
+            click.echo(f"{size:,} turns")
+            measure(user_with(size, messages), messages, questions)
+
+
+def measure(user, messages, questions):
+    def ask(message):
+        scope = {"chat_id": "", "previous": None, "window": (), "files": (), "provider": "gemini"}
+        recall.quotes_for(user, message, **scope, tokens=2000)
+
+    process = psutil.Process()
+    before, began = process.memory_info().rss, time.perf_counter()
+    ask(questions[0])
+    click.echo(f"  cold index{time.perf_counter() - began:22.2f} s")
+
+    report("recall", map(timed(ask), random.choices(questions, k=SAMPLES)))
+    search = timed(lambda text: recall.search(user, text))
+    report("search", (search(typed(message)) for message in random.choices(messages, k=SAMPLES)))
+    after_news = []
+    for question in random.choices(questions, k=SAMPLES):
+        add_chat(user, 1, messages, now())
+        after_news.append(timed(ask)(question))
+    report("recall after a new turn", after_news)
+    click.echo(f"  memory gained{(process.memory_info().rss - before) / 1e6:19.0f} MB")
+
+
+def typed(message):
+    """One or two words of a message, the last perhaps unfinished."""
+    found = words.WORD.findall(message) + [run[:3] for run in words.RUN.findall(message)]
+    return " ".join(random.choices(found or ["a"], k=random.randint(1, 2)))[: random.randint(1, 20)]
+
+
+def timed(work):
+    def run(argument):
+        began = time.perf_counter()
+        work(argument)
+        return 1000 * (time.perf_counter() - began)
+
+    return run
+
+
+def report(name, milliseconds):
+    median, slow = np.percentile(list(milliseconds), [50, 95])
+    click.echo(f"  {name:<26}{median:6.1f} ms, p95 {slow:.1f} ms")
+
+
+def user_with(turns, messages):
+    user = add_user(f"user{turns}", [])
+    chats = turns // TURNS_PER_CHAT
+    with writing():
+        for number in range(chats):
+            add_chat(user, TURNS_PER_CHAT, messages, now() - timedelta(1000 * (1 - number / chats)))
+        key = {"user_id": user.id, "model": EMBEDDING_MODEL, "batch": 1}
+        for batch in entries.turns(user.id):
+            db.session.connection().execute(insert(Embedding).values(key), list(map(random_embedding, batch)))
+        db.session.add(Bookmark(**key, change=chats + 1, turn_id=0))
+    return user
+
+
+def add_chat(user, turns, messages, said_at):
+    def message():
+        return f"{random.choice(messages)} {random.randrange(100_000)}"  # Repeated text would be quoted once.
+
+    with writing():
+        chat = {"id": Chat.mint_id(), "user_id": user.id, "title": message()[:40], "created_at": said_at}
+        db.session.connection().execute(insert(Chat), chat)
+        shared = {"chat_id": chat["id"], "status": Status.DONE, "created_at": said_at}
+        rows = [shared | {"question": message(), "answer": message()} for _ in range(turns)]
+        db.session.connection().execute(insert(Turn), rows)
+        Change.record(user.id, chat["id"])
+
+
+def random_embedding(entry):
+    records = [
+        (checksum(passage.text), np.frombuffer(random.randbytes(EMBEDDING_WIDTH), np.int8))
+        for passage in passages_of(entry)
+        if passage.embedded
+    ]
+    return {"turn_id": entry.turn_id, "vectors": np.array(records, vectors.RECORD).tobytes()}
+
+
+if __name__ == "__main__":
+    main()
