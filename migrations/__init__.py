@@ -74,7 +74,7 @@ def _alone_in_sqlite(connection: Connection) -> Iterator[None]:
 @contextmanager
 def _alone_in_mysql(connection: Connection) -> Iterator[None]:
     """MySQL cannot undo a schema step, so each must be safe to run again after an interruption."""
-    if not connection.scalar(text(f"SELECT GET_LOCK(SHA1(DATABASE()), {LOCK_SECONDS})")):
+    if not connection.scalar(text(f"SELECT GET_LOCK(SHA2(DATABASE(), 224), {LOCK_SECONDS})")):
         raise Refusal("Another node is still upgrading the database. Start this one when it has finished.")
     try:
         yield
