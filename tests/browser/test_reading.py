@@ -102,6 +102,6 @@ def test_search_opens_by_shortcut_and_jumps_to_the_turn(page, app):
 
     page.keyboard.press("Control+K")
     page.locator("[name=q]").press_sequentially("q37")
-    page.locator("main mark").click()
+    page.locator("main mark", has_text="q37").click()
 
     expect(page.locator("#turn-37")).to_be_in_viewport()
