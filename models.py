@@ -135,7 +135,8 @@ class Chat(Base):
 
     pinned: Mapped[bool] = mapped_column(default=False)
     archived: Mapped[bool] = mapped_column(default=False)
-    binned_at: Mapped[datetime | None] = mapped_column(index=True)
+    #: It has no index of its own, which SQLite would pick for every "not in the bin".
+    binned_at: Mapped[datetime | None]
     created_at: Mapped[datetime] = mapped_column(default=now)
     active_at: Mapped[datetime] = mapped_column(default=now)
     #: What an imported chat was called where it came from.

@@ -100,7 +100,6 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
         sa.UniqueConstraint("user_id", "source", name="uq_chats_user_id_source"),
     )
-    _index("chats", "binned_at")
     _index("chats", "user_id", "active_at")
     _index("chats", "user_id", "archived", "binned_at", "pinned", "active_at", "id")
     _table(
