@@ -35,4 +35,4 @@ def restore(file: Path, replace: bool) -> None:
 
 
 def _summary(contents: backups.Contents) -> str:
-    return f"Accounts: {contents.users}. Chats: {contents.chats}. Turns: {contents.turns}. Files: {contents.files}."
+    return "Accounts: {users}. Chats: {chats}. Turns: {turns}. Files: {files}.".format_map(vars(contents))

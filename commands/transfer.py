@@ -11,6 +11,7 @@ import click
 import recall
 from accounts import find_user
 from commands import installation
+from config import current_settings
 from refusal import Refusal
 from transfer import exporting, table
 from transfer.archive import Member
@@ -41,7 +42,7 @@ def import_file(file: Path, name: str) -> None:
         except KeyboardInterrupt:
             report.problems.append("The import was interrupted. Run it again to bring in the rest.")
             _conclude(report)
-        if report.chats:
+        if report.chats and current_settings().embeddings:
             with _bar("Indexing") as advance:
                 embedded = recall.embed_all(user, lambda done, total: advance(done / max(total, 1)))
             if not embedded:
@@ -95,7 +96,7 @@ def import_table(
             return
         if Skip.NO_ACCOUNT in report.skipped:
             report.problems.append(
-                "Some users have no account here. Run this again with --map, --names-from or --create-accounts."
+                "Some users have no account. Run this again with --map, --names-from or --create-accounts."
             )
         _conclude(report)
 

@@ -18,7 +18,6 @@ from typing import IO, cast
 from flask_babel import gettext as _
 
 from config import current_settings
-from database import whole_characters
 from refusal import Refusal
 from transfer.report import Halt
 
@@ -45,7 +44,9 @@ class Member:
 
     @property
     def name(self) -> str:
-        return whole_characters(PurePosixPath(self.path.replace("\\", "/")).name)
+        """Without its folders, and safe to print or store."""
+        name = PurePosixPath(self.path.replace("\\", "/")).name
+        return "".join(character if character.isprintable() else " " for character in name[-255:])
 
     def head(self) -> bytes:
         with self.open() as file:
@@ -61,7 +62,7 @@ class Member:
 
     @staticmethod
     def at(path: Path) -> "Member":
-        return Member(str(path), path.stat().st_size, partial(path.open, "rb"))
+        return Member(str(path), path.stat().st_size, lambda: path.open("rb"))
 
     @staticmethod
     def of(file: IO[bytes], name: str) -> "Member":

@@ -10,7 +10,7 @@ import tempfile
 import time
 import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -85,25 +85,25 @@ def save(output: IO[bytes]) -> Contents:
 def restore(backup: Path, *, replace: bool) -> Contents:
     """Make this installation what the backup holds, in one transaction, or else leave it as it is."""
     folder = current_settings().attachments_dir
-    with _alone() as target, _scratch() as (path, copy):
+    with _alone() as target, _scratch() as (path, copy), _opened(backup) as archive, ExitStack() as undo:
         if not replace and target.scalar(select(User.id).limit(1)):
             raise Refusal("This installation already has accounts. To erase them and restore, add --replace.")
-        before = set(_file_names(target))
-        with _opened(backup) as archive:
-            _extract(archive, "database.sqlite", path)
-            _check_and_migrate(copy)
-            with copy.connect() as source:
-                names = _file_names(source)
-                # Files never change, so one that is already here is the same file.
-                for name in names:
-                    if not (folder / name).exists():
-                        _extract(archive, f"attachments/{name}", folder / name)
-                for table in reversed(_tables()):
-                    target.execute(delete(table))
-                _copy_tables(source, target)
-                contents = _contents(source, missing=0)
+        _extract(archive, "database.sqlite", path)
+        _check_and_migrate(copy)
+        with copy.connect() as source:
+            names = _file_names(source)
+            unwanted = set(_file_names(target)).difference(names)
+            # Files never change, so one that is already here is the same file.
+            for file in [folder / name for name in names if not (folder / name).exists()]:
+                _extract(archive, f"attachments/{file.name}", file)
+                undo.callback(file.unlink)
+            for table in reversed(_tables()):
+                target.execute(delete(table))
+            _copy_tables(source, target)
+            contents = _contents(source, missing=0)
         target.commit()
-    for name in before.difference(names):
+        undo.pop_all()
+    for name in unwanted:
         (folder / name).unlink(missing_ok=True)
     return contents
 
@@ -117,7 +117,7 @@ def _copy_tables(source: Connection, target: Connection) -> None:
         for rows in (
             source.execute(select(table).execution_options(yield_per=ROWS_AT_ONCE)).mappings().partitions()
         ):
-            target.execute(insert(table), rows)
+            target.execute(insert(table), [dict(row) for row in rows])
 
 
 def _file_names(connection: Connection) -> list[str]:

@@ -4,9 +4,10 @@ import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Annotated
+from functools import cache
+from typing import Annotated, Any
 
-from pydantic import AfterValidator, AwareDatetime, Field
+from pydantic import AfterValidator, AwareDatetime, Field, TypeAdapter
 
 from config import MESSAGE_CHARACTERS
 from models import Status
@@ -136,6 +137,10 @@ class Arrival:
     from_log: bool = False
     #: Its app names the file after the chat, in place of storing a title.
     titled_by_file: bool = False
+
+
+#: Gives what checks, and writes out, one of the classes above.
+adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 class TooLarge(Exception):

@@ -8,10 +8,10 @@ import zipfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import fields
+from datetime import tzinfo
 from pathlib import Path
 from typing import Any
 
-from flask_babel import format_datetime
 from flask_babel import gettext as _
 from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import selectinload
@@ -30,10 +30,9 @@ from transfer.conversation import (
     Exchange,
     Jotting,
     Preferences,
+    adapter,
 )
-from transfer.readers.own import adapter
-from transfer.rows import TURN_COLUMNS
-from transfer.writer import CHAT_COLUMNS
+from transfer.rows import CHAT_COLUMNS, TURN_COLUMNS
 
 PAGE = 100
 PIECE = 2**18
@@ -57,8 +56,10 @@ def everything(user: User) -> Iterator[bytes]:
 
 def as_json(chat: Chat, named: Named | None = None) -> Iterator[bytes]:
     """One chat with all its branches."""
-    about = {name: getattr(chat, name) for name in CHAT_COLUMNS} | {"source": _source(chat), "turns": []}
-    head = _record(CHAT_FORMAT, Conversation(**about), exclude={"turns", "current"})
+    about = {name: getattr(chat, name) for name in CHAT_COLUMNS if name != "source"}
+    head = _record(
+        CHAT_FORMAT, Conversation(**about, source=_source(chat), turns=[]), exclude={"turns", "current"}
+    )
     yield head.removesuffix(b"}") + b', "turns": ['
 
     keys: dict[int | None, str] = {}
@@ -76,16 +77,16 @@ def as_json(chat: Chat, named: Named | None = None) -> Iterator[bytes]:
     yield f'\n], "current": {json.dumps(current)}}}'.encode()
 
 
-def as_markdown(chat: Chat) -> Iterator[bytes]:
+def as_markdown(chat: Chat, zone: tzinfo) -> Iterator[bytes]:
     """The current branch, for reading."""
     yield f"# {chat.title}\n".encode()
     for turns, _notes in _pages((Turn.chat_id == chat.id) & Turn.on_branch):
-        yield "".join(f"\n{block}\n" for turn in turns for block in _blocks(turn)).encode()
+        yield "".join(f"\n{block}\n" for turn in turns for block in _blocks(turn, zone)).encode()
 
 
-def _blocks(turn: Turn) -> Iterator[str]:
+def _blocks(turn: Turn, zone: tzinfo) -> Iterator[str]:
     if turn.question or turn.attachments:
-        yield f"## {_('You')} · {format_datetime(turn.created_at, 'yyyy-MM-dd HH:mm')}"
+        yield f"## {_('You')} · {turn.created_at.astimezone(zone):%Y-%m-%d %H:%M}"
         yield from (_("Attached: %(name)s", name=file.name) for file in turn.attachments)
         yield turn.question
     if turn.answer:

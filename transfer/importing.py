@@ -209,8 +209,8 @@ def _nothing_found(report: Report) -> Refusal:
         return Refusal(_("None of its chats could be read. Download the export again."))
     return Refusal(
         _(
-            "It holds no chats from ChatGPT, Claude, Gemini, AI Studio, Open WebUI, LibreChat or Forget-me-not. "
-            "From Claude, bring the conversations zip, not the list of links. "
+            "It holds no chats from ChatGPT, Claude, Gemini, AI Studio, Open WebUI, LibreChat or "
+            "Forget-me-not. From Claude, bring the conversations zip, not the list of links. "
             "In Google Takeout, choose My Activity, then Gemini Apps."
         )
     )

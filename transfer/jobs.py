@@ -73,7 +73,7 @@ def latest(user: User) -> Standing | None:
     )
 
 
-def admit(user: User) -> None:
+def _admit(user: User) -> None:
     """Refuse an import that would have to wait."""
     running = db.session.scalars(select(Import.user_id).where(_ALIVE)).all()
     if user.id in running:
@@ -85,7 +85,7 @@ def admit(user: User) -> None:
 def start(user: User, upload: IO[bytes], file_name: str) -> None:
     with writing():
         users.lock(user)
-        admit(user)
+        _admit(user)
         rows_changed(delete(Import).filter_by(user_id=user.id))
         row = Import(user_id=user.id, file_name=title_from(file_name), heartbeat=Clock())
         db.session.add(row)
@@ -102,6 +102,7 @@ def start(user: User, upload: IO[bytes], file_name: str) -> None:
 
 def run(app: Flask, job: Job) -> None:
     """In the child: import the upload, and keep its row up to date."""
+    # Workers never read an export, so they are spared the readers' memory.
     from transfer.importing import bring_in
 
     row = db.session.get_one(Import, job.import_id)

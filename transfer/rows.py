@@ -12,8 +12,10 @@ from chat.branches import IDS_PER_STATEMENT
 from database import db, rows_changed
 from models import Attachment, Turn, User
 from refusal import Refusal
-from transfer.conversation import Arrival, Exchange
+from transfer.conversation import Arrival, Conversation, Exchange
 
+#: The fields of a `Conversation` that are columns of a `Chat`.
+CHAT_COLUMNS = [field.name for field in fields(Conversation) if field.name not in {"turns", "current"}]
 #: The fields of an `Exchange` that are columns of a `Turn`.
 TURN_COLUMNS = [
     field.name for field in fields(Exchange) if field.name not in {"parent", "attachments", "notes"}

@@ -68,7 +68,13 @@ def in_listed_order(messages: list[Message], children: dict[str, list[str] | Non
     for message in messages:
         if message.parent is None and message.id in listed:
             message.parent = listed[message.id][0]
-    return sorted(messages, key=lambda message: listed.get(message.id, ("", 0))[1])
+
+    def place(message: Message) -> tuple[int, float]:
+        # An object's keys need not be in order, so time decides among siblings that no parent lists.
+        time = message.time.timestamp() if message.parent and message.time else 0
+        return listed[message.id][1] if message.id in listed else 0, time
+
+    return sorted(messages, key=place)
 
 
 def unanswered_key(key: str) -> str:

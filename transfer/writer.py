@@ -3,7 +3,6 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import fields
 
 from flask_babel import gettext as _
 from sqlalchemy import insert, select, update
@@ -19,16 +18,13 @@ from refusal import Refusal
 from transfer import belongings, merging
 from transfer.conversation import OWN_SOURCE, TURN_BYTES, Arrival, Conversation
 from transfer.report import Halt, Report, Skip
-from transfer.rows import Files, Ids, insert_turns
+from transfer.rows import CHAT_COLUMNS, Files, Ids, insert_turns
 
 # Small chats share a transaction up to these sizes, which take a few hundredths of a second.
 BATCH_TURNS = 400
 BATCH_BYTES = 1_000_000
 #: Longer than a waiting writer sleeps between its tries.
 GAP_SECONDS = 0.005
-
-#: The fields of a `Conversation` that are columns of a `Chat`.
-CHAT_COLUMNS = [field.name for field in fields(Conversation) if field.name not in {"turns", "current"}]
 
 
 class Writer:

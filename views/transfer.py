@@ -9,10 +9,10 @@ from contextlib import ExitStack
 from typing import IO, Any
 from urllib.parse import quote
 
-from flask import Blueprint, Response, abort, render_template, request, stream_with_context
+from flask import Blueprint, Response, render_template, request, stream_with_context
 from flask.typing import ResponseReturnValue
 from flask_babel import gettext as _
-from werkzeug.exceptions import RequestEntityTooLarge
+from werkzeug.exceptions import NotFound, RequestEntityTooLarge
 from werkzeug.formparser import FormDataParser
 
 from config import current_settings
@@ -64,18 +64,19 @@ def chat(chat_id: str) -> Response:
     found = owned_chat_or_404(chat_id)
     match request.args.get("format", "md"):
         case "md":
-            return _download(exporting.as_markdown(found), found.title, "md", "text/markdown")
+            return _download(exporting.as_markdown(found, me().zone), found.title, "md", "text/markdown")
         case "json":
             return _download(exporting.as_json(found), found.title, "json", "application/json")
-    abort(404)
+        case _:
+            raise NotFound
 
 
 def _upload(files: ExitStack) -> tuple[IO[bytes], str]:
     """Receive the file in the data folder: the system's temporary folder is often held in memory."""
 
     def receive(*_about: Any, **_more: Any) -> IO[bytes]:
-        file = files.enter_context(tempfile.TemporaryFile(buffering=0, dir=current_settings().data_dir))
-        return files.enter_context(_Courteous(file))
+        folder = current_settings().data_dir
+        return files.enter_context(_Courteous(tempfile.TemporaryFile(buffering=0, dir=folder)))
 
     request.max_content_length = UPLOAD_BYTES
     # An upload can take an hour, and needs no connection meanwhile.

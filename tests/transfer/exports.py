@@ -59,7 +59,7 @@ def card(title, date, answer="", *, chat=None, header="Gemini Apps", files=""):
         f'<div class="header-cell mdl-cell"><p class="mdl-typography--title">{header}<br></p></div>'
         f'<div class="content-cell mdl-typography--body-1">{prompt}<br>{files}{date}<br>{answer}</div>'
         '<div class="content-cell mdl-typography--text-right"></div>'
-        f'<div class="content-cell mdl-typography--caption"><b>Products:</b><br>&emsp;{header}<br>{link}</div>'
+        f'<div class="content-cell mdl-typography--caption"><b>Products:</b><br>{header}<br>{link}</div>'
         "</div></div>"
     )
 

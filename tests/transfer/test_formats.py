@@ -262,6 +262,19 @@ def test_takeout_groups_by_link_or_else_by_pauses_and_says_that_it_guessed(bring
     assert "guess" in list(report.lines())[-1]
 
 
+@pytest.mark.parametrize(
+    ("html", "markdown"),
+    [
+        (r"<p>$$x_1 * y_2 \\ \{a\,b\}$$</p>", r"$$x_1 * y_2 \\ \{a\,b\}$$"),
+        ('<table><tr><th>oats<br>milk</th></tr></table><img src="a.png">', "| oats<br>milk |\n| --- |"),
+    ],
+)
+def test_takeout_answers_keep_their_maths_and_tables(bring, stored, html, markdown):
+    bring([activity("Prompted Show", "01T10:00:00", html)])
+
+    assert stored() == {"Show": [("Show", markdown)]}
+
+
 def test_takeout_in_an_unknown_language_learns_how_its_prompts_begin(bring, stored):
     bring(
         [

@@ -68,7 +68,8 @@ def without_citations(text: str) -> str:
 
 def _words_of(span: re.Match[str]) -> str:
     """What a marked span adds to its sentence: a name or a link's label, but nothing for a citation."""
-    kind, label, address, *_ = [*span[1].split("\ue202"), "", ""]
+    kind, _, rest = str(span[1]).partition("\ue202")
+    label, _, address = rest.partition("\ue202")
     if kind.endswith("entity"):
         try:
             return str(json.loads(label)[1])

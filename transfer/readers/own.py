@@ -1,24 +1,25 @@
 """Our own export, whose records are the classes of `transfer.conversation`."""
 
-from functools import cache
 from typing import Any, TypeVar
 
 from flask_babel import gettext as _
-from pydantic import TypeAdapter
 
 from chat.choices import checked_model
 from models import UNFINISHED, Status
 from refusal import Refusal
-from transfer.conversation import ACCOUNT_FORMAT, CHAT_FORMAT, FORMAT_VERSION, Account, Arrival, Conversation
+from transfer.conversation import (
+    ACCOUNT_FORMAT,
+    CHAT_FORMAT,
+    FORMAT_VERSION,
+    Account,
+    Arrival,
+    Conversation,
+    adapter,
+)
 
 APP = "Forget-me-not"
 
 T = TypeVar("T")
-
-
-@cache
-def adapter(shape: type) -> TypeAdapter[Any]:
-    return TypeAdapter(shape)
 
 
 def recognises(record: dict[str, Any]) -> bool:

@@ -23,6 +23,7 @@ _PROMPTED = re.compile(
 )
 _OTHER_EVENT = re.compile(r"(?:Used|Created|Gave feedback|Cleared|Selected|Uploaded|Visited|Searched for)\b")
 _LABEL = re.compile(r"[^:：\n]{1,30}[:：]\s?")
+_NON_CHARACTER = "\ufdd0"
 _CHAT_LINK = re.compile(r"gemini\.google\.com/(?:u/\d+/)?(?:app|gem/[\w-]+)/([\w-]+)")
 
 
@@ -139,7 +140,10 @@ def _runs(prompts: Iterable[Activity]) -> Iterator[list[Activity]]:
 def _markdown(html: str) -> str:
     import html_to_markdown
 
-    options = html_to_markdown.ConversionOptions(
-        extract_metadata=False, skip_images=True, br_in_tables=True, compact_tables=True, bullets="-"
-    )
-    return (html_to_markdown.convert(html, options).content or "").strip()
+    # Passing options costs more than converting, and only tables and pictures need any.
+    options = None
+    if "<table" in html or "<img" in html:
+        options = html_to_markdown.ConversionOptions(skip_images=True, br_in_tables=True, compact_tables=True)
+    # The converter would double backslashes, and so break the LaTeX that answers hold as plain text.
+    markdown = html_to_markdown.convert(html.replace("\\", _NON_CHARACTER), options).content or ""
+    return markdown.replace(_NON_CHARACTER, "\\").strip()
