@@ -76,10 +76,8 @@
     if (box.value.startsWith(sent.text)) box.value = box.value.slice(sent.text.length);
     for (const file of sent.files) file.remove();
     form.elements.key.value = crypto.getRandomValues(new Uint32Array(3)).join("-");
-    if (isNew()) {
-      form.elements.new.remove();
-      history.replaceState(null, "", form.dataset.chatUrl);
-    }
+    form.elements.new?.remove();
+    history.replaceState(null, "", form.dataset.chatUrl);
     if (!$("#chat-list h2 + [aria-current]")?.isSameNode($("#chat-list a"))) htmx.trigger("#frame", "refresh");
     $("#toast").replaceChildren();
     saveDraft();
