@@ -53,7 +53,8 @@ def page(user: User, shelf: Shelf = "chats", after: Chat | None = None) -> Listi
         Chat.user_id == user.id
     )
     if shelf == "bin":
-        chats = chats.where(Chat.binned_at.is_not(None))
+        # Naming both values lets the index lead straight to the binned chats.
+        chats = chats.where(Chat.archived.in_([False, True]), Chat.binned_at.is_not(None))
     else:
         chats = chats.where(Chat.archived == (shelf == "archive"), Chat.binned_at.is_(None))
     order = (Chat.pinned, Chat.active_at, Chat.id)

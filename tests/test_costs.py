@@ -1,0 +1,109 @@
+"""The hot paths make few queries, and do no more work in the database as history grows."""
+
+from dataclasses import dataclass
+
+import pytest
+from sqlalchemy import event
+
+import accounts
+import recall
+from app import close_app, create_app
+from database import db
+from tests.seeding import seed_chat
+from tests.visitor import HTMX, PASSWORD, Visitor
+
+STEPS_PER_TICK = 10
+
+
+@dataclass
+class Cost:
+    queries: int = 0
+    #: Instructions of SQLite's virtual machine, which grow with the rows that it visits.
+    steps: int = 0
+
+
+class Reader(Visitor):
+    """Someone with one long chat and many short ones, on an installation without background work."""
+
+    def __init__(self, app, name, turns, chats):
+        with app.app_context():
+            accounts.add_user(name, PASSWORD)
+        super().__init__(app, name)
+        self.oldest_chat, *_ = [seed_chat(app, 1, name=name) for _ in range(chats)]
+        self.chat_url = seed_chat(app, turns, name=name)
+        self.last = self.ask("Which plan did I choose?").id
+        self.middle = self.last - turns // 2
+
+    def at(self, turn_id, part=""):
+        return f"{self.chat_url}/turns/{turn_id}{part}"
+
+    def say(self, text="Was q7 the better plan?"):
+        form = {"message": text, "after": self.last, "since": self.last, "revision": 0}
+        return self.post(f"{self.chat_url}/turns", data=form, headers=HTMX)
+
+    def cost_of(self, request):
+        with self.app.app_context():
+            recall.search(accounts.find_user(self.name), "brings the index up to date")
+            engine = db.engine
+        cost = Cost()
+
+        def tick():
+            cost.steps += STEPS_PER_TICK
+
+        def count(connection, *_):
+            cost.queries += 1
+            connection.connection.driver_connection.set_progress_handler(tick, STEPS_PER_TICK)
+
+        event.listen(engine, "before_cursor_execute", count)
+        response = request(self)
+        response.get_data()
+        event.remove(engine, "before_cursor_execute", count)
+        assert response.status_code < 400
+        return Cost(cost.queries, cost.steps)
+
+
+@pytest.fixture
+def reader(environment):
+    app = create_app(serving=False)
+    yield lambda name, turns, chats: Reader(app, name, turns, chats)
+    close_app(app)
+
+
+#: By name: the most queries allowed, and the request.
+PATHS = {
+    "resume": (2, lambda me: me.get("/")),
+    "new chat": (2, lambda me: me.get("/new")),
+    "refresh": (6, lambda me: me.get(me.chat_url)),
+    "jump to the middle": (8, lambda me: me.get(f"{me.chat_url}?turn={me.middle}")),
+    "older turns": (7, lambda me: me.get(me.at(me.middle, "/older"), headers=HTMX)),
+    "newer turns": (7, lambda me: me.get(me.at(me.middle, "/newer"), headers=HTMX)),
+    "a turn's details": (8, lambda me: me.get(me.at(me.last), headers=HTMX)),
+    "end of the chat list": (3, lambda me: me.get(f"/chats?after={me.oldest_chat[3:]}", headers=HTMX)),
+    "archive": (3, lambda me: me.get("/archive")),
+    "bin": (3, lambda me: me.get("/bin")),
+    "search": (5, lambda me: me.get("/search?q=plan", headers=HTMX)),
+    "rename": (7, lambda me: me.post(f"{me.chat_url}/settings", data={"title": "Plans"}, headers=HTMX)),
+    "send and answer": (40, Reader.say),
+    "delete a turn": (12, lambda me: me.post(me.at(me.middle, "/delete"), headers=HTMX)),
+}
+
+
+def test_hot_paths_make_few_queries_and_cost_no_more_with_a_long_history(reader):
+    small = reader("ada", turns=80, chats=45)
+    few = {name: small.cost_of(request) for name, (_, request) in PATHS.items()}
+    large = reader("bo", turns=4000, chats=300)
+    many = {name: large.cost_of(request) for name, (_, request) in PATHS.items()}
+
+    assert {name: cost for name, cost in many.items() if cost.queries > PATHS[name][0]} == {}
+    grown = [name for name in PATHS if many[name].steps > 1.3 * few[name].steps + 100]
+    assert {name: (few[name], many[name]) for name in grown} == {}
+
+
+def test_a_reply_of_many_chunks_makes_no_more_queries_than_one_of_few(reader, stand_in):
+    ada, bo = reader("ada", turns=2, chats=1), reader("bo", turns=2, chats=1)
+    stand_in.will(0.2, "word")
+    stand_in.will(0.2, *["word "] * 500)
+
+    few, many = ada.cost_of(Reader.say), bo.cost_of(Reader.say)
+
+    assert many.queries == few.queries
