@@ -1,0 +1,202 @@
+"""Forget-me-not and Open WebUI side by side, against one stand-in model. See docs/performance.md.
+
+python -m bench.compare --peer-venv DIR [ROW]...
+"""
+
+import signal
+import tempfile
+import time
+from contextlib import ExitStack
+from functools import cached_property
+from pathlib import Path
+from statistics import median
+
+import click
+
+from bench import crowd, painting, peer
+from bench.histories import Author
+from bench.model import Model
+from bench.ours import Ours
+from tests.servers import MariaDB
+
+SAMPLES = 9
+NEWEST_WORD = "Newestword"
+#: A little less than a reply lasts, so that all 300 are open together.
+ARRIVAL_SECONDS = 4.7
+
+
+class Run:
+    """Starts each server when a row first needs it, and stops them all at the end."""
+
+    def __init__(self, stack, peer_venv):
+        self.enter, self._peer_venv = stack.enter_context, peer_venv
+        self.folder = Path(self.enter(tempfile.TemporaryDirectory()))
+        self.model = self.enter(Model())
+
+    @cached_property
+    def ours(self):
+        server = self.enter(Ours(self.model))
+        server.fetch_embedder()
+        return server
+
+    @cached_property
+    def servers(self):
+        if self._peer_venv is None:
+            return [self.ours]
+        return [self.ours, self.enter(peer.Peer(self._peer_venv, self.model, self.folder / "peer"))]
+
+    @cached_property
+    def crowds(self):
+        return {server: server.add_people(histories("member", 50, 6)) for server in self.servers}
+
+
+def histories(name, people, chats, turns=10):
+    authors = {f"{name}{number}": Author(f"{name}{number}") for number in range(people)}
+    return {name: [author.turns(turns) for _ in range(chats)] for name, author in authors.items()}
+
+
+def marked(chats):
+    """The same chats, the last of which now ends with a word that a page can be watched for."""
+    question, answer = chats[-1][-1]
+    return [*chats[:-1], [*chats[-1][:-1], (question, f"{answer}\n\n{NEWEST_WORD}")]]
+
+
+def report(measure, unit, figures, target):
+    """Our figure and the peer's, which should be `target` times as high."""
+    ratio = figures[1] / figures[0] if len(figures) > 1 else None
+    verdict = f"{ratio:6.1f}×  target {target}×  {'met' if ratio >= target else 'MISSED'}" if ratio else ""
+    click.echo(f"{measure:<58}{''.join(f'{figure:9,.0f} {unit:<4}' for figure in figures)}{verdict}")
+
+
+def start(run):
+    starts = [1000 * median(server.restart() for _ in range(3)) for server in run.servers]
+    report("Start to first page", "ms", starts, 5)
+
+
+def memory(run):
+    def idle(server):
+        people = server.add_people(histories("idler", 1, 3, 20))
+        server.restart()
+        people[0].client.get(people[0].chats[0].path).raise_for_status()
+        crowd.ask(server, run.model, people, chats_each=1)
+        server.settle()
+        return server.megabytes()
+
+    run.model.pace(100, 0)
+    ours, *theirs = map(idle, run.servers)
+    with Ours(run.model, embeddings="false") as plain:
+        report("Idle memory without the embedding model", "MiB", [idle(plain), *theirs], 5)
+    report("Idle memory with it", "MiB", [ours, *theirs], 1)
+
+
+def browser(run):
+    run.model.pace(100, 0)
+    with painting.chromium() as chromium:
+        for turns, refresh_target, send_target in (20, 8, 6), (1000, 15, 15):
+            refreshes, sends = [], []
+            for server in run.servers:
+                author = Author(turns)
+                chats = marked([*(author.turns(10) for _ in range(30)), author.turns(turns)])
+                [person] = server.add_people({f"reader{turns}": chats})
+                with painting.opened(chromium, server, person, person.chats[-1]) as page:
+                    server.settle(1)
+                    refreshes.append(median(painting.refresh(page, NEWEST_WORD) for _ in range(SAMPLES)))
+                    sends.append(median(painting.send(page, server, run.model) for _ in range(SAMPLES)))
+            report(f"Refresh to newest turn painted, {turns:,} turns", "ms", refreshes, refresh_target)
+            report(f"Enter to first word painted, {turns:,} turns", "ms", sends, send_target)
+
+
+def cpu(run, rounds=2):
+    def per_turn(server, people):
+        crowd.ask(server, run.model, people, chats_each=1)
+        before = server.settle()
+        outcomes = [crowd.ask(server, run.model, people, chats_each=1) for _ in range(rounds)]
+        return 1000 * (server.settle() - before) / (rounds * len(people)), outcomes
+
+    run.model.pace(100, 0.02)
+    results = [per_turn(server, people) for server, people in run.crowds.items()]
+    report("Server CPU per turn, 50 streams of 100 chunks", "ms", [spent for spent, _ in results], 3)
+    for server, (_, outcomes) in zip(run.servers, results, strict=True):
+        describe(f"  {server.name}, last round", outcomes[-1])
+
+
+def streams(run):
+    run.model.pace(25, 0.2)
+    click.echo("300 streams of 25 chunks, 200 ms apart. Target: all stored, p95 within 300 ms")
+    for server, people in run.crowds.items():
+        crowd.ask(server, run.model, people, chats_each=1)
+        server.settle()
+        outcome = crowd.ask(server, run.model, people, over_seconds=ARRIVAL_SECONDS)
+        describe(f"  {server.name}, SQLite, 1 worker, 50 people, spread", outcome)
+        server.settle()
+    mariadb = run.enter(MariaDB(run.folder / "mariadb"))
+    for name, database in ("SQLite", None), ("MariaDB", mariadb.new_database()):
+        with Ours(run.model, database=database, workers=2, messages_per_minute=0) as server:
+            for who, chats in ("50 people", histories("many", 50, 6)), ("1 person", histories("one", 1, 300)):
+                people = server.add_people(chats)
+                crowd.ask(server, run.model, people, chats_each=50 // len(people), over_seconds=1)
+                for how, seconds in ("spread", ARRIVAL_SECONDS), ("burst", 0):
+                    server.settle()
+                    outcome = crowd.ask(server, run.model, people, over_seconds=seconds)
+                    describe(f"  {server.name}, {name}, 2 workers, {who}, {how}", outcome)
+
+
+def describe(load, outcome):
+    waits = f"first word p50 {outcome.percentile(50):,.0f} ms, p95 {outcome.percentile(95):,.0f} ms"
+    counts = f"{outcome.stored} of {len(outcome.waits)} stored, {outcome.most_at_once} at once"
+    click.echo(f"{load:<58}{waits}; {counts}")
+
+
+def growth(run):
+    def to_model(person):
+        question, ticket = run.model.question()
+        request, began = server.message(person, person.chats[-2], question), time.time()
+        person.client.send(request).raise_for_status()
+        time.sleep(0.15)
+        return 1000 * (run.model.heard_at(ticket) - began)
+
+    def search(person, words):
+        return 1000 * person.client.get("/search", params={"q": words}).elapsed.total_seconds()
+
+    def times(person):
+        first_search = search(person, "budget")
+        server.settle()
+        with painting.opened(chromium, server, person, person.chats[-1]) as page:
+            refresh = median(painting.refresh(page, NEWEST_WORD) for _ in range(SAMPLES))
+        author = Author("searches")
+        searches = median(search(person, author.search_words()) for _ in range(100))
+        return refresh, median(to_model(person) for _ in range(41)), searches, first_search
+
+    run.model.pace(1, 0)
+    with Ours(run.model, messages_per_minute=0) as server, painting.chromium() as chromium:
+        chats = histories("small", 1, 3, 20) | histories("large", 1, 2500, 20)
+        small, large = map(times, server.add_people({name: marked(each) for name, each in chats.items()}))
+    click.echo("A user with 60 turns, and one with 50,000")
+    for measure, few, many, most in zip(("refresh", "send to model", "search"), small, large, (1.5, 2.5, 3)):  # noqa: B905
+        verdict = f"{many / few:6.1f}×  within {most}×  {'met' if many / few <= most else 'MISSED'}"
+        click.echo(f"  {measure:<56}{few:9.1f} ms  {many:9.1f} ms  {verdict}")
+    click.echo(f"  {'building the index, once after a start':<56}{small[-1]:9,.0f} ms  {large[-1]:9,.0f} ms")
+
+
+ROWS = {row.__name__: row for row in (start, memory, browser, cpu, streams, growth)}
+
+
+@click.command()
+@click.option(
+    "--peer-venv", type=click.Path(path_type=Path), help="Made if missing. Without it, we run alone."
+)
+@click.argument("rows", nargs=-1, type=click.Choice(list(ROWS)))
+def main(peer_venv, rows):
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if peer_venv and not peer_venv.exists():
+        peer.install(peer_venv)
+    click.echo(f"{'':<58}{Ours.name:<14}{peer.Peer.name if peer_venv else ''}")
+    with ExitStack() as stack:
+        run = Run(stack, peer_venv and peer_venv.absolute())
+        for name, row in ROWS.items():
+            if name in rows or not rows:
+                row(run)
+
+
+if __name__ == "__main__":
+    main()
