@@ -54,9 +54,8 @@ def measure(user, messages, questions):
         recall.quotes_for(user, message, **scope, tokens=2000)
 
     process = psutil.Process()
-    before, began = process.memory_info().rss, time.perf_counter()
-    ask(questions[0])
-    click.echo(f"  cold index{time.perf_counter() - began:22.2f} s")
+    before = process.memory_info().rss
+    report("first recall, cold", [timed(ask)(questions[0])])
 
     report("recall", map(timed(ask), random.choices(questions, k=SAMPLES)))
     search = timed(lambda text: recall.search(user, text))
@@ -66,7 +65,7 @@ def measure(user, messages, questions):
         add_chat(user, 1, messages, now())
         after_news.append(timed(ask)(question))
     report("recall after a new turn", after_news)
-    click.echo(f"  memory gained{(process.memory_info().rss - before) / 1e6:19.0f} MB")
+    click.echo(f"  {'memory gained':<26}{(process.memory_info().rss - before) / 1e6:.0f} MB")
 
 
 def typed(message):
@@ -76,17 +75,19 @@ def typed(message):
 
 
 def timed(work):
+    """Makes `work` return its seconds by the clock, and of this process's CPU."""
+
     def run(argument):
-        began = time.perf_counter()
+        began = np.array([time.perf_counter(), time.process_time()])
         work(argument)
-        return 1000 * (time.perf_counter() - began)
+        return [time.perf_counter(), time.process_time()] - began
 
     return run
 
 
-def report(name, milliseconds):
-    median, slow = np.percentile(list(milliseconds), [50, 95])
-    click.echo(f"  {name:<26}{median:6.1f} ms, p95 {slow:.1f} ms")
+def report(name, timings):
+    (median, cpu_median), (slow, cpu_slow) = 1000 * np.percentile(list(timings), [50, 95], axis=0)
+    click.echo(f"  {name:<26}p50/p95 {median:.1f}/{slow:.1f} ms, of CPU {cpu_median:.1f}/{cpu_slow:.1f} ms")
 
 
 def user_with(turns, messages):

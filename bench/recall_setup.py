@@ -1,5 +1,6 @@
 """A fresh installation with default settings and a stand-in model, for the recall benchmarks."""
 
+import logging
 import re
 import secrets
 import tempfile
@@ -26,6 +27,7 @@ def installation(*, serving=True, **settings):
         own = {"GEMINI_API_KEY": "stand-in", "GOOGLE_GEMINI_BASE_URL": model.url, "DATABASE_URL": None}
         own |= {"OPENAI_BASE_URL": None, "data_dir": folder, "messages_per_minute": 0}
         app = create_app(load_settings(_env_file=None, **own | settings), serving=serving)
+        logging.disable(logging.INFO)
         try:
             yield app, model
         finally:

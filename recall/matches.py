@@ -27,8 +27,8 @@ class Matches:
     exact: list[Array]
     kin: list[Array]
     weights: Array
-    #: From 0 for a keyword in every passage to 1 for a keyword in none.
-    rarity: Array
+    #: The weight times the rarity, which runs from 0 in every passage to 1 in none.
+    worths: Array
     substance: Array
     #: How many rare words' worth the query holds, whether they occur or not.
     asked: float
@@ -59,14 +59,12 @@ class Matches:
         weights = np.array(list(keywords.values()))
         substance = np.array([words.substance(term) for term in terms])
         asked = float((rarity * substance) @ (weights == 1))
-        return cls(exact, kin, weights[order], rarity[order], substance[order], asked)
+        return cls(exact, kin, weights[order], (weights * rarity)[order], substance[order], asked)
 
     def scores(self, passages: int) -> Array:
         """A first, rough score for every passage."""
         scores = np.zeros(passages, np.float32)
-        for same, like, worth in zip(
-            self.exact, self.kin, (self.weights * self.rarity).tolist(), strict=True
-        ):
+        for same, like, worth in zip(self.exact, self.kin, self.worths.tolist(), strict=True):
             scores[same] += worth
             scores[like] += KIN_WORTH * worth
         return scores
@@ -81,8 +79,9 @@ class Matches:
             row[columns[same]] = 1
         return table[:, :-1]
 
-    def by_chat(self, chats: Array, lengths: Array) -> Array:
-        """BM25 for whole chats, given each passage's chat and each chat's number of passages."""
+    def by_chat(self, chats: Array, allowed: Array) -> Array:
+        """BM25 for whole chats, given each passage's chat."""
+        lengths = np.bincount(chats[allowed])
         scores, present = np.zeros(len(lengths)), int(np.count_nonzero(lengths))
         damping = 1.2 * (0.25 + 0.75 * lengths * present / lengths.sum())
         for same, like, weight in zip(self.exact, self.kin, self.weights, strict=True):

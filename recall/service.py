@@ -46,13 +46,15 @@ def quotes_for(
     recall = _recall()
     scope = quoting.Scope(user, None if user.recall_across_providers else provider, window, files)
     with recall.library.index(user.id) as index:
-        allowed = scope.allowed(index)
-        if not allowed.any():
+        worth_embedding = index.has_vectors and scope.allowed(index).any()
+    # The index is let go meanwhile, so that the user's other messages and searches need not wait.
+    vector = recall.vector_for(query.text) if worth_embedding else None
+    with recall.library.index(user.id) as index:
+        if not (allowed := scope.allowed(index)).any():
             return []
-        vector = recall.vector_for(query.text) if index.has_vectors else None
-        ranked = ranking.rank(index, query, vector, allowed, user.zone)
-        room = ranked.room(tokens * BYTES_PER_TOKEN)
-        hits = quoting.hits_for(index, ranked.passages, room)
+        best_first, evidence = ranking.rank(index, query, vector, allowed, user.zone)
+        room = evidence.room(tokens * BYTES_PER_TOKEN)
+        hits = quoting.hits_for(index, best_first, room)
     return scope.quotes(hits, room) if hits else []
 
 

@@ -1,6 +1,7 @@
 from urllib.parse import urlencode
 
 import pytest
+from playwright.sync_api import expect
 
 from tests.visitor import HTMX
 
@@ -120,3 +121,17 @@ def test_odd_requests_get_a_plain_answer(ada, bo, told):
         for query in ("", "q=", "q=a&skip=-1", "q=a&skip=2000000000"):
             assert visitor.get(f"/search?{query}").status_code == 200
     assert ada.get(f"/search?q={'a' * 501}").status_code == 422
+
+
+def test_results_follow_the_typing(ada, told, site, open_page):
+    told(ada, ("Name a bird", "The grey heron."), "Herbs for the garden")
+    page = open_page(site)
+    page.goto("/search")
+
+    page.keyboard.type("her")
+    expect(page.locator(".hit")).to_have_count(2)
+    page.keyboard.type("on")
+    expect(page.locator("mark")).to_have_text(["heron"])
+    page.locator(".hit").click()
+
+    expect(page.locator(".answer").first).to_have_text("The grey heron.")
