@@ -63,7 +63,7 @@ def run(database, messages, seed, variables):
         faults = talk_through_faults(people, site, messages, random.Random(seed))
         with contextlib.suppress(AssertionError):
             eventually(all_have_ended, RECOVERY_SECONDS)
-        return report(database, people, faults, stand_in)
+        return report(database, people, faults, stand_in, site.crashes)
 
 
 def people_of(account, site, seed):
@@ -106,13 +106,13 @@ def all_have_ended():
         return db.session.scalar(select(Turn.id).where(Turn.status.in_(UNFINISHED))) is None
 
 
-def report(database, people, faults, stand_in):
+def report(database, people, faults, stand_in, crashes):
     turns = db.session.scalars(select(Turn)).all()
     told = {question: news for person in people for question, news in person.told.items()}
     must_remember = {question: word for person in people for question, word in person.must_remember.items()}
     events = sum((person.events for person in people), Counter())
-    losses = audit.crash_losses(told, turns)
-    broken = audit.broken_promises(told, must_remember, turns, stand_in) | {"500 errors": events[500]}
+    losses = audit.crash_losses(told, turns, crashes)
+    broken = audit.broken_promises(told, must_remember, turns, stand_in, losses) | {"500 errors": events[500]}
 
     print(f"{database}: {len(told)} messages accepted, {len(stand_in.requests)} model requests")
     outcomes = Counter(turn.status for turn in turns)

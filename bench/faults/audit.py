@@ -8,21 +8,26 @@ from models import Status
 ALLOWED_LOSS_SECONDS = 1
 
 
-def crash_losses(told, turns):
+def crash_losses(told, turns, crashes):
     """For each interrupted answer that someone watched, the seconds of it that they saw and lost."""
-    losses = []
-    for turn in turns:
-        if (
-            turn.status is Status.INTERRUPTED
-            and turn.question in told
-            and (seen := told[turn.question].words)
-        ):
-            unsaved = [at for word, at in seen.items() if word not in turn.answer.split()]
-            losses.append(max(unsaved) - min(unsaved) if unsaved else 0)
-    return losses
+    interrupted = (turn for turn in turns if turn.status is Status.INTERRUPTED and turn.question in told)
+    return [
+        _loss(seen, turn.answer.split(), crashes)
+        for turn in interrupted
+        if (seen := told[turn.question].words)
+    ]
 
 
-def broken_promises(told, must_remember, turns, stand_in):
+def _loss(seen, saved, crashes):
+    unsaved = [at for word, at in seen.items() if word not in saved]
+    if not unsaved:
+        return 0
+    first, last = min(unsaved), max(unsaved)
+    # A slow client is still reading after the crash, which is no time that the server had for saving.
+    return max((at for at in crashes if first <= at <= last), default=last) - first
+
+
+def broken_promises(told, must_remember, turns, stand_in, losses):
     """How often each promise was broken."""
     copies = Counter(turn.question for turn in turns)
     done = {turn.question: turn.answer.split() for turn in turns if turn.status is Status.DONE}
@@ -42,9 +47,7 @@ def broken_promises(told, must_remember, turns, stand_in):
         "histories without the last answer": sum(
             _forgot(request, must_remember.get(question_in(request))) for request in stand_in.requests
         ),
-        "crashes that cost over a second of text": sum(
-            loss > ALLOWED_LOSS_SECONDS for loss in crash_losses(told, turns)
-        ),
+        "crashes that cost over a second of text": sum(loss > ALLOWED_LOSS_SECONDS for loss in losses),
     }
 
 

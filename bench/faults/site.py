@@ -15,6 +15,8 @@ class Site:
     """Two workers on SQLite, or two nodes of one worker on MariaDB. `stack` ends its servers."""
 
     def __init__(self, stack, folder, database, variables):
+        #: When a worker or a node was killed.
+        self.crashes = []
         self.file = folder / "chats.db"
         self.mariadb = stack.enter_context(MariaDB(folder / "mariadb")) if database == "mariadb" else None
         self.variables = variables | {
@@ -36,10 +38,12 @@ class Site:
 
     def kill_worker(self, chance):
         os.kill(chance.choice(eventually(chance.choice(self.nodes).worker_pids)), signal.SIGKILL)
+        self.crashes.append(time.monotonic())
 
     def kill_node(self, chance):
         node = chance.choice(self.nodes)
         node.kill()
+        self.crashes.append(time.monotonic())
         node.start()
 
     def reload_node(self, chance):
