@@ -137,20 +137,22 @@ def reading(visit):
 def changing(visit):
     path, middle, post = visit.chat.path, visit.middle, visit.post
     visit.time("send and answer", FLAT, lambda _: visit.send(path))
+    before = visit.server.settle()
     visit.time("rename", FLAT, lambda n: post(f"{path}/settings", title=f"Plan {n}"))
-    visit.time("send after a rename", FLAT, lambda n: (post(f"{path}/settings", title=n), visit.send(path)))
+    last = visit.newest_turn()
+    visit.time("regenerate", FLAT, lambda n: (post(f"{last}/regenerate", key=n), visit.catch_up(path)))
+    visit.times["those two: all CPU, with indexing"] = 1000 * (visit.server.settle() - before), FLAT
     visit.time("save settings", FLAT, lambda n: post("/settings", instructions=f"Be brief {n}"))
     visit.time("add a note", FLAT, lambda n: post("/memory/notes", text=f"I have {n} cats"))
     visit.time("forget", LINEAR, lambda _: post(f"{middle}/forget"))
     visit.time("unforget", FLAT, lambda _: post(f"{middle}/unforget"))
-    last = visit.newest_turn()
-    visit.time("regenerate", FLAT, lambda n: (post(f"{last}/regenerate", key=n), visit.catch_up(path)))
     post(f"{middle}/edit", question="What if we began again?", key="edit")
     visit.catch_up(path)
     versions = [middle, visit.newest_turn()] * 3
     visit.time("switch branches in the middle", LINEAR, lambda turn: post(f"{turn}/show"), versions)
-    visit.read("open the other branch", f"{path}?turn={middle.rpartition('/')[2]}")
+    visit.read("open the other branch", f"{path}?turn={middle.rpartition('/')[2]}", LINEAR)
     post(f"{middle}/show")
+    visit.server.settle()
 
 
 def attaching(visit):

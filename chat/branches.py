@@ -1,6 +1,6 @@
 """A chat is a tree of turns, of which one branch is current."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 
 from flask_babel import gettext as _
 from sqlalchemy import bindparam, select, update
@@ -10,6 +10,7 @@ from models import Change, Chat, Turn
 from refusal import Refusal
 
 IDS_PER_STATEMENT = 2000
+MOST_NAMED_CHANGES = 20
 
 _LOCKED = select(Chat).filter_by(id=bindparam("chat")).with_for_update()
 
@@ -68,13 +69,18 @@ def show(chat: Chat, turn: Turn) -> None:
             fork_id = ancestor.id
             break
         joining.append(ancestor.id)
-    leaving = update(Turn).where(Turn.id > fork_id).filter_by(chat_id=chat.id, on_branch=True)
-    rows_changed(leaving.values(on_branch=False))
-    for ids in _in_batches(joining):
-        rows_changed(update(Turn).where(Turn.id.in_(ids)).values(on_branch=True))
+    past_fork = select(Turn.id).where(Turn.id > fork_id).filter_by(chat_id=chat.id, on_branch=True)
+    leaving = db.session.scalars(past_fork).all()
+    _mark(leaving, on_branch=False)
+    _mark(joining, on_branch=True)
     chat.touch(window=True, reshaped=True)
-    Change.record(chat.user_id, chat.id)
+    # Naming the few turns that moved spares recall from reading a long chat again.
+    moved = sorted({*leaving, *joining})
+    for turn_id in moved if len(moved) <= MOST_NAMED_CHANGES else [None]:
+        Change.record(chat.user_id, chat.id, turn_id)
 
 
-def _in_batches(ids: list[int]) -> Iterator[list[int]]:
-    return (ids[start : start + IDS_PER_STATEMENT] for start in range(0, len(ids), IDS_PER_STATEMENT))
+def _mark(ids: Sequence[int], *, on_branch: bool) -> None:
+    for start in range(0, len(ids), IDS_PER_STATEMENT):
+        some = Turn.id.in_(ids[start : start + IDS_PER_STATEMENT])
+        rows_changed(update(Turn).where(some).values(on_branch=on_branch))

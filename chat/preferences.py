@@ -69,8 +69,11 @@ def update_chat(chat: Chat, form: Mapping[str, str]) -> None:
         changed = _apply(chat, OF_A_CHAT, form)
         if changed & {"whole_chat", "model"}:
             chat.touch(window="whole_chat" in changed)
-        if changed & {"title", "recall_on"}:
+        if "recall_on" in changed:
             Change.record(chat.user_id, chat.id)
+        elif "title" in changed:
+            # A change to any turn has the title read again, and not the whole chat.
+            Change.record(chat.user_id, chat.id, chat.last_turn_id)
 
 
 def update_user(user: User, form: Mapping[str, str]) -> None:

@@ -6,7 +6,6 @@ import pytest
 from sqlalchemy import event
 
 import accounts
-import recall
 from app import close_app, create_app
 from database import db
 from tests.seeding import seed_chat
@@ -37,13 +36,25 @@ class Reader(Visitor):
     def at(self, turn_id, part=""):
         return f"{self.chat_url}/turns/{turn_id}{part}"
 
-    def say(self, text="Was q7 the better plan?"):
-        form = {"message": text, "after": self.last, "since": self.last, "revision": 0}
+    def say(self):
+        form = {"message": "Was q7 the better plan?", "after": self.last, "since": self.last, "revision": 0}
         return self.post(f"{self.chat_url}/turns", data=form, headers=HTMX)
 
+    def search(self):
+        return self.get("/search?q=plan", headers=HTMX)
+
+    def rename(self):
+        self.post(f"{self.chat_url}/settings", data={"title": "Plans"}, headers=HTMX)
+        return self.search()
+
+    def regenerate(self):
+        self.post(self.at(self.last, "/regenerate"), data={"key": "again"}, headers=HTMX)
+        self.get(f"{self.chat_url}/updates", headers=HTMX).get_data()
+        return self.search()
+
     def cost_of(self, request):
+        self.search()  # Brings the index up to date.
         with self.app.app_context():
-            recall.search(accounts.find_user(self.name), "brings the index up to date")
             engine = db.engine
         cost = Cost()
 
@@ -81,9 +92,10 @@ PATHS = {
     "end of the chat list": (3, lambda me: me.get(f"/chats?after={me.oldest_chat[3:]}", headers=HTMX)),
     "archive": (3, lambda me: me.get("/archive")),
     "bin": (3, lambda me: me.get("/bin")),
-    "search": (5, lambda me: me.get("/search?q=plan", headers=HTMX)),
-    "rename": (7, lambda me: me.post(f"{me.chat_url}/settings", data={"title": "Plans"}, headers=HTMX)),
+    "search": (5, Reader.search),
     "send and answer": (40, Reader.say),
+    "rename, and index that": (16, Reader.rename),
+    "regenerate, and index that": (70, Reader.regenerate),
     "delete a turn": (12, lambda me: me.post(me.at(me.middle, "/delete"), headers=HTMX)),
 }
 
