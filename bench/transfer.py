@@ -129,7 +129,9 @@ class Browser:
             connection.request(method, url, body, {"Cookie": self.cookie, **dict(headers)})
             response = connection.getresponse()
             assert response.status < 400, response.status
-            self.cookie = (response.getheader("Set-Cookie") or self.cookie).partition(";")[0]
+            for cookie in response.headers.get_all("Set-Cookie", []):
+                if cookie.startswith("forgetmenot="):
+                    self.cookie = cookie.partition(";")[0]
             yield from response
 
     def ask(self):

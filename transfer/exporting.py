@@ -153,7 +153,8 @@ def _pages(which: ColumnElement[bool]) -> Iterator[tuple[Sequence[Turn], dict[in
 def _give_way() -> None:
     """Return the connection, and let the worker's other requests run: a fast reader never makes us wait."""
     db.session.commit()
-    time.sleep(0)
+    # After `sleep(0)`, gevent would go dozens of pages without looking at its sockets.
+    time.sleep(0.001)
 
 
 def _exchange(turn: Turn, parent: str | None, notes: list[Note], named: Named) -> Exchange:

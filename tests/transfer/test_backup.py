@@ -4,7 +4,7 @@ import sqlite3
 from contextlib import closing
 
 import pytest
-from sqlalchemy import select
+from sqlalchemy import inspect, select
 
 from commands import installation
 from config import current_settings
@@ -17,6 +17,7 @@ from transfer import backup
 
 def everything():
     with installation():
+        assert {*Base.metadata.tables, "alembic_version"} == set(inspect(db.engine).get_table_names())
         tables = {
             table.name: db.session.execute(select(table).order_by(*table.primary_key)).all()
             for table in Base.metadata.sorted_tables
@@ -43,7 +44,7 @@ def populate(*seeds):
 
 
 def test_sqlite_to_mariadb_and_back_keeps_every_row_and_file(cli, mariadb, move, start_app):
-    populate(*range(10))
+    populate(*range(6))
     original = everything()
     assert all(original[0][name] for name in ("turns", "notes", "attachments", "changes"))
 

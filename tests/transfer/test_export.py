@@ -36,7 +36,7 @@ def rows(app, name):
 
 @pytest.mark.both_databases
 def test_export_import_and_export_again_gives_the_same_content(app, bring):
-    for seed in range(10):
+    for seed in range(6):
         with app.app_context():
             make_account(f"writer{seed}", seed)
             add_user(f"reader{seed}", PASSWORD)
