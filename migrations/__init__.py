@@ -18,6 +18,8 @@ def migrate(engine: Engine) -> None:
     try:
         with engine.connect() as connection:
             if not _is_current(connection):
+                # Having read a table, this transaction would block the upgrade that it is about to wait for.
+                connection.rollback()
                 alone = _alone_in_sqlite if engine.name == "sqlite" else _alone_in_mysql
                 with alone(connection):
                     _upgrade(connection)
