@@ -320,7 +320,7 @@ class Change(Base):
     def record_chats(user_id: int, chat_ids: list[str], *, grown: int) -> None:
         """As `record`, for many whole chats at the cost of one."""
         rows_changed(_COUNT_CHANGES, {"user": user_id, "added": len(chat_ids), "grown": grown})
-        newest = db.session.scalars(_NEWEST_CHANGE, {"user": user_id}).one()
+        newest = db.session.scalars(NEWEST_CHANGE, {"user": user_id}).one()
         rows = [{"number": newest - back, "chat_id": chat_id} for back, chat_id in enumerate(chat_ids)]
         db.session.execute(insert(Change).values(user_id=user_id), rows)
 
@@ -330,8 +330,8 @@ _COUNT_CHANGES = (
     .filter_by(id=bindparam("user"))
     .values(changes=User.changes + bindparam("added"), stored_bytes=User.stored_bytes + bindparam("grown"))
 )
-_NEWEST_CHANGE = select(User.changes).filter_by(id=bindparam("user"))
-_LOG_CHANGE = insert(Change).values(user_id=bindparam("user"), number=_NEWEST_CHANGE.scalar_subquery())
+NEWEST_CHANGE = select(User.changes).filter_by(id=bindparam("user"))
+_LOG_CHANGE = insert(Change).values(user_id=bindparam("user"), number=NEWEST_CHANGE.scalar_subquery())
 
 
 class Usage(Base):

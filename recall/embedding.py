@@ -3,17 +3,17 @@
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from sqlalchemy import Select, and_, delete, func, insert, or_, select
+from sqlalchemy import and_, bindparam, delete, func, insert, or_, select
 
 from background import off_loop
-from database import db, rows_changed, writing
+from database import FRESH, db, rows_changed, writing
 from local import EMBEDDING_MODEL
-from models import Change, Turn, User
+from models import NEWEST_CHANGE, Change, Turn
 from recall import entries, vectors
 from recall.entries import Entry
 from recall.passages import checksum, passages_of
 from recall.postings import Array
-from recall.tables import Bookmark, Embedding
+from recall.tables import VECTORS_OF_TURNS, Bookmark, Embedding
 
 BATCH = 50
 MOST_VECTORS = 100  # For one turn, however many files it has. They must fit in MySQL's BLOB.
@@ -21,22 +21,32 @@ LAST_ID = 2**31 - 1
 
 Embed = Callable[[Sequence[str]], list[Array]]
 
+_BOOKMARK = select(Bookmark).filter_by(user_id=bindparam("user"), model=EMBEDDING_MODEL)
+_LOCKED_BOOKMARK = _BOOKMARK.with_for_update()
+_NAMED = Turn.id.between(func.coalesce(Change.turn_id, 0), func.coalesce(Change.turn_id, LAST_ID))
+_UNREAD = (
+    select(Change.number, Turn.id)
+    .join(Turn, and_(Turn.chat_id == Change.chat_id, _NAMED))
+    .where(Change.user_id == bindparam("user"), Change.number >= bindparam("change"))
+    .where(or_(Change.number > bindparam("change"), Turn.id > bindparam("turn")))
+)
+_NEXT = _UNREAD.where(Change.number <= bindparam("last")).order_by(Change.number, Turn.id).limit(BATCH)
+_ALIVE = select(Turn.id).where(Turn.id.in_(bindparam("ids"))).with_for_update(read=True)
+_DISCARD = delete(Embedding).where(Embedding.turn_id.in_(bindparam("ids")))
+
 
 def turns_left(user_id: int) -> int:
-    unread = _unread(user_id, *_place(user_id)).subquery()
-    return db.session.scalar(select(func.count()).select_from(unread)) or 0
+    return db.session.scalar(select(func.count()).select_from(_UNREAD.subquery()), _place(user_id)) or 0
 
 
 def embed_next(user_id: int, embed: Embed) -> None:
     """Embed the user's next few turns, skipping text that has its vector, and move the bookmark."""
-    change, turn_id = _place(user_id)
-    last = min(db.session.scalar(select(User.changes).where(User.id == user_id)) or 0, change + BATCH)
-    unread = _unread(user_id, change, turn_id).where(Change.number <= last)
-    rows = db.session.execute(unread.order_by(Change.number, Turn.id).limit(BATCH)).all()
-    ids = {row.id for row in rows}
-    found = [entry for batch in entries.turns(user_id, entries.RECALLABLE, ids=ids) for entry in batch]
-    stored = select(Embedding.turn_id, Embedding.vectors).where(Embedding.model == EMBEDDING_MODEL)
-    before = dict(db.session.execute(stored.where(Embedding.turn_id.in_(ids))).all())
+    start = _place(user_id)
+    last = min(db.session.scalar(NEWEST_CHANGE, start) or 0, start["change"] + BATCH)
+    rows = db.session.execute(_NEXT, start | {"last": last}).all()
+    ids = list({row.id for row in rows})
+    found = entries.recallable(user_id, ids)
+    before = dict(db.session.execute(VECTORS_OF_TURNS, {"ids": ids}).all())
     db.session.commit()  # Hold no connection while the model works.
 
     after = {
@@ -47,20 +57,11 @@ def embed_next(user_id: int, embed: Embed) -> None:
     _save(user_id, {turn: blob for turn, blob in after.items() if blob != before.get(turn)}, place)
 
 
-def _place(user_id: int) -> tuple[int, int]:
-    query = select(Bookmark.change, Bookmark.turn_id).filter_by(user_id=user_id, model=EMBEDDING_MODEL)
-    change, turn_id = db.session.execute(query).one_or_none() or (1, 0)
-    return change, turn_id
-
-
-def _unread(user_id: int, change: int, turn_id: int) -> Select[int, int]:
-    named = Turn.id.between(func.coalesce(Change.turn_id, 0), func.coalesce(Change.turn_id, LAST_ID))
-    return (
-        select(Change.number, Turn.id)
-        .join(Turn, and_(Turn.chat_id == Change.chat_id, named))
-        .where(Change.user_id == user_id, Change.number >= change)
-        .where(or_(Change.number > change, Turn.id > turn_id))
-    )
+def _place(user_id: int) -> dict[str, int]:
+    """Where the user's bookmark stands, as the parameters of `_UNREAD`."""
+    bookmark = db.session.scalar(_BOOKMARK, {"user": user_id}, execution_options=FRESH)
+    change, turn_id = (bookmark.change, bookmark.turn_id) if bookmark else (1, 0)
+    return {"user": user_id, "change": change, "turn": turn_id}
 
 
 def _openings(found: list[Entry]) -> dict[int, dict[int, str]]:
@@ -82,16 +83,16 @@ def _records(openings: dict[int, str], stored: bytes, embed: Embed) -> bytes:
 def _save(user_id: int, blobs: dict[int, bytes], place: tuple[int, int]) -> None:
     with writing():
         # Turns are locked before their user, as everywhere, and may have been deleted meanwhile.
-        alive = db.session.scalars(select(Turn.id).where(Turn.id.in_(blobs)).with_for_update(read=True)).all()
+        alive = db.session.scalars(_ALIVE, {"ids": list(blobs)}).all()
         key = {"user_id": user_id, "model": EMBEDDING_MODEL}
-        bookmark = db.session.get(Bookmark, key, with_for_update=True, populate_existing=True)
+        bookmark = db.session.scalar(_LOCKED_BOOKMARK, {"user": user_id}, execution_options=FRESH)
         if bookmark is None:
             db.session.add(bookmark := Bookmark(**key, change=1, turn_id=0, batch=0))
         bookmark.change, bookmark.turn_id = max(place, (bookmark.change, bookmark.turn_id))
         if alive:
             bookmark.batch += 1
-            rows_changed(delete(Embedding).where(Embedding.turn_id.in_(alive)))
+            rows_changed(_DISCARD, {"ids": alive})
             rows = [
                 key | {"turn_id": turn, "batch": bookmark.batch, "vectors": blobs[turn]} for turn in alive
             ]
-            db.session.execute(insert(Embedding), rows)
+            db.session.connection().execute(insert(Embedding), rows)

@@ -5,17 +5,18 @@ from collections.abc import Collection, Iterator
 from contextvars import copy_context
 from datetime import datetime
 from enum import IntEnum
+from functools import cache
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, and_, select
+from sqlalchemy import ColumnElement, Executable, and_, bindparam, select
+from sqlalchemy.orm import Mapped
 
 from database import db
 from models import UNFINISHED, Attachment, Chat, Turn
 
 BATCH = 1000
 
-# A plain IS NULL would send SQLite through the index of bin dates, and so through every chat.
-SEARCHABLE_CHAT = and_(~Chat.private, Chat.binned_at.is_(None).is_(True))
+SEARCHABLE_CHAT = and_(~Chat.private, Chat.binned_at.is_(None))
 SEARCHABLE = and_(SEARCHABLE_CHAT, Turn.on_branch)
 RECALLABLE = and_(Chat.recall_on, ~Turn.forgotten, ~Turn.refused, Turn.status.not_in(UNFINISHED))
 DOCUMENT = and_(Attachment.encoding.is_not(None), ~Attachment.dropped)
@@ -71,37 +72,54 @@ class Entry(NamedTuple):
         yield Kind.ANSWER, 0, self.answer
 
 
-def turns(
-    user_id: int, *which: ColumnElement[bool], ids: Collection[int] | None = None
-) -> Iterator[list[Entry]]:
+def turns(user_id: int, ids: Collection[int] | None = None) -> Iterator[list[Entry]]:
     """The user's searchable turns, in batches. Run no other query until the last is read."""
-    chosen = Chat.user_id == user_id if ids is None else and_(_owned_by(user_id), Turn.id.in_(ids))
-    wanted = and_(chosen, SEARCHABLE, *which)
+    chosen, some = {"user": user_id, "ids": list(ids or ())}, ids is not None
     documents = defaultdict(list)
-    attached = select(Attachment).join(Turn, Turn.id == Attachment.turn_id).join(Chat)
-    attached = attached.where(DOCUMENT, wanted).order_by(Attachment.id)
-    for attachment in db.session.scalars(attached):
+    for attachment in db.session.scalars(_documents(some), chosen):
         documents[attachment.turn_id].append(Document(attachment))
-
-    columns = (Turn.chat_id, Turn.id, Turn.created_at, Turn.question, Turn.answer, Turn.provider)
-    query = select(*columns, RECALLABLE, Turn.size).join(Chat).where(wanted)
-    with db.session.execute(query.execution_options(yield_per=BATCH)) as result:
+    with db.session.execute(_turns(some), chosen) as result:
         for rows in result.partitions():
             yield [Entry(*row, tuple(documents.get(row.id, ()))) for row in rows]
 
 
+def recallable(user_id: int, ids: Collection[int]) -> list[Entry]:
+    return [entry for batch in turns(user_id, ids) for entry in batch if entry.recallable]
+
+
 def digests(user_id: int, chat_ids: Collection[str]) -> dict[int, int]:
     """The id behind each `Entry.digest` of these chats' turns, found without reading their text."""
-    query = select(Turn.id, RECALLABLE, Turn.size).join(Chat).where(_owned_by(user_id), SEARCHABLE)
-    return {hash(tuple(row)): row[0] for row in db.session.execute(query.where(Chat.id.in_(chat_ids)))}
+    query = select(Turn.id, RECALLABLE, Turn.size).join(Chat).where(_chosen(Chat.id, some=True), SEARCHABLE)
+    rows = db.session.execute(query, {"user": user_id, "ids": list(chat_ids)})
+    return {hash(tuple(row)): row[0] for row in rows}
 
 
 def titles(user_id: int, ids: Collection[str] | None = None) -> list[Entry]:
-    chosen = Chat.user_id == user_id if ids is None else and_(_owned_by(user_id), Chat.id.in_(ids))
-    query = select(Chat.id, Chat.created_at, Chat.title).where(chosen, SEARCHABLE_CHAT)
-    return [Entry(chat_id, 0, created_at, title) for chat_id, created_at, title in db.session.execute(query)]
+    rows = db.session.execute(_titles(ids is not None), {"user": user_id, "ids": list(ids or ())})
+    return [Entry(chat_id, 0, created_at, title) for chat_id, created_at, title in rows]
 
 
-def _owned_by(user_id: int) -> ColumnElement[bool]:
-    """For use beside a few ids. The sum keeps SQLite from walking all the user's chats to find them."""
-    return Chat.user_id + 0 == user_id
+@cache
+def _turns(some: bool) -> Executable:
+    columns = (Turn.chat_id, Turn.id, Turn.created_at, Turn.question, Turn.answer, Turn.provider)
+    query = select(*columns, RECALLABLE, Turn.size).join(Chat).where(_chosen(Turn.id, some), SEARCHABLE)
+    return query.execution_options(yield_per=BATCH)
+
+
+@cache
+def _documents(some: bool) -> Executable:
+    attached = select(Attachment).join(Turn, Turn.id == Attachment.turn_id).join(Chat)
+    return attached.where(DOCUMENT, _chosen(Turn.id, some), SEARCHABLE).order_by(Attachment.id)
+
+
+@cache
+def _titles(some: bool) -> Executable:
+    return select(Chat.id, Chat.created_at, Chat.title).where(_chosen(Chat.id, some), SEARCHABLE_CHAT)
+
+
+def _chosen(key: Mapped[int] | Mapped[str], some: bool) -> ColumnElement[bool]:
+    """All of a `user`'s rows, or just those with `ids`."""
+    if not some:
+        return Chat.user_id == bindparam("user")
+    # The sum keeps SQLite from walking all the user's chats to find a few.
+    return and_(Chat.user_id + 0 == bindparam("user"), key.in_(bindparam("ids")))

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain
 
-from sqlalchemy import ColumnElement, and_, select
+from sqlalchemy import Executable, and_, bindparam, select
 
 from background import off_loop
 from database import db
@@ -15,7 +15,7 @@ from models import Change, User
 from recall import entries
 from recall.entries import Entry
 from recall.index import Index
-from recall.tables import Bookmark, Embedding
+from recall.tables import VECTORS, VECTORS_OF_TURNS, Bookmark, Embedding
 
 MOST_BYTES = 400_000_000
 IDS_PER_QUERY = 500
@@ -23,6 +23,11 @@ IDS_PER_QUERY = 500
 _VERSIONS = select(User.id, User.changes, Bookmark.batch).outerjoin(
     Bookmark, and_(Bookmark.user_id == User.id, Bookmark.model == EMBEDDING_MODEL)
 )
+_VERSION = _VERSIONS.where(User.id == bindparam("user"))
+_LOG = select(Change.chat_id, Change.turn_id).where(
+    Change.user_id == bindparam("user"), Change.number.between(bindparam("first"), bindparam("last"))
+)
+_NEW_VECTORS = VECTORS.where(Embedding.user_id == bindparam("user"), Embedding.batch > bindparam("batch"))
 
 
 class Shelf:
@@ -39,7 +44,7 @@ class Shelf:
 
     def catch_up(self) -> None:
         # The counters are read first, so whatever commits meanwhile is read again next time.
-        row = db.session.execute(_VERSIONS.where(User.id == self.user_id)).one_or_none()
+        row = db.session.execute(_VERSION, {"user": self.user_id}).one_or_none()
         if row is None:
             self._empty()
             return
@@ -50,7 +55,7 @@ class Shelf:
             elif changes > self.changes:
                 self._follow(self.changes, changes)
             if batch > self.batch:
-                self._read_vectors(Embedding.user_id == self.user_id, Embedding.batch > self.batch)
+                self._read_vectors(_NEW_VECTORS, user=self.user_id, batch=self.batch)
         except BaseException:
             self._empty()  # Half an update cannot be trusted.
             raise
@@ -60,10 +65,9 @@ class Shelf:
         self.index, self.changes, self.batch = Index(), None, 0
 
     def _follow(self, seen: int, newest: int) -> None:
-        log = select(Change.chat_id, Change.turn_id).where(Change.user_id == self.user_id)
         for first in range(seen + 1, newest + 1, IDS_PER_QUERY):
             last = min(first + IDS_PER_QUERY - 1, newest)
-            changes = db.session.execute(log.where(Change.number.between(first, last))).all()
+            changes = db.session.execute(_LOG, {"user": self.user_id, "first": first, "last": last}).all()
             whole = {chat for chat, turn in changes if turn is None}
             self._read_again(whole, {turn for _, turn in changes if turn}, {chat for chat, _ in changes})
 
@@ -79,15 +83,16 @@ class Shelf:
             some = ids[first : first + IDS_PER_QUERY]
             self._add(entries.turns(self.user_id, ids=some))
             if self.batch:
-                self._read_vectors(Embedding.turn_id.in_(some))
+                self._read_vectors(VECTORS_OF_TURNS, ids=some)
 
     def _add(self, batches: Iterable[list[Entry]]) -> None:
         for batch in filter(None, batches):
             off_loop(self.index.add, batch)
 
-    def _read_vectors(self, *which: ColumnElement[bool]) -> None:
-        query = select(Embedding.turn_id, Embedding.vectors).where(Embedding.model == EMBEDDING_MODEL, *which)
-        with db.session.execute(query.execution_options(yield_per=2 * entries.BATCH)) as result:
+    def _read_vectors(self, query: Executable, **parameters: object) -> None:
+        with db.session.execute(
+            query, parameters, execution_options={"yield_per": 2 * entries.BATCH}
+        ) as result:
             for rows in result.partitions():
                 off_loop(self.index.receive, rows)
 

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from sqlalchemy import or_
 
 from background import off_loop
-from models import Turn, User
+from models import User
 from recall import entries
 from recall.entries import Entry, Kind
 from recall.index import Index, among
@@ -52,11 +51,11 @@ class Scope:
 
     def quotes(self, hits: list[Hit], room: int) -> list[Quote]:
         """Those hits that the database still allows, that still read the same, and that fit."""
-        which = [entries.RECALLABLE]
-        if self.provider is not None:
-            which.append(or_(Turn.provider.is_(None), Turn.provider == self.provider))
-        batches = entries.turns(self.user.id, *which, ids={hit.turn for hit in hits})
-        found = {entry.turn_id: entry for batch in batches for entry in batch}
+        found = {
+            entry.turn_id: entry
+            for entry in entries.recallable(self.user.id, {hit.turn for hit in hits})
+            if self.provider is None or entry.provider in {None, self.provider}
+        }
         return fit(_read(hits, found), room, self.user.zone)
 
 

@@ -1,9 +1,10 @@
 """The part of the index that is too slow to make again at every start. It holds no text."""
 
-from sqlalchemy import ForeignKey, Index, LargeBinary, String
+from sqlalchemy import ForeignKey, Index, LargeBinary, String, bindparam, select
 from sqlalchemy.orm import Mapped, mapped_column
 
 from database import TABLE_OPTIONS, Base
+from local import EMBEDDING_MODEL
 
 
 class Embedding(Base):
@@ -32,3 +33,7 @@ class Bookmark(Base):
     turn_id: Mapped[int]
     #: The newest `Embedding.batch`, by which workers notice new vectors.
     batch: Mapped[int]
+
+
+VECTORS = select(Embedding.turn_id, Embedding.vectors).where(Embedding.model == EMBEDDING_MODEL)
+VECTORS_OF_TURNS = VECTORS.where(Embedding.turn_id.in_(bindparam("ids")))
