@@ -21,8 +21,8 @@ from tests.servers import MariaDB
 
 SAMPLES = 9
 NEWEST_WORD = "Newestword"
-#: A little less than a reply lasts, so that all 300 are open together.
-ARRIVAL_SECONDS = 4.7
+#: The seconds over which 300 messages arrive. A reply lasts 4.8, so `TOGETHER` has them all open at once.
+STEADY, TOGETHER, BURST = 15, 4.7, 0
 
 
 class Run:
@@ -80,13 +80,16 @@ def memory(run):
         people[0].client.get(people[0].chats[0].path).raise_for_status()
         crowd.ask(server, run.model, people, chats_each=1)
         server.settle()
-        return server.megabytes()
+        return {kind: server.megabytes(kind) for kind in ("rss", "pss")}
 
     run.model.pace(100, 0)
+    with Ours(run.model, embeddings="false") as server:
+        plain = idle(server)
     ours, *theirs = map(idle, run.servers)
-    with Ours(run.model, embeddings="false") as plain:
-        report("Idle memory without the embedding model", "MiB", [idle(plain), *theirs], 5)
-    report("Idle memory with it", "MiB", [ours, *theirs], 1)
+    for name, own, target in ("without", plain, 5), ("with", ours, 1):
+        for kind in own:
+            figures = [each[kind] for each in (own, *theirs)]
+            report(f"Idle memory {name} the embedding model, {kind.upper()}", "MiB", figures, target)
 
 
 def browser(run):
@@ -121,24 +124,24 @@ def cpu(run, rounds=2):
 
 
 def streams(run):
+    def load(server, setting, people, arrivals):
+        crowd.ask(server, run.model, people, chats_each=50 // len(people), over_seconds=2)
+        for seconds in arrivals:
+            server.settle()
+            outcome = crowd.ask(server, run.model, people, over_seconds=seconds)
+            describe(f"  {setting}, {len(people)} sending over {seconds} s", outcome)
+
     run.model.pace(25, 0.2)
     click.echo("300 streams of 25 chunks, 200 ms apart. Target: all stored, p95 within 300 ms")
     for server, people in run.crowds.items():
-        crowd.ask(server, run.model, people, chats_each=1)
-        server.settle()
-        outcome = crowd.ask(server, run.model, people, over_seconds=ARRIVAL_SECONDS)
-        describe(f"  {server.name}, SQLite, 1 worker, 50 people, spread", outcome)
-        server.settle()
+        arrivals = [STEADY, TOGETHER] if server is run.ours else [TOGETHER]
+        load(server, f"{server.name}, SQLite, 1 worker", people, arrivals)
     mariadb = run.enter(MariaDB(run.folder / "mariadb"))
     for name, database in ("SQLite", None), ("MariaDB", mariadb.new_database()):
         with Ours(run.model, database=database, workers=2, messages_per_minute=0) as server:
-            for who, chats in ("50 people", histories("many", 50, 6)), ("1 person", histories("one", 1, 300)):
-                people = server.add_people(chats)
-                crowd.ask(server, run.model, people, chats_each=50 // len(people), over_seconds=1)
-                for how, seconds in ("spread", ARRIVAL_SECONDS), ("burst", 0):
-                    server.settle()
-                    outcome = crowd.ask(server, run.model, people, over_seconds=seconds)
-                    describe(f"  {server.name}, {name}, 2 workers, {who}, {how}", outcome)
+            setting = f"{name}, 2 workers"
+            load(server, setting, server.add_people(histories("many", 50, 6)), [STEADY, TOGETHER, BURST])
+            load(server, setting, server.add_people(histories("one", 1, 300)), [TOGETHER, BURST])
 
 
 def describe(load, outcome):

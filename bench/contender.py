@@ -49,8 +49,9 @@ class Contender:
                 total += sum(process.cpu_times()[:4])
         return total
 
-    def megabytes(self):
-        return sum(process.memory_info().rss for process in self.processes()) / 2**20
+    def megabytes(self, kind):
+        """`rss` counts a shared page in each process that has it, and `pss` divides it between them."""
+        return sum(getattr(process.memory_full_info(), kind) for process in self.processes()) / 2**20
 
     def settle(self, seconds=2.5):
         """Wait for background work to end, and return the CPU seconds used so far."""
