@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 
 from flask_babel import gettext as _
-from sqlalchemy import ColumnElement, delete, select, update
+from sqlalchemy import ColumnElement, bindparam, delete, or_, select, update
 from sqlalchemy.orm import contains_eager
 
 from accounts import passwords, tokens, users
@@ -19,6 +19,17 @@ SEEN_PRECISION = timedelta(hours=1)
 # Each browser also claims to be the ones after it, and so does each system.
 BROWSERS = {"Edg": "Edge", "Firefox": "Firefox", "Chrome": "Chrome", "CriOS": "Chrome", "Safari": "Safari"}
 SYSTEMS = ("Android", "iPhone", "iPad", "Windows", "Mac", "Linux")
+
+_EXPIRED = or_(
+    SignIn.seen_at < bindparam("idle_since", callable_=lambda: now() - IDLE_LIFETIME),
+    SignIn.created_at < bindparam("made_before", callable_=lambda: now() - LONGEST_LIFETIME),
+)
+_LIVE = (
+    select(SignIn)
+    .join(SignIn.user)
+    .options(contains_eager(SignIn.user))
+    .where(SignIn.token_hash == bindparam("digest"), ~_EXPIRED, ~User.disabled)
+)
 
 
 def authenticate(name: str, password: str, *, source: str) -> User:
@@ -48,12 +59,7 @@ def sign_in(user: User, *, user_agent: str, address: str) -> tuple[str, SignIn]:
 
 def find(token: str) -> SignIn | None:
     """The live sign-in behind a cookie, with its user, in one query."""
-    return db.session.scalar(
-        select(SignIn)
-        .join(SignIn.user)
-        .options(contains_eager(SignIn.user))
-        .where(SignIn.token_hash == tokens.digest(token), ~_expired(), ~User.disabled)
-    )
+    return db.session.scalar(_LIVE, {"digest": tokens.digest(token)})
 
 
 def mark_seen(device: SignIn, address: str) -> bool:
@@ -66,7 +72,7 @@ def mark_seen(device: SignIn, address: str) -> bool:
 
 
 def of(user: User) -> Sequence[SignIn]:
-    live = select(SignIn).where(SignIn.user_id == user.id, ~_expired())
+    live = select(SignIn).where(SignIn.user_id == user.id, ~_EXPIRED)
     return db.session.scalars(live.order_by(SignIn.seen_at.desc())).all()
 
 
@@ -80,7 +86,7 @@ def sign_out_others(user: User, kept_id: int) -> None:
 
 
 def tidy() -> None:
-    _end(_expired())
+    _end(_EXPIRED)
 
 
 def _describe(user_agent: str) -> str:
@@ -93,10 +99,6 @@ def _describe(user_agent: str) -> str:
 def _end(*conditions: ColumnElement[bool]) -> int:
     with writing():
         return rows_changed(delete(SignIn).where(*conditions))
-
-
-def _expired() -> ColumnElement[bool]:
-    return (SignIn.seen_at < now() - IDLE_LIFETIME) | (SignIn.created_at < now() - LONGEST_LIFETIME)
 
 
 def _wrong_password() -> Refusal:
