@@ -39,9 +39,8 @@ class Draft:
 
     @property
     def fingerprint(self) -> str:
-        return hashlib.sha256(
-            repr((self.key, self.text, [file.name for file in self.files])).encode()
-        ).hexdigest()
+        content = (self.key, self.text, [file.name for file in self.files])
+        return hashlib.sha256(repr(content).encode()).hexdigest()
 
 
 def ask(chat: Chat, draft: Draft) -> Turn:
@@ -71,53 +70,55 @@ def _ask(chat: Chat, draft: Draft, question: str) -> Turn:
         _enqueue(turn, model_of(chat), draft.files)
         claimed = current_replies().claim_next(chat)
         chat.last_turn_id = turn.id
-        chat.title = chat.title or automatic_title(question) or automatic_title(draft.files[0].name)
+        chat.title = chat.title or automatic_title(question.strip() or draft.files[0].name)
     current_replies().run(claimed)
     return turn
 
 
-def edit(turn: Turn, draft: Draft) -> Turn:
+def edit(turn: Turn, draft: Draft) -> None:
     """Ask a new version of a question, with the same attachments. The old version stays."""
-    return _add_version(turn, draft, _checked_question(draft.text, turn.attachments))
+    files = [] if turn.forgotten else turn.files_given
+    _add_version(turn, draft, _checked_question(draft.text, files), files)
 
 
-def _add_version(turn: Turn, draft: Draft, question: str) -> Turn:
-    if repeated := _already_sent(turn.chat, draft):
-        return repeated
-    stop(turn.chat)
+def regenerate(turn: Turn, key: str, model: str | None = None) -> None:
+    """Answer the same question again, as a new version."""
+    _refuse_if_forgotten(turn)
+    _add_version(turn, Draft(turn.question, key, model=model), turn.question, turn.files_given)
+
+
+def _add_version(turn: Turn, draft: Draft, question: str, files: Sequence[Attachment]) -> None:
     with writing():
         chat = branches.lock_turn(turn)
-        if repeated := _already_sent(chat, draft):
-            return repeated
+        if _already_sent(chat, draft):
+            return
         version = Turn(chat=chat, parent_id=turn.parent_id, question=question, key=draft.fingerprint)
-        version.forgotten = turn.forgotten and question == turn.question
         db.session.add(version)
         db.session.flush()
         branches.show(chat, version)
-        _enqueue(version, catalogue().find(draft.model) if draft.model else model_of(chat), turn.files_given)
-        # A worker that was only cut off must not now finish the old version.
-        turn.claim = None
-        claimed = current_replies().claim_next(chat)
-    current_replies().run(claimed)
-    return version
+        _enqueue(version, catalogue().find(draft.model) if draft.model else model_of(chat), files)
+        if turn.status is Status.INTERRUPTED:
+            # A worker that was only cut off must not now finish the old version.
+            turn.claim = None
+    # Only now, so that a version which is refused stops nothing.
+    stop(chat, only=range(version.id))
 
 
-def regenerate(turn: Turn, key: str, model: str | None = None) -> Turn:
-    """Answer the same question again, as a new version."""
-    return _add_version(turn, Draft(turn.question, key, model=model), turn.question)
-
-
-def retry(turn: Turn, key: str) -> Turn:
+def retry(turn: Turn, key: str) -> None:
     """Try a branch's last turn again. Any text that it has is kept, as the earlier version."""
-    return regenerate(turn, key) if turn.answer.strip() else carry_on(turn)
+    if turn.answer.strip():
+        regenerate(turn, key)
+    else:
+        carry_on(turn)
 
 
-def carry_on(turn: Turn) -> Turn:
+def carry_on(turn: Turn) -> None:
     """Put a branch's last turn back in the queue, so that its answer goes on from where it ended."""
     with writing():
         chat = branches.lock_turn(turn)
         if turn.unfinished:
-            return turn
+            return
+        _refuse_if_forgotten(turn)
         if turn.status is Status.DONE or chat.last_turn_id != turn.id:
             raise Refusal(_("Only the last answer can be retried or continued. Choose Regenerate."), 409)
         turn.status, turn.claim, turn.fault, turn.refused = Status.WAITING, None, None, False
@@ -125,7 +126,11 @@ def carry_on(turn: Turn) -> Turn:
         chat.touch(window=True)
         claimed = current_replies().claim_next(chat)
     current_replies().run(claimed)
-    return turn
+
+
+def _refuse_if_forgotten(turn: Turn) -> None:
+    if turn.forgotten:
+        raise Refusal(_("This turn is forgotten, so no model is given it. Stop forgetting it first."), 409)
 
 
 def _checked_question(text: str, files: Sequence[Attachment]) -> str:

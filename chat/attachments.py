@@ -22,7 +22,9 @@ from models import Attachment, Change, Chat, Turn, User
 from providers.base import Model
 from refusal import Refusal
 
-MEDIA_TYPES = {"application/pdf", "image/gif", "image/heic", "image/jpeg", "image/png", "image/webp"}
+MEDIA_TYPES = {"application/pdf", "image/heic", "image/jpeg", "image/png", "image/webp"}
+# Given more to choose from, the library reads short Chinese files as Korean, and some UTF-8 as Latin.
+ENCODINGS = ["utf_8", "utf_16", "gb18030"]
 FILES_PER_MESSAGE = 20
 UNSENT_DAYS = 7
 
@@ -34,7 +36,13 @@ def save(user: User, name: str, data: bytes) -> Attachment:
         raise Refusal(_("%(name)s is larger than 20 MB. Attach a smaller file.", name=name), 413)
     media_type, encoding = off_loop(_recognise, data)
     if not data or media_type is None:
-        raise Refusal(_("%(name)s is empty, or is not an image, a PDF or a text file.", name=name), 415)
+        raise Refusal(
+            _(
+                "%(name)s is empty, or is not an image, a PDF or UTF-8 text. Save it as one of those.",
+                name=name,
+            ),
+            415,
+        )
     admit_bytes(user, len(data))
     file = Attachment(user_id=user.id, name=name, media_type=media_type, encoding=encoding, size=len(data))
     file.file = secrets.token_hex(16)
@@ -54,7 +62,7 @@ def _recognise(data: bytes) -> tuple[str | None, str | None]:
 
     if (media_type := filetype.guess_mime(data)) in MEDIA_TYPES:
         return media_type, None
-    text = from_bytes(data).best()
+    text = from_bytes(data, cp_isolation=ENCODINGS).best()
     return ("text/plain", text.encoding) if text else (None, None)
 
 
@@ -119,9 +127,13 @@ def set_dropped(file: Attachment, dropped: bool) -> None:
         if chat is None:
             raise Gone
         lock(chat)
-        file.dropped = dropped
+        # Every version of its question has a row for it.
+        rows_changed(update(Attachment).filter_by(chat_id=chat.id, file=file.file).values(dropped=dropped))
         chat.touch(window=True, reshaped=True)
-        Change.record(chat.user_id, chat.id, file.turn_id)
+        for turn_id in db.session.scalars(
+            select(Attachment.turn_id).filter_by(chat_id=chat.id, file=file.file)
+        ).all():
+            Change.record(chat.user_id, chat.id, turn_id)
 
 
 def remove(which: ColumnElement[bool]) -> list[Path]:

@@ -71,23 +71,23 @@ def empty_expired() -> None:
 
 
 def delete_turn(turn: Turn) -> None:
-    """Delete one question and its answer for good. The turns after it close the gap."""
-    if turn.unfinished:
-        stop(turn.chat, only=turn)
+    """Delete a question for good, with every answer to it. The turns after it close the gap."""
+    stop(turn.chat, only={version.id for version in branches.with_regenerations(turn)})
     with writing():
         chat = branches.lock_turn(turn)
-        paths = attachments.remove(Attachment.turn_id == turn.id)
-        rows_changed(
-            update(Turn).filter_by(chat_id=chat.id, parent_id=turn.id).values(parent_id=turn.parent_id)
-        )
-        rows_changed(delete(Turn).where(Turn.id == turn.id))
-        if chat.last_turn_id == turn.id:
+        sizes = {version.id: version.size for version in branches.with_regenerations(turn)}
+        paths = attachments.remove(Attachment.turn_id.in_(sizes))
+        children = update(Turn).where(Turn.chat_id == chat.id, Turn.parent_id.in_(sizes))
+        rows_changed(children.values(parent_id=turn.parent_id))
+        rows_changed(delete(Turn).where(Turn.id.in_(sizes)))
+        if chat.last_turn_id in sizes:
             _end_branch_before(chat, turn)
         if chat.title == automatic_title(turn.question):
             first = select(Turn.question).filter_by(chat_id=chat.id, on_branch=True).order_by(Turn.id)
             chat.title = automatic_title(db.session.scalar(first.limit(1)) or "")
         chat.touch(window=True, reshaped=True)
-        Change.record(chat.user_id, chat.id, turn.id, grown=-turn.size)
+        for turn_id, size in sizes.items():
+            Change.record(chat.user_id, chat.id, turn_id, grown=-size)
     attachments.unlink(paths)
     _leave_no_copy(chat)
 

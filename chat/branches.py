@@ -38,6 +38,12 @@ def lock_turn(turn: Turn) -> Chat:
     return chat
 
 
+def with_regenerations(turn: Turn) -> Sequence[Turn]:
+    """This turn and its other versions that ask the very same question."""
+    same = select(Turn).filter_by(chat_id=turn.chat_id, parent_id=turn.parent_id, question=turn.question)
+    return db.session.scalars(same, execution_options=FRESH).all()
+
+
 def path_down(chat: Chat, turn_id: int) -> list[int]:
     """The ids from a turn to its newest descendant, which is where its branch ends."""
     parents: dict[int, int] = {}

@@ -1,9 +1,9 @@
 """Forgetting leaves a turn on the page, and keeps it from every model from then on."""
 
-from sqlalchemy import delete, select
+from sqlalchemy import delete
 
-from chat.branches import lock_turn
-from database import db, rows_changed, writing
+from chat.branches import lock_turn, with_regenerations
+from database import rows_changed, writing
 from models import Change, Note, Turn
 
 
@@ -11,9 +11,7 @@ def set_forgotten(turn: Turn, forgotten: bool) -> None:
     """Forget a turn and the notes made from it, or take the turn back."""
     with writing():
         chat = lock_turn(turn)
-        # Regenerated versions repeat the question, and would bring it back.
-        same = select(Turn).filter_by(chat_id=chat.id, parent_id=turn.parent_id, question=turn.question)
-        for version in db.session.scalars(same).all():
+        for version in with_regenerations(turn):
             version.forgotten = forgotten
             if forgotten:
                 rows_changed(delete(Note).where(Note.turn_id == version.id))

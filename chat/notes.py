@@ -35,10 +35,11 @@ def write(user: User, text: str, source: Turn | None = None) -> None:
             raise Refusal(
                 _("Private and forgotten messages cannot become notes. Write one on the Memory page.")
             )
-        mine = select(func.count()).where(Note.user_id == user.id)
-        if db.session.scalar(mine.where(Note.text == text)):
+        if same := db.session.scalar(select(Note).filter_by(user_id=user.id, text=text).limit(1)):
+            # It no longer hangs on the turn that it first came from, which may be in the bin.
+            same.turn_id = same.turn_id and (source.id if source else None)
             return
-        if db.session.scalars(mine).one() >= MOST_NOTES:
+        if db.session.scalars(select(func.count()).where(Note.user_id == user.id)).one() >= MOST_NOTES:
             raise Refusal(
                 _("You have %(count)d notes, which is the limit. Delete one first.", count=MOST_NOTES)
             )

@@ -63,6 +63,13 @@ OF_A_USER: Readers = {
 }
 
 
+def new_chat(user: User, chat_id: str, form: Mapping[str, str]) -> Chat:
+    """A chat as the form of its first message asks for it. It is stored only with that message."""
+    chat = Chat(id=chat_id, user=user, user_id=user.id)
+    _apply(chat, {**SHARED, "private": _switch}, form)
+    return chat
+
+
 def update_chat(chat: Chat, form: Mapping[str, str]) -> None:
     with writing():
         lock(chat)

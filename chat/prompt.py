@@ -27,6 +27,8 @@ class Prompt:
     new_files: tuple[Attached, ...]
     #: Earlier unanswered questions that share the last message.
     joined_ids: tuple[int, ...]
+    #: The chat's version when this was built.
+    version: int
 
     @property
     def size(self) -> int:
@@ -58,7 +60,8 @@ def build(turn: Turn, model: Model) -> Prompt:
         "at": now().isoformat(),
     }
     request = Request(model.name, system, _messages(turn, fitted, recalled), thinking_of(chat))
-    return Prompt(request, given, new_files, tuple(question.turn_id for question in fitted.unanswered))
+    joined_ids = tuple(question.turn_id for question in fitted.unanswered)
+    return Prompt(request, given, new_files, joined_ids, chat.version)
 
 
 def _system(chat: Chat, given_notes: Sequence[Note], *, recalls: bool) -> str:

@@ -122,7 +122,8 @@ class Replies:
                 _leave_out(turn, reply)
             queue.end(chat, turn, status)
             following = self.claim_next(chat)
-        if reply.prompt and not turn.refused:
+        # After any other change during the reply, such as a file removed, the window is read again instead.
+        if reply.prompt and reply.prompt.version == chat.version - 1 and not turn.refused:
             current_memory().append(turn, reply.prompt.new_files)
         self.run(following)
 
@@ -160,17 +161,9 @@ def _leave_out(turn: Turn, reply: Reply) -> None:
 
 def _log(reply: Reply, status: Status) -> None:
     first_word = f"{(reply.first_word - reply.started) * 1000:.0f}ms" if reply.first_word else "-"
-    log.info(
-        "reply turn=%s outcome=%s fault=%s first_word=%s tokens_in=%s tokens_out=%s",
-        *(
-            reply.turn_id,
-            status,
-            reply.fault or "-",
-            first_word,
-            reply.receipt.tokens_in,
-            reply.receipt.tokens_out,
-        ),
-    )
+    outcome = f"outcome={status} fault={reply.fault or '-'}"
+    tokens = f"tokens_in={reply.receipt.tokens_in} tokens_out={reply.receipt.tokens_out}"
+    log.info("reply turn=%s %s first_word=%s %s", reply.turn_id, outcome, first_word, tokens)
 
 
 def current_replies() -> Replies:

@@ -77,20 +77,27 @@ class Reply:
 
     def generate(self) -> None:
         """Talk to the model until it finishes or the user hangs up. Raises `ProviderError`."""
-        model = self.model
-        while True:
-            self.prompt = self._build_prompt(model)
-            if self.prompt is None:
-                return
+        model, waits, waited = self.model, list(RETRY_WAITS), 0.0
+        # Each attempt has a fresh prompt, in case something was forgotten or deleted during the wait.
+        while not self.hangup.is_set() and (asked := self._build_prompt(model)):
+            self.prompt = asked
             try:
-                self._listen_patiently(self.prompt)
+                self._listen(asked)
                 return
             except ProviderError as error:
-                if error.fault is not Fault.TOO_LONG or self.first_word or not self.prompt.given["window"]:
+                if self.first_word:
                     raise
-                # The model reads less than it was thought to, so older pairs make way.
-                tokens = min(model.context_tokens, self.prompt.size // BYTES_PER_TOKEN)
-                model = replace(model, context_tokens=tokens // 2)
+                if error.fault is Fault.TOO_LONG and asked.given["window"]:
+                    # The model reads less than it was thought to, so older pairs make way.
+                    tokens = min(model.context_tokens, asked.size // BYTES_PER_TOKEN)
+                    model = replace(model, context_tokens=tokens // 2)
+                    continue
+                if not (error.retryable and waits):
+                    raise
+                wait = max(waits.pop(0), error.retry_after or 0)
+                if (waited := waited + wait) > LONGEST_RETRYING:
+                    raise
+            self._count_down(wait)
 
     def _build_prompt(self, model: Model) -> prompt.Prompt | None:
         try:
@@ -99,20 +106,6 @@ class Reply:
         finally:
             # A reply can take minutes, and must not keep a connection from the pool meanwhile.
             db.session.close()
-
-    def _listen_patiently(self, asked: prompt.Prompt) -> None:
-        waits, waited = list(RETRY_WAITS), 0.0
-        while not self.hangup.is_set():
-            try:
-                self._listen(asked)
-                return
-            except ProviderError as error:
-                if self.first_word or not error.retryable or not waits:
-                    raise
-                wait = max(waits.pop(0), error.retry_after or 0)
-                if (waited := waited + wait) > LONGEST_RETRYING:
-                    raise
-            self._count_down(wait)
 
     def _count_down(self, seconds: float) -> None:
         deadline = time.monotonic() + seconds

@@ -1,6 +1,7 @@
 """Stop, from any worker."""
 
 import time
+from collections.abc import Container
 
 from sqlalchemy import select
 
@@ -13,8 +14,8 @@ from models import Chat, Status, Turn
 OWNER_SECONDS = 1.5
 
 
-def stop(chat: Chat, only: Turn | None = None) -> None:
-    """End a chat's unfinished turns, or `only` one of them, keeping their text."""
+def stop(chat: Chat, only: Container[int] | None = None) -> None:
+    """End a chat's unfinished turns, or `only` these, keeping their text. Any next one starts."""
     running = _request_stop(chat, only)
     if running is None:
         return
@@ -26,17 +27,19 @@ def stop(chat: Chat, only: Turn | None = None) -> None:
         _take_over(chat, running.id)
 
 
-def _request_stop(chat: Chat, only: Turn | None) -> Turn | None:
+def _request_stop(chat: Chat, only: Container[int] | None) -> Turn | None:
     running = None
     with writing():
         locked_chat(chat.id)
         for turn in queue.unfinished_turns(chat):
-            if only not in (None, turn):
+            if only is not None and turn.id not in only:
                 continue
             if turn.status is Status.WAITING:
                 queue.end(chat, turn, Status.STOPPED)
             else:
                 turn.stop_requested, running = True, turn
+        following = current_replies().claim_next(chat)
+    current_replies().run(following)
     return running
 
 

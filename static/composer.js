@@ -9,29 +9,38 @@
   const files = $("#unsent-files");
   const hasKeyboard = !matchMedia("(pointer: coarse)").matches;
   let sent = null;
+  // A send with no response. Its key stays with the draft, so that sending again makes no second turn.
+  let unconfirmed = null;
   let sendWhenFree = false;
 
   const isNew = () => Boolean(form.elements.new);
-  const draftName = () => {
-    const place = isNew() ? (form.elements.private ? "new-private" : "new") : form.dataset.chat;
-    return `draft:${document.body.dataset.user}:${place}`;
-  };
+  const place = () => (isNew() ? (form.elements.private ? "new-private" : "new") : form.dataset.chat);
+  const draftName = (chat = place()) => `draft:${document.body.dataset.user}:${chat}`;
   const fileIds = () => new FormData(form).getAll("attachment");
   const isBusy = () => Boolean(sent || files.querySelector("progress"));
 
-  /** The key is kept too, so that sending again after a lost response makes no second turn. */
   function saveDraft() {
-    const draft = { text: box.value, key: form.elements.key.value, files: fileIds() };
+    const draft = { text: box.value, files: fileIds(), unconfirmed };
     if (draft.text || draft.files.length) localStorage.setItem(draftName(), JSON.stringify(draft));
     else localStorage.removeItem(draftName());
     grow();
+  }
+
+  /** A first message whose response was lost may have made its chat all the same. */
+  async function goToChatIfStored({ chatUrl }) {
+    if (!(await fetch(chatUrl, { method: "HEAD" })).ok) return;
+    localStorage.setItem(draftName(chatUrl.split("/").pop()), localStorage.getItem(draftName()));
+    localStorage.removeItem(draftName());
+    location.replace(chatUrl);
   }
 
   function restoreDraft() {
     const draft = JSON.parse(localStorage.getItem(draftName()));
     if (!draft) return;
     box.value ||= draft.text;
-    form.elements.key.value = draft.key;
+    unconfirmed = draft.unconfirmed;
+    if (unconfirmed) form.elements.key.value = unconfirmed.key;
+    if (unconfirmed && isNew()) goToChatIfStored(unconfirmed);
     for (const id of draft.files) {
       const source = placeholder("");
       htmx.ajax("GET", `${form.dataset.filesUrl}/${id}`, { source, swap: "outerHTML" }).finally(() => source.remove());
@@ -67,12 +76,16 @@
   }
 
   form.addEventListener("htmx:before:request", ({ target }) => {
-    if (target === form) sent = { text: box.value, files: [...files.children] };
+    if (target !== form) return;
+    sent = { text: box.value, files: [...files.children] };
+    unconfirmed = { key: form.elements.key.value, chatUrl: form.dataset.chatUrl };
+    saveDraft();
   });
 
   // The server opens the stream only after it has committed the question.
   form.addEventListener("htmx:sse:after:connection", () => {
     localStorage.removeItem(draftName());
+    unconfirmed = null;
     if (box.value.startsWith(sent.text)) box.value = box.value.slice(sent.text.length);
     for (const file of sent.files) file.remove();
     form.elements.key.value = crypto.getRandomValues(new Uint32Array(3)).join("-");
@@ -87,6 +100,10 @@
   form.addEventListener("htmx:finally:request", ({ target, detail: { ctx } }) => {
     if (target !== form) return;
     sent = null;
+    if (unconfirmed && ctx.response?.status < 500) {
+      unconfirmed = null;
+      saveDraft();
+    }
     sendWhenFree &&= ctx.response?.status === 200;
     setTimeout(sendIfWaiting);
   });
@@ -152,6 +169,10 @@
   });
 
   box.addEventListener("input", saveDraft);
+  // Another tab on this chat has sent its own text, which must not cost this tab its draft.
+  addEventListener("storage", ({ key, newValue, oldValue }) => {
+    if (key === draftName() && !newValue && box.value && JSON.parse(oldValue).text !== box.value) saveDraft();
+  });
   restoreDraft();
   if (hasKeyboard) box.focus({ preventScroll: true });
 })();

@@ -86,7 +86,10 @@
   });
 
   delegate("htmx:after:request", ".panel", (panel, { detail: { ctx } }) => {
-    if (ctx.response.status === 204) setTimeout(() => panel.replaceChildren());
+    if (ctx.response.status !== 204) return;
+    setTimeout(() => panel.replaceChildren());
+    // Deleting the first turn changes the title.
+    htmx.trigger("#frame", "refresh");
   });
 
   delegate("htmx:response:error", "#updates", (_, { detail: { ctx } }) => {

@@ -96,7 +96,7 @@ PATHS = {
     "send and answer": (40, Reader.say),
     "rename, and index that": (16, Reader.rename),
     "regenerate, and index that": (70, Reader.regenerate),
-    "delete a turn": (12, lambda me: me.post(me.at(me.middle, "/delete"), headers=HTMX)),
+    "delete a turn": (18, lambda me: me.post(me.at(me.middle, "/delete"), headers=HTMX)),
 }
 
 

@@ -1,6 +1,5 @@
 """Opening, listing and arranging chats."""
 
-import secrets
 
 from flask import Blueprint, g, redirect, render_template, request, session, url_for
 from flask.typing import ResponseReturnValue
@@ -13,7 +12,7 @@ from models import Chat
 from providers import catalogue
 from views.history import make_current
 from views.updates import changed_header
-from views.web import is_htmx, me, number, owned_chat_or_404, see_other, submitted
+from views.web import is_htmx, me, new_key, number, owned_chat_or_404, see_other, submitted
 
 bp = Blueprint("chats", __name__)
 
@@ -26,7 +25,7 @@ def resume() -> ResponseReturnValue:
 
 @bp.get("/new")
 def new() -> ResponseReturnValue:
-    chat = Chat(id=Chat.mint_id(), user=me(), private=bool(request.args.get("private")))
+    chat = Chat(id=Chat.mint_id(), user=me(), private=request.args.get("private") == "1")
     return _page(chat, stretch=stretches.Stretch([], {}), is_new=True)
 
 
@@ -51,7 +50,7 @@ def _page(chat: Chat, **shown: object) -> str:
         model=model_of(chat),
         models=catalogue().choices(),
         model_withdrawn=is_withdrawn(chat.model),
-        key=secrets.token_hex(12),
+        key=new_key(),
         **shown,
     )
 

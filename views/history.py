@@ -2,11 +2,11 @@
 
 from flask import abort, g, request, session
 
-from chat import listing
+from chat import listing, preferences
 from database import db
 from memory import current_memory
 from models import Chat
-from views.web import me
+from views.web import me, submitted
 
 ENDPOINTS = {"chats.show", "turns.create"}
 
@@ -19,7 +19,7 @@ def load_history() -> None:
     if chat := listing.find(me(), chat_id):
         g.chat, g.window = chat, current_memory().load(chat)
     elif request.form.get("new") and db.session.get(Chat, chat_id) is None:
-        g.chat = Chat(id=chat_id, user=me(), user_id=me().id, private=bool(request.form.get("private")))
+        g.chat = preferences.new_chat(me(), chat_id, submitted())
     else:
         abort(404)
 

@@ -1,6 +1,5 @@
 """Sending a message, reading turns, and steering a reply."""
 
-import secrets
 
 from flask import Blueprint, g, render_template, request
 from flask.typing import ResponseReturnValue
@@ -12,7 +11,7 @@ from memory import current_memory
 from providers import catalogue
 from views import updates
 from views.history import make_current
-from views.web import is_htmx, me, number, owned_turn_or_404, see_other
+from views.web import is_htmx, me, new_key, number, owned_turn_or_404, see_other, sent_key
 
 bp = Blueprint("turns", __name__, url_prefix="/c/<chat:chat_id>/turns")
 
@@ -36,7 +35,7 @@ def _draft() -> asking.Draft:
     ]
     return asking.Draft(
         text=form.get("message", ""),
-        key=form.get("key") or secrets.token_hex(12),
+        key=sent_key(),
         after_id=form.get("after", type=number),
         files=uploaded + uploading,
         model=checked_model(form.get("model", "")),
@@ -54,7 +53,7 @@ def show(chat_id: str, turn_id: int) -> ResponseReturnValue:
         remembered=remembered_for(turn),
         model=model_of(turn.chat),
         models=catalogue().choices(),
-        key=secrets.token_hex(12),
+        key=new_key(),
     )
 
 
@@ -81,13 +80,13 @@ def index(chat_id: str, turn_id: int, direction: str) -> ResponseReturnValue:
 @bp.post("/<int:turn_id>/stop")
 def stop(chat_id: str, turn_id: int) -> ResponseReturnValue:
     turn = owned_turn_or_404(chat_id, turn_id)
-    stopping.stop(turn.chat, only=turn)
+    stopping.stop(turn.chat, only={turn.id})
     return updates.changed(chat_id)
 
 
 @bp.post("/<int:turn_id>/retry")
 def retry(chat_id: str, turn_id: int) -> ResponseReturnValue:
-    asking.retry(owned_turn_or_404(chat_id, turn_id), request.form.get("key", ""))
+    asking.retry(owned_turn_or_404(chat_id, turn_id), sent_key())
     return updates.changed(chat_id)
 
 

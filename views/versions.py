@@ -1,6 +1,5 @@
 """Editing a question, regenerating an answer, and moving between the versions."""
 
-import secrets
 
 from flask import Blueprint, render_template, request
 from flask.typing import ResponseReturnValue
@@ -8,7 +7,7 @@ from flask.typing import ResponseReturnValue
 from chat import asking, branches
 from chat.choices import checked_model
 from views import updates
-from views.web import is_htmx, owned_turn_or_404
+from views.web import is_htmx, new_key, owned_turn_or_404, sent_key
 
 bp = Blueprint("versions", __name__, url_prefix="/c/<chat:chat_id>/turns/<int:turn_id>")
 
@@ -17,12 +16,12 @@ bp = Blueprint("versions", __name__, url_prefix="/c/<chat:chat_id>/turns/<int:tu
 def new(chat_id: str, turn_id: int) -> ResponseReturnValue:
     turn = owned_turn_or_404(chat_id, turn_id)
     template = "versions/_form.html" if is_htmx() else "versions/new.html"
-    return render_template(template, chat=turn.chat, turn=turn, key=secrets.token_hex(12))
+    return render_template(template, chat=turn.chat, turn=turn, key=new_key())
 
 
 @bp.post("/edit")
 def edit(chat_id: str, turn_id: int) -> ResponseReturnValue:
-    draft = asking.Draft(request.form.get("question", ""), request.form.get("key", ""))
+    draft = asking.Draft(request.form.get("question", ""), sent_key())
     asking.edit(owned_turn_or_404(chat_id, turn_id), draft)
     return updates.changed(chat_id)
 
@@ -30,7 +29,7 @@ def edit(chat_id: str, turn_id: int) -> ResponseReturnValue:
 @bp.post("/regenerate")
 def regenerate(chat_id: str, turn_id: int) -> ResponseReturnValue:
     turn = owned_turn_or_404(chat_id, turn_id)
-    asking.regenerate(turn, request.form.get("key", ""), checked_model(request.form.get("model", "")))
+    asking.regenerate(turn, sent_key(), checked_model(request.form.get("model", "")))
     return updates.changed(chat_id)
 
 

@@ -1,5 +1,6 @@
 """What every view needs: who is asking, how, and for which of their own things."""
 
+import secrets
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -53,6 +54,15 @@ def is_htmx() -> bool:
 
 def see_other(endpoint: str, **values: Any) -> Response:
     return redirect(url_for(endpoint, **values), 303)
+
+
+def new_key() -> str:
+    """Names one sending of a form, so that a double submit can be told from a second one."""
+    return secrets.token_hex(12)
+
+
+def sent_key() -> str:
+    return request.form.get("key") or new_key()
 
 
 def submitted() -> dict[str, str]:

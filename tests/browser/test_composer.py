@@ -148,3 +148,41 @@ def test_choosing_a_model_applies_to_regenerate_at_once(page, stand_in):
 
     expect(page.locator("[data-status=done] .pager")).to_have_text("2/2")
     assert f"gemini:{stand_in.last.model}" == other
+
+
+def test_two_tabs_neither_swallow_a_message_nor_erase_a_draft(page):
+    ask(page, "hello")
+    page.fill(BOX, "continue")
+    other = page.context.new_page()
+    other.goto(page.url)
+    expect(other.locator(BOX)).to_have_value("continue")
+
+    ask(page, "continue")
+    other.press(BOX, "Enter")
+    expect(other.locator("[data-status=done] .question")).to_have_text(["hello", "continue", "continue"])
+
+    other.fill(BOX, "half a thought")
+    expect(page.locator(".turn")).to_have_count(3)
+    ask(page, "something else")
+    other.reload()
+    expect(other.locator(BOX)).to_have_value("half a thought")
+
+
+def test_sending_again_after_a_lost_response_makes_no_second_chat_or_turn(page, stand_in):
+    def lose_the_response(route):
+        route.fetch()
+        route.abort()
+
+    page.route("**/turns", lose_the_response, times=1)
+    page.fill(BOX, "only once")
+    page.press(BOX, "Enter")
+    expect(page.locator("#toast")).to_contain_text("could not be reached")
+
+    page.reload()
+    page.wait_for_url("**/c/*")
+    page.press(BOX, "Enter")
+
+    expect(page.locator(BOX)).to_have_value("")
+    expect(page.locator(".question")).to_have_text(["only once"])
+    assert len(stand_in.requests) == 1
+    page.errors.clear()

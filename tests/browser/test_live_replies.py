@@ -169,8 +169,8 @@ def test_messages_from_two_tabs_wait_in_order_and_both_tabs_catch_up(page, stand
 
 
 def test_an_idle_tab_holds_no_connection_yet_learns_of_a_deleted_turn(page):
-    ask(page, "keep")
     turn = ask(page, "drop")
+    ask(page, "keep")
     other = page.context.new_page()
     with other.expect_response("**/c/*/updates*") as poll:
         other.goto(page.url)
@@ -182,6 +182,7 @@ def test_an_idle_tab_holds_no_connection_yet_learns_of_a_deleted_turn(page):
 
     for tab in (page, other):
         expect(tab.locator(".question")).to_have_text(["keep"])
+    expect(page.locator("h1")).to_have_text("keep")
 
 
 def test_streaming_keeps_a_selection_and_ends_in_the_same_html_as_a_reload(page, stand_in):

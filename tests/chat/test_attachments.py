@@ -2,6 +2,7 @@
 
 import io
 from pathlib import Path
+from threading import Event
 
 import pytest
 
@@ -40,10 +41,15 @@ def test_files_reach_the_model_and_stay_past_the_window(ada, start_app, stand_in
     assert "3 files are given to the model" in ada.open().text
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "gb18030"])
-def test_a_text_file_reads_the_same_however_it_was_saved(ada, stand_in, encoding):
-    text = "周六下午去图书馆还书，然后买燕麦奶。\n晚上给妈妈打电话，问她身体怎么样。"
-
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        *[("姓名,年龄\n张三,30", encoding) for encoding in ("utf-8", "utf-8-sig", "utf-16", "gbk")],
+        ("├── src\n│   └── a.py", "utf-8"),
+        ("GIFT,price\ncafé,£3", "utf-8"),
+    ],
+)
+def test_a_text_file_reads_the_same_however_it_was_saved(ada, stand_in, text, encoding):
     ada.ask("读一下", files=upload("备忘.txt", text.replace("\n", "\r\n").encode(encoding)))
 
     assert f"'备忘.txt']\n{text}\n" in stand_in.last.text
@@ -116,6 +122,7 @@ def test_the_page_shows_when_older_files_no_longer_fit(ada, start_app, stand_in)
     ("name", "data", "status", "why"),
     [
         ("a.zip", b"PK\x03\x04" + bytes(range(256)) * 4, 415, "not an image"),
+        ("prices.csv", "café,£3".encode("cp1252"), 415, "UTF-8"),
         ("empty.txt", b"", 415, "is empty"),
         ("big.png", PNG + bytes(20 * 1024 * 1024), 413, "20 MB"),
         ("a.pdf", PDF, 415, "cannot read a.pdf"),
@@ -137,7 +144,7 @@ def test_what_the_model_cannot_take_is_refused_with_the_message_kept(
 
 def test_versions_share_a_file_until_the_last_of_them_is_deleted(ada, stand_in, stored):
     first = ada.ask("look", files=upload("cat.png", PNG))
-    first.press("Regenerate")
+    ada.post(f"{first.url}/edit", data={"question": "look again"})
     second = ada.settled().turns[0]
     assert stand_in.last.files == [("image/png", PNG)]
 
@@ -145,6 +152,33 @@ def test_versions_share_a_file_until_the_last_of_them_is_deleted(ada, stand_in, 
     assert len(stored()) == 1
     ada.post(f"{second.url}/delete")
     assert stored() == []
+
+
+def test_a_file_removed_during_a_reply_is_gone_from_every_version(ada, stand_in):
+    first = ada.ask("look", files=upload("cat.png", PNG))
+    stand_in.will("I see", go_on := Event())
+    first.press("Regenerate")
+    ada.until(lambda page: page.turns[0].answer == "I see")
+    ada.open(f"{ada.chat_url}/settings").form("Remove").submit()
+    ada.open()
+    go_on.set()
+
+    ada.ask("next")
+    assert stand_in.last.files == []
+    ada.open().turns[0].press("Previous version")
+    ada.ask("next")
+    assert stand_in.last.files == []
+
+
+def test_a_forgotten_turns_file_does_not_come_back_with_a_new_version(ada, stand_in):
+    turn = ada.ask("look", files=upload("cat.png", PNG))
+    ada.post(f"{turn.url}/forget")
+
+    assert ada.post(f"{turn.url}/regenerate").status_code == 409
+    ada.post(f"{turn.url}/edit", data={"question": "never mind"})
+    ada.settled()
+
+    assert (stand_in.last.messages, stand_in.last.files) == ([("user", "never mind")], [])
 
 
 def test_a_file_on_another_branch_is_not_sent(ada, stand_in):

@@ -1,8 +1,12 @@
 """Notes, instructions, forgetting, and showing what the model was given."""
 
+from threading import Event
+
 import pytest
 
 from database import now
+from tests.servers import eventually
+from tests.stand_in import Fail
 
 
 def ask_anew(visitor, text, private=False):
@@ -133,3 +137,35 @@ def test_what_it_remembered_links_to_each_source_and_shows_what_is_gone(ada, sta
     after = ada.open(turn.url).text
     assert "I am allergic to peanuts" not in after
     assert "Forgotten" in after
+
+
+def test_what_is_forgotten_during_a_wait_is_not_in_the_next_try(ada, stand_in):
+    secret = ada.ask("my pin is 4711")
+    stand_in.will(go_on := Event(), Fail("overloaded"))
+    ada.send("hello")
+    eventually(lambda: len(stand_in.requests) == 2)
+
+    ada.post(f"{secret.url}/forget")
+    go_on.set()
+    ada.settled()
+
+    assert stand_in.last.messages == [("user", "hello")]
+
+
+def test_a_note_can_be_written_again_while_its_first_source_is_in_the_bin(ada):
+    ada.post(f"{ada.ask('I avoid peanuts').url}/remember")
+    ada.post(f"{ada.chat_url}/delete")
+
+    ada.post("/memory/notes", data={"text": "I avoid peanuts"})
+
+    assert ada.open("/memory").text.count("I avoid peanuts") == 1
+
+
+def test_a_new_chat_can_start_with_instructions_and_without_recall(ada, stand_in):
+    ada.ask("My boat is called Heron")
+    ada.new_chat()
+
+    ada.ask("What is my boat called?", instructions="Talk like a sailor.", recall_on="0")
+
+    assert "sailor" in stand_in.last.system
+    assert "Heron" not in stand_in.last.text

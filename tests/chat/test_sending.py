@@ -194,3 +194,7 @@ def test_a_chat_does_not_move_to_another_provider_unannounced(ada, start_app, st
     assert "no longer set up here" in page.text
     assert page.composer.submit(message="more", model="openai:llama").status_code == 422
     assert len(stand_in.requests) == 1
+
+
+def test_a_first_message_with_nothing_visible_is_untitled(ada):
+    assert ada.ask("\0").page.html.h1.text == "Untitled"

@@ -131,3 +131,28 @@ def test_a_deleted_turn_leaves_no_copy_in_the_data_folder(ada, environment):
 
     files = Path(environment["FORGETMENOT_DATA_DIR"]).glob("*.*")
     assert [file.name for file in files if b"hunter2" in file.read_bytes()] == []
+
+
+def test_deleting_a_turn_takes_its_regenerations_too(ada, stand_in):
+    url = ada.ask("password hunter2").url
+    for _ in range(2):
+        ada.post(f"{url}/regenerate")
+        turn = ada.settled().turns[0]
+    assert "3/3" in turn.text
+
+    ada.post(f"{turn.url}/delete")
+    ada.ask("next")
+
+    assert stand_in.last.messages == [("user", "next")]
+
+
+def test_a_version_that_is_refused_stops_nothing(ada, start_app, stand_in):
+    ada = ada.on(start_app(messages_per_minute=2))
+    first = ada.ask("a")
+    stand_in.will(go_on := Event(), "done")
+    ada.send("b")
+
+    assert first.form("Regenerate").submit().status_code == 429
+    go_on.set()
+
+    assert [turn.status for turn in ada.settled().turns] == ["done", "done"]
