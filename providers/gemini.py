@@ -1,7 +1,6 @@
 """Gemini, through google-genai."""
 
 import base64
-import json
 import re
 from collections.abc import Generator, Iterator
 from dataclasses import replace
@@ -85,11 +84,17 @@ class Gemini(Remote["Client"]):
         return replace(model, label=entry.display_name or model.name, context_tokens=limit - room)
 
     def _reply(self, client: "Client", request: Request) -> Generator[Piece | Finished]:
-        # This is the call beneath `generate_content_stream`, which builds a tree of pydantic objects from
+        from google.genai.errors import APIError
+
+        # These are the calls beneath `generate_content_stream`, which builds a tree of pydantic objects from
         # every chunk and every turn of history, at twice the CPU or more. The SDK's version is pinned.
+        api = client._api_client
         path = f"models/{quote(request.model, safe='')}:streamGenerateContent?alt=sse"
-        for response in client._api_client.request_streamed("post", path, _body(request)):
-            yield from _pieces(json.loads(response.body or "{}"))
+        response = api._request(api._build_request("post", path, _body(request)), stream=True)
+        for chunk in response.segments():
+            if "error" in chunk:
+                APIError.raise_error(chunk["error"].get("code"), chunk, response)  # type: ignore[arg-type]
+            yield from _pieces(chunk)
 
     def _refusal(self, error: Exception) -> ProviderError | None:
         from google.genai.errors import APIError
