@@ -1,6 +1,5 @@
 """Opening, listing and arranging chats."""
 
-
 from flask import Blueprint, g, redirect, render_template, request, session, url_for
 from flask.typing import ResponseReturnValue
 

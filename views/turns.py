@@ -1,6 +1,5 @@
 """Sending a message, reading turns, and steering a reply."""
 
-
 from flask import Blueprint, g, render_template, request
 from flask.typing import ResponseReturnValue
 

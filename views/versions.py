@@ -1,6 +1,5 @@
 """Editing a question, regenerating an answer, and moving between the versions."""
 
-
 from flask import Blueprint, render_template, request
 from flask.typing import ResponseReturnValue
 

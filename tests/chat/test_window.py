@@ -5,6 +5,7 @@ from threading import Event
 import pytest
 
 from memory import Memory
+from tests.servers import eventually
 from tests.stand_in import Fail, Finish, Thought
 from tests.visitor import Visitor
 
@@ -82,13 +83,14 @@ def test_a_new_device_opens_the_latest_ordinary_chat(ada, app):
     assert Visitor(app, "ada").open("/").questions == ["ordinary"]
 
 
-def test_consecutive_messages_are_served_from_the_dict(ada, reads):
-    ada.ask("first")
-    reads.clear()
+def test_consecutive_messages_are_served_from_the_dict(ada, reads, stand_in, caplog):
+    for n in range(1, 14):
+        ada.send(f"q{n}")
+        # Not by polling the page, which could land between a commit and its append.
+        eventually(lambda: caplog.text.count("outcome=done") == n)  # noqa: B023
 
-    hold_a_chat(ada, 12)
-
-    assert reads == []
+    assert stand_in.last.messages == [*pairs(range(3, 13)), ("user", "q13")]
+    assert len(reads) == 1
 
 
 def test_the_hook_loads_a_window_in_one_write(ada, start_app, monkeypatch):
