@@ -1,12 +1,14 @@
 """Every setting, declared and validated once. `docs/settings.md` is generated from this file."""
 
 import contextlib
+import os
 import secrets
 from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
 import platformdirs
+from dotenv import dotenv_values
 from flask import current_app
 from pydantic import AfterValidator, Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
@@ -18,6 +20,8 @@ from refusal import Refusal
 MESSAGE_CHARACTERS = 200_000
 ATTACHMENT_BYTES = 20 * 1024 * 1024
 BYTES_PER_TOKEN = 4
+# People who cannot reach Google or Hugging Face put these in .env, where no library would look.
+READ_BY_LIBRARIES = {"ALL_PROXY", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "HF_ENDPOINT"}
 
 
 def _web_address(address: str) -> str:
@@ -162,6 +166,9 @@ def variable_for(field: str) -> str:
 def load_settings(**overrides: Any) -> Settings:
     """Read the environment and `.env`, refusing a wrong value by name without repeating it."""
     try:
+        for name, value in dotenv_values(".env", encoding="utf-8-sig").items():
+            if value and name.upper() in READ_BY_LIBRARIES:
+                os.environ.setdefault(name, value)
         return Settings(**overrides)
     except ValidationError as error:
         first = error.errors()[0]
