@@ -112,15 +112,17 @@ def browser(run):
 def cpu(run, rounds=2):
     def per_turn(server, people):
         crowd.ask(server, run.model, people, chats_each=1)
-        before = server.settle()
+        before, helper_before = server.settle(), run.ours.helper_cpu_seconds()
         outcomes = [crowd.ask(server, run.model, people, chats_each=1) for _ in range(rounds)]
-        return 1000 * (server.settle() - before) / (rounds * len(people)), outcomes
+        spent = server.settle() - before, run.ours.helper_cpu_seconds() - helper_before
+        return *(1000 * seconds / (rounds * len(people)) for seconds in spent), outcomes[-1]
 
     run.model.pace(100, 0.02)
-    results = [per_turn(server, people) for server, people in run.crowds.items()]
-    report("Server CPU per turn, 50 streams of 100 chunks", "ms", [spent for spent, _ in results], 3)
-    for server, (_, outcomes) in zip(run.servers, results, strict=True):
-        describe(f"  {server.name}, last round", outcomes[-1])
+    totals, embedding, outcomes = zip(*(per_turn(*each) for each in run.crowds.items()), strict=True)
+    report("Server CPU per turn, 50 streams of 100 chunks", "ms", totals, 3)
+    report("  of which the embedding model", "ms", embedding[:1], None)
+    for server, outcome in zip(run.servers, outcomes, strict=True):
+        describe(f"  {server.name}, last round", outcome)
 
 
 def streams(run):

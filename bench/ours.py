@@ -60,6 +60,10 @@ class Ours(Contender, Server):
         with self.installation() as app:
             list(app.extensions["local"].wait_for_embedder())
 
+    def helper_cpu_seconds(self):
+        helpers = [process for process in self.processes() if "local.server" in process.cmdline()]
+        return sum(sum(process.cpu_times()[:2]) for process in helpers)
+
     def admit(self, person, context):
         context.add_cookies(
             [{"name": "forgetmenot", "value": person.client.cookies["forgetmenot"], "url": self.url}]
@@ -105,7 +109,7 @@ def _store(user, histories):
         Change.record_chats(user.id, [chat.id for chat in chats], grown=0)
         # Embedding so much would take most of an hour, so old turns get random vectors.
         key = {"user_id": user.id, "model": EMBEDDING_MODEL, "batch": 1}
-        for batch in entries.turns(user.id):
+        for batch in list(entries.turns(user.id)):
             db.session.connection().execute(insert(Embedding).values(key), list(map(random_embedding, batch)))
         db.session.add(Bookmark(**key, change=len(chats) + 1, turn_id=0))
     return chats
