@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, TypeVar
 
 from flask import Flask
 from flask_sqlalchemy import SQLAlchemy
@@ -17,6 +17,7 @@ from sqlalchemy import (
     Dialect,
     Integer,
     MetaData,
+    Select,
     String,
     Text,
     TypeDecorator,
@@ -28,6 +29,8 @@ from sqlalchemy.exc import InterfaceError, OperationalError, TimeoutError
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.orm import DeclarativeBase
 from sqlalchemy.sql.functions import FunctionElement
+
+Query = TypeVar("Query", bound=Select[*tuple[Any, ...]])
 
 WRITE_WAIT_SECONDS = 20
 # Only readers use SQLite's own wait, and they need it only while the log is being recovered.
@@ -152,6 +155,11 @@ def writing() -> Iterator[None]:
         raise
     finally:
         session.info["writing"] = False
+
+
+def by_index(query: Query, table: type[Base], index: str) -> Query:
+    """Have MariaDB start where a range does. Left to itself, it walks there from the index's nearest end."""
+    return query.with_hint(table, f"FORCE INDEX ({index})", "mysql")
 
 
 def rows_changed(statement: Update | Delete, parameters: dict[str, Any] | None = None) -> int:

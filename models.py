@@ -24,7 +24,7 @@ from sqlalchemy import (
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from config import current_settings
-from database import FRESH, TABLE_OPTIONS, Base, LongText, db, now, rows_changed
+from database import FRESH, TABLE_OPTIONS, Base, LongText, by_index, db, now, rows_changed
 
 TITLE_CHARACTERS = 120
 
@@ -153,6 +153,7 @@ class Chat(Base):
         batch = 24
         while turn_id is not None:
             older = select(Turn).where(Turn.chat_id == self.id, Turn.id <= turn_id).order_by(Turn.id.desc())
+            older = by_index(older, Turn, "ix_turns_chat_id_id_parent_id")
             turns = db.session.scalars(older.limit(batch), execution_options=FRESH).all()
             if not turns or turns[0].id != turn_id:
                 return

@@ -9,7 +9,7 @@ from flask_babel import format_date
 from flask_babel import gettext as _
 from sqlalchemy import Row, bindparam, select, tuple_
 
-from database import FRESH, db, now
+from database import FRESH, by_index, db, now
 from models import Chat, User
 
 CHATS_PER_PAGE = 40
@@ -60,6 +60,10 @@ def page(user: User, shelf: Shelf = "chats", after: Chat | None = None) -> Listi
     order = (Chat.pinned, Chat.active_at, Chat.id)
     if after:
         chats = chats.where(tuple_(*order) < (after.pinned, after.active_at, after.id))
+    if after and not after.pinned:
+        # MariaDB sees no range in a comparison of tuples, so this says the same again.
+        chats = chats.filter_by(pinned=False).where(Chat.active_at <= after.active_at)
+        chats = by_index(chats, Chat, "ix_chats_user_id_archived_binned_at_pinned_active_at_id")
     rows = db.session.execute(chats.order_by(*(key.desc() for key in order)).limit(CHATS_PER_PAGE + 1)).all()
     shown, zone = rows[:CHATS_PER_PAGE], user.zone
     today = now().astimezone(zone).date()

@@ -8,7 +8,7 @@ from sqlalchemy import bindparam, select
 from sqlalchemy.orm.attributes import set_committed_value
 
 from chat.branches import path_down
-from database import FRESH, db
+from database import FRESH, by_index, db
 from models import Attachment, Chat, Turn
 
 TURNS = 20
@@ -18,8 +18,10 @@ CHARACTERS = 150_000
 _IN_CHAT = select(Turn).filter_by(chat_id=bindparam("chat"))
 _ONE = _IN_CHAT.filter_by(id=bindparam("turn"))
 # An equality, unlike a bare column, lets both databases use the index.
-_ONWARD = (
-    _IN_CHAT.filter_by(on_branch=True).where(Turn.id >= bindparam("turn")).order_by(Turn.id).limit(TURNS + 1)
+_ONWARD = by_index(
+    _IN_CHAT.filter_by(on_branch=True).where(Turn.id >= bindparam("turn")).order_by(Turn.id).limit(TURNS + 1),
+    Turn,
+    "ix_turns_chat_id_on_branch_id",
 )
 _LINKS = _IN_CHAT.with_only_columns(Turn.id, Turn.parent_id)
 _CHILDREN = _LINKS.where(Turn.parent_id.in_(bindparam("parents")))

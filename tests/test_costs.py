@@ -111,6 +111,21 @@ def test_hot_paths_make_few_queries_and_cost_no_more_with_a_long_history(reader)
     assert {name: (few[name], many[name]) for name in grown} == {}
 
 
+@pytest.mark.parametrize("database_url", ["mariadb"], indirect=True)
+def test_mariadb_goes_straight_to_the_middle_of_a_long_history(reader, mariadb):
+    def rows_read():
+        with mariadb.connect() as connection, connection.cursor() as cursor:
+            cursor.execute("SHOW GLOBAL STATUS WHERE variable_name RLIKE 'Handler_(read|icp_attempts)'")
+            return sum(int(count) for _, count in cursor)
+
+    ada = reader("ada", turns=2000, chats=300)
+
+    for name in "jump to the middle", "older turns", "newer turns", "end of the chat list":
+        before = rows_read()
+        assert PATHS[name][1](ada).status_code == 200
+        assert rows_read() - before < 250, name
+
+
 def test_a_reply_of_many_chunks_makes_no_more_queries_than_one_of_few(reader, stand_in):
     ada, bo = reader("ada", turns=2, chats=1), reader("bo", turns=2, chats=1)
     stand_in.will(0.2, "word")
