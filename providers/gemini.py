@@ -93,7 +93,7 @@ class Gemini(Remote["Client"]):
         response = api._request(api._build_request("post", path, _body(request)), stream=True)
         for chunk in response.segments():
             if "error" in chunk:
-                APIError.raise_error(chunk["error"].get("code"), chunk, response)  # type: ignore[arg-type]
+                APIError.raise_error(chunk["error"].get("code"), chunk, response)
             yield from _pieces(chunk)
 
     def _refusal(self, error: Exception) -> ProviderError | None:

@@ -80,7 +80,7 @@ def turns(user_id: int, ids: Collection[int] | None = None) -> Iterator[list[Ent
         documents[attachment.turn_id].append(Document(attachment))
     with db.session.execute(_turns(some), chosen) as result:
         for rows in result.partitions():
-            yield [Entry(*row, tuple(documents.get(row.id, ()))) for row in rows]
+            yield [Entry._make((*row, tuple(documents.get(row.id, ())))) for row in rows]
 
 
 def recallable(user_id: int, ids: Collection[int]) -> list[Entry]:

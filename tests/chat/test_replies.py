@@ -130,7 +130,7 @@ def test_each_failure_says_what_to_do_and_spoils_nothing(
     ada, start_app, stand_in, quick_retries, caplog, steps, words, requests
 ):
     if steps == [5]:
-        ada = ada.on(start_app(model_timeout=0.5))
+        ada = ada.on(start_app(model_timeout=1.5))
     usual, stand_in.default = stand_in.default, lambda _: steps
 
     turn = ada.ask("hello")

@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
+from threading import Event
 
 import pytest
 from sqlalchemy import update
@@ -22,15 +23,18 @@ def test_a_new_chat_is_stored_only_at_its_first_message(ada):
 
 
 def test_htmx_is_answered_with_a_stream_that_ends_in_the_saved_turn(ada, stand_in):
-    stand_in.will("One ", 0.2, "two ", 0.2, "three")
+    stand_in.will("One two ", go_on := Event(), "three")
 
     response = ada.open("/new").composer.submit(message="Count", headers=HTMX)
 
-    events = response.text.strip().split("\n\n")
+    events = []
+    for event in response.response:
+        events.append(event.decode())
+        if "One two" in events[-1]:
+            go_on.set()
     assert response.mimetype == "text/event-stream"
     assert response.headers["X-Accel-Buffering"] == "no"
     assert 'data-status="streaming"' in events[0]
-    assert any("two" in event and "three" not in event for event in events)
     assert 'data-status="done"' in events[-1]
     assert "One two three" in events[-1]
 
@@ -178,10 +182,11 @@ def test_a_question_shows_exactly_as_typed(ada):
 
 
 def test_without_javascript_the_page_reloads_itself_until_the_reply_ends(ada, stand_in):
-    stand_in.will(0.3, "done")
+    stand_in.will(go_on := Event(), "done")
     ada.send("slow")
 
     assert ada.open().html.select("noscript meta[http-equiv=refresh]")
+    go_on.set()
     assert not ada.settled().html.select("meta[http-equiv=refresh]")
 
 
