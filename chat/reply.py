@@ -1,5 +1,6 @@
 """One running reply: its talk with the model, and its text so far for whoever is watching."""
 
+import logging
 import math
 import time
 from contextlib import closing
@@ -12,10 +13,12 @@ from sqlalchemy.orm import joinedload
 
 from chat import prompt
 from config import BYTES_PER_TOKEN
-from database import db, whole_characters
+from database import OUTAGES, db, whole_characters
 from models import Chat, Turn
 from providers import catalogue
 from providers.base import Downloading, Fault, Hangup, Model, ProviderError, Receipt
+
+log = logging.getLogger(__name__)
 
 RETRY_WAITS = (1, 2, 4, 6, 7)
 LONGEST_RETRYING = 60
@@ -79,7 +82,7 @@ class Reply:
         """Talk to the model until it finishes or the user hangs up. Raises `ProviderError`."""
         model, waits, waited = self.model, list(RETRY_WAITS), 0.0
         # Each attempt has a fresh prompt, in case something was forgotten or deleted during the wait.
-        while not self.hangup.is_set() and (asked := self._build_prompt(model)):
+        while asked := self._build_prompt(model):
             self.prompt = asked
             try:
                 self._listen(asked)
@@ -100,12 +103,18 @@ class Reply:
             self._count_down(wait)
 
     def _build_prompt(self, model: Model) -> prompt.Prompt | None:
-        try:
-            turn = db.session.scalar(_ASKED, {"turn": self.turn_id})
-            return prompt.build(turn, model) if turn else None
-        finally:
-            # A reply can take minutes, and must not keep a connection from the pool meanwhile.
-            db.session.close()
+        """Waits for a database that is away or swamped. None if the turn was deleted or stopped."""
+        while not self.hangup.is_set():
+            try:
+                turn = db.session.scalar(_ASKED, {"turn": self.turn_id})
+                return prompt.build(turn, model) if turn else None
+            except OUTAGES:
+                log.warning("Reply %s is waiting for the database", self.turn_id)
+            finally:
+                # A reply can take minutes, and must not keep a connection from the pool meanwhile.
+                db.session.close()
+            self.hangup.wait(1)
+        return None
 
     def _count_down(self, seconds: float) -> None:
         deadline = time.monotonic() + seconds

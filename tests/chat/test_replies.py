@@ -4,8 +4,9 @@ import time
 from threading import Event
 
 import pytest
-from sqlalchemy import update
+from sqlalchemy import exc, update
 
+from chat import prompt
 from chat.faults import EXPLANATIONS
 from database import db, writing
 from models import Turn
@@ -156,6 +157,18 @@ def test_a_passing_fault_is_retried_after_the_wait_that_the_service_asks_for(ada
     assert second.at - first.at >= 2
     assert "Trying again in 2 s" in events
     assert ada.open("/").turns[0].status == "done"
+
+
+def test_a_reply_waits_for_a_swamped_database_instead_of_failing(ada, monkeypatch):
+    build = prompt.build
+
+    def fail_once(*_):
+        monkeypatch.setattr(prompt, "build", build)
+        raise exc.TimeoutError
+
+    monkeypatch.setattr(prompt, "build", fail_once)
+
+    assert ada.ask("hello").answer == "Answer to: hello"
 
 
 @pytest.mark.both_databases
