@@ -1,12 +1,12 @@
 """The before-request hook that loads a chat's history before it is opened or any message is accepted."""
 
-from flask import abort, g, request, session
+from flask import g, request, session
 
-from chat import listing, preferences
+from chat import preferences
 from database import db
 from memory import current_memory
 from models import Chat
-from views.web import me, submitted
+from views.web import me, owned_chat_or_404, submitted
 
 ENDPOINTS = {"chats.show", "turns.create"}
 
@@ -16,12 +16,12 @@ def load_history() -> None:
     if request.endpoint not in ENDPOINTS or request.view_args is None:
         return
     chat_id = request.view_args["chat_id"]
-    if chat := listing.find(me(), chat_id):
-        g.chat, g.window = chat, current_memory().load(chat)
-    elif request.form.get("new") and db.session.get(Chat, chat_id) is None:
+    # In this order, a chat that a double submit stores between the two reads is still found.
+    if request.form.get("new") and db.session.get(Chat, chat_id) is None:
         g.chat = preferences.new_chat(me(), chat_id, submitted())
     else:
-        abort(404)
+        g.chat = owned_chat_or_404(chat_id)
+        g.window = current_memory().load(g.chat)
 
 
 def make_current(chat: Chat) -> None:
