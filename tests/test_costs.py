@@ -74,7 +74,9 @@ class Reader(Visitor):
 
 
 @pytest.fixture
-def reader(environment):
+def reader(environment, stand_in):
+    # With an instant answer, the count would depend on whether the page or the reply got there first.
+    stand_in.default = lambda _: [0.5, "The first plan."]
     app = create_app(serving=False)
     yield lambda name, turns, chats: Reader(app, name, turns, chats)
     close_app(app)
@@ -128,8 +130,8 @@ def test_mariadb_goes_straight_to_the_middle_of_a_long_history(reader, mariadb):
 
 def test_a_reply_of_many_chunks_makes_no_more_queries_than_one_of_few(reader, stand_in):
     ada, bo = reader("ada", turns=2, chats=1), reader("bo", turns=2, chats=1)
-    stand_in.will(0.2, "word")
-    stand_in.will(0.2, *["word "] * 500)
+    stand_in.will(0.5, "word")
+    stand_in.will(0.5, *["word "] * 500)
 
     few, many = ada.cost_of(Reader.say), bo.cost_of(Reader.say)
 

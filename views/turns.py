@@ -65,6 +65,7 @@ def source(chat_id: str, turn_id: int) -> ResponseReturnValue:
 def index(chat_id: str, turn_id: int, direction: str) -> ResponseReturnValue:
     turn = owned_turn_or_404(chat_id, turn_id)
     chat = turn.chat
+    overview = context.overview(current_memory().load(chat), model_of(chat))
     return render_template(
         "turns/_stretch.html",
         chat=chat,
@@ -72,7 +73,7 @@ def index(chat_id: str, turn_id: int, direction: str) -> ResponseReturnValue:
         if direction == "older"
         else stretches.after(chat, turn),
         direction=direction,
-        overview=context.overview(current_memory().load(chat), model_of(chat)),
+        overview=overview,
     )
 
 

@@ -98,6 +98,8 @@ def _follow(chat_id: str, seen: Seen) -> Iterator[str]:
 
 
 def _catch_up(chat: Chat, seen: Seen) -> tuple[str, Watcher | None]:
+    # Before the turns, because reading a window afresh would unload their attachments.
+    window = current_memory().load(chat)
     stretch = None
     if seen.revision is not None and seen.revision >= chat.reshaped and seen.since_id:
         stretch = stretches.since(chat, seen.since_id)
@@ -110,9 +112,7 @@ def _catch_up(chat: Chat, seen: Seen) -> tuple[str, Watcher | None]:
             else stretches.ending_at(chat, chat.last_turn_id)
         )
     watcher = next((Watcher(chat, turn) for turn in stretch.turns if turn.unfinished), None)
-    overview = (
-        context.overview(current_memory().load(chat), model_of(chat)) if afresh or not watcher else None
-    )
+    overview = context.overview(window, model_of(chat)) if afresh or not watcher else None
     html = render_template(
         "turns/_update.html", chat=chat, stretch=stretch, afresh=afresh, watcher=watcher, overview=overview
     )
