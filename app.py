@@ -10,15 +10,15 @@ import database
 import logs
 import signing_key
 import views
-from background import Routine
+from background import PeriodicJob
 from chat import attachments, bin
-from chat.replies import Replies
 from config import ATTACHMENT_BYTES, Settings, load_settings
 from local import Helper
 from memory import Memory
 from migrations import migrate
 from providers import Catalogue
 from recall import Recall
+from replies.runner import ReplyRunner
 
 
 def create_app(settings: Settings | None = None, *, serving: bool = True) -> Flask:
@@ -35,7 +35,7 @@ def create_app(settings: Settings | None = None, *, serving: bool = True) -> Fla
         SESSION_COOKIE_SAMESITE="Lax",
         SESSION_REFRESH_EACH_REQUEST=False,
         MAX_CONTENT_LENGTH=5 * ATTACHMENT_BYTES,
-        # Far above the longest message, so that a refusal can still hand its text back.
+        # Far above the longest message, so that an error page can still hand its text back.
         MAX_FORM_MEMORY_SIZE=16 * 1024 * 1024,
     )
     if proxies := settings.proxies:
@@ -52,7 +52,7 @@ def create_app(settings: Settings | None = None, *, serving: bool = True) -> Fla
         local=helper,
         models=Catalogue(settings, helper),
         memory=Memory(settings.history_pairs),
-        replies=Replies(app),
+        replies=ReplyRunner(app),
     )
     app.extensions["recall"] = Recall(app)
     views.init_app(app)
@@ -63,7 +63,7 @@ def create_app(settings: Settings | None = None, *, serving: bool = True) -> Fla
 
 def close_app(app: Flask) -> None:
     """End the app's background work, saving running replies as interrupted."""
-    for name in ("tidying", "replies", "recall", "models", "local"):
+    for name in ("expiry", "replies", "recall", "models", "local"):
         if part := app.extensions.get(name):
             part.close()
     with app.app_context():
@@ -79,10 +79,10 @@ def _start_background_work(app: Flask) -> None:
     app.extensions["replies"].start()
     app.extensions["recall"].start()
     app.extensions["models"].warm()
-    app.extensions["tidying"] = Routine(app, tidy, seconds=3600, delay=5)
+    app.extensions["expiry"] = PeriodicJob(app, delete_expired, seconds=3600, delay=5)
 
 
-def tidy() -> None:
+def delete_expired() -> None:
     bin.empty_expired()
     attachments.discard_abandoned()
-    accounts.tidy()
+    accounts.delete_expired()

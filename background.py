@@ -36,7 +36,7 @@ def off_loop(work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
     return result[0]
 
 
-class Routine:
+class PeriodicJob:
     """Runs `job` in an app context every `seconds`, the first time after `delay`, until closed."""
 
     def __init__(self, app: Flask, job: Callable[[], None], *, seconds: float, delay: float = 0) -> None:

@@ -15,7 +15,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 from sqlalchemy import URL, make_url
 from sqlalchemy.exc import ArgumentError
 
-from refusal import Refusal
+from errors import UserError
 
 MESSAGE_CHARACTERS = 200_000
 ATTACHMENT_BYTES = 20 * 1024 * 1024
@@ -134,7 +134,7 @@ class Settings(BaseSettings):
                 folder.mkdir(mode=0o700, parents=True, exist_ok=True)
                 self.data_dir.chmod(0o700)
             except OSError as error:
-                raise Refusal(
+                raise UserError(
                     f"Cannot use the folder {folder}: {error.strerror}. "
                     "Set FORGETMENOT_DATA_DIR and FORGETMENOT_ATTACHMENTS_DIR to folders that you own."
                 ) from error
@@ -174,9 +174,9 @@ def load_settings(**overrides: Any) -> Settings:
         first = error.errors()[0]
         problem = first["msg"].removeprefix("Value error, ").removeprefix("Input ")
         name = variable_for(str(first["loc"][0]))
-        raise Refusal(f"{name} {problem}. Correct it in the environment or in .env.") from None
+        raise UserError(f"{name} {problem}. Correct it in the environment or in .env.") from None
     except UnicodeDecodeError:
-        raise Refusal("The .env file is not UTF-8 text. Save it again as UTF-8.") from None
+        raise UserError("The .env file is not UTF-8 text. Save it again as UTF-8.") from None
 
 
 def current_settings() -> Settings:

@@ -25,7 +25,7 @@ from sqlalchemy import (
     event,
 )
 from sqlalchemy.dialects import mysql
-from sqlalchemy.exc import InterfaceError, OperationalError, TimeoutError
+from sqlalchemy.exc import InterfaceError, OperationalError, PendingRollbackError, TimeoutError
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.orm import DeclarativeBase
 from sqlalchemy.sql.functions import FunctionElement
@@ -155,6 +155,21 @@ def writing() -> Iterator[None]:
         raise
     finally:
         session.info["writing"] = False
+
+
+def release_connection() -> None:
+    """Hand the connection back before a wait, or a few slow requests would use up the pool.
+
+    Rows that were loaded stay usable, and the next query takes a connection again.
+    """
+    session = db.session()
+    if session.info.get("writing"):
+        raise RuntimeError("A transaction must not wait: it holds up other writers")
+    try:
+        session.commit()
+    except (*OUTAGES, PendingRollbackError):
+        # Nothing was being written, so a connection that has died took nothing with it.
+        session.rollback()
 
 
 def by_index(query: Query, table: type[Base], index: str) -> Query:

@@ -15,7 +15,19 @@ from collections.abc import Iterator
 
 from flask import Flask, Response, g, has_app_context, request, request_finished, request_started
 
-OURS = ("app", "accounts", "chat", "commands", "local", "memory", "providers", "recall", "transfer", "views")
+OURS = (
+    "app",
+    "accounts",
+    "chat",
+    "commands",
+    "local",
+    "memory",
+    "providers",
+    "recall",
+    "replies",
+    "transfer",
+    "views",
+)
 # Their warnings quote what was sent and received.
 SDKS = ("google_genai", "openai", "httpx2", "httpcore2")
 # How Flask, gunicorn and Werkzeug begin the lines that go on to quote a request.

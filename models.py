@@ -1,9 +1,9 @@
 """The tables."""
 
 import secrets
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from datetime import date, datetime
-from enum import StrEnum
+from enum import Enum, StrEnum, auto
 from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -11,7 +11,6 @@ from zoneinfo import ZoneInfo
 from sqlalchemy import (
     JSON,
     BigInteger,
-    Enum,
     ForeignKey,
     Index,
     String,
@@ -19,6 +18,7 @@ from sqlalchemy import (
     bindparam,
     insert,
     select,
+    types,
     update,
 )
 from sqlalchemy.orm import Mapped, mapped_column, relationship
@@ -27,14 +27,16 @@ from config import current_settings
 from database import FRESH, TABLE_OPTIONS, Base, LongText, by_index, db, now, rows_changed
 
 TITLE_CHARACTERS = 120
+#: Past this, an index does better to compare the whole chat than to read each changed turn.
+MOST_NAMED_TURNS = 20
 
 
 def _owner() -> Mapped[int]:
     return mapped_column(ForeignKey("users.id", ondelete="CASCADE"), index=True)
 
 
-def _words(kind: type[StrEnum]) -> Enum:
-    return Enum(kind, native_enum=False, length=16, values_callable=lambda _: list(map(str, kind)))
+def _words(kind: type[StrEnum]) -> types.Enum:
+    return types.Enum(kind, native_enum=False, length=16, values_callable=lambda _: list(map(str, kind)))
 
 
 class User(Base):
@@ -105,6 +107,16 @@ class Link(Base):
     expires_at: Mapped[datetime]
 
 
+class Extent(Enum):
+    """How much of a chat a change touches."""
+
+    #: A question joined the queue, or its reply began. Only pages show that.
+    QUEUE = auto()
+    #: An answer at the end of the branch ended, or was taken up again.
+    LAST_ANSWER = auto()
+    HISTORY = auto()
+
+
 class Chat(Base):
     __tablename__ = "chats"
     __table_args__ = (
@@ -124,7 +136,7 @@ class Chat(Base):
     #: Raised by whatever changes the turns on the page, so that other tabs notice.
     revision: Mapped[int] = mapped_column(default=0)
     #: The last revision that changed more than the end of the branch.
-    reshaped: Mapped[int] = mapped_column(default=0)
+    redraw_revision: Mapped[int] = mapped_column("reshaped", default=0)
 
     private: Mapped[bool] = mapped_column(default=False)
     recall_on: Mapped[bool] = mapped_column(default=True)
@@ -148,6 +160,14 @@ class Chat(Base):
     def mint_id() -> str:
         return secrets.token_hex(12)
 
+    @staticmethod
+    def lock(chat_id: str) -> "Chat | None":
+        """Read a chat afresh and hold it until the transaction ends. Every change to it starts here."""
+        return db.session.scalar(_LOCKED_CHAT, {"chat": chat_id}, execution_options=FRESH)
+
+    def find_turn(self, turn_id: int | None) -> "Turn | None":
+        return db.session.scalar(_TURN_IN_CHAT, {"chat": self.id, "turn": turn_id}) if turn_id else None
+
     def lineage(self, turn_id: int | None) -> Iterator["Turn"]:
         """A turn and its ancestors, newest first, fetched only as far as they are read."""
         batch = 24
@@ -163,13 +183,22 @@ class Chat(Base):
                     turn_id = turn.parent_id
             batch = min(batch * 2, 500)
 
-    def touch(self, *, window: bool = False, reshaped: bool = False) -> None:
-        """Tell other tabs, and if the window changed other workers, about a change to a locked chat."""
+    def record_change(
+        self, turn_ids: Collection[int] | None = None, *, extent: Extent = Extent.HISTORY, grown: int = 0
+    ) -> None:
+        """Tell every tab, window and index about a change to a locked chat. This locks the user's row.
+
+        The defaults have everything read again, and are always right. Naming the turns that changed, or a
+        narrower `extent`, only saves work. `grown` is what the change adds to the user's stored bytes.
+        """
         self.revision += 1
-        if window:
-            self.version += 1
-        if reshaped:
-            self.reshaped = self.revision
+        if extent is Extent.QUEUE:
+            return
+        self.version += 1
+        if extent is Extent.HISTORY:
+            self.redraw_revision = self.revision
+        named = sorted(turn_ids) if turn_ids and len(turn_ids) <= MOST_NAMED_TURNS else [None]
+        Change.log(self.user_id, [(self.id, turn_id) for turn_id in named], grown=grown)
 
 
 class Status(StrEnum):
@@ -231,7 +260,7 @@ class Turn(Base):
     # Long columns come last, so that SQLite reads the others without walking past them.
     question: Mapped[str] = mapped_column(LongText)
     answer: Mapped[str] = mapped_column(LongText, default="")
-    #: References to what the model was given; see `chat.prompt.Given`.
+    #: References to what the model was given; see `replies.given`.
     given: Mapped[dict[str, Any] | None] = mapped_column(JSON(none_as_null=True), deferred=True)
 
     chat: Mapped[Chat] = relationship()
@@ -249,6 +278,10 @@ class Turn(Base):
         """Bring `size` up to date, and return by how much it grew."""
         before, self.size = self.size or 0, len(self.question.encode()) + len(self.answer.encode())
         return self.size - before
+
+
+_LOCKED_CHAT = select(Chat).filter_by(id=bindparam("chat")).with_for_update()
+_TURN_IN_CHAT = select(Turn).filter_by(chat_id=bindparam("chat"), id=bindparam("turn"))
 
 
 class Attachment(Base):
@@ -310,20 +343,14 @@ class Change(Base):
     turn_id: Mapped[int | None]
 
     @staticmethod
-    def record(user_id: int, chat_id: str, turn_id: int | None = None, *, grown: int = 0) -> None:
-        """Log a change, by which the user's stored bytes have `grown`. This locks the user's row."""
-        rows_changed(_COUNT_CHANGES, {"user": user_id, "added": 1, "grown": grown})
-        db.session.connection().execute(
-            _LOG_CHANGE, {"user": user_id, "chat_id": chat_id, "turn_id": turn_id}
-        )
-
-    @staticmethod
-    def record_chats(user_id: int, chat_ids: list[str], *, grown: int) -> None:
-        """As `record`, for many whole chats at the cost of one."""
-        rows_changed(_COUNT_CHANGES, {"user": user_id, "added": len(chat_ids), "grown": grown})
-        newest = db.session.scalars(NEWEST_CHANGE, {"user": user_id}).one()
-        rows = [{"number": newest - back, "chat_id": chat_id} for back, chat_id in enumerate(chat_ids)]
-        db.session.execute(insert(Change).values(user_id=user_id), rows)
+    def log(user_id: int, changed: Sequence[tuple[str, int | None]], *, grown: int = 0) -> None:
+        """Add entries, each a chat and a turn. For a stored chat, call `Chat.record_change` instead."""
+        rows_changed(_COUNT_CHANGES, {"user": user_id, "added": len(changed), "grown": grown})
+        rows = [
+            {"user": user_id, "back": back, "chat_id": chat_id, "turn_id": turn_id}
+            for back, (chat_id, turn_id) in enumerate(reversed(changed))
+        ]
+        db.session.connection().execute(_LOG_CHANGE, rows)
 
 
 _COUNT_CHANGES = (
@@ -332,7 +359,9 @@ _COUNT_CHANGES = (
     .values(changes=User.changes + bindparam("added"), stored_bytes=User.stored_bytes + bindparam("grown"))
 )
 NEWEST_CHANGE = select(User.changes).filter_by(id=bindparam("user"))
-_LOG_CHANGE = insert(Change).values(user_id=bindparam("user"), number=NEWEST_CHANGE.scalar_subquery())
+_LOG_CHANGE = insert(Change).values(
+    user_id=bindparam("user"), number=NEWEST_CHANGE.scalar_subquery() - bindparam("back")
+)
 
 
 class Usage(Base):
@@ -351,7 +380,7 @@ class Usage(Base):
 
     @staticmethod
     def count(user_id: int, turn: Turn) -> None:
-        """Add an ended reply. The user's row must be locked, as `Change.record` leaves it."""
+        """Add an ended reply. The user's row must be locked, as `Chat.record_change` leaves it."""
         row = {"user_id": user_id, "day": now().date(), "model": turn.model or ""}
         spent = {
             "messages": 1,
@@ -380,7 +409,7 @@ class Import(Base):
     report: Mapped[dict[str, Any]] = mapped_column(JSON, default=dict)
 
 
-class Tally(Base):
+class RateCounter(Base):
     """How often something has happened lately, for limits that hold across workers and nodes."""
 
     __tablename__ = "tallies"
@@ -392,7 +421,7 @@ class Tally(Base):
     resets_at: Mapped[int] = mapped_column(BigInteger, index=True)
 
 
-class Fact(Base):
+class SharedValue(Base):
     """Something that all nodes of an installation must agree on."""
 
     __tablename__ = "facts"

@@ -7,8 +7,8 @@ from sqlalchemy import select
 from sqlalchemy.exc import IntegrityError
 
 from database import db, writing
-from models import Fact
-from refusal import Refusal
+from errors import UserError
+from models import SharedValue
 
 FACT = "signing_key"
 
@@ -17,9 +17,9 @@ def check(key: str) -> None:
     """Refuse a key other than the installation's. The first node to start decides which that is."""
     if _recorded() is None:
         with contextlib.suppress(IntegrityError), writing():
-            db.session.add(Fact(name=FACT, value=_fingerprint(key)))
+            db.session.add(SharedValue(name=FACT, value=_fingerprint(key)))
     if _recorded() != _fingerprint(key):
-        raise Refusal(
+        raise UserError(
             "This node's signing key is not the one that the database is used with. Set SECRET_KEY to the "
             "first node's (its own SECRET_KEY, or the file secret-key in its data folder), or run "
             "`forgetmenot rotate-key` here to make this key the one that all nodes must use."
@@ -28,11 +28,11 @@ def check(key: str) -> None:
 
 def adopt(key: str) -> None:
     with writing():
-        db.session.merge(Fact(name=FACT, value=_fingerprint(key)))
+        db.session.merge(SharedValue(name=FACT, value=_fingerprint(key)))
 
 
 def _recorded() -> str | None:
-    return db.session.scalar(select(Fact.value).where(Fact.name == FACT))
+    return db.session.scalar(select(SharedValue.value).where(SharedValue.name == FACT))
 
 
 def _fingerprint(key: str) -> str:

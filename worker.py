@@ -13,7 +13,7 @@ from gevent.event import Event
 from gunicorn.errors import AppImportError
 from gunicorn.workers.ggevent import GeventWorker
 
-from refusal import Refusal
+from errors import UserError
 
 RETRY_SECONDS = 2
 # The master kills a worker at its graceful timeout, and unfinished replies must be saved by then.
@@ -41,14 +41,14 @@ class Worker(GeventWorker):  # type: ignore[misc]
             self.handle_exit(signal.SIGTERM, None)
 
     def load_wsgi(self) -> None:
-        """Only the first worker's refusal stops the server. A later one waits for the cause to pass."""
+        """Only the first worker's failure stops the server. A later one waits for the cause to pass."""
         # Nothing that is imported is garbage, so collecting would only slow the start and later sweeps.
         gc.disable()
         try:
             super().load_wsgi()
-        except Refusal as refusal:
+        except UserError as error:
             if self.age == 1:
-                raise AppImportError(f"Error: {refusal}") from None
+                raise AppImportError(f"Error: {error}") from None
             self._load_when_possible()
         gc.freeze()
         gc.enable()
@@ -59,8 +59,8 @@ class Worker(GeventWorker):  # type: ignore[misc]
             self.notify()
             try:
                 super().load_wsgi()
-            except Refusal as refusal:
-                self.log.warning("Trying again in %s s: %s", RETRY_SECONDS, refusal)
+            except UserError as error:
+                self.log.warning("Trying again in %s s: %s", RETRY_SECONDS, error)
             else:
                 return
         raise SystemExit

@@ -1,15 +1,15 @@
 """Who may come in: accounts, their passwords and devices, and one-time links."""
 
+import rate_limits
 from accounts import devices, links
 from accounts.links import setup_token
 from accounts.users import add_user, find_user
-from chat import tallies
 
-__all__ = ["add_user", "find_user", "setup_token", "tidy"]
+__all__ = ["add_user", "delete_expired", "find_user", "setup_token"]
 
 
-def tidy() -> None:
+def delete_expired() -> None:
     """Remove what has expired. Nothing expired is honoured meanwhile, so this only frees space."""
-    devices.tidy()
-    links.tidy()
-    tallies.tidy()
+    devices.delete_expired()
+    links.delete_expired()
+    rate_limits.delete_expired()

@@ -9,8 +9,8 @@ from sqlalchemy.orm import contains_eager
 
 from accounts import passwords, tokens, users
 from database import db, now, rows_changed, writing
+from errors import UserError
 from models import SignIn, User
-from refusal import Refusal
 
 IDLE_LIFETIME = timedelta(days=30)
 LONGEST_LIFETIME = timedelta(days=365)
@@ -49,7 +49,7 @@ def sign_in(user: User, *, user_agent: str, address: str) -> tuple[str, SignIn]:
         if not users.lock(user) or user.password_hash != checked_hash:
             raise _wrong_password()
         if user.disabled:
-            raise Refusal(_("This account is disabled. Ask an admin to enable it."), 403)
+            raise UserError(_("This account is disabled. Ask an admin to enable it."), 403)
         device = SignIn(
             user=user, token_hash=tokens.digest(token), browser=_describe(user_agent), address=address[:64]
         )
@@ -85,7 +85,7 @@ def sign_out_others(user: User, kept_id: int) -> None:
     _end(SignIn.user_id == user.id, SignIn.id != kept_id)
 
 
-def tidy() -> None:
+def delete_expired() -> None:
     _end(_EXPIRED)
 
 
@@ -101,5 +101,5 @@ def _end(*conditions: ColumnElement[bool]) -> int:
         return rows_changed(delete(SignIn).where(*conditions))
 
 
-def _wrong_password() -> Refusal:
-    return Refusal(_("That name and password don't match. Try again, or ask an admin for a reset link."))
+def _wrong_password() -> UserError:
+    return UserError(_("That name and password don't match. Try again, or ask an admin for a reset link."))

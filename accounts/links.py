@@ -8,8 +8,8 @@ from sqlalchemy import delete, select
 
 from accounts import passwords, tokens, users
 from database import db, now, rows_changed, writing
+from errors import UserError
 from models import Link, Purpose, User
-from refusal import Refusal
 
 LIFETIMES = {
     Purpose.SETUP: timedelta(days=1),
@@ -31,7 +31,7 @@ def reset_token(user: User) -> str:
     """A link that sets the user's password. It replaces any earlier one."""
     with writing():
         if not users.lock(user) or user.disabled:
-            raise Refusal(_("%(name)s is disabled. Enable the account first.", name=user.name), 409)
+            raise UserError(_("%(name)s is disabled. Enable the account first.", name=user.name), 409)
         rows_changed(delete(Link).filter_by(user_id=user.id))
         return _issue(Purpose.RESET, user.id)
 
@@ -90,7 +90,7 @@ def withdraw_invitation(link_id: int) -> bool:
         return rows_changed(delete(Link).filter_by(id=link_id, purpose=Purpose.INVITE)) > 0
 
 
-def tidy() -> None:
+def delete_expired() -> None:
     with writing():
         rows_changed(delete(Link).where(Link.expires_at <= now()))
 
@@ -109,5 +109,5 @@ def _use_up(link: Link) -> None:
         raise _spent()
 
 
-def _spent() -> Refusal:
-    return Refusal(_("This link has expired or been used. Sign in, or ask an admin for a new one."), 404)
+def _spent() -> UserError:
+    return UserError(_("This link has expired or been used. Sign in, or ask an admin for a new one."), 404)

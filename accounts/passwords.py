@@ -9,12 +9,12 @@ from argon2 import PasswordHasher
 from argon2.exceptions import VerifyMismatchError
 from flask_babel import gettext as _
 
+import rate_limits
 from accounts import tokens
 from background import off_loop
-from chat import tallies
-from chat.tallies import Limit
-from database import db
-from refusal import Refusal
+from database import release_connection
+from errors import UserError
+from rate_limits import Limit
 
 SHORTEST = 8
 LONGEST = 1024
@@ -32,9 +32,9 @@ _slots = BoundedSemaphore(2)
 def hash_new(password: str) -> str:
     """The hash to store for a password that someone has chosen. Call this outside `writing()`."""
     if len(password) < SHORTEST:
-        raise Refusal(_("Choose a password of at least %(count)s characters.", count=SHORTEST))
+        raise UserError(_("Choose a password of at least %(count)s characters.", count=SHORTEST))
     if len(password) > LONGEST:
-        raise Refusal(_("Choose a password of at most %(count)s characters.", count=LONGEST))
+        raise UserError(_("Choose a password of at most %(count)s characters.", count=LONGEST))
     with _slot():
         return off_loop(hasher.hash, _encode(password))
 
@@ -51,10 +51,10 @@ def guess(password: str, stored_hash: str | None, *, name: str, source: str) -> 
     with _slot():
         # Paying first keeps guesses sent together within the limit; paying only once it is their turn
         # keeps right passwords that are still queueing from using it up.
-        tallies.spend(limits)
+        rate_limits.spend(limits)
         right = off_loop(_matches, _encode(password), stored_hash)
         if right:
-            tallies.refund(limits)
+            rate_limits.refund(limits)
     return right
 
 
@@ -80,10 +80,9 @@ def _matches(password: bytes, stored_hash: str | None) -> bool:
 @contextmanager
 def _slot() -> Iterator[None]:
     """Wait for a turn to hash, which bounds the memory and the threads that a burst can take."""
-    # Hand the connection back first, or a queue of sign-ins would leave none for replies.
-    db.session.commit()
+    release_connection()
     if not _slots.acquire(timeout=QUEUE_SECONDS):
-        raise Refusal(_("Many people are signing in. Try again in a minute."), 503, retry_after=60)
+        raise UserError(_("Many people are signing in. Try again in a minute."), 503, retry_after=60)
     try:
         yield
     finally:

@@ -10,8 +10,8 @@ from accounts import users
 from chat.attachments import discard_unsent
 from chat.bin import erase
 from database import FRESH, db, rows_changed, writing
+from errors import UserError
 from models import Chat, User
-from refusal import Refusal
 
 
 def listed(start: str = "", limit: int | None = None) -> Sequence[User]:
@@ -68,6 +68,8 @@ def _lock_unless_last_admin(user: User) -> None:
     locking = select(User).where(User.id.in_([*ids, user.id])).order_by(User.id).with_for_update()
     locked = db.session.scalars(locking, execution_options=FRESH).all()
     if user not in locked:
-        raise Refusal(_("That account has already been deleted."), 404)
+        raise UserError(_("That account has already been deleted."), 404)
     if [admin for admin in locked if admin.is_admin and not admin.disabled] == [user]:
-        raise Refusal(_("%(name)s is the only admin. Make someone else an admin first.", name=user.name), 409)
+        raise UserError(
+            _("%(name)s is the only admin. Make someone else an admin first.", name=user.name), 409
+        )

@@ -6,12 +6,12 @@ from flask_babel import gettext as _
 from sqlalchemy import delete, select
 from sqlalchemy.exc import IntegrityError
 
+import rate_limits
 from accounts import passwords, tokens
-from chat import tallies
-from chat.tallies import Limit
 from database import db, rows_changed, writing
+from errors import UserError
 from models import Link, SignIn, User
-from refusal import Refusal
+from rate_limits import Limit
 
 NAME_CHARACTERS = 64
 SIGN_UPS_PER_HOUR = 30
@@ -34,7 +34,9 @@ def named(name: str) -> User | None:
 def find_user(name: str) -> User:
     user = named(name)
     if user is None:
-        raise Refusal(_("No account is named %(name)r. `forgetmenot user list` shows them.", name=name), 404)
+        raise UserError(
+            _("No account is named %(name)r. `forgetmenot user list` shows them.", name=name), 404
+        )
     return user
 
 
@@ -49,12 +51,12 @@ def add_user(name: str, password: str, *, admin: bool = False) -> User:
 def sign_up(name: str, password: str, *, source: str) -> User:
     """Add an account for an uninvited visitor. Each brings its own allowances, so a `source` gets few."""
 
-    def complaint(wait: str) -> str:
+    def message(wait: str) -> str:
         return _("Too many accounts have been made from your address. Try again in %(wait)s.", wait=wait)
 
     user = draft(name, password, admin=False)
     with writing():
-        tallies.spend([Limit(f"sign-ups:{tokens.digest(source)}", SIGN_UPS_PER_HOUR, 3600, complaint)])
+        rate_limits.spend([Limit(f"sign-ups:{tokens.digest(source)}", SIGN_UPS_PER_HOUR, 3600, message)])
         return store(user)
 
 
@@ -62,7 +64,7 @@ def draft(name: str, password: str, *, admin: bool) -> User:
     """An account that is ready to `store`. Hashing is slow, so call this outside `writing()`."""
     folded = fold(name)
     if not folded:
-        raise Refusal(_("Choose a name of 1 to %(count)s visible characters.", count=NAME_CHARACTERS))
+        raise UserError(_("Choose a name of 1 to %(count)s visible characters.", count=NAME_CHARACTERS))
     password_hash = passwords.hash_new(password)
     return User(name=" ".join(name.split()), folded_name=folded, password_hash=password_hash, is_admin=admin)
 
@@ -73,7 +75,7 @@ def store(user: User) -> User:
             db.session.add(user)
             db.session.flush()
     except IntegrityError:
-        raise Refusal(_("The name %(name)s is taken. Choose another.", name=user.name)) from None
+        raise UserError(_("The name %(name)s is taken. Choose another.", name=user.name)) from None
     return user
 
 
@@ -85,7 +87,7 @@ def lock(user: User) -> User | None:
 def confirm(user: User, password: str) -> None:
     """Refuse unless whoever is using this signed-in browser knows the password."""
     if not passwords.guess(password, user.password_hash, name=user.folded_name, source=f"user:{user.id}"):
-        raise Refusal(_("That is not your current password. Try again."))
+        raise UserError(_("That is not your current password. Try again."))
 
 
 def change_password(user: User, current: str, new: str) -> None:

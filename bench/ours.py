@@ -106,7 +106,7 @@ def _store(user, histories):
         for number, turns in enumerate(histories, start=1):
             said_at = now() - timedelta(days=730 * (1 - number / len(histories)))
             chats.append(store_chat(user.id, turns, said_at))
-        Change.record_chats(user.id, [chat.id for chat in chats], grown=0)
+        Change.log(user.id, [(chat.id, None) for chat in chats])
         # Embedding so much would take most of an hour, so old turns get random vectors.
         key = {"user_id": user.id, "model": EMBEDDING_MODEL, "batch": 1}
         for batch in list(entries.turns(user.id)):

@@ -113,7 +113,7 @@ def add_chat(user, turns, messages, said_at):
         shared = {"chat_id": chat["id"], "status": Status.DONE, "created_at": said_at}
         rows = [shared | {"question": message(), "answer": message()} for _ in range(turns)]
         db.session.connection().execute(insert(Turn), rows)
-        Change.record(user.id, chat["id"])
+        Change.log(user.id, [(chat["id"], None)])
 
 
 def random_embedding(entry):

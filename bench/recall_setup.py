@@ -13,7 +13,7 @@ import accounts
 from app import close_app, create_app
 from config import load_settings
 from database import db, writing
-from models import Change, Chat, Status, Turn
+from models import Chat, Status, Turn
 from tests.stand_in import StandIn
 
 PASSWORD = "a benchmark's password"
@@ -46,7 +46,7 @@ def add_user(name, chats):
                 row = {"question": question, "answer": answer, "status": Status.DONE, "created_at": time}
                 row |= {"chat_id": chat.id, "parent_id": chat.last_turn_id}
                 chat.last_turn_id = db.session.connection().execute(insert(Turn), row).lastrowid
-            Change.record(user.id, chat.id)
+            chat.record_change()
     return user
 
 

@@ -2,12 +2,12 @@
 
 from flask_babel import gettext as _
 
-from chat import tallies
-from chat.tallies import Limit
+import rate_limits
 from config import current_settings
 from database import now
+from errors import UserError
 from models import User
-from refusal import Refusal
+from rate_limits import Limit
 
 MEGABYTE = 1_000_000
 DAY_SECONDS = 86_400
@@ -18,33 +18,33 @@ def admit_message(user: User) -> None:
     admit_bytes(user, 1)
     settings = current_settings()
     limits = [_per_minute(user, settings.messages_per_minute), _per_day(user, settings.messages_per_day)]
-    tallies.spend([limit for limit in limits if limit.most])
+    rate_limits.spend([limit for limit in limits if limit.most])
 
 
 def admit_bytes(user: User, size: int) -> None:
     """Refuse what would take the user past their storage allowance."""
     allowance = current_settings().storage_mb
     if allowance and user.stored_bytes + size > allowance * MEGABYTE:
-        complaint = _(
+        message = _(
             "There is no room for this in your %(allowance)s MB of storage. "
             "Delete some chats and empty the bin, or ask an admin for more.",
             allowance=allowance,
         )
-        raise Refusal(complaint, 413)
+        raise UserError(message, 413)
 
 
 def _per_minute(user: User, most: int) -> Limit:
-    def complaint(wait: str) -> str:
+    def message(wait: str) -> str:
         return _(
             "The limit is %(most)s messages a minute. Send this again in %(wait)s.", most=most, wait=wait
         )
 
-    return Limit(f"minute:{user.id}", most, 60, complaint)
+    return Limit(f"minute:{user.id}", most, 60, message)
 
 
 def _per_day(user: User, most: int) -> Limit:
-    def complaint(wait: str) -> str:
+    def message(wait: str) -> str:
         return _("The limit is %(most)s messages a day. Send this again in %(wait)s.", most=most, wait=wait)
 
     until_utc_midnight = DAY_SECONDS - int(now().timestamp()) % DAY_SECONDS
-    return Limit(f"day:{user.id}", most, until_utc_midnight, complaint)
+    return Limit(f"day:{user.id}", most, until_utc_midnight, message)

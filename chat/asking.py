@@ -8,18 +8,18 @@ from flask_babel import gettext as _
 from sqlalchemy import bindparam, select
 from sqlalchemy.exc import IntegrityError
 
-from chat import attachments, branches, stretches
+from chat import attachments, branches
 from chat.allowances import admit_message
 from chat.choices import checked_text, model_of
-from chat.replies import current_replies
-from chat.stopping import stop
 from chat.titles import automatic_title
 from config import MESSAGE_CHARACTERS
 from database import db, now, writing
-from models import Attachment, Chat, Status, Turn
+from errors import UserError
+from models import Attachment, Chat, Extent, Status, Turn
 from providers import catalogue
 from providers.base import Model
-from refusal import Refusal
+from replies.runner import current_runner
+from replies.stopping import stop
 
 _SENT = select(Turn).filter_by(chat_id=bindparam("chat"), key=bindparam("key"))
 
@@ -68,10 +68,10 @@ def _ask(chat: Chat, draft: Draft, question: str) -> Turn:
         _move_to_branch_of(chat, draft.after_id)
         turn = Turn(chat=chat, parent_id=chat.last_turn_id, question=question, key=draft.fingerprint)
         _enqueue(turn, model_of(chat), draft.files)
-        claimed = current_replies().claim_next(chat)
+        claimed = current_runner().claim_next(chat)
         chat.last_turn_id = turn.id
         chat.title = chat.title or automatic_title(question.strip() or draft.files[0].name)
-    current_replies().run(claimed)
+    current_runner().run(claimed)
     return turn
 
 
@@ -109,10 +109,10 @@ def retry(turn: Turn, key: str) -> None:
     if turn.answer.strip():
         regenerate(turn, key)
     else:
-        carry_on(turn)
+        continue_answer(turn)
 
 
-def carry_on(turn: Turn) -> None:
+def continue_answer(turn: Turn) -> None:
     """Put a branch's last turn back in the queue, so that its answer goes on from where it ended."""
     with writing():
         chat = branches.lock_turn(turn)
@@ -120,22 +120,22 @@ def carry_on(turn: Turn) -> None:
             return
         _refuse_if_forgotten(turn)
         if turn.status is Status.DONE or chat.last_turn_id != turn.id:
-            raise Refusal(_("Only the last answer can be retried or continued. Choose Regenerate."), 409)
+            raise UserError(_("Only the last answer can be retried or continued. Choose Regenerate."), 409)
         turn.status, turn.claim, turn.fault, turn.refused = Status.WAITING, None, None, False
+        chat.record_change([turn.id], extent=Extent.LAST_ANSWER)
         _enqueue(turn, model_of(chat), turn.files_given)
-        chat.touch(window=True)
-        claimed = current_replies().claim_next(chat)
-    current_replies().run(claimed)
+        claimed = current_runner().claim_next(chat)
+    current_runner().run(claimed)
 
 
 def _refuse_if_forgotten(turn: Turn) -> None:
     if turn.forgotten:
-        raise Refusal(_("This turn is forgotten, so no model is given it. Stop forgetting it first."), 409)
+        raise UserError(_("This turn is forgotten, so no model is given it. Stop forgetting it first."), 409)
 
 
 def _checked_question(text: str, files: Sequence[Attachment]) -> str:
     if not text.strip() and not files:
-        raise Refusal(_("The message is empty. Type something, then send it."))
+        raise UserError(_("The message is empty. Type something, then send it."))
     return checked_text(text, MESSAGE_CHARACTERS)
 
 
@@ -145,7 +145,7 @@ def _already_sent(chat: Chat, draft: Draft) -> Turn | None:
 
 def _move_to_branch_of(chat: Chat, turn_id: int | None) -> None:
     if turn_id != chat.last_turn_id:
-        seen = stretches.find_turn(chat, turn_id)
+        seen = chat.find_turn(turn_id)
         if seen and not seen.on_branch:
             branches.show(chat, seen)
 
@@ -157,7 +157,7 @@ def _enqueue(turn: Turn, model: Model, files: Sequence[Attachment]) -> None:
     turn.model, turn.provider = model.id, model.provider.recipient
     db.session.add(turn)
     chat.active_at, chat.archived = now(), False
-    chat.touch()
+    chat.record_change(extent=Extent.QUEUE)
     admit_message(chat.user)
     db.session.flush()
     attachments.attach(turn, files)

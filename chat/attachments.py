@@ -11,16 +11,16 @@ from flask_babel import gettext as _
 from sqlalchemy import ColumnElement, delete, select, update
 
 from background import off_loop
-from chat import context
 from chat.allowances import admit_bytes
 from chat.branches import Gone, lock
 from chat.titles import title_from
 from config import ATTACHMENT_BYTES
 from database import db, now, rows_changed, writing
+from errors import UserError
 from memory import Attached
-from models import Attachment, Change, Chat, Turn, User
+from models import Attachment, Chat, Turn, User
 from providers.base import Model
-from refusal import Refusal
+from replies import context
 
 MEDIA_TYPES = {"application/pdf", "image/heic", "image/jpeg", "image/png", "image/webp"}
 # Given more to choose from, the library reads short Chinese files as Korean, and some UTF-8 as Latin.
@@ -33,10 +33,10 @@ def save(user: User, name: str, data: bytes) -> Attachment:
     """Keep a file until it is sent. Its kind is taken from its content, never from its name."""
     name = title_from(name) or "file"
     if len(data) > ATTACHMENT_BYTES:
-        raise Refusal(_("%(name)s is larger than 20 MB. Attach a smaller file.", name=name), 413)
+        raise UserError(_("%(name)s is larger than 20 MB. Attach a smaller file.", name=name), 413)
     media_type, encoding = off_loop(_recognise, data)
     if not data or media_type is None:
-        raise Refusal(
+        raise UserError(
             _(
                 "%(name)s is empty, or is not an image, a PDF or UTF-8 text. Save it as one of those.",
                 name=name,
@@ -83,7 +83,7 @@ def owned(user: User, ids: Sequence[int]) -> list[Attachment]:
     found = select(Attachment).where(Attachment.user_id == user.id, Attachment.id.in_(ids[:100]))
     files = list(db.session.scalars(found.order_by(Attachment.id)))
     if len(files) < len(set(ids)):
-        raise Refusal(_("An attached file is no longer here. Remove it, and attach it again."), 404)
+        raise UserError(_("An attached file is no longer here. Remove it, and attach it again."), 404)
     return files
 
 
@@ -96,16 +96,16 @@ def sent_in(chat: Chat) -> Sequence[Attachment]:
 def check_fit(files: Sequence[Attachment], model: Model) -> None:
     """Refuse a message whose own files the model cannot take."""
     if len(files) > FILES_PER_MESSAGE:
-        raise Refusal(_("A message can carry %(count)d files. Remove some.", count=FILES_PER_MESSAGE), 413)
+        raise UserError(_("A message can carry %(count)d files. Remove some.", count=FILES_PER_MESSAGE), 413)
     fitting = {file.id for file in context.fitting_files(list(map(Attached.of, files)), model)}
     for file in files:
         names = {"model": model.label, "name": file.name}
         if not file.is_text and file.media_type not in model.media_types:
-            raise Refusal(
+            raise UserError(
                 _("%(model)s cannot read %(name)s. Remove it, or choose another model.", **names), 415
             )
         if file.id not in fitting:
-            raise Refusal(
+            raise UserError(
                 _("%(name)s is too large for %(model)s. Remove it, or choose another model.", **names), 413
             )
 
@@ -129,11 +129,8 @@ def set_dropped(file: Attachment, dropped: bool) -> None:
         lock(chat)
         # Every version of its question has a row for it.
         rows_changed(update(Attachment).filter_by(chat_id=chat.id, file=file.file).values(dropped=dropped))
-        chat.touch(window=True, reshaped=True)
-        for turn_id in db.session.scalars(
-            select(Attachment.turn_id).filter_by(chat_id=chat.id, file=file.file)
-        ).all():
-            Change.record(chat.user_id, chat.id, turn_id)
+        holders = select(Attachment.turn_id).filter_by(chat_id=chat.id, file=file.file)
+        chat.record_change(list(filter(None, db.session.scalars(holders))))
 
 
 def remove(which: ColumnElement[bool]) -> list[Path]:

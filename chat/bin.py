@@ -6,11 +6,11 @@ from datetime import datetime, timedelta
 from sqlalchemy import delete, select, update
 
 from chat import attachments, branches
-from chat.stopping import stop
 from chat.titles import automatic_title
 from database import db, empty_journal, now, rows_changed, writing
 from memory import current_memory
-from models import Attachment, Change, Chat, Turn
+from models import Attachment, Chat, Turn
+from replies.stopping import stop
 
 BIN_DAYS = 30
 TURNS_PER_TRANSACTION = 500
@@ -24,8 +24,7 @@ def move_to_bin(chat: Chat) -> None:
     with writing():
         branches.lock(chat)
         chat.binned_at = chat.binned_at or now()
-        chat.touch()
-        Change.record(chat.user_id, chat.id)
+        chat.record_change()
     stop(chat)
 
 
@@ -35,7 +34,7 @@ def restore(chat: Chat) -> None:
         if chat.binned_at and chat.binned_at <= _oldest_kept():
             raise branches.Gone
         chat.binned_at = None
-        Change.record(chat.user_id, chat.id)
+        chat.record_change()
 
 
 def erase(chat: Chat) -> None:
@@ -47,7 +46,7 @@ def erase(chat: Chat) -> None:
 
 def _erase_some(chat_id: str) -> bool:
     with writing():
-        chat = branches.locked_chat(chat_id)
+        chat = Chat.lock(chat_id)
         if chat is None:
             return False
         paths = attachments.remove(Attachment.chat_id == chat_id)
@@ -55,12 +54,12 @@ def _erase_some(chat_id: str) -> bool:
         sizes = dict(db.session.execute(newest.limit(TURNS_PER_TRANSACTION)).all())
         rows_changed(delete(Turn).where(Turn.id.in_(sizes)))
         more = len(sizes) == TURNS_PER_TRANSACTION
+        chat.record_change(grown=-sum(sizes.values()))
         if more:
-            # Should this be interrupted, the rest is out of sight and the next tidying takes it.
+            # Should this be interrupted, the rest is out of sight and the next clean-up takes it.
             chat.binned_at = _oldest_kept()
         else:
             db.session.delete(chat)
-        Change.record(chat.user_id, chat_id, grown=-sum(sizes.values()))
     attachments.unlink(paths)
     return more
 
@@ -85,9 +84,7 @@ def delete_turn(turn: Turn) -> None:
         if chat.title == automatic_title(turn.question):
             first = select(Turn.question).filter_by(chat_id=chat.id, on_branch=True).order_by(Turn.id)
             chat.title = automatic_title(db.session.scalar(first.limit(1)) or "")
-        chat.touch(window=True, reshaped=True)
-        for turn_id, size in sizes.items():
-            Change.record(chat.user_id, chat.id, turn_id, grown=-size)
+        chat.record_change(sizes, grown=-sum(sizes.values()))
     attachments.unlink(paths)
     _leave_no_copy(chat)
 

@@ -3,36 +3,28 @@
 from collections.abc import Sequence
 
 from flask_babel import gettext as _
-from sqlalchemy import bindparam, select, update
+from sqlalchemy import select, update
 
 from database import FRESH, db, rows_changed, writing
-from models import Change, Chat, Turn
-from refusal import Refusal
+from errors import UserError
+from models import Chat, Turn
 
 IDS_PER_STATEMENT = 2000
-MOST_NAMED_CHANGES = 20
-
-_LOCKED = select(Chat).filter_by(id=bindparam("chat")).with_for_update()
 
 
-class Gone(Refusal):
+class Gone(UserError):
     def __init__(self) -> None:
         super().__init__(_("This was deleted, perhaps in another tab."), 404)
 
 
-def locked_chat(chat_id: str) -> Chat | None:
-    """Read a chat afresh and hold it until the transaction ends. Every change to its turns starts here."""
-    return db.session.scalar(_LOCKED, {"chat": chat_id}, execution_options=FRESH)
-
-
 def lock(chat: Chat) -> None:
-    if locked_chat(chat.id) is None:
+    if Chat.lock(chat.id) is None:
         raise Gone
 
 
 def lock_turn(turn: Turn) -> Chat:
     """Lock a turn's chat and read the turn afresh."""
-    chat = locked_chat(turn.chat_id)
+    chat = Chat.lock(turn.chat_id)
     if chat is None or db.session.get(Turn, turn.id, populate_existing=True) is None:
         raise Gone
     return chat
@@ -79,11 +71,7 @@ def show(chat: Chat, turn: Turn) -> None:
     leaving = db.session.scalars(past_fork).all()
     _mark(leaving, on_branch=False)
     _mark(joining, on_branch=True)
-    chat.touch(window=True, reshaped=True)
-    # Naming the few turns that moved spares recall from reading a long chat again.
-    moved = sorted({*leaving, *joining})
-    for turn_id in moved if len(moved) <= MOST_NAMED_CHANGES else [None]:
-        Change.record(chat.user_id, chat.id, turn_id)
+    chat.record_change({*leaving, *joining})
 
 
 def _mark(ids: Sequence[int], *, on_branch: bool) -> None:

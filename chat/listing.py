@@ -17,7 +17,7 @@ CHATS_PER_PAGE = 40
 _KEPT = select(Chat).filter_by(id=bindparam("chat"), binned_at=None)
 _OWNED = _KEPT.filter_by(user_id=bindparam("user"))
 
-Shelf = Literal["chats", "archive", "bin"]
+Folder = Literal["chats", "archive", "bin"]
 Entry = Row[str, str, bool, bool, datetime]
 
 
@@ -47,16 +47,16 @@ def latest(user: User) -> Chat | None:
     return db.session.scalar(ordinary.order_by(Chat.active_at.desc()).limit(1))
 
 
-def page(user: User, shelf: Shelf = "chats", after: Chat | None = None) -> Listing:
+def page(user: User, folder: Folder = "chats", after: Chat | None = None) -> Listing:
     """Pinned chats and then the newest, under headings by date in the user's time zone."""
     chats = select(Chat.id, Chat.title, Chat.private, Chat.pinned, Chat.active_at).where(
         Chat.user_id == user.id
     )
-    if shelf == "bin":
+    if folder == "bin":
         # Naming both values lets the index lead straight to the binned chats.
         chats = chats.where(Chat.archived.in_([False, True]), Chat.binned_at.is_not(None))
     else:
-        chats = chats.where(Chat.archived == (shelf == "archive"), Chat.binned_at.is_(None))
+        chats = chats.where(Chat.archived == (folder == "archive"), Chat.binned_at.is_(None))
     order = (Chat.pinned, Chat.active_at, Chat.id)
     if after:
         chats = chats.where(tuple_(*order) < (after.pinned, after.active_at, after.id))

@@ -1,38 +1,23 @@
 """Notes: what the user has asked the model always to know."""
 
-from collections.abc import Sequence
-
 from flask_babel import gettext as _
-from sqlalchemy import bindparam, func, select
+from sqlalchemy import func, select
 
 from chat.branches import lock_turn
 from chat.choices import checked_text
 from database import db, now, writing
-from models import Chat, Note, Turn, User
-from refusal import Refusal
+from errors import UserError
+from models import Note, Turn, User
 
 NOTE_CHARACTERS = 4000
 MOST_NOTES = 500
-
-_IN_FORCE = (
-    select(Note)
-    .outerjoin(Turn)
-    .outerjoin(Chat)
-    .where(Note.user_id == bindparam("user"), Chat.binned_at.is_(None))
-    .order_by(Note.id)
-)
-
-
-def in_force(user: User) -> Sequence[Note]:
-    """A user's notes, oldest first. One made from a turn rests while that turn's chat is in the bin."""
-    return db.session.scalars(_IN_FORCE, {"user": user.id}).all()
 
 
 def write(user: User, text: str, source: Turn | None = None) -> None:
     text = _checked(text)
     with writing():
         if source and (lock_turn(source).private or source.forgotten):
-            raise Refusal(
+            raise UserError(
                 _("Private and forgotten messages cannot become notes. Write one on the Memory page.")
             )
         if same := db.session.scalar(select(Note).filter_by(user_id=user.id, text=text).limit(1)):
@@ -40,7 +25,7 @@ def write(user: User, text: str, source: Turn | None = None) -> None:
             same.turn_id = same.turn_id and (source.id if source else None)
             return
         if db.session.scalars(select(func.count()).where(Note.user_id == user.id)).one() >= MOST_NOTES:
-            raise Refusal(
+            raise UserError(
                 _("You have %(count)d notes, which is the limit. Delete one first.", count=MOST_NOTES)
             )
         db.session.add(Note(user_id=user.id, text=text, turn_id=source and source.id))
@@ -60,5 +45,5 @@ def delete(note: Note) -> None:
 
 def _checked(text: str) -> str:
     if not text.strip():
-        raise Refusal(_("The note is empty. Type something, then save it."))
+        raise UserError(_("The note is empty. Type something, then save it."))
     return checked_text(text.strip(), NOTE_CHARACTERS)

@@ -10,8 +10,8 @@ from chat.branches import lock
 from chat.choices import checked_model, checked_text, checked_thinking
 from chat.titles import title_from
 from database import writing
-from models import Change, Chat, User
-from refusal import Refusal
+from errors import UserError
+from models import Chat, User
 
 INSTRUCTION_CHARACTERS = 20_000
 LANGUAGES = {"en": "English", "zh": "简体中文"}
@@ -25,7 +25,7 @@ def _switch(value: str) -> bool:
 
 def _title(text: str) -> str:
     if not (title := title_from(text)):
-        raise Refusal(_("The title is empty. Type one, then save it."))
+        raise UserError(_("The title is empty. Type one, then save it."))
     return title
 
 
@@ -38,7 +38,7 @@ _timezones = cache(available_timezones)
 
 def _timezone(name: str) -> str:
     if name not in _timezones():
-        raise Refusal(_("That time zone is not known here."))
+        raise UserError(_("That time zone is not known here."))
     return name
 
 
@@ -74,13 +74,11 @@ def update_chat(chat: Chat, form: Mapping[str, str]) -> None:
     with writing():
         lock(chat)
         changed = _apply(chat, OF_A_CHAT, form)
-        if changed & {"whole_chat", "model"}:
-            chat.touch(window="whole_chat" in changed)
         if "recall_on" in changed:
-            Change.record(chat.user_id, chat.id)
-        elif "title" in changed:
+            chat.record_change()
+        elif changed & {"whole_chat", "model", "title"}:
             # A change to any turn has the title read again, and not the whole chat.
-            Change.record(chat.user_id, chat.id, chat.last_turn_id)
+            chat.record_change([chat.last_turn_id] if chat.last_turn_id else None)
 
 
 def update_user(user: User, form: Mapping[str, str]) -> None:

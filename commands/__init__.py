@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from refusal import Refusal
+from errors import UserError
 
 if TYPE_CHECKING:
     from flask import Flask
@@ -40,8 +40,8 @@ class Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except Refusal as refusal:
-            raise click.ClickException(str(refusal)) from refusal
+        except UserError as error:
+            raise click.ClickException(str(error)) from error
 
 
 @click.group(cls=Commands)

@@ -15,11 +15,11 @@ import signing_key
 from commands import installation
 from config import current_settings, load_settings
 from database import db, rows_changed, writing
+from errors import UserError
 from local import Unavailable
-from models import Fact, User
+from models import SharedValue, User
 from providers import catalogue
-from providers.base import Fault, Hangup, Message, Model, ProviderError, Request
-from refusal import Refusal
+from providers.base import Cancellation, Fault, Message, Model, ProviderError, Request
 
 LEAST_FREE_MB = 100
 SHORTEST_SIGNING_KEY = 16
@@ -60,7 +60,7 @@ def check() -> None:
     with installation():
         failed = [name for name, trial in trials.items() if not _report(name, trial)]
     if failed:
-        raise Refusal(f"Not ready: {', '.join(failed)}. Fix what is marked above, and check again.")
+        raise UserError(f"Not ready: {', '.join(failed)}. Fix what is marked above, and check again.")
 
 
 def _report(name: str, trial: Callable[[], str]) -> bool:
@@ -68,7 +68,7 @@ def _report(name: str, trial: Callable[[], str]) -> bool:
         click.echo(f"ok    {name}: {trial()}")
     except Caveat as caveat:
         click.echo(f"note  {name}: {caveat}")
-    except Refusal as problem:
+    except UserError as problem:
         click.echo(f"FAIL  {name}: {problem}")
         return False
     return True
@@ -80,18 +80,18 @@ def _folders() -> str:
         try:
             tempfile.TemporaryFile(dir=folder).close()
         except OSError as error:
-            raise Refusal(f"cannot write in {folder}: {error.strerror}. Give it to this user.") from error
+            raise UserError(f"cannot write in {folder}: {error.strerror}. Give it to this user.") from error
         if shutil.disk_usage(folder).free < LEAST_FREE_MB * 1_000_000:
-            raise Refusal(f"{folder} has less than {LEAST_FREE_MB} MB free. Make room on its disk.")
+            raise UserError(f"{folder} has less than {LEAST_FREE_MB} MB free. Make room on its disk.")
     return f"{settings.data_dir} and {settings.attachments_dir} can be written"
 
 
 def _database() -> str:
     try:
         with writing():
-            rows_changed(update(Fact).values(value=Fact.value))
+            rows_changed(update(SharedValue).values(value=SharedValue.value))
     except DBAPIError as error:
-        raise Refusal(f"cannot write: {error.orig}. Check DATABASE_URL and its user's rights.") from error
+        raise UserError(f"cannot write: {error.orig}. Check DATABASE_URL and its user's rights.") from error
     accounts = db.session.scalar(select(func.count(User.id)))
     if accounts and not db.session.scalar(select(User.id).where(User.is_admin, ~User.disabled).limit(1)):
         raise Caveat("nobody is an admin. Run `forgetmenot user promote NAME`.")
@@ -118,7 +118,7 @@ def _model() -> str:
     except ProviderError as error:
         advice = ADVICE.get(error.fault, OTHER_ADVICE)
         advice = advice.format(key=KEY_SETTINGS[kind], address=ADDRESS_SETTINGS[kind], fault=error.fault)
-        raise Refusal(f"{model.name or model.provider.recipient}: {advice}") from error
+        raise UserError(f"{model.name or model.provider.recipient}: {advice}") from error
 
 
 def _first_listed(unnamed: Model) -> Model:
@@ -132,7 +132,7 @@ def _greet(model: Model) -> str:
     """Only a real request shows a used-up quota or a model that is listed but retired."""
     request = Request(model.name, "Answer in one word.", (Message("user", "Say hello."),))
     began = time.monotonic()
-    for _piece in model.provider.stream(request, Hangup()):
+    for _piece in model.provider.stream(request, Cancellation()):
         pass
     return f"{model.name} answered in {time.monotonic() - began:.1f} s"
 

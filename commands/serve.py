@@ -8,7 +8,7 @@ import click
 from gunicorn.app.wsgiapp import WSGIApplication
 
 from commands import installation
-from refusal import Refusal
+from errors import UserError
 
 GUNICORN_SETTINGS = Path(__file__).parent.parent / "gunicorn.conf.py"
 
@@ -37,7 +37,7 @@ def _listen(host: str, port: int) -> socket.socket:
         return socket.create_server((host, port), family=family, backlog=2048)
     except (OSError, TypeError) as error:
         cause = str(getattr(error, "strerror", error)).partition(" (")[0]
-        raise Refusal(f"Cannot listen on {host}, port {port}: {cause}. Change --port or --host.") from error
+        raise UserError(f"Cannot listen on {host}, port {port}: {cause}. Change --port or --host.") from error
 
 
 @click.command()

@@ -12,7 +12,7 @@ import recall
 from accounts import find_user
 from commands import installation
 from config import current_settings
-from refusal import Refusal
+from errors import UserError
 from transfer import exporting, table
 from transfer.archive import Member
 from transfer.files import whole_file
@@ -33,7 +33,7 @@ def import_file(file: Path, name: str) -> None:
     FILE is the archive as it was downloaded, the folder that it unpacks to, or one file from it.
     """
     if not (file.is_file() or file.is_dir()):
-        raise Refusal(f"{file} is a pipe or a device. Save the export as a file, and import that.")
+        raise UserError(f"{file} is a pipe or a device. Save the export as a file, and import that.")
     with installation():
         user, report = find_user(name), Report()
         try:
@@ -116,12 +116,12 @@ def export(file: Path, name: str) -> None:
 @contextmanager
 def output(path: Path) -> Iterator[IO[bytes]]:
     if path.exists() and not path.is_file():
-        raise Refusal(f"{path} is a pipe or a device. Name a file to write.")
+        raise UserError(f"{path} is a pipe or a device. Name a file to write.")
     try:
         with whole_file(path) as file:
             yield file
     except OSError as error:
-        raise Refusal(f"Cannot write {path}: {error.strerror}. Choose another place.") from error
+        raise UserError(f"Cannot write {path}: {error.strerror}. Choose another place.") from error
 
 
 @contextmanager
@@ -134,4 +134,4 @@ def _conclude(report: Report) -> None:
     for line in report.lines():
         click.echo(line)
     if report.problems:
-        raise Refusal(" ".join([*report.problems, f"Chats imported: {report.new_chats}."]))
+        raise UserError(" ".join([*report.problems, f"Chats imported: {report.new_chats}."]))

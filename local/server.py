@@ -132,7 +132,7 @@ def _answer(connection: socket.socket, models: Models) -> None:
 def main(descriptor: str, cache_dir: str, trial_model: str) -> None:
     listener = socket.socket(fileno=int(descriptor))
     listener.setblocking(True)
-    children.end_with_parent(tidy=Path(listener.getsockname()).unlink)
+    children.end_with_parent(delete_expired=Path(listener.getsockname()).unlink)
     models = Models(Path(cache_dir), trial_model)
     while True:
         connection, _ = listener.accept()

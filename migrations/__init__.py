@@ -7,7 +7,7 @@ from pathlib import Path
 from sqlalchemy import Connection, Engine, inspect, text
 from sqlalchemy.exc import DBAPIError
 
-from refusal import Refusal
+from errors import UserError
 
 FOLDER = Path(__file__).parent
 LOCK_SECONDS = 100
@@ -25,7 +25,7 @@ def migrate(engine: Engine) -> None:
                     _upgrade(connection)
     except DBAPIError as error:
         place = engine.url.set(query={}).render_as_string(hide_password=True)
-        raise Refusal(
+        raise UserError(
             f"Cannot use the database at {place}: {error.orig}. Check DATABASE_URL, and that it is running."
         ) from error
 
@@ -37,7 +37,7 @@ def _is_current(connection: Connection) -> bool:
     if inspect(connection).has_table("alembic_version"):
         stored = connection.scalar(text("SELECT version_num FROM alembic_version"))
     if stored is not None and stored not in known:
-        raise Refusal(
+        raise UserError(
             f"A newer release of Forget-me-not wrote this database (schema {stored}). "
             "Upgrade the program, or restore a backup made by this release."
         )
@@ -65,7 +65,7 @@ def _alone_in_sqlite(connection: Connection) -> Iterator[None]:
         try:
             yield
             if connection.exec_driver_sql("PRAGMA foreign_key_check").first():
-                raise Refusal(
+                raise UserError(
                     "The upgrade would break links between rows, so it was undone. Restore a backup."
                 )
             connection.commit()
@@ -77,7 +77,7 @@ def _alone_in_sqlite(connection: Connection) -> Iterator[None]:
 def _alone_in_mysql(connection: Connection) -> Iterator[None]:
     """MySQL cannot undo a schema step, so each must be safe to run again after an interruption."""
     if not connection.scalar(text(f"SELECT GET_LOCK(SHA2(DATABASE(), 224), {LOCK_SECONDS})")):
-        raise Refusal("Another node is still upgrading the database. Start this one when it has finished.")
+        raise UserError("Another node is still upgrading the database. Start this one when it has finished.")
     try:
         yield
         connection.commit()

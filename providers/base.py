@@ -46,7 +46,7 @@ class Downloading:
 
 
 @dataclass(frozen=True, slots=True)
-class Receipt:
+class TokenUsage:
     """Totals so far; the last one counts."""
 
     model: str | None
@@ -55,7 +55,7 @@ class Receipt:
 
 
 #: A `str` is the next piece of the answer.
-Piece = str | Thinking | Downloading | Receipt
+Piece = str | Thinking | Downloading | TokenUsage
 
 
 class Fault(StrEnum):
@@ -98,7 +98,7 @@ class ProviderError(Exception):
         return self.fault in PASSING_FAULTS
 
 
-class Hangup(Event):
+class Cancellation(Event):
     """Set from any thread to end a request, even one that is blocked on a silent model."""
 
     #: The provider puts here whatever wakes its blocked read.
@@ -138,5 +138,5 @@ class Provider(Protocol):
     def list_models(self) -> list[Model]:
         """Ask the service for its chat models. Raises `ProviderError`."""
 
-    def stream(self, request: Request, hangup: Hangup) -> Generator[Piece]:
+    def stream(self, request: Request, cancellation: Cancellation) -> Generator[Piece]:
         """Make one request. Any end but a finished answer or a hang-up raises `ProviderError`."""

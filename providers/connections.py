@@ -13,7 +13,7 @@ from typing import Any
 
 import httpx2
 
-from providers.base import Fault, Hangup
+from providers.base import Cancellation, Fault
 
 # For one address, and for them all: where Google is blocked, each of its many addresses stays silent.
 CONNECT_SECONDS, DIAL_SECONDS = 6, 15
@@ -92,19 +92,19 @@ class Switchboard(httpx2.Client):
         self._borrowed = threading.local()
 
     @contextlib.contextmanager
-    def line(self, hangup: Hangup) -> Iterator[None]:
+    def line(self, cancellation: Cancellation) -> Iterator[None]:
         """Borrow a line for the request that this thread makes next."""
         line = self._borrowed.line = self._take_line()
-        hangup.interrupt = line.cut
-        if hangup.is_set():
+        cancellation.interrupt = line.cut
+        if cancellation.is_set():
             line.cut()
         try:
             yield
         finally:
             # In this order, a late hang-up can never cut the line's next request.
-            hangup.interrupt = None
+            cancellation.interrupt = None
             line.clear()
-            if hangup.is_set() or line.is_cut or self.is_closed or len(self._idle) >= IDLE_LINES:
+            if cancellation.is_set() or line.is_cut or self.is_closed or len(self._idle) >= IDLE_LINES:
                 line.client.close()
             else:
                 self._idle.append(line)

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from providers.base import Fault, Message, Model, Piece, ProviderError, Request, Thinking
-from providers.refusals import refusal
-from providers.remote import Finished, Remote, receipt
+from providers.error_responses import classify
+from providers.remote import Finished, Remote, token_usage
 
 if TYPE_CHECKING:
     from google.genai import Client, types
@@ -96,12 +96,12 @@ class Gemini(Remote["Client"]):
                 APIError.raise_error(chunk["error"].get("code"), chunk, response)
             yield from _pieces(chunk)
 
-    def _refusal(self, error: Exception) -> ProviderError | None:
+    def _error_response(self, error: Exception) -> ProviderError | None:
         from google.genai.errors import APIError
 
         if not isinstance(error, APIError):
             return None
-        return refusal(error.code, error.details, getattr(error.response, "headers", {}))
+        return classify(error.code, error.details, getattr(error.response, "headers", {}))
 
 
 def _is_for_chat(entry: "types.Model") -> bool:
@@ -141,7 +141,7 @@ def _pieces(chunk: dict[str, Any]) -> Iterator[Piece | Finished]:
     if usage := chunk.get("usageMetadata"):
         # Thoughts are billed as output.
         written = (usage.get("candidatesTokenCount") or 0) + (usage.get("thoughtsTokenCount") or 0)
-        yield receipt(chunk.get("modelVersion"), usage.get("promptTokenCount"), written)
+        yield token_usage(chunk.get("modelVersion"), usage.get("promptTokenCount"), written)
     if reason := candidate.get("finishReason"):
         yield Finished(ENDINGS.get(reason, Fault.GARBLED))
     elif (chunk.get("promptFeedback") or {}).get("blockReason"):

@@ -7,9 +7,9 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
-from providers.base import Fault, Message, Model, Piece, ProviderError, Receipt, Request, Thinking
-from providers.refusals import refusal
-from providers.remote import Finished, Remote, receipt
+from providers.base import Fault, Message, Model, Piece, ProviderError, Request, Thinking, TokenUsage
+from providers.error_responses import classify
+from providers.remote import Finished, Remote, token_usage
 from providers.think_tags import ThinkTags
 
 if TYPE_CHECKING:
@@ -100,7 +100,7 @@ class OpenAICompatible(Remote["OpenAI"]):
         if "html" in chunks.response.headers.get("content-type", ""):
             raise ProviderError(Fault.GARBLED)
         # Some servers never send their usage.
-        yield Receipt(name, None, None)
+        yield TokenUsage(name, None, None)
         tags = ThinkTags()
         for chunk in chunks:
             yield from _pieces(chunk, tags)
@@ -112,13 +112,13 @@ class OpenAICompatible(Remote["OpenAI"]):
             raise ProviderError(Fault.MODEL_GONE)
         return models[0].name
 
-    def _refusal(self, error: Exception) -> ProviderError | None:
+    def _error_response(self, error: Exception) -> ProviderError | None:
         from openai import APIError, APIStatusError
 
         if isinstance(error, APIStatusError):
-            return refusal(error.status_code, error.body, error.response.headers)
+            return classify(error.status_code, error.body, error.response.headers)
         if isinstance(error, APIError):
-            return refusal(error.body.get("code") if isinstance(error.body, dict) else None, error.body, {})
+            return classify(error.body.get("code") if isinstance(error.body, dict) else None, error.body, {})
         return None
 
 
@@ -159,6 +159,6 @@ def _pieces(chunk: dict[str, Any], tags: ThinkTags) -> Iterator[Piece | Finished
         yield from tags.feed(text)
     reason, usage = choice.get("finish_reason"), chunk.get("usage") or {}
     if usage:
-        yield receipt(chunk.get("model"), usage.get("prompt_tokens"), usage.get("completion_tokens"))
+        yield token_usage(chunk.get("model"), usage.get("prompt_tokens"), usage.get("completion_tokens"))
     if reason:
         yield Finished(ENDINGS.get(reason))

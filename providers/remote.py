@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 from background import off_loop
-from providers.base import Fault, Hangup, Model, Piece, ProviderError, Receipt, Request
+from providers.base import Cancellation, Fault, Model, Piece, ProviderError, Request, TokenUsage
 
 if TYPE_CHECKING:
     from providers.connections import Switchboard
@@ -23,9 +23,9 @@ class Finished:
     fault: Fault | None
 
 
-def receipt(model: object, tokens_in: object, tokens_out: object) -> Receipt:
+def token_usage(model: object, tokens_in: object, tokens_out: object) -> TokenUsage:
     """Drop whatever the database would refuse, so that a server's odd figure cannot cost an answer."""
-    return Receipt(model if isinstance(model, str) else None, _count(tokens_in), _count(tokens_out))
+    return TokenUsage(model if isinstance(model, str) else None, _count(tokens_in), _count(tokens_out))
 
 
 def _count(tokens: object) -> int | None:
@@ -56,20 +56,23 @@ class Remote(ABC, Generic[Client]):
     def _reply(self, client: Client, request: Request) -> Generator[Piece | Finished]: ...
 
     @abstractmethod
-    def _refusal(self, error: Exception) -> ProviderError | None:
+    def _error_response(self, error: Exception) -> ProviderError | None:
         """What the service meant by `error`, if it is the SDK's report of an error response."""
 
     def list_models(self) -> list[Model]:
-        with self._calling(Hangup()) as client:
+        with self._calling(Cancellation()) as client:
             return self._list(client)
 
-    def stream(self, request: Request, hangup: Hangup) -> Generator[Piece]:
+    def stream(self, request: Request, cancellation: Cancellation) -> Generator[Piece]:
         finished: Finished | None = None
         has_words = False
         try:
-            with self._calling(hangup) as client, contextlib.closing(self._reply(client, request)) as reply:
+            with (
+                self._calling(cancellation) as client,
+                contextlib.closing(self._reply(client, request)) as reply,
+            ):
                 for piece in reply:
-                    if hangup.is_set():
+                    if cancellation.is_set():
                         return
                     if isinstance(piece, Finished):
                         finished = piece
@@ -78,10 +81,10 @@ class Remote(ABC, Generic[Client]):
                         yield piece
         except ProviderError:
             # Once the model has said why it stopped, a dropped connection takes nothing away.
-            if finished is None and not hangup.is_set():
+            if finished is None and not cancellation.is_set():
                 raise
         fault = finished.fault if finished else Fault.CUT
-        if (fault or not has_words) and not hangup.is_set():
+        if (fault or not has_words) and not cancellation.is_set():
             raise ProviderError(fault or Fault.EMPTY)
 
     def close(self) -> None:
@@ -89,13 +92,13 @@ class Remote(ABC, Generic[Client]):
             self._loaded[0].close()
 
     @contextlib.contextmanager
-    def _calling(self, hangup: Hangup) -> Iterator[Client]:
+    def _calling(self, cancellation: Cancellation) -> Iterator[Client]:
         with self._lock:
             if self._loaded is None:
                 self._loaded = off_loop(self._load)
         switchboard, client = self._loaded
         try:
-            with switchboard.line(hangup):
+            with switchboard.line(cancellation):
                 yield client
         except Exception as error:
             failure = self._explain(error)
@@ -118,4 +121,4 @@ class Remote(ABC, Generic[Client]):
         # These come of reading something that is not JSON, or is JSON of another shape.
         if isinstance(error, ValueError | TypeError | AttributeError | LookupError):
             return ProviderError(Fault.GARBLED)
-        return self._refusal(error)
+        return self._error_response(error)

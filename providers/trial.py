@@ -5,7 +5,7 @@ from collections.abc import Generator, Iterator
 
 from local import Helper, Unavailable
 from local.wire import Frame
-from providers.base import Downloading, Fault, Hangup, Model, Piece, ProviderError, Receipt, Request
+from providers.base import Cancellation, Downloading, Fault, Model, Piece, ProviderError, Request, TokenUsage
 
 log = logging.getLogger(__name__)
 
@@ -34,11 +34,11 @@ class Trial:
     def list_models(self) -> list[Model]:
         return [self.model(self._helper.trial_model)]
 
-    def stream(self, request: Request, hangup: Hangup) -> Generator[Piece]:
+    def stream(self, request: Request, cancellation: Cancellation) -> Generator[Piece]:
         texts = [*OPENING_PAIR, *(message.text for message in request.messages)]
         call = self._helper.reply(request.system, texts)
-        hangup.interrupt = call.hang_up
-        if hangup.is_set():
+        cancellation.interrupt = call.hang_up
+        if cancellation.is_set():
             return
         fault = Fault.INTERNAL
         try:
@@ -58,7 +58,7 @@ class Trial:
             case {"ended": "too_long"}:
                 raise ProviderError(Fault.TOO_LONG)
             case {"ended": ended, "tokens_in": tokens_in, "tokens_out": tokens_out}:
-                yield Receipt(self._helper.trial_model, tokens_in, tokens_out)
+                yield TokenUsage(self._helper.trial_model, tokens_in, tokens_out)
                 if ended == "token_limit":
                     raise ProviderError(Fault.TOKEN_LIMIT)
                 if not tokens_out:

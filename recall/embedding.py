@@ -6,7 +6,7 @@ import numpy as np
 from sqlalchemy import and_, bindparam, delete, func, insert, or_, select
 
 from background import off_loop
-from database import FRESH, db, rows_changed, writing
+from database import FRESH, db, release_connection, rows_changed, writing
 from local import EMBEDDING_MODEL
 from models import NEWEST_CHANGE, Change, Turn
 from recall import entries, vectors
@@ -47,7 +47,7 @@ def embed_next(user_id: int, embed: Embed) -> None:
     ids = list({row.id for row in rows})
     found = entries.recallable(user_id, ids)
     before = dict(db.session.execute(VECTORS_OF_TURNS, {"ids": ids}).all())
-    db.session.commit()  # Hold no connection while the model works.
+    release_connection()
 
     after = {
         turn: _records(openings, before.get(turn, b""), embed)

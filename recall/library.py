@@ -9,7 +9,7 @@ from itertools import chain
 from sqlalchemy import Executable, and_, bindparam, select
 
 from background import off_loop
-from database import db
+from database import db, release_connection
 from local import EMBEDDING_MODEL
 from models import Change, User
 from recall import entries
@@ -114,7 +114,7 @@ class Library:
             shelf = self._shelves.get(user_id) or self._shelves.setdefault(user_id, Shelf(user_id))
             self._shelves.move_to_end(user_id)
         if shelf.lock.locked():
-            db.session.commit()  # Wait without a connection, or one cold index could use up the pool.
+            release_connection()
         with shelf.lock:
             before = shelf.nbytes
             shelf.catch_up()

@@ -69,7 +69,7 @@ def passages_of(entry: Entry) -> Iterator[Passage]:
 
 
 def spans(text: str) -> Iterator[tuple[int, int]]:
-    """The start and end of each passage. Together they cover all but blank stretches."""
+    """The start and end of each passage. Together they cover all but blank pagination."""
     start = 0
     while start < len(text):
         room = clip(text[start : start + MOST_BYTES], MOST_BYTES)

@@ -8,12 +8,12 @@ from flask import current_app
 from flask_babel import gettext as _
 
 from config import BYTES_PER_TOKEN
-from database import db, now
+from database import now, release_connection
+from errors import UserError
 from local import Unavailable
 from models import Turn, User
 from recall.quotes import Quote
 from recall.upkeep import QUERY_SECONDS, Recall, users_behind
-from refusal import Refusal
 
 if TYPE_CHECKING:
     from recall.searching import Results
@@ -64,7 +64,7 @@ def search(user: User, text: str, skip: int = 0) -> "Results":
     from recall.wanted import Wanted
 
     if len(text) > SEARCH_CHARACTERS:
-        raise Refusal(_("Search for at most %(most)s characters.", most=SEARCH_CHARACTERS), 422)
+        raise UserError(_("Search for at most %(most)s characters.", most=SEARCH_CHARACTERS), 422)
     wanted = Wanted.of(text)
     with _recall().library.index(user.id) as index:
         candidates = searching.candidates(index, wanted, skip)
@@ -101,7 +101,7 @@ def embed_all(user: User, progress: Callable[[int, int], None]) -> bool:
         except Unavailable as error:
             if error.failed:
                 return False
-        db.session.commit()
+        release_connection()
         time.sleep(0.2)  # The model is on its way, or a server is doing the same work.
     progress(total, total)
     return True

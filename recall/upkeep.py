@@ -10,9 +10,9 @@ from cachetools import LRUCache
 from flask import Flask
 from sqlalchemy import and_, func, select
 
-from background import Routine
+from background import PeriodicJob
 from config import Settings
-from database import db
+from database import db, release_connection
 from local import EMBEDDING_MODEL, Helper, Unavailable
 from models import User
 from recall.tables import Bookmark
@@ -36,7 +36,7 @@ class Recall:
     def __init__(self, app: Flask) -> None:
         self._app = app
         self._closing = threading.Event()
-        self._routines: list[Routine] = []
+        self._jobs: list[PeriodicJob] = []
         self._retry_at = 0.0
         self._queries = threading.BoundedSemaphore(QUERIES_AT_ONCE)
         # A message is embedded to be answered and soon again to be stored. Keys are hashes.
@@ -65,12 +65,12 @@ class Recall:
     def start(self) -> None:
         """Begin the background work, which includes whatever an interrupted import left."""
         jobs = [self._refresh, self._embed_for_everyone] if self.settings.embeddings else [self._refresh]
-        self._routines = [Routine(self._app, job, seconds=POLL_SECONDS, delay=POLL_SECONDS) for job in jobs]
+        self._jobs = [PeriodicJob(self._app, job, seconds=POLL_SECONDS, delay=POLL_SECONDS) for job in jobs]
 
     def close(self) -> None:
         self._closing.set()
-        for routine in self._routines:
-            routine.close()
+        for job in self._jobs:
+            job.close()
 
     def warm(self, user_id: int) -> None:
         if self._library is None or user_id not in self._library:
@@ -81,7 +81,7 @@ class Recall:
         if not self.settings.embeddings or not self._queries.acquire(blocking=False):
             return None
         try:
-            db.session.commit()  # Hold no connection while the model works.
+            release_connection()
             vector: Array = self.helper.embed([text], urgent=True, timeout=QUERY_SECONDS)[0]
         except Unavailable:
             return None

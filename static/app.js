@@ -20,10 +20,10 @@ function toast(text) {
   box.timer = setTimeout(() => box.replaceChildren(), 12000);
 }
 
-/** Shows our own refusal if the response holds one. A proxy's error page never reaches the chat. */
+/** Shows our own error message if the response holds one. A proxy's error page never reaches the chat. */
 function showFailure(html = "") {
-  const refusal = new DOMParser().parseFromString(html, "text/html").querySelector(".refusal, .notice.error");
-  toast(refusal?.textContent ?? $("#toast")?.dataset.failed);
+  const error = new DOMParser().parseFromString(html, "text/html").querySelector(".notice.error");
+  toast(error?.textContent ?? $("#toast")?.dataset.failed);
 }
 
 // Hidden elements make background requests, which try again by themselves.

@@ -9,7 +9,7 @@ from werkzeug.serving import make_server
 
 import accounts
 from commands import installation
-from refusal import Refusal
+from errors import UserError
 from tests.servers import HOST, need
 from tests.visitor import PASSWORD
 
@@ -31,7 +31,7 @@ def open_page(browser, environment):
     contexts, errors = [], []
 
     def open_page(server, name="ada", **options):
-        with suppress(Refusal), installation():
+        with suppress(UserError), installation():
             accounts.add_user(name, PASSWORD, admin=name == "ada")
         context = browser.new_context(base_url=server.url, ignore_https_errors=True, **DESKTOP | options)
         contexts.append(context)

@@ -14,7 +14,7 @@ import accounts
 from accounts import links
 from chat import attachments, preferences
 from database import Base, db, now, writing
-from models import Change, Chat, Note, SignIn, Status, Turn, Usage
+from models import Chat, Note, SignIn, Status, Turn, Usage
 from tests.visitor import HTMX, PASSWORD, Visitor
 
 # Routes that act only on a chat in the bin.
@@ -116,7 +116,7 @@ def _furnish(user, mark):
     db.session.flush()
     attachments.attach(turn, [file])
     chat.last_turn_id = turn.id
-    Change.record(user.id, chat.id, turn.id)
+    chat.record_change([turn.id])
     Usage.count(user.id, turn)
     records = {
         "chat": chat,

@@ -4,7 +4,7 @@ from sqlalchemy import func, insert, select
 
 import accounts
 from database import db, now, writing
-from models import Change, Chat, Status, Turn
+from models import Chat, Status, Turn
 
 
 def seed_chat(app, turns, *, name="ada", title="Seeded", answer="a{n}", active_at=None):
@@ -25,5 +25,5 @@ def seed_chat(app, turns, *, name="ada", title="Seeded", answer="a{n}", active_a
             for n in range(1, turns + 1)
         ]
         db.session.execute(insert(Turn).values(chat_id=chat.id, status=Status.DONE), rows)
-        Change.record(user.id, chat.id)
+        chat.record_change()
         return f"/c/{chat.id}"

@@ -10,10 +10,13 @@ LAYERS = [
     {"views"},
     {"accounts", "transfer"},
     {"chat"},
-    {"memory", "recall", "signing_key"},
+    {"replies"},
+    {"memory", "recall"},
+    {"rendering", "documents"},
+    {"privacy", "rate_limits", "signing_key"},
     {"models", "providers", "local", "migrations"},
     {"config", "database", "logs"},
-    {"background", "refusal"},
+    {"background", "errors"},
 ]
 DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer}
 

@@ -18,7 +18,7 @@ from typing import IO, cast
 from flask_babel import gettext as _
 
 from config import current_settings
-from refusal import Refusal
+from errors import UserError
 from transfer.report import Halt
 
 UPLOAD_BYTES = 4 * 2**30
@@ -99,7 +99,7 @@ class Unpacker:
     def members(self, archive: Member, depth: int) -> Iterator[list[Member]]:
         """The files in an archive that lies inside `depth` others."""
         if depth >= ARCHIVE_DEPTH:
-            raise Refusal(_("It is packed in more than %(limit)d archives. Unpack it first.", limit=depth))
+            raise UserError(_("It is packed in more than %(limit)d archives. Unpack it first.", limit=depth))
         kind = packing(archive.head())
         with archive.open() as file:
             if kind == "gzip":
@@ -121,10 +121,10 @@ class Unpacker:
         entries = [entry for entry in archive.infolist() if not entry.is_dir()]
         self._spend(sum(entry.file_size for entry in entries), files=len(entries))
         if any(entry.flag_bits & 1 for entry in entries):
-            raise Refusal(_("It has a password. Unpack it, and zip it again without one."))
+            raise UserError(_("It has a password. Unpack it, and zip it again without one."))
         # The other methods unpack without bound in a single read.
         if any(entry.compress_type not in {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED} for entry in entries):
-            raise Refusal(_("It is compressed in an unusual way. Unpack it, and make an ordinary zip."))
+            raise UserError(_("It is compressed in an unusual way. Unpack it, and make an ordinary zip."))
         return [Member(entry.filename, entry.file_size, partial(archive.open, entry)) for entry in entries]
 
     def _tar(self, file: IO[bytes]) -> list[Member]:

@@ -32,9 +32,9 @@ from sqlalchemy.exc import DBAPIError, OperationalError
 
 from config import current_settings
 from database import Base, db, now
+from errors import UserError
 from migrations import migrate
-from models import Attachment, Chat, Fact, Import, Turn, User
-from refusal import Refusal
+from models import Attachment, Chat, Import, SharedValue, Turn, User
 from transfer.archive import DAMAGE
 from transfer.files import whole_file
 
@@ -43,7 +43,7 @@ VERSION = 1
 ROWS_AT_ONCE = 200
 
 #: These describe the running installation, such as its signing key, and stay with it.
-STAY_BEHIND = {Fact.__tablename__, Import.__tablename__}
+STAY_BEHIND = {SharedValue.__tablename__, Import.__tablename__}
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,9 @@ def restore(backup: Path, *, replace: bool) -> Contents:
     folder = current_settings().attachments_dir
     with _alone() as target, _scratch() as (path, copy), _opened(backup) as archive, ExitStack() as undo:
         if not replace and target.scalar(select(User.id).limit(1)):
-            raise Refusal("This installation already has accounts. To erase them and restore, add --replace.")
+            raise UserError(
+                "This installation already has accounts. To erase them and restore, add --replace."
+            )
         _extract(archive, "database.sqlite", path)
         _check_and_migrate(copy)
         with copy.connect() as source:
@@ -123,7 +125,9 @@ def _copy_tables(source: Connection, target: Connection) -> None:
 def _file_names(connection: Connection) -> list[str]:
     names = list(connection.scalars(select(Attachment.file).distinct()))
     if not all(re.fullmatch(r"[0-9a-f]{32}", name) for name in names):
-        raise Refusal("The database names an attachment file that this app did not make. Use another backup.")
+        raise UserError(
+            "The database names an attachment file that this app did not make. Use another backup."
+        )
     return names
 
 
@@ -156,7 +160,9 @@ def _snapshot() -> Iterator[Connection]:
 @contextmanager
 def _alone() -> Iterator[Connection]:
     """The database's only connection. A running server would go on answering from what it has cached."""
-    busy = Refusal("Something else is using the database. Stop the server on every node, then restore again.")
+    busy = UserError(
+        "Something else is using the database. Stop the server on every node, then restore again."
+    )
     db.session.remove()
     db.engine.dispose()
     with db.engine.connect() as connection:
@@ -172,7 +178,7 @@ def _alone() -> Iterator[Connection]:
                 raise busy
             yield connection
         except DBAPIError as error:
-            raise Refusal(f"The restore failed, and nothing was changed: {error.orig}.") from error
+            raise UserError(f"The restore failed, and nothing was changed: {error.orig}.") from error
         finally:
             connection.invalidate()
 
@@ -197,14 +203,16 @@ def _opened(backup: Path) -> Iterator[zipfile.ZipFile]:
                 json.loads(archive.read("manifest.json")) if "manifest.json" in archive.namelist() else None
             )
             if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
-                raise Refusal(f"{backup} is not a backup. For one user's export, use `forgetmenot import`.")
+                raise UserError(f"{backup} is not a backup. For one user's export, use `forgetmenot import`.")
             if manifest.get("version") != VERSION:
-                raise Refusal(f"A newer release of Forget-me-not wrote {backup}. Upgrade the program first.")
+                raise UserError(
+                    f"A newer release of Forget-me-not wrote {backup}. Upgrade the program first."
+                )
             yield archive
     except OSError as error:
-        raise Refusal(f"The restore failed, and nothing was changed: {error.strerror}.") from error
+        raise UserError(f"The restore failed, and nothing was changed: {error.strerror}.") from error
     except (*DAMAGE, KeyError, ValueError) as error:
-        raise Refusal(f"{backup} is cut short, damaged or not a backup. Nothing was changed.") from error
+        raise UserError(f"{backup} is cut short, damaged or not a backup. Nothing was changed.") from error
 
 
 def _check_and_migrate(copy: Engine) -> None:

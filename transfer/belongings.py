@@ -7,8 +7,8 @@ from sqlalchemy import select, update
 
 from chat import notes, preferences
 from database import db, rows_changed, writing
+from errors import UserError
 from models import Note, Turn, User
-from refusal import Refusal
 from transfer.conversation import Jotting, Preferences
 from transfer.report import Report, Skip
 
@@ -22,7 +22,7 @@ def add_notes(user: User, jottings: Iterable[Jotting], report: Report, source: T
             with writing():
                 notes.write(user, jotting.text, source)
                 rows_changed(update(Note).where(same).values(written_at=jotting.written_at))
-        except Refusal:
+        except UserError:
             report.skip(Skip.NOTE)
         else:
             report.notes += 1
@@ -36,7 +36,7 @@ def adopt_settings(user: User, settings: Preferences, report: Report) -> None:
             continue
         try:
             preferences.update_user(user, {name: str(int(value)) if isinstance(value, bool) else value})
-        except Refusal:
+        except UserError:
             report.skip(Skip.SETTING)
         else:
             report.settings += 1

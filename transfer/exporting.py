@@ -17,7 +17,7 @@ from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import selectinload
 
 from background import off_loop
-from database import FRESH, db
+from database import FRESH, db, release_connection
 from models import Chat, Note, Status, Turn, User
 from transfer.conversation import (
     ACCOUNT_FORMAT,
@@ -152,7 +152,7 @@ def _pages(which: ColumnElement[bool]) -> Iterator[tuple[Sequence[Turn], dict[in
 
 def _give_way() -> None:
     """Return the connection, and let the worker's other requests run: a fast reader never makes us wait."""
-    db.session.commit()
+    release_connection()
     # After `sleep(0)`, gevent would go dozens of pages without looking at its sockets.
     time.sleep(0.001)
 

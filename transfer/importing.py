@@ -13,8 +13,8 @@ from typing import Any
 from flask_babel import gettext as _
 
 from config import ATTACHMENT_BYTES
+from errors import UserError
 from models import User
-from refusal import Refusal
 from transfer import belongings
 from transfer.archive import DAMAGE, Member, Unpacker, folder_members, packing
 from transfer.conversation import Arrival, TooLarge
@@ -80,10 +80,10 @@ class _Run:
                     file.read()
         except Halt:
             raise
-        except Refusal as refusal:
+        except UserError as error:
             # Beside its chats, an export holds whatever its user once uploaded, in any state.
             if alone or file.known or is_archive or Path(name).suffix in {"", ".json"}:
-                self.report.fail(file.member.name, refusal)
+                self.report.fail(file.member.name, error)
 
 
 @dataclass
@@ -99,7 +99,7 @@ class _File:
         head = self.member.head()
         opening = head.decode(json.detect_encoding(head), "ignore").lstrip()[:1]
         if not opening and self.member.size == len(head):
-            raise Refusal(_("It is empty. Download the export again."))
+            raise UserError(_("It is empty. Download the export again."))
         with closing(takeout.Log()) as log:
             # A log is gone through twice: to gather its chats, and to store them.
             pieces = self.member.text(lambda share: self.progress(share / 2 if log.spool.count else share))
@@ -191,23 +191,23 @@ def _explained() -> Iterator[None]:
     try:
         yield
     except UnicodeError:
-        raise Refusal(
+        raise UserError(
             _("It is not UTF-8 text. Import it as it was downloaded, without saving it anew.")
         ) from None
     except PermissionError:
-        raise Refusal(_("It may not be read. Check its permissions.")) from None
+        raise UserError(_("It may not be read. Check its permissions.")) from None
     except DAMAGE:
-        raise Refusal(_("The archive is cut short or damaged. Download the export again.")) from None
+        raise UserError(_("The archive is cut short or damaged. Download the export again.")) from None
 
 
-def _nothing_found(report: Report) -> Refusal:
+def _nothing_found(report: Report) -> UserError:
     if report.apps == [takeout.APP]:
-        return Refusal(
+        return UserError(
             _("It holds no Gemini prompts. In Google Takeout, choose My Activity, then Gemini Apps.")
         )
     if report.apps:
-        return Refusal(_("None of its chats could be read. Download the export again."))
-    return Refusal(
+        return UserError(_("None of its chats could be read. Download the export again."))
+    return UserError(
         _(
             "It holds no chats from ChatGPT, Claude, Gemini, AI Studio, Open WebUI, LibreChat or "
             "Forget-me-not. From Claude, bring the conversations zip, not the list of links. "

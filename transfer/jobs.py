@@ -24,8 +24,8 @@ from accounts import users
 from chat.titles import title_from
 from config import Settings, current_settings
 from database import FRESH, Clock, db, rows_changed, writing
+from errors import UserError
 from models import Import, User
-from refusal import Refusal
 from transfer.archive import Member
 from transfer.report import Report
 
@@ -77,9 +77,9 @@ def _admit(user: User) -> None:
     """Refuse an import that would have to wait."""
     running = db.session.scalars(select(Import.user_id).where(_ALIVE)).all()
     if user.id in running:
-        raise Refusal(_("Your last import is still running. Bring the next file when it has ended."), 409)
+        raise UserError(_("Your last import is still running. Bring the next file when it has ended."), 409)
     if len(running) >= AT_ONCE:
-        raise Refusal(_("Other people's imports are running. Try again in a minute."), 429, retry_after=60)
+        raise UserError(_("Other people's imports are running. Try again in a minute."), 429, retry_after=60)
 
 
 def start(user: User, upload: IO[bytes], file_name: str) -> None:

@@ -6,7 +6,7 @@ from sqlalchemy import select
 
 from chat import branches
 from database import db
-from models import Change, Chat, Turn
+from models import Chat, Turn
 from transfer.conversation import Arrival, Exchange
 from transfer.rows import Ids, insert_turns
 from transfer.tree import FOREIGN_KEY, unanswered_key
@@ -58,7 +58,7 @@ def apply(chat: Chat, arrival: Arrival, difference: Difference) -> None:
         here.key, here.answer, here.status, here.fault = turn.key, turn.answer, turn.status, turn.fault
         here.model = turn.model
         grown += here.measure()
-    Change.record(chat.user_id, chat.id, grown=grown)
+    chat.record_change(grown=grown)
 
     last = chat.last_turn_id and db.session.get(Turn, chat.last_turn_id, populate_existing=True)
     # Once the user has carried the chat on here, what the export adds is a branch beside theirs.
@@ -69,7 +69,6 @@ def apply(chat: Chat, arrival: Arrival, difference: Difference) -> None:
     if end and follows and (not last or end.created_at >= last.created_at):
         branches.show(chat, db.session.get_one(Turn, difference.ids[chat.id, end.key]))
     chat.active_at = max(chat.active_at, arrival.chat.active_at)
-    chat.touch(window=True, reshaped=True)
 
 
 def _after_the_log(chat: Chat, difference: Difference) -> list[Exchange]:

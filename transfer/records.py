@@ -8,7 +8,7 @@ from typing import Any
 import ijson
 from flask_babel import gettext as _
 
-from refusal import Refusal
+from errors import UserError
 from transfer.conversation import CHAT_BYTES
 
 # LibreChat nests two levels for each message.
@@ -86,7 +86,7 @@ class Records:
                     outer.append(inner)
                     inner = item
                     if len(outer) >= NESTING:
-                        raise Refusal(_("It is nested more than %(limit)d levels deep.", limit=NESTING))
+                        raise UserError(_("It is nested more than %(limit)d levels deep.", limit=NESTING))
         return inner
 
     def _parse(self, pieces: Iterable[str]) -> Iterator[list[tuple[str, Any]]]:
@@ -99,7 +99,7 @@ class Records:
                 parser.send(data)
             except (ijson.JSONError, ValueError, ArithmeticError):
                 yield events
-                raise Refusal(_("Its JSON is damaged. Download the export again.")) from None
+                raise UserError(_("Its JSON is damaged. Download the export again.")) from None
             in_one_value = 0 if events else in_one_value + len(data)
             self._bytes += len(data)
             self._values += len(events) // 2
@@ -113,12 +113,12 @@ class Records:
             raise cut_short() from None
 
 
-def cut_short() -> Refusal:
-    return Refusal(_("It ends too soon, so it was cut short. Download the export again."))
+def cut_short() -> UserError:
+    return UserError(_("It ends too soon, so it was cut short. Download the export again."))
 
 
-def too_large() -> Refusal:
-    return Refusal(
+def too_large() -> UserError:
+    return UserError(
         _(
             "One record in it is over %(chat)d MB or %(values)d values, or has a text over %(text)d MB. "
             "Take that chat out of the file.",

@@ -6,13 +6,13 @@ from enum import StrEnum, auto
 
 from flask_babel import gettext as _
 
-from refusal import Refusal
+from errors import UserError
 from transfer.conversation import CHAT_BYTES, TURN_BYTES
 
 MOST_PROBLEMS = 10
 
 
-class Halt(Refusal):
+class Halt(UserError):
     """The import stops here, whatever other files there are."""
 
 
@@ -59,7 +59,7 @@ class Report:
         if count:
             self.skipped[reason] = self.skipped.get(reason, 0) + count
 
-    def fail(self, file: str, problem: Refusal) -> None:
+    def fail(self, file: str, problem: UserError) -> None:
         if len(self.problems) < MOST_PROBLEMS or isinstance(problem, Halt):
             self.problems.append(f"{file}: {problem}")
 

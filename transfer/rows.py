@@ -10,8 +10,8 @@ from sqlalchemy import func, insert, select, update
 from chat import attachments
 from chat.branches import IDS_PER_STATEMENT
 from database import db, rows_changed
+from errors import UserError
 from models import Attachment, Turn, User
-from refusal import Refusal
 from transfer.conversation import Arrival, Conversation, Exchange
 
 #: The fields of a `Conversation` that are columns of a `Chat`.
@@ -65,7 +65,7 @@ class Files:
     def save(self, arrival: Arrival, turns: Iterable[Exchange]) -> None:
         for document in (document for turn in turns for document in turn.attachments):
             if document.sha256 not in self._saved and (data := arrival.fetch(document.sha256)):
-                with suppress(Refusal):
+                with suppress(UserError):
                     self._saved[document.sha256] = attachments.save(self._user, document.name, data)
 
     def attach(self, chat_id: str, turns: Iterable[Exchange], ids: Ids) -> None:

@@ -12,7 +12,7 @@ from sqlalchemy import URL, Connection, NullPool, column, create_engine, make_ur
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from accounts import users
-from refusal import Refusal
+from errors import UserError
 from transfer.conversation import Arrival, TooLarge, digest
 from transfer.report import Halt, Report, Skip
 from transfer.spool import Spool
@@ -114,7 +114,7 @@ def _read_only(address: str) -> Iterator[Connection]:
                 connection.exec_driver_sql("START TRANSACTION READ ONLY")
             yield connection
     except DBAPIError as error:
-        raise Refusal(
+        raise UserError(
             f"Cannot read the site's database: {error.orig}. Check the URL, and the table and column names. "
             "Nothing was copied."
         ) from error
@@ -125,9 +125,9 @@ def _source_url(address: str) -> URL:
     try:
         url = make_url(address)
     except (ArgumentError, ValueError):
-        raise Refusal(f"That is not a database URL. {advice}") from None
+        raise UserError(f"That is not a database URL. {advice}") from None
     if url.get_backend_name() not in {"sqlite", "mysql", "mariadb"} or not url.database:
-        raise Refusal(f"That URL names no SQLite, MySQL or MariaDB database. {advice}")
+        raise UserError(f"That URL names no SQLite, MySQL or MariaDB database. {advice}")
     if url.get_backend_name() == "sqlite":
         file = f"file:{quote(str(Path(url.database).absolute()))}"
         return URL.create("sqlite", database=file, query={"mode": "ro", "uri": "true"})

@@ -13,8 +13,8 @@ from chat import branches
 from chat.allowances import admit_bytes
 from chat.titles import title_from
 from database import FRESH, db, rows_changed, writing
+from errors import UserError
 from models import Change, Chat, Turn, User
-from refusal import Refusal
 from transfer import belongings, merging
 from transfer.conversation import OWN_SOURCE, TURN_BYTES, Arrival, Conversation
 from transfer.report import Halt, Report, Skip
@@ -61,11 +61,11 @@ class Writer:
             for source, chat in known.items():
                 self._merge(chat, batch[source])
             self._add_notes(batch)
-        except Refusal as refusal:
-            raise Halt(str(refusal)) from refusal
+        except UserError as error:
+            raise Halt(str(error)) from error
         except (OperationalError, OSError) as error:
-            complaint = _("The database or disk would take no more. When it is back, import the file again.")
-            raise Halt(complaint) from error
+            message = _("The database or disk would take no more. When it is back, import the file again.")
+            raise Halt(message) from error
 
     def _find(self, batch: dict[str, Arrival]) -> dict[str, Chat]:
         """The chats that were imported before, or that were exported from this very account."""
@@ -95,7 +95,7 @@ class Writer:
     def _insert_chats(self, chats: dict[str, Conversation], files: Files) -> None:
         size = sum(turn.size for chat in chats.values() for turn in chat.turns)
         admit_bytes(self._user, size)
-        Change.record_chats(self._user.id, list(chats), grown=size)
+        Change.log(self._user.id, [(chat_id, None) for chat_id in chats], grown=size)
         rows = [
             {name: getattr(chat, name) for name in CHAT_COLUMNS}
             | {"id": chat_id, "user_id": self._user.id, "title": title_from(chat.title)}
@@ -141,7 +141,7 @@ class Writer:
 
     def _lock_user(self) -> None:
         if users.lock(self._user) is None:
-            raise Refusal(_("The account has been deleted."))
+            raise UserError(_("The account has been deleted."))
 
     @contextmanager
     def _files(self) -> Iterator[Files]:

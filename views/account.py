@@ -6,7 +6,7 @@ from flask_babel import gettext as _
 from flask_login import current_user
 
 from accounts import devices, roster, users
-from refusal import Refusal
+from errors import UserError
 from views.sign_ins import leave, refused, sign_in
 from views.web import me, see_other
 
@@ -14,16 +14,16 @@ bp = Blueprint("account", __name__, url_prefix="/account")
 
 
 @bp.get("")
-def show(**refusals: Refusal) -> str:
-    return render_template("account/show.html", user=me(), devices=devices.of(me()), **refusals)
+def show(**errors: UserError) -> str:
+    return render_template("account/show.html", user=me(), devices=devices.of(me()), **errors)
 
 
 @bp.post("/password")
 def change_password() -> ResponseReturnValue:
     try:
         users.change_password(me(), request.form.get("current", ""), request.form.get("password", ""))
-    except Refusal as refusal:
-        return refused(refusal, show(password_refusal=refusal))
+    except UserError as error:
+        return refused(error, show(password_error=error))
     sign_in(me())
     flash(_("Your password is changed, and your other devices are signed out."))
     return see_other("account.show")
@@ -51,8 +51,8 @@ def destroy() -> ResponseReturnValue:
     try:
         users.confirm(me(), request.form.get("password", ""))
         roster.remove(me())
-    except Refusal as refusal:
-        return refused(refusal, show(delete_refusal=refusal))
+    except UserError as error:
+        return refused(error, show(delete_error=error))
     response = leave()
     flash(_("Your account and everything in it are deleted."))
     return response

@@ -8,8 +8,8 @@ import recall
 from accounts import links, roster, usage, users
 from config import current_settings
 from database import db
+from errors import UserError
 from models import User
-from refusal import Refusal
 from views.usage import chosen_period
 from views.web import me, see_other
 
@@ -91,7 +91,7 @@ def change_user(user_id: int, change: str) -> ResponseReturnValue:
 def destroy_user(user_id: int) -> ResponseReturnValue:
     user = db.get_or_404(User, user_id)
     if users.fold(request.form.get("username", "")) != user.folded_name:
-        raise Refusal(_("Nothing was deleted. To confirm, type the name %(name)s.", name=user.name))
+        raise UserError(_("Nothing was deleted. To confirm, type the name %(name)s.", name=user.name))
     roster.remove(user)
     flash(_("%(name)s and all their chats are deleted.", name=user.name))
     return see_other("admin.show")

@@ -28,4 +28,4 @@ def destroy(chat_id: str) -> ResponseReturnValue:
     if chat is None or chat.binned_at is None:
         abort(404)
     bin.erase(chat)
-    return see_other("chats.index", shelf="bin")
+    return see_other("chats.index", folder="bin")

@@ -4,11 +4,12 @@ from flask import Blueprint, g, redirect, render_template, request, session, url
 from flask.typing import ResponseReturnValue
 
 import recall
-from chat import attachments, context, listing, preferences, stretches
+from chat import attachments, listing, pagination, preferences
 from chat.choices import is_withdrawn, model_of
 from memory import current_memory
 from models import Chat
 from providers import catalogue
+from replies import context
 from views.history import make_current
 from views.updates import changed_header
 from views.web import is_htmx, me, new_key, number, owned_chat_or_404, see_other, submitted
@@ -25,17 +26,17 @@ def resume() -> ResponseReturnValue:
 @bp.get("/new")
 def new() -> ResponseReturnValue:
     chat = Chat(id=Chat.mint_id(), user=me(), private=request.args.get("private") == "1")
-    return _page(chat, stretch=stretches.Stretch([], {}), is_new=True)
+    return _page(chat, page=pagination.TurnPage([], {}), is_new=True)
 
 
 @bp.get("/c/<chat:chat_id>")
 def show(chat_id: str) -> ResponseReturnValue:
     chat: Chat = g.chat
     make_current(chat)
-    linked = stretches.find_turn(chat, request.args.get("turn", type=number))
+    linked = chat.find_turn(request.args.get("turn", type=number))
     return _page(
         chat,
-        stretch=stretches.around(chat, linked) if linked else stretches.ending_at(chat, chat.last_turn_id),
+        page=pagination.around(chat, linked) if linked else pagination.ending_at(chat, chat.last_turn_id),
         linked=linked,
         overview=context.overview(g.window, model_of(chat)),
     )
@@ -60,12 +61,14 @@ def frame(chat_id: str) -> ResponseReturnValue:
     return render_template("chats/_frame.html", chat=owned_chat_or_404(chat_id))
 
 
-@bp.get("/chats", defaults={"shelf": "chats"})
-@bp.get("/<any(archive, bin):shelf>")
-def index(shelf: listing.Shelf) -> ResponseReturnValue:
+@bp.get("/chats", defaults={"folder": "chats"})
+@bp.get("/<any(archive, bin):folder>")
+def index(folder: listing.Folder) -> ResponseReturnValue:
     after = listing.find_anywhere(me(), request.args["after"]) if "after" in request.args else None
-    page = listing.page(me(), shelf, after)
-    return render_template("chats/_list.html" if is_htmx() else "chats/index.html", shelf=shelf, listing=page)
+    page = listing.page(me(), folder, after)
+    return render_template(
+        "chats/_list.html" if is_htmx() else "chats/index.html", folder=folder, listing=page
+    )
 
 
 @bp.get("/c/<chat:chat_id>/settings")

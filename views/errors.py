@@ -10,7 +10,7 @@ from werkzeug.datastructures import MultiDict
 from werkzeug.exceptions import HTTPException
 
 from database import OUTAGES, is_full
-from refusal import Refusal
+from errors import UserError
 from views.web import is_htmx
 
 log = logging.getLogger(__name__)
@@ -19,16 +19,16 @@ TAKE_TEXT = {"chats", "memory", "settings", "turns", "versions"}
 
 
 def init_app(app: Flask) -> None:
-    app.register_error_handler(Refusal, _refused)
+    app.register_error_handler(UserError, _refused)
     app.register_error_handler(HTTPException, _http_error)
     for outage in (*OUTAGES, OSError):
         app.register_error_handler(outage, _storage_failed)
 
 
-def _refused(refusal: Refusal) -> ResponseReturnValue:
-    headers = {"Retry-After": str(refusal.retry_after)} if refusal.retry_after else {}
-    page = render_template("_refusal.html" if is_htmx() else "error.html", refusal=refusal, unsent=_unsent())
-    return page, refusal.status, headers
+def _refused(error: UserError) -> ResponseReturnValue:
+    headers = {"Retry-After": str(error.retry_after)} if error.retry_after else {}
+    page = render_template("_error.html" if is_htmx() else "error.html", error=error, unsent=_unsent())
+    return page, error.status, headers
 
 
 def _http_error(error: HTTPException) -> ResponseReturnValue:
@@ -40,7 +40,7 @@ def _http_error(error: HTTPException) -> ResponseReturnValue:
         500: _("Something went wrong on our side. Try again, and if it goes on tell an admin."),
     }
     return _refused(
-        Refusal(
+        UserError(
             explanations.get(status) or _("That request was not understood. Reload the page and try again."),
             status,
         )
@@ -51,7 +51,7 @@ def _storage_failed(error: Exception) -> ResponseReturnValue:
     log.error("Storage failed", exc_info=error)
     if is_full(error):
         return _refused(
-            Refusal(
+            UserError(
                 _(
                     "The server's disk is full, so this was not saved. "
                     "Ask an admin to free some space, then send it again."
@@ -60,7 +60,9 @@ def _storage_failed(error: Exception) -> ResponseReturnValue:
             )
         )
     return _refused(
-        Refusal(_("The server cannot reach its storage, so this was not saved. Try again in a moment."), 503)
+        UserError(
+            _("The server cannot reach its storage, so this was not saved. Try again in a moment."), 503
+        )
     )
 
 

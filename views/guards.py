@@ -7,7 +7,7 @@ from flask_babel import gettext as _
 from flask_login import current_user
 from werkzeug import Response
 
-from refusal import Refusal
+from errors import UserError
 from views.sign_ins import login_manager
 
 POLICIES = {
@@ -45,7 +45,7 @@ def _refuse_other_sites() -> None:
     else:
         ours = True
     if not ours:
-        raise Refusal(_("That request came from another site, so it was not carried out."), 403)
+        raise UserError(_("That request came from another site, so it was not carried out."), 403)
 
 
 def _require_sign_in() -> ResponseReturnValue | None:

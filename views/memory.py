@@ -4,6 +4,7 @@ from flask import Blueprint, abort, render_template, request
 from flask.typing import ResponseReturnValue
 from sqlalchemy import select
 
+import privacy
 import recall
 from chat import notes
 from chat.forgetting import set_forgotten
@@ -17,7 +18,7 @@ bp = Blueprint("memory", __name__)
 
 @bp.get("/memory")
 def show() -> ResponseReturnValue:
-    return render_template("memory/show.html", notes=notes.in_force(me()), user=me())
+    return render_template("memory/show.html", notes=privacy.notes_in_force(me()), user=me())
 
 
 @bp.post("/memory/notes")

@@ -14,10 +14,12 @@ from markupsafe import Markup
 from sqlalchemy import inspect
 from werkzeug import Response
 
+import rendering
 from background import off_loop
-from chat import faults, listing, markdown, remembered, watching
+from chat import listing
 from chat.preferences import LANGUAGES
 from models import User
+from replies import explanations, given, watching
 
 COMPRESSED_TYPES = {"text/html", "text/css", "text/javascript"}
 # Highlighting more than this takes long enough to be felt in other people's streams.
@@ -43,9 +45,9 @@ def init_app(app: Flask) -> None:
         current_user=current_user,
         language=_language,
         chat_list=listing.page,
-        explanations=faults.EXPLANATIONS,
+        explanations=explanations.EXPLANATIONS,
         activity_of=watching.activity_of,
-        suspect_files=remembered.suspect_files,
+        suspect_files=given.suspect_files,
     )
     app.after_request(_pack)
 
@@ -70,7 +72,7 @@ def _timezone() -> str:
 
 
 def _answer_html(text: str) -> Markup:
-    return off_loop(markdown.render, text) if len(text) > RENDERED_OFF_LOOP else markdown.render(text)
+    return off_loop(rendering.render, text) if len(text) > RENDERED_OFF_LOOP else rendering.render(text)
 
 
 def _asset_url(name: str) -> str:

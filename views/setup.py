@@ -8,8 +8,8 @@ from flask.typing import ResponseReturnValue
 
 from accounts import links, users
 from config import current_settings
+from errors import UserError
 from models import Purpose, User
-from refusal import Refusal
 from views.sign_ins import network, refused, sign_in
 from views.web import public, see_other
 
@@ -53,6 +53,6 @@ def _form(template: str, act: Callable[[str, str], User], name: str = "") -> Res
     name = name or request.form.get("username", "")
     try:
         sign_in(act(name, request.form.get("password", "")))
-    except Refusal as refusal:
-        return refused(refusal, render_template(template, name=name, refusal=refusal))
+    except UserError as error:
+        return refused(error, render_template(template, name=name, error=error))
     return see_other("chats.resume")

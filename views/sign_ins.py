@@ -24,8 +24,8 @@ from werkzeug.urls import iri_to_uri
 
 from accounts import devices, passwords, tokens, users
 from config import current_settings
+from errors import UserError
 from models import User
-from refusal import Refusal
 from views.web import is_htmx, me, public, see_other
 
 KNOWN_BROWSER_COOKIE = "known_browser"
@@ -60,8 +60,8 @@ def new() -> ResponseReturnValue:
     name, password = request.form.get("username", ""), request.form.get("password", "")
     try:
         sign_in(devices.authenticate(name, password, source=_source_of_guesses(name)))
-    except Refusal as refusal:
-        return refused(refusal, _form(refusal))
+    except UserError as error:
+        return refused(error, _form(error))
     return redirect(_next_page(), 303)
 
 
@@ -100,9 +100,9 @@ def network() -> str:
     return request.remote_addr or ""
 
 
-def refused(refusal: Refusal, page: str) -> ResponseReturnValue:
+def refused(error: UserError, page: str) -> ResponseReturnValue:
     """Answer with a form that shows why it was refused."""
-    return page, refusal.status, {"Retry-After": str(refusal.retry_after)} if refusal.retry_after else {}
+    return page, error.status, {"Retry-After": str(error.retry_after)} if error.retry_after else {}
 
 
 def _load_device(token: str) -> Device | None:
@@ -128,10 +128,10 @@ login_manager.user_loader(_load_device)
 login_manager.unauthorized_handler(_ask_to_sign_in)
 
 
-def _form(refusal: Refusal | None = None) -> str:
+def _form(error: UserError | None = None) -> str:
     if not users.anyone_exists():
         return render_template("sign_ins/no_accounts.html")
-    return render_template("sign_ins/new.html", refusal=refusal, open_signup=current_settings().open_signup)
+    return render_template("sign_ins/new.html", error=error, open_signup=current_settings().open_signup)
 
 
 def _page_at(url: str | None) -> str | None:

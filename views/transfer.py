@@ -16,8 +16,8 @@ from werkzeug.exceptions import NotFound, RequestEntityTooLarge
 from werkzeug.formparser import FormDataParser
 
 from config import current_settings
-from database import db, now
-from refusal import Refusal
+from database import now, release_connection
+from errors import UserError
 from transfer import exporting, jobs
 from transfer.archive import UPLOAD_BYTES
 from views.sign_ins import refused
@@ -29,10 +29,8 @@ GIGABYTES = UPLOAD_BYTES // 2**30
 
 
 @bp.get("/transfer")
-def show(refusal: Refusal | None = None) -> str:
-    return render_template(
-        "transfer/show.html", latest=jobs.latest(me()), refusal=refusal, gigabytes=GIGABYTES
-    )
+def show(error: UserError | None = None) -> str:
+    return render_template("transfer/show.html", latest=jobs.latest(me()), error=error, gigabytes=GIGABYTES)
 
 
 @bp.get("/import")
@@ -49,8 +47,8 @@ def create() -> ResponseReturnValue:
     try:
         with ExitStack() as files:
             jobs.start(me(), *_upload(files))
-    except Refusal as refusal:
-        return refused(refusal, show(refusal))
+    except UserError as error:
+        return refused(error, show(error))
     return see_other("transfer.show")
 
 
@@ -79,22 +77,21 @@ def _upload(files: ExitStack) -> tuple[IO[bytes], str]:
         return files.enter_context(_Courteous(tempfile.TemporaryFile(buffering=0, dir=folder)))
 
     request.max_content_length = UPLOAD_BYTES
-    # An upload can take an hour, and needs no connection meanwhile.
-    db.session.commit()
+    release_connection()
     parser = FormDataParser(receive, max_form_memory_size=request.max_form_memory_size, max_form_parts=5)
     try:
         parts = parser.parse(
             request.stream, request.mimetype, request.content_length, request.mimetype_params
         )
     except RequestEntityTooLarge:
-        raise Refusal(
+        raise UserError(
             _("The file is over %(limit)d GB. Zip only the chat files.", limit=GIGABYTES), 413
         ) from None
     except OSError as error:
-        raise Refusal(_("The server has no room for the file. Tell an admin."), 507) from error
+        raise UserError(_("The server has no room for the file. Tell an admin."), 507) from error
     file = parts[2].get("file")
     if file is None or not file.filename:
-        raise Refusal(_("Choose a file to import."))
+        raise UserError(_("Choose a file to import."))
     return file.stream, file.filename
 
 

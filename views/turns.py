@@ -3,11 +3,12 @@
 from flask import Blueprint, g, render_template, request
 from flask.typing import ResponseReturnValue
 
-from chat import asking, attachments, bin, context, stopping, stretches
+from chat import asking, attachments, bin, pagination
 from chat.choices import checked_model, checked_thinking, model_of
-from chat.remembered import remembered_for
 from memory import current_memory
 from providers import catalogue
+from replies import context, stopping
+from replies.given import given_for
 from views import updates
 from views.history import make_current
 from views.web import is_htmx, me, new_key, number, owned_turn_or_404, see_other, sent_key
@@ -49,7 +50,7 @@ def show(chat_id: str, turn_id: int) -> ResponseReturnValue:
         "turns/_details.html" if is_htmx() else "turns/show.html",
         chat=turn.chat,
         turn=turn,
-        remembered=remembered_for(turn),
+        given=given_for(turn),
         model=model_of(turn.chat),
         models=catalogue().choices(),
         key=new_key(),
@@ -67,11 +68,11 @@ def index(chat_id: str, turn_id: int, direction: str) -> ResponseReturnValue:
     chat = turn.chat
     overview = context.overview(current_memory().load(chat), model_of(chat))
     return render_template(
-        "turns/_stretch.html",
+        "turns/_page.html",
         chat=chat,
-        stretch=stretches.ending_at(chat, turn.parent_id)
+        page=pagination.ending_at(chat, turn.parent_id)
         if direction == "older"
-        else stretches.after(chat, turn),
+        else pagination.after(chat, turn),
         direction=direction,
         overview=overview,
     )
@@ -91,8 +92,8 @@ def retry(chat_id: str, turn_id: int) -> ResponseReturnValue:
 
 
 @bp.post("/<int:turn_id>/continue")
-def carry_on(chat_id: str, turn_id: int) -> ResponseReturnValue:
-    asking.carry_on(owned_turn_or_404(chat_id, turn_id))
+def continue_answer(chat_id: str, turn_id: int) -> ResponseReturnValue:
+    asking.continue_answer(owned_turn_or_404(chat_id, turn_id))
     return updates.changed(chat_id)
 
 

@@ -13,12 +13,13 @@ from dataclasses import dataclass
 from flask import Blueprint, Response, get_template_attribute, render_template, request, stream_with_context
 from flask.typing import ResponseReturnValue
 
-from chat import context, listing, stretches
+from chat import listing, pagination
 from chat.choices import model_of
-from chat.watching import Watcher
-from database import OUTAGES, db
+from database import OUTAGES, release_connection
 from memory import current_memory
 from models import Chat, Status, Turn
+from replies import context
+from replies.watching import Watcher
 from views.web import is_htmx, number, owned_chat_or_404, see_other
 
 bp = Blueprint("updates", __name__)
@@ -53,10 +54,8 @@ def for_sender(turn: Turn) -> Response:
     since_id = request.form.get("since", type=number) or turn.id
     if turn.status is Status.WAITING:
         # A tab holds one stream at most, and this one's is already following the reply ahead.
-        stretch = stretches.since(turn.chat, min(since_id, turn.id)) or stretches.ending_at(
-            turn.chat, turn.id
-        )
-        return _stream(iter([_event(render_template("turns/_added.html", chat=turn.chat, stretch=stretch))]))
+        page = pagination.since(turn.chat, min(since_id, turn.id)) or pagination.ending_at(turn.chat, turn.id)
+        return _stream(iter([_event(render_template("turns/_added.html", chat=turn.chat, page=page))]))
     return _stream(
         _follow(turn.chat_id, Seen(request.form.get("revision", type=number), min(since_id, turn.id)))
     )
@@ -85,7 +84,7 @@ def _follow(chat_id: str, seen: Seen) -> Iterator[str]:
     with suppress(*OUTAGES):
         while chat := listing.find_again(chat_id):
             event, unfinished = _catch_up(chat, seen)
-            db.session.close()
+            release_connection()
             yield event
             if unfinished is None:
                 return
@@ -100,21 +99,21 @@ def _follow(chat_id: str, seen: Seen) -> Iterator[str]:
 def _catch_up(chat: Chat, seen: Seen) -> tuple[str, Watcher | None]:
     # Before the turns, because reading a window afresh would unload their attachments.
     window = current_memory().load(chat)
-    stretch = None
-    if seen.revision is not None and seen.revision >= chat.reshaped and seen.since_id:
-        stretch = stretches.since(chat, seen.since_id)
-    afresh = stretch is None
-    if stretch is None:
-        near = stretches.find_turn(chat, seen.near_id)
-        stretch = (
-            stretches.around(chat, near)
+    page = None
+    if seen.revision is not None and seen.revision >= chat.redraw_revision and seen.since_id:
+        page = pagination.since(chat, seen.since_id)
+    afresh = page is None
+    if page is None:
+        near = chat.find_turn(seen.near_id)
+        page = (
+            pagination.around(chat, near)
             if near and near.on_branch
-            else stretches.ending_at(chat, chat.last_turn_id)
+            else pagination.ending_at(chat, chat.last_turn_id)
         )
-    watcher = next((Watcher(chat, turn) for turn in stretch.turns if turn.unfinished), None)
+    watcher = next((Watcher(chat, turn) for turn in page.turns if turn.unfinished), None)
     overview = context.overview(window, model_of(chat)) if afresh or not watcher else None
     html = render_template(
-        "turns/_update.html", chat=chat, stretch=stretch, afresh=afresh, watcher=watcher, overview=overview
+        "turns/_update.html", chat=chat, page=page, afresh=afresh, watcher=watcher, overview=overview
     )
     return _event(html, chat.revision), watcher
 

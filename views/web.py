@@ -9,7 +9,7 @@ from flask_login import current_user
 from werkzeug import Response
 from werkzeug.routing import BaseConverter, IntegerConverter, Map
 
-from chat import listing, stretches
+from chat import listing
 from models import Chat, Turn, User
 
 View = TypeVar("View", bound=Callable[..., Any])
@@ -76,4 +76,4 @@ def owned_chat_or_404(chat_id: str) -> Chat:
 
 def owned_turn_or_404(chat_id: str, turn_id: int) -> Turn:
     chat = owned_chat_or_404(chat_id)
-    return stretches.find_turn(chat, turn_id) or abort(404)
+    return chat.find_turn(turn_id) or abort(404)

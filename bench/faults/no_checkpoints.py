@@ -5,7 +5,7 @@ import worker
 
 class Worker(worker.Worker):
     def run(self):
-        from chat import checkpoints
+        from replies import checkpoints
 
         checkpoints.save = lambda replies: None
         super().run()

@@ -6,7 +6,7 @@ from threading import Barrier
 from sqlalchemy import func, select, update
 
 from database import db, rows_changed, writing
-from models import Tally, User
+from models import RateCounter, User
 from tests.visitor import PASSWORD
 
 
@@ -38,7 +38,7 @@ def change_all(app, table, **values):
 
 def let_pass(app, seconds):
     """Move the limits on, as if this much time had gone by."""
-    change_all(app, Tally, resets_at=Tally.resets_at - seconds)
+    change_all(app, RateCounter, resets_at=RateCounter.resets_at - seconds)
 
 
 def count(app, table):

@@ -9,7 +9,7 @@ import pytest
 
 import accounts
 from accounts import passwords
-from models import Tally, Turn
+from models import RateCounter, Turn
 from tests.accounts.steps import count, let_pass, together, try_password
 from tests.servers import eventually
 from tests.visitor import PASSWORD, Visitor
@@ -175,10 +175,10 @@ def test_full_storage_refuses_files_and_messages_until_room_is_made(start_app, a
 def test_tidying_removes_only_the_tallies_whose_time_is_over(app, ada, stranger):
     let_pass(app, 900)
     guess(stranger, 10)
-    before = count(app, Tally)
+    before = count(app, RateCounter)
 
     with app.app_context():
-        accounts.tidy()
+        accounts.delete_expired()
 
-    assert (before, count(app, Tally)) == (4, 2)
+    assert (before, count(app, RateCounter)) == (4, 2)
     assert guess(stranger, 1) == [429]

@@ -107,7 +107,7 @@ def test_a_link_expires_and_serves_only_its_own_purpose(app, ada, bo, stranger):
 
     assert [join(stranger, link, "cy").status_code for link in (invite, reset)] == [404, 404]
     with app.app_context():
-        accounts.tidy()
+        accounts.delete_expired()
     assert count(app, Link) == 0
 
 

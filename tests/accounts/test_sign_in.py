@@ -8,8 +8,8 @@ from sqlalchemy import event
 import accounts
 from accounts import devices, passwords
 from database import db, now
+from errors import UserError
 from models import SignIn, User
-from refusal import Refusal
 from tests.accounts.steps import admin_page, change_all, count, is_signed_in, try_password
 from tests.visitor import HTMX, PASSWORD, Page, Visitor
 
@@ -32,13 +32,13 @@ def test_names_match_regardless_of_case_width_and_spaces(app, add_user):
         assert (
             Visitor(app, typed).open("/account").html.select_one("[autocomplete=username]")["value"] == name
         )
-    with pytest.raises(Refusal, match="is taken"):
+    with pytest.raises(UserError, match="is taken"):
         add_user("ada KING")
 
 
 @pytest.mark.parametrize("name", ["", "  ", "a\0b", "ada\u200b", "\u202eada", "x" * 65, "ﷺ" * 64, "\udcff"])
 def test_a_name_that_cannot_be_read_or_stored_is_refused(add_user, name):
-    with pytest.raises(Refusal, match="Choose a name"):
+    with pytest.raises(UserError, match="Choose a name"):
         add_user(name)
 
 
@@ -48,7 +48,7 @@ def test_a_password_is_any_eight_characters_and_is_never_trimmed_or_cut(app, str
         accounts.add_user("ada", long)
         accounts.add_user("bo", " caf\u00e9 ok")
         for refused in ("七个字不够长啊", "x" * 1025):
-            with pytest.raises(Refusal, match="Choose a password"):
+            with pytest.raises(UserError, match="Choose a password"):
                 accounts.add_user("cy", refused)
 
     assert try_password(stranger, "ada", long[:-1]).status_code == 422
@@ -176,7 +176,7 @@ def test_a_password_checked_just_before_it_changed_opens_nothing(app, bo):
         checked = devices.authenticate("bo", PASSWORD, source="elsewhere")
         change_all(app, User, password_hash=passwords.hasher.hash("a new password"))
 
-        with pytest.raises(Refusal, match="don't match"):
+        with pytest.raises(UserError, match="don't match"):
             devices.sign_in(checked, user_agent="", address="")
 
 
@@ -200,7 +200,7 @@ def test_a_sign_in_ends_after_a_month_unused_or_a_year_in_all(app, ada, field, d
     assert not is_signed_in(ada)
 
     with app.app_context():
-        accounts.tidy()
+        accounts.delete_expired()
     assert count(app, SignIn) == 0
 
 

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from sqlalchemy import func, select
 
-from app import tidy
+from app import delete_expired
 from database import db, now
 from models import Turn, User
 from tests.seeding import seed_chat
@@ -70,7 +70,7 @@ def test_a_deleted_chat_can_be_undone_or_restored_next_day(ada, app, monkeypatch
     ada.post(f"{url}/delete")
     monkeypatch.setattr("chat.bin.now", lambda: now() + timedelta(days=29))
     with app.app_context():
-        tidy()
+        delete_expired()
     ada.open("/bin").form("Restore").submit()
 
     assert ada.open(url).questions[-1] == "q30"
@@ -83,7 +83,7 @@ def test_the_bin_empties_after_thirty_days(ada, app, monkeypatch):
 
     monkeypatch.setattr("chat.bin.now", lambda: now() + timedelta(days=31))
     with app.app_context():
-        tidy()
+        delete_expired()
         assert db.session.scalar(select(User.stored_bytes)) == 0
 
     assert count_turns(app) == 2

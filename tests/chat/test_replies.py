@@ -6,11 +6,11 @@ from threading import Event
 import pytest
 from sqlalchemy import exc, update
 
-from chat import prompt
-from chat.faults import EXPLANATIONS
 from database import db, writing
 from models import Turn
 from providers.base import Fault
+from replies import prompt
+from replies.explanations import EXPLANATIONS
 from tests.servers import eventually
 from tests.stand_in import CUT, Fail, Finish
 from tests.visitor import HTMX
@@ -18,7 +18,7 @@ from tests.visitor import HTMX
 
 @pytest.fixture
 def quick_retries(monkeypatch):
-    monkeypatch.setattr("chat.reply.RETRY_WAITS", (0.01, 0.01))
+    monkeypatch.setattr("replies.reply.RETRY_WAITS", (0.01, 0.01))
 
 
 def streaming(visitor, stand_in, text):
@@ -192,7 +192,7 @@ def cut_off(ada, app, start_app, stand_in, monkeypatch):
     turn, go_on = streaming(ada, stand_in, "half")
     other = ada.on(start_app())
     other.until(lambda page: page.turns[0].answer == "half")
-    monkeypatch.setattr("chat.checkpoints.save", lambda _: None)
+    monkeypatch.setattr("replies.checkpoints.save", lambda _: None)
     time.sleep(0.1)
     with app.app_context(), writing():
         db.session.execute(update(Turn).values(heartbeat=0))

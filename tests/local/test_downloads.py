@@ -2,7 +2,7 @@ import pytest
 
 from local import Unavailable, download
 from local.catalog import model_folder
-from providers.base import Downloading, Fault, Hangup, Message, ProviderError, Request
+from providers.base import Cancellation, Downloading, Fault, Message, ProviderError, Request
 from providers.trial import Trial
 from tests.local.hub import TINY_MODEL, tiny_llama
 
@@ -16,7 +16,7 @@ def first_word(pieces):
 def test_the_first_message_shows_progress_and_the_next_asks_the_hub_for_nothing(hub, bare_helper):
     hub.files = tiny_llama()
     hub.flowing.clear()
-    pieces = Trial(bare_helper).stream(HELLO, Hangup())
+    pieces = Trial(bare_helper).stream(HELLO, Cancellation())
 
     assert next(pieces) == Downloading(0)
     assert 0 < next(piece.percent for piece in pieces if piece.percent) < 100
@@ -27,7 +27,7 @@ def test_the_first_message_shows_progress_and_the_next_asks_the_hub_for_nothing(
     pieces.close()
     bare_helper.close()
     hub.paths.clear()
-    assert isinstance(next(Trial(bare_helper).stream(HELLO, Hangup())), str)
+    assert isinstance(next(Trial(bare_helper).stream(HELLO, Cancellation())), str)
     assert hub.paths == []
 
 
@@ -37,12 +37,12 @@ def test_a_broken_download_leaves_nothing_behind_and_retry_tries_again_at_once(
     hub.files = tiny_llama() | {"model.safetensors": b"<html>Sign in to this Wi-Fi</html>"}
 
     with pytest.raises(ProviderError) as raised:
-        list(Trial(bare_helper).stream(HELLO, Hangup()))
+        list(Trial(bare_helper).stream(HELLO, Cancellation()))
 
     assert raised.value.fault is Fault.DOWNLOAD
     assert [path for path in bare_settings.cache_dir.glob("*/*") if path.is_dir()] == []
     hub.files = tiny_llama()
-    assert first_word(Trial(bare_helper).stream(HELLO, Hangup()))
+    assert first_word(Trial(bare_helper).stream(HELLO, Cancellation()))
 
 
 def test_embedding_never_waits_for_the_download_and_says_when_it_failed(hub, bare_helper):

@@ -7,7 +7,7 @@ import pytest
 from config import Settings
 from local import Helper
 from local.server import Models
-from providers.base import Fault, Hangup, Message, ProviderError, Receipt, Request
+from providers.base import Cancellation, Fault, Message, ProviderError, Request, TokenUsage
 from providers.trial import Trial
 from tests.local.hub import real_model, tiny_llama
 
@@ -27,8 +27,8 @@ def request(*texts):
 
 
 def answer(trial, *texts):
-    *pieces, receipt = trial.stream(request(*texts), Hangup())
-    return "".join(pieces), receipt
+    *pieces, token_usage = trial.stream(request(*texts), Cancellation())
+    return "".join(pieces), token_usage
 
 
 def about_a_cat(name):
@@ -48,11 +48,11 @@ def test_people_who_ask_at_once_are_each_answered_from_their_own_history(trial):
 
 @pytest.mark.models
 def test_stopping_ends_a_reply_that_is_still_reading_and_frees_the_model(trial):
-    hangup = Hangup()
+    cancellation = Cancellation()
     with ThreadPoolExecutor() as pool:
-        pieces = pool.submit(list, trial.stream(request("Sum this up. " * 600), hangup))
+        pieces = pool.submit(list, trial.stream(request("Sum this up. " * 600), cancellation))
         time.sleep(0.2)
-        hangup.set()
+        cancellation.set()
 
         assert pieces.result() == []
 
@@ -72,12 +72,14 @@ def test_whole_old_pairs_make_way_and_what_cannot_fit_is_refused(hub, bare_helpe
     trial, pieces = Trial(bare_helper), []
 
     with pytest.raises(ProviderError) as endless:
-        pieces.extend(trial.stream(request("a" * 3000, "b" * 1000, "c" * 300, "d" * 200, "e"), Hangup()))
+        pieces.extend(
+            trial.stream(request("a" * 3000, "b" * 1000, "c" * 300, "d" * 200, "e"), Cancellation())
+        )
     with pytest.raises(ProviderError) as too_long:
-        list(trial.stream(request("a" * 4000), Hangup()))
+        list(trial.stream(request("a" * 4000), Cancellation()))
 
     assert endless.value.fault is Fault.TOKEN_LIMIT
-    assert isinstance(pieces[-1], Receipt)
+    assert isinstance(pieces[-1], TokenUsage)
     assert 500 < pieces[-1].tokens_in < 600
     assert too_long.value.fault is Fault.TOO_LONG
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from providers.base import Hangup, Message, ProviderError, Receipt, Request
+from providers.base import Cancellation, Message, ProviderError, Request, TokenUsage
 from providers.gemini import Gemini
 from providers.openai_compatible import OpenAICompatible
 
@@ -20,8 +20,8 @@ class Outcome:
         return "".join(piece for piece in self.pieces if isinstance(piece, str))
 
     @property
-    def receipt(self):
-        return [piece for piece in self.pieces if isinstance(piece, Receipt)][-1]
+    def token_usage(self):
+        return [piece for piece in self.pieces if isinstance(piece, TokenUsage)][-1]
 
     @property
     def fault(self):
@@ -38,10 +38,10 @@ def request(*messages, model="gemini-4-hydrogen", system="Be brief.", thinking=N
     return Request(model, system, messages or (Message("user", "Hello"),), thinking)
 
 
-def ask(provider, *messages, hangup=None, outcome=None, **details):
+def ask(provider, *messages, cancellation=None, outcome=None, **details):
     outcome = outcome or Outcome()
     try:
-        for piece in provider.stream(request(*messages, **details), hangup or Hangup()):
+        for piece in provider.stream(request(*messages, **details), cancellation or Cancellation()):
             outcome.pieces.append(piece)
     except ProviderError as error:
         outcome.error = error

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from providers.base import Fault, File, Message, Receipt, Thinking
+from providers.base import Fault, File, Message, Thinking, TokenUsage
 from providers.think_tags import ThinkTags
 from tests.providers.asking import KEY, ask
 from tests.servers import eventually
@@ -35,7 +35,7 @@ def test_the_answer_arrives_unaltered_and_without_its_thoughts(provider, stand_i
 
     outcome = ask(provider)
 
-    assert [piece for piece in outcome.pieces if not isinstance(piece, Receipt)] == [Thinking(), *chunks]
+    assert [piece for piece in outcome.pieces if not isinstance(piece, TokenUsage)] == [Thinking(), *chunks]
 
 
 def test_the_receipt_holds_totals_and_counts_thoughts_as_output(gemini, stand_in):
@@ -43,7 +43,7 @@ def test_the_receipt_holds_totals_and_counts_thoughts_as_output(gemini, stand_in
     last = {"candidates": [{"finishReason": "STOP"}], "usageMetadata": usage, "modelVersion": "gemini-4-neon"}
     stand_in.will("One", "two", event(last), Finish(None))
 
-    assert ask(gemini).receipt == Receipt("gemini-4-neon", 7, 320)
+    assert ask(gemini).usage == TokenUsage("gemini-4-neon", 7, 320)
 
 
 def test_a_server_that_reports_no_usage_still_names_its_model(openai, stand_in):
@@ -51,7 +51,7 @@ def test_a_server_that_reports_no_usage_still_names_its_model(openai, stand_in):
 
     outcome = ask(openai, model="")
 
-    assert (outcome.receipt, outcome.fault) == (Receipt("qwen3:8b", None, None), None)
+    assert (outcome.usage, outcome.fault) == (TokenUsage("qwen3:8b", None, None), None)
 
 
 def test_figures_that_cannot_be_stored_are_dropped(openai, stand_in):
@@ -60,7 +60,7 @@ def test_figures_that_cannot_be_stored_are_dropped(openai, stand_in):
         "Hi", event({"choices": [{"finish_reason": "stop"}], "usage": usage, "model": 1}), Finish(None)
     )
 
-    assert ask(openai).receipt == Receipt(None, None, None)
+    assert ask(openai).usage == TokenUsage(None, None, None)
 
 
 @pytest.mark.parametrize("text", ["What is this?", ""])

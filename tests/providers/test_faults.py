@@ -81,7 +81,7 @@ def test_a_bad_end_is_named_and_keeps_the_text_before_it(provider, stand_in, ste
 def test_the_receipt_comes_before_a_bad_end(provider, stand_in):
     stand_in.will("Twelve bytes", Finish("MAX_TOKENS"))
 
-    assert ask(provider).receipt.tokens_out == 4
+    assert ask(provider).usage.tokens_out == 4
 
 
 def test_a_connection_dropped_after_the_finish_takes_nothing_away(provider, stand_in):

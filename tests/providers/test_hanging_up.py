@@ -13,7 +13,7 @@ from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
-from providers.base import Fault, Hangup
+from providers.base import Cancellation, Fault
 from tests.providers.asking import KINDS, Outcome, ask, request
 from tests.servers import eventually
 from tests.stand_in import StandIn
@@ -61,14 +61,14 @@ def pool():
 @pytest.mark.parametrize("server", ["stand_in", "secure"])
 def test_hanging_up_ends_a_silent_request(connect, kind, pool, request, server, earlier, before):
     service = request.getfixturevalue(server)
-    provider, hangup, outcome = connect(kind, service.url), Hangup(), Outcome()
+    provider, cancellation, outcome = connect(kind, service.url), Cancellation(), Outcome()
     for _ in range(earlier):
         ask(provider)
     service.will(*before, FOREVER)
-    asking = pool.submit(ask, provider, hangup=hangup, outcome=outcome)
+    asking = pool.submit(ask, provider, cancellation=cancellation, outcome=outcome)
     eventually(lambda: len(service.requests) > earlier and outcome.text == "".join(before))
 
-    hangup.set()
+    cancellation.set()
 
     assert service.last.hung_up.wait(SOON)
     assert asking.result(SOON).error is None
@@ -93,28 +93,30 @@ def test_hanging_up_works_under_gevent(secure, pytestconfig):
 
 
 def test_hanging_up_does_not_wait_for_a_connection_to_be_made(connect, kind, pool):
-    hangup = Hangup()
+    cancellation = Cancellation()
     with socket.create_server(("127.0.0.1", 0)) as mute:
-        asking = pool.submit(ask, connect(kind, f"https://127.0.0.1:{mute.getsockname()[1]}"), hangup=hangup)
+        asking = pool.submit(
+            ask, connect(kind, f"https://127.0.0.1:{mute.getsockname()[1]}"), cancellation=cancellation
+        )
         with mute.accept()[0] as connection:
             assert connection.recv(1)
 
-            hangup.set()
+            cancellation.set()
 
             assert asking.result(SOON).error is None
 
 
 def test_hanging_up_first_sends_nothing(provider, stand_in):
-    hangup = Hangup()
-    hangup.set()
+    cancellation = Cancellation()
+    cancellation.set()
 
-    assert ask(provider, hangup=hangup) == Outcome()
+    assert ask(provider, cancellation=cancellation) == Outcome()
     assert stand_in.requests == []
 
 
 def test_a_late_hang_up_leaves_the_connections_next_request_alone(gemini, stand_in, pool):
-    late, go_on = Hangup(), threading.Event()
-    ask(gemini, hangup=late)
+    late, go_on = Cancellation(), threading.Event()
+    ask(gemini, cancellation=late)
     stand_in.will(go_on, "Whole")
     asking = pool.submit(ask, gemini)
     eventually(lambda: len(stand_in.requests) == 2)
@@ -128,7 +130,7 @@ def test_a_late_hang_up_leaves_the_connections_next_request_alone(gemini, stand_
 
 def test_leaving_a_reply_early_closes_its_connection(provider, stand_in):
     stand_in.will("Half", FOREVER)
-    reply = provider.stream(request(), Hangup())
+    reply = provider.stream(request(), Cancellation())
     next(reply)
 
     reply.close()

@@ -4,13 +4,13 @@ import sys
 import threading
 
 from background import off_loop
-from providers.base import Hangup
+from providers.base import Cancellation
 from tests.providers.asking import KINDS, ask, make_provider
 
 
-def hang_up_when_told(hangup):
+def hang_up_when_told(cancellation):
     off_loop(sys.stdin.readline)
-    hangup.set()
+    cancellation.set()
 
 
 if __name__ == "__main__":
@@ -18,6 +18,6 @@ if __name__ == "__main__":
         provider = make_provider(kind, sys.argv[1])
         for _ in range(2):
             print(ask(provider).text)
-            hangup = Hangup()
-            threading.Thread(target=hang_up_when_told, args=[hangup]).start()
-            print(ask(provider, hangup=hangup).fault)
+            cancellation = Cancellation()
+            threading.Thread(target=hang_up_when_told, args=[cancellation]).start()
+            print(ask(provider, cancellation=cancellation).fault)

@@ -5,7 +5,7 @@ import pytest
 
 from accounts import find_user
 from database import db, writing
-from models import Change, Chat, Status, Turn
+from models import Chat, Status, Turn
 
 LONG_AGO = datetime(2024, 3, 5, 12, tzinfo=UTC)
 
@@ -25,7 +25,7 @@ def told():
                 db.session.add(turn)
                 db.session.flush()
                 chat.last_turn_id = turn.id
-            Change.record(chat.user_id, chat.id)
+            chat.record_change()
             return f"/c/{chat.id}"
 
     return told

@@ -4,7 +4,7 @@ import pytest
 from sqlalchemy import delete, update
 
 from database import db, writing
-from models import Change, Chat, Turn
+from models import Chat, Turn
 from tests.servers import eventually
 from tests.visitor import Visitor
 
@@ -133,7 +133,7 @@ def test_a_late_answer_to_an_early_turn_is_picked_up(app, ada, told, found):
     with app.app_context(), writing():
         turn = db.session.get(Turn, 1)
         turn.answer = "Call it Heron."
-        Change.record(turn.chat.user_id, turn.chat_id, turn.id)
+        turn.chat.record_change([turn.id])
 
     assert found(ada, "heron") == ["AI Call it Heron."]
     assert len(found(ada, "boat")) == 1

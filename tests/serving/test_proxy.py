@@ -6,11 +6,11 @@ import httpx2
 import pytest
 from sqlalchemy import select
 
-from chat.watching import HEARTBEAT_SECONDS
 from commands import installation
 from config import ATTACHMENT_BYTES
 from database import db
 from models import SignIn
+from replies.watching import HEARTBEAT_SECONDS
 from tests.remote import Remote, to_the_end, until
 from tests.servers import HOST, Nginx
 from tests.visitor import PASSWORD

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from accounts import add_user
 from chat import attachments
 from database import db, writing
-from models import UNFINISHED, Change, Chat, Note, Status, Turn
+from models import UNFINISHED, Chat, Note, Status, Turn
 from tests.transfer.exports import chatgpt, encoded
 from tests.visitor import PASSWORD
 
@@ -67,7 +67,7 @@ def _make_chat(user, dice, size, number):
     chat.last_turn_id = dice.choice(turns).id
     for turn in list(chat.lineage(chat.last_turn_id)):
         turn.on_branch = True
-    Change.record(user.id, chat.id, grown=sum(turn.measure() for turn in turns))
+    chat.record_change(grown=sum(turn.measure() for turn in turns))
 
 
 def _make_turn(chat, parent, dice):

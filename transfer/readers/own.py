@@ -5,8 +5,8 @@ from typing import Any, TypeVar
 from flask_babel import gettext as _
 
 from chat.choices import checked_model
+from errors import UserError
 from models import UNFINISHED, Status
-from refusal import Refusal
 from transfer.conversation import (
     ACCOUNT_FORMAT,
     CHAT_FORMAT,
@@ -31,7 +31,7 @@ def read(record: dict[str, Any]) -> Arrival:
     try:
         # The model's name goes into a provider's address.
         checked_model(chat.model or "")
-    except Refusal:
+    except UserError:
         chat.model = None
     keys: set[str | None] = {None}
     for turn in chat.turns:
@@ -56,6 +56,6 @@ def read_account(record: dict[str, Any]) -> Account:
 
 def _validate(shape: type[T], record: dict[str, Any]) -> T:
     if record["version"] > FORMAT_VERSION:
-        raise Refusal(_("A newer release of Forget-me-not wrote it. Upgrade this one first."))
+        raise UserError(_("A newer release of Forget-me-not wrote it. Upgrade this one first."))
     value: T = adapter(shape).validate_python(record)
     return value

@@ -9,8 +9,8 @@ import string
 from html import escape
 from urllib.parse import quote
 
-from chat.markdown import delimiters
-from chat.markdown.links import URL
+from rendering import delimiters
+from rendering.links import URL
 
 STAND_INS = {mark: chr(0xFDD0 + index) for index, mark in enumerate(string.punctuation)}
 # The dollar signs keep a formula's ends punctuation, which decides whether `**` beside it is bold.

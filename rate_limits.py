@@ -11,12 +11,12 @@ from sqlalchemy import Insert, bindparam, case, delete, select, update
 from sqlalchemy.dialects import mysql, sqlite
 
 from database import Clock, db, rows_changed, writing
-from models import Tally
-from refusal import Refusal
+from errors import UserError
+from models import RateCounter
 
-TIDY_BATCH = 500
+DELETE_BATCH = 500
 
-_COUNTED = select(Tally.count, Tally.resets_at - Clock()).filter_by(key=bindparam("key"))
+_COUNTED = select(RateCounter.count, RateCounter.resets_at - Clock()).filter_by(key=bindparam("key"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,7 +27,7 @@ class Limit:
     most: int
     seconds: int
     #: What to tell the user, given how long they must wait, in words.
-    complaint: Callable[[str], str]
+    message: Callable[[str], str]
 
 
 def spend(limits: list[Limit]) -> None:
@@ -39,23 +39,27 @@ def spend(limits: list[Limit]) -> None:
         limit, wait = max(waits.items(), key=lambda entry: entry[1])
         if wait:
             words = format_timedelta(timedelta(seconds=wait), threshold=1.5)
-            raise Refusal(limit.complaint(words), 429, retry_after=wait)
+            raise UserError(limit.message(words), 429, retry_after=wait)
 
 
 def refund(limits: list[Limit]) -> None:
     """Take back one `spend`."""
     keys = [limit.key for limit in limits]
     with writing():
-        rows_changed(update(Tally).where(Tally.key.in_(keys), Tally.count > 0).values(count=Tally.count - 1))
+        rows_changed(
+            update(RateCounter)
+            .where(RateCounter.key.in_(keys), RateCounter.count > 0)
+            .values(count=RateCounter.count - 1)
+        )
 
 
-def tidy() -> None:
+def delete_expired() -> None:
     """Remove the tallies whose time is over."""
-    over = Tally.resets_at <= Clock()
+    over = RateCounter.resets_at <= Clock()
     # Deleting by key takes MySQL's locks in the order that `spend` does.
-    while keys := db.session.scalars(select(Tally.key).where(over).limit(TIDY_BATCH)).all():
+    while keys := db.session.scalars(select(RateCounter.key).where(over).limit(DELETE_BATCH)).all():
         with writing():
-            rows_changed(delete(Tally).where(Tally.key.in_(keys), over))
+            rows_changed(delete(RateCounter).where(RateCounter.key.in_(keys), over))
 
 
 def _count(limit: Limit) -> int:
@@ -73,14 +77,14 @@ def _raise_by_one(database: str) -> Insert:
 
     def changes(fresh: Any) -> list[tuple[str, Any]]:
         # MySQL assigns from left to right, so `resets_at` must come last.
-        over = Tally.resets_at <= Clock()
+        over = RateCounter.resets_at <= Clock()
         return [
-            ("count", case((over, 1), else_=Tally.count + 1)),
-            ("resets_at", case((over, fresh.resets_at), else_=Tally.resets_at)),
+            ("count", case((over, 1), else_=RateCounter.count + 1)),
+            ("resets_at", case((over, fresh.resets_at), else_=RateCounter.resets_at)),
         ]
 
     if database == "sqlite":
-        in_sqlite = sqlite.insert(Tally).values(row)
+        in_sqlite = sqlite.insert(RateCounter).values(row)
         return in_sqlite.on_conflict_do_update(index_elements=["key"], set_=dict(changes(in_sqlite.excluded)))
-    in_mysql = mysql.insert(Tally).values(row)
+    in_mysql = mysql.insert(RateCounter).values(row)
     return in_mysql.on_duplicate_key_update(changes(in_mysql.inserted))

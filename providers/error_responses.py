@@ -36,7 +36,7 @@ RULES = (
 )
 
 
-def refusal(status: object, body: object, headers: Mapping[str, str]) -> ProviderError:
+def classify(status: object, body: object, headers: Mapping[str, str]) -> ProviderError:
     code = status if isinstance(status, int) else NO_STATUS
     wording = str(body).lower()
     fits = (fault for fault, statuses, pattern in RULES if code in statuses and re.search(pattern, wording))

@@ -11,10 +11,10 @@ from html import escape, unescape
 import comrak
 from markupsafe import Markup
 
-from chat.markdown.code import code_block
-from chat.markdown.links import URL, link
-from chat.markdown.maths import to_mathml
-from chat.markdown.shield import MATHS_END, MATHS_START, STAND_INS, reveal, reveal_url, shield
+from rendering.code import code_block
+from rendering.links import URL, link
+from rendering.maths import to_mathml
+from rendering.shield import MATHS_END, MATHS_START, STAND_INS, reveal, reveal_url, shield
 
 _PART = re.compile(
     r"""<pre><code(?:\ class="language-(?P<language>[^"]*+)")?[^>]*+>(?P<code>[^<]*+)</code></pre>

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from markupsafe import Markup
 
-from chat.markdown.blocks import block_starts, to_html
-from chat.markdown.shield import clean
+from rendering.blocks import block_starts, to_html
+from rendering.shield import clean
 
 # Rendering the tail costs its length in credit, which only new text earns. That makes the total
 # work linear in the answer's length, whatever its shape.

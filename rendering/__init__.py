@@ -2,10 +2,10 @@
 
 from markupsafe import Markup
 
-from chat.markdown.blocks import to_html
-from chat.markdown.cache import remembered
-from chat.markdown.shield import clean
-from chat.markdown.stream import Frame, Stream
+from rendering.blocks import to_html
+from rendering.cache import remembered
+from rendering.shield import clean
+from rendering.stream import Frame, Stream
 
 __all__ = ["Frame", "Stream", "render"]
 

@@ -7,15 +7,13 @@ from threading import Thread
 from flask import Flask, current_app, g
 from sqlalchemy import update
 
-from background import Routine
-from chat import checkpoints, queue
-from chat.branches import locked_chat
-from chat.reply import Activity, Reply
-from chat.stretches import find_turn
-from database import OUTAGES, db, rows_changed, writing
+from background import PeriodicJob
+from database import OUTAGES, db, release_connection, rows_changed, writing
 from memory import current_memory
 from models import Chat, Status, Turn
 from providers.base import Fault, ProviderError
+from replies import checkpoints, queue
+from replies.reply import Activity, Reply
 
 log = logging.getLogger(__name__)
 
@@ -24,18 +22,18 @@ SWEEP_SECONDS = 2
 SAVE_AGAIN_SECONDS = 0.5
 
 
-class Replies:
+class ReplyRunner:
     def __init__(self, app: Flask) -> None:
         self._app = app
         self._running: dict[int, Reply] = {}
-        self._routines: list[Routine] = []
+        self._jobs: list[PeriodicJob] = []
         self.draining = False
         self._out_of_time = False
 
     def start(self) -> None:
-        self._routines = [
-            Routine(self._app, self._checkpoint, seconds=CHECKPOINT_SECONDS),
-            Routine(self._app, self._sweep, seconds=SWEEP_SECONDS, delay=0.5),
+        self._jobs = [
+            PeriodicJob(self._app, self._checkpoint, seconds=CHECKPOINT_SECONDS),
+            PeriodicJob(self._app, self._sweep, seconds=SWEEP_SECONDS, delay=0.5),
         ]
 
     def drain(self, seconds: float) -> None:
@@ -44,13 +42,13 @@ class Replies:
         self._wait_for_all(seconds)
         self._out_of_time = True
         for reply in list(self._running.values()):
-            reply.hangup.set()
+            reply.cancellation.set()
         self._wait_for_all(3)
 
     def close(self) -> None:
         self.drain(0)
-        for routine in self._routines:
-            routine.close()
+        for job in self._jobs:
+            job.close()
 
     def find(self, turn: Turn) -> Reply | None:
         """The reply that is writing this turn, if it runs in this worker."""
@@ -88,7 +86,7 @@ class Replies:
         except Exception:
             log.exception("Reply %s failed", reply.turn_id)
             reply.fault = Fault.INTERNAL
-        if reply.hangup.is_set():
+        if reply.cancellation.is_set():
             reply.fault = None
             return Status.INTERRUPTED if self._out_of_time else Status.STOPPED
         return Status.FAILED if reply.fault else Status.DONE
@@ -103,19 +101,19 @@ class Replies:
             except OUTAGES:
                 if self._out_of_time:
                     raise
-                db.session.close()
+                release_connection()
                 reply.announce(Activity("unsaved"))
                 time.sleep(SAVE_AGAIN_SECONDS)
 
     def _save(self, reply: Reply, status: Status, duration_ms: int) -> None:
         with writing():
-            chat = locked_chat(reply.chat_id)
-            turn = find_turn(chat, reply.turn_id) if chat else None
+            chat = Chat.lock(reply.chat_id)
+            turn = chat.find_turn(reply.turn_id) if chat else None
             if chat is None or turn is None or turn.claim != reply.claim:
                 return
             turn.answer, turn.fault, turn.duration_ms = reply.text, reply.fault, duration_ms
-            turn.model = (reply.receipt.model or reply.model.name)[:255]
-            turn.tokens_in, turn.tokens_out = reply.receipt.tokens_in, reply.receipt.tokens_out
+            turn.model = (reply.usage.model or reply.model.name)[:255]
+            turn.tokens_in, turn.tokens_out = reply.usage.tokens_in, reply.usage.tokens_out
             if reply.prompt is not reply.saved_prompt:
                 turn.given = reply.prompt.given if reply.prompt else None
             if _was_refused(reply):
@@ -133,8 +131,8 @@ class Replies:
     def _sweep(self) -> None:
         if not self.draining:
             ours = {reply.chat_id for reply in list(self._running.values())}
-            for chat_id in queue.neglected_chats() - ours:
-                self.run(queue.revive(chat_id))
+            for chat_id in queue.stalled_chats() - ours:
+                self.run(queue.recover(chat_id))
 
     def _wait_for_all(self, seconds: float) -> None:
         deadline = time.monotonic() + seconds
@@ -162,10 +160,10 @@ def _leave_out(turn: Turn, reply: Reply) -> None:
 def _log(reply: Reply, status: Status) -> None:
     first_word = f"{(reply.first_word - reply.started) * 1000:.0f}ms" if reply.first_word else "-"
     outcome = f"outcome={status} fault={reply.fault or '-'}"
-    tokens = f"tokens_in={reply.receipt.tokens_in} tokens_out={reply.receipt.tokens_out}"
+    tokens = f"tokens_in={reply.usage.tokens_in} tokens_out={reply.usage.tokens_out}"
     log.info("reply turn=%s %s first_word=%s %s", reply.turn_id, outcome, first_word, tokens)
 
 
-def current_replies() -> Replies:
-    replies: Replies = current_app.extensions["replies"]
+def current_runner() -> ReplyRunner:
+    replies: ReplyRunner = current_app.extensions["replies"]
     return replies

@@ -1,4 +1,4 @@
-"""The stretch of a branch that a page shows. Its cost does not grow with the chat."""
+"""One page of a branch's turns, at a cost that does not grow with the chat."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -16,7 +16,6 @@ TURNS = 20
 CHARACTERS = 150_000
 
 _IN_CHAT = select(Turn).filter_by(chat_id=bindparam("chat"))
-_ONE = _IN_CHAT.filter_by(id=bindparam("turn"))
 # An equality, unlike a bare column, lets both databases use the index.
 _ONWARD = by_index(
     _IN_CHAT.filter_by(on_branch=True).where(Turn.id >= bindparam("turn")).order_by(Turn.id).limit(TURNS + 1),
@@ -30,7 +29,7 @@ _FILES = select(Attachment).where(Attachment.turn_id.in_(bindparam("turns"))).or
 
 
 @dataclass(frozen=True)
-class Stretch:
+class TurnPage:
     #: Oldest first, with their attachments loaded.
     turns: list[Turn]
     #: By parent: the ids of every version of that parent's child.
@@ -42,31 +41,27 @@ class Stretch:
         return bool(self.turns) and self.turns[0].parent_id is not None
 
 
-def find_turn(chat: Chat, turn_id: int | None) -> Turn | None:
-    return db.session.scalar(_ONE, {"chat": chat.id, "turn": turn_id}) if turn_id else None
+def ending_at(chat: Chat, turn_id: int | None) -> TurnPage:
+    return _page(chat, _take(chat.lineage(turn_id), TURNS)[::-1])
 
 
-def ending_at(chat: Chat, turn_id: int | None) -> Stretch:
-    return _stretch(chat, _take(chat.lineage(turn_id), TURNS)[::-1])
-
-
-def around(chat: Chat, turn: Turn) -> Stretch:
+def around(chat: Chat, turn: Turn) -> TurnPage:
     before = _take(chat.lineage(turn.id), TURNS // 2)[::-1]
     later = _successors(chat, turn)
     shown = _take(later, TURNS // 2)
-    return _stretch(chat, before + shown, has_newer=len(shown) < len(later))
+    return _page(chat, before + shown, has_newer=len(shown) < len(later))
 
 
-def after(chat: Chat, turn: Turn) -> Stretch:
+def after(chat: Chat, turn: Turn) -> TurnPage:
     later = _successors(chat, turn)
     shown = _take(later, TURNS)
-    return _stretch(chat, shown, has_newer=len(shown) < len(later))
+    return _page(chat, shown, has_newer=len(shown) < len(later))
 
 
-def since(chat: Chat, turn_id: int) -> Stretch | None:
+def since(chat: Chat, turn_id: int) -> TurnPage | None:
     """The current branch from this turn on, or None if that is more than a page."""
     turns = _on_branch_from(chat, turn_id)
-    return _stretch(chat, list(turns)) if len(turns) <= TURNS else None
+    return _page(chat, list(turns)) if len(turns) <= TURNS else None
 
 
 def _on_branch_from(chat: Chat, turn_id: int) -> Sequence[Turn]:
@@ -90,9 +85,9 @@ def _take(turns: Iterable[Turn], count: int) -> list[Turn]:
     return taken
 
 
-def _stretch(chat: Chat, turns: list[Turn], *, has_newer: bool = False) -> Stretch:
+def _page(chat: Chat, turns: list[Turn], *, has_newer: bool = False) -> TurnPage:
     if not turns:
-        return Stretch([], {})
+        return TurnPage([], {})
     _load_attachments(turns)
     parents = [turn.parent_id for turn in turns if turn.parent_id]
     rows = list(db.session.execute(_CHILDREN, {"chat": chat.id, "parents": parents}))
@@ -101,7 +96,7 @@ def _stretch(chat: Chat, turns: list[Turn], *, has_newer: bool = False) -> Stret
     versions = defaultdict(list)
     for turn_id, parent_id in sorted(rows):
         versions[parent_id].append(turn_id)
-    return Stretch(turns, versions, has_newer)
+    return TurnPage(turns, versions, has_newer)
 
 
 def _load_attachments(turns: list[Turn]) -> None:

@@ -4,9 +4,9 @@ from collections.abc import Collection, Iterator, Sequence
 
 from sqlalchemy import Update, case, select, update
 
-from chat.reply import Reply
 from database import Clock, db, rows_changed, writing
 from models import Turn
+from replies.reply import Reply
 
 BATCH_CHARACTERS = 1_000_000
 
@@ -25,7 +25,7 @@ def save(replies: Sequence[Reply]) -> None:
             reply.saved_length = len(text)
             reply.saved_prompt = prompts.get(reply, reply.saved_prompt)
             if reply.claim not in wanted:
-                reply.hangup.set()
+                reply.cancellation.set()
 
 
 def _running(replies: Collection[Reply]) -> Update:

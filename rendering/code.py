@@ -8,7 +8,7 @@ from html import escape
 from itertools import groupby
 from typing import TYPE_CHECKING
 
-from chat.markdown.cache import remembered
+from rendering.cache import remembered
 
 if TYPE_CHECKING:
     from pygments.lexer import Lexer

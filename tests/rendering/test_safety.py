@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from chat.markdown import render
-from tests.markdown.answers import CHINESE, ENGLISH, FRAGMENTS, Html, Page, uncoloured
+from rendering import render
+from tests.rendering.answers import CHINESE, ENGLISH, FRAGMENTS, Html, Page, uncoloured
 
 TAG = re.compile(
     r"a|b|blockquote|br|button|code|del|div|em|h[1-6r]|i|input|li|[ou]l|p|pre|span|strong"

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 from pygments.lexer import RegexLexer
 
-from chat.markdown import code, render
-from tests.markdown.answers import CHINESE, ENGLISH, Html
+from rendering import code, render
+from tests.rendering.answers import CHINESE, ENGLISH, Html
 
 
 def seen(text):
@@ -215,6 +215,6 @@ def test_the_cache_lets_go_of_old_answers_past_its_size():
 
 
 def test_prose_loads_neither_the_highlighter_nor_the_maths_converter():
-    script = "import sys, chat.markdown as m; m.render('**Hi**'); print(*sys.modules)"
+    script = "import sys, rendering as m; m.render('**Hi**'); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], cwd=Path(__file__).parents[2], text=True)
     assert {"pygments", "math_core", "nh3", "comrak"} & set(loaded.split()) == {"comrak"}

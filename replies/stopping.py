@@ -5,11 +5,10 @@ from collections.abc import Container
 
 from sqlalchemy import select
 
-from chat import queue
-from chat.branches import locked_chat
-from chat.replies import current_replies
-from database import db, writing
+from database import db, release_connection, writing
 from models import Chat, Status, Turn
+from replies import queue
+from replies.runner import current_runner
 
 OWNER_SECONDS = 1.5
 
@@ -20,8 +19,8 @@ def stop(chat: Chat, only: Container[int] | None = None) -> None:
     if running is None:
         return
     # The worker that runs the reply ends it, because it alone has the words since the last checkpoint.
-    if reply := current_replies().find(running):
-        reply.hangup.set()
+    if reply := current_runner().find(running):
+        reply.cancellation.set()
         reply.ended.wait(OWNER_SECONDS)
     if not _ends_within(running, 0 if reply else OWNER_SECONDS):
         _take_over(chat, running.id)
@@ -30,7 +29,7 @@ def stop(chat: Chat, only: Container[int] | None = None) -> None:
 def _request_stop(chat: Chat, only: Container[int] | None) -> Turn | None:
     running = None
     with writing():
-        locked_chat(chat.id)
+        Chat.lock(chat.id)
         for turn in queue.unfinished_turns(chat):
             if only is not None and turn.id not in only:
                 continue
@@ -38,15 +37,15 @@ def _request_stop(chat: Chat, only: Container[int] | None) -> Turn | None:
                 queue.end(chat, turn, Status.STOPPED)
             else:
                 turn.stop_requested, running = True, turn
-        following = current_replies().claim_next(chat)
-    current_replies().run(following)
+        following = current_runner().claim_next(chat)
+    current_runner().run(following)
     return running
 
 
 def _ends_within(turn: Turn, seconds: float) -> bool:
     deadline = time.monotonic() + seconds
     while db.session.scalar(select(Turn.status).where(Turn.id == turn.id)) is Status.STREAMING:
-        db.session.commit()
+        release_connection()
         if time.monotonic() >= deadline:
             return False
         time.sleep(0.05)
@@ -55,9 +54,9 @@ def _ends_within(turn: Turn, seconds: float) -> bool:
 
 def _take_over(chat: Chat, turn_id: int) -> None:
     with writing():
-        locked_chat(chat.id)
+        Chat.lock(chat.id)
         for turn in queue.unfinished_turns(chat):
             if turn.id == turn_id and turn.stop_requested:
                 queue.end(chat, turn, Status.STOPPED)
-        following = current_replies().claim_next(chat)
-    current_replies().run(following)
+        following = current_runner().claim_next(chat)
+    current_runner().run(following)

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 
 from sqlalchemy import bindparam, select
 
-from chat.branches import locked_chat
 from database import FRESH, Clock, db, writing
-from models import UNFINISHED, Change, Chat, Status, Turn, Usage
+from models import UNFINISHED, Chat, Extent, Status, Turn, Usage
 
 SILENT_SECONDS = 10
 
@@ -27,7 +26,7 @@ def claim_next(chat: Chat) -> Turn | None:
         return None
     turn = turns[0]
     turn.status, turn.claim, turn.heartbeat = Status.STREAMING, secrets.token_hex(16), Clock()
-    chat.touch()
+    chat.record_change(extent=Extent.QUEUE)
     return turn
 
 
@@ -38,23 +37,23 @@ def end(chat: Chat, turn: Turn, status: Status) -> None:
     # A worker that was only cut off keeps its claim, and may yet save its answer.
     if status is not Status.INTERRUPTED:
         turn.claim = None
-    chat.touch(window=True, reshaped=was not in UNFINISHED)
-    Change.record(chat.user_id, chat.id, turn.id, grown=turn.measure())
+    extent = Extent.LAST_ANSWER if was in UNFINISHED else Extent.HISTORY
+    chat.record_change([turn.id], extent=extent, grown=turn.measure())
     if was is not Status.WAITING:
         Usage.count(chat.user_id, turn)
 
 
-def neglected_chats() -> set[str]:
+def stalled_chats() -> set[str]:
     """Chats whose reply has lost its heartbeat, or whose questions wait with no reply running."""
     beating = Turn.heartbeat >= Clock() - SILENT_SECONDS
     rows = db.session.execute(select(Turn.chat_id, beating).where(Turn.status.in_(UNFINISHED))).all()
     return {chat_id for chat_id, _ in rows} - {chat_id for chat_id, alive in rows if alive}
 
 
-def revive(chat_id: str) -> Turn | None:
+def recover(chat_id: str) -> Turn | None:
     """Mark a dead worker's reply as interrupted, and claim the question after it."""
     with writing():
-        chat = locked_chat(chat_id)
+        chat = Chat.lock(chat_id)
         if chat is None:
             return None
         oldest_alive = db.session.scalars(select(Clock())).one() - SILENT_SECONDS

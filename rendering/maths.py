@@ -5,8 +5,8 @@ from functools import cache
 from itertools import accumulate
 from typing import TYPE_CHECKING
 
-from chat.markdown import delimiters, latex
-from chat.markdown.cache import remembered
+from rendering import delimiters, latex
+from rendering.cache import remembered
 
 if TYPE_CHECKING:
     from math_core import LatexToMathML

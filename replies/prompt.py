@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import privacy
 import recall
-from chat import context, notes
-from chat.choices import thinking_of
 from database import db, now
 from memory import Attached, Question, current_memory
 from models import Attachment, Chat, Note, Turn
-from providers.base import File, Message, Model, Request
+from providers.base import THINKING_LEVELS, File, Message, Model, Request
+from replies import context
 
 ROLE = "You are a helpful assistant. Answer in the language that the user writes in."
-CARRY_ON = "Continue your last answer exactly where it stopped. Do not repeat it or add a preamble."
+CONTINUE = "Continue your last answer exactly where it stopped. Do not repeat it or add a preamble."
 # An imported answer may have no question, and services refuse an empty turn.
 NO_QUESTION = "(no text)"
 
@@ -21,7 +21,7 @@ NO_QUESTION = "(no text)"
 @dataclass(frozen=True)
 class Prompt:
     request: Request
-    #: References to everything in the request, never copies: see `chat.remembered`.
+    #: References to everything in the request, never copies: see `replies.given`.
     given: dict[str, Any]
     #: The turn's own attachments.
     new_files: tuple[Attached, ...]
@@ -38,7 +38,7 @@ class Prompt:
 def build(turn: Turn, model: Model) -> Prompt:
     """The request for a claimed turn. If it already has some answer, the model is asked to go on."""
     chat = turn.chat
-    given_notes = [] if chat.private else notes.in_force(chat.user)
+    given_notes = [] if chat.private else privacy.notes_in_force(chat.user)
     recalls = not chat.private and chat.recall_on and chat.user.recall_on and context.recall_tokens(model) > 0
     system = _system(chat, given_notes, recalls=recalls)
     new_files = tuple(map(Attached.of, turn.files_given))
@@ -59,9 +59,14 @@ def build(turn: Turn, model: Model) -> Prompt:
         ],
         "at": now().isoformat(),
     }
-    request = Request(model.name, system, _messages(turn, fitted, recalled), thinking_of(chat))
+    request = Request(model.name, system, _messages(turn, fitted, recalled), _thinking_level(chat))
     joined_ids = tuple(question.turn_id for question in fitted.unanswered)
     return Prompt(request, given, new_files, joined_ids, chat.version)
+
+
+def _thinking_level(chat: Chat) -> str | None:
+    level = chat.thinking or chat.user.thinking
+    return level if level in THINKING_LEVELS else None
 
 
 def _system(chat: Chat, given_notes: Sequence[Note], *, recalls: bool) -> str:
@@ -103,7 +108,7 @@ def _messages(turn: Turn, fitted: context.Context, recalled: str) -> tuple[Messa
         messages += [_asking(pair.questions, files), Message("model", pair.answer)]
     messages.append(_asking([*fitted.unanswered, Question(turn.id, turn.question)], files, recalled))
     if turn.answer.strip():
-        messages += [Message("model", turn.answer), Message("user", CARRY_ON)]
+        messages += [Message("model", turn.answer), Message("user", CONTINUE)]
     return tuple(messages)
 
 

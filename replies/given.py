@@ -1,4 +1,4 @@
-"""What the model was given for a turn, found again from the references that `chat.prompt` stored.
+"""What the model was given for a turn, found again from the references that `replies.prompt` stored.
 
 Wherever the source has since been forgotten, binned or deleted, there is None in its place.
 """
@@ -8,9 +8,9 @@ from datetime import datetime
 
 from sqlalchemy import select
 
-from chat.notes import in_force
 from database import db
 from models import Attachment, Chat, Note, Turn
+from privacy import notes_in_force
 from providers.base import Fault
 
 # "Use the whole chat" can give thousands.
@@ -25,7 +25,7 @@ class Quoted:
 
 
 @dataclass(frozen=True)
-class Remembered:
+class Given:
     at: datetime
     window: list[Turn | None]
     unlisted: int
@@ -34,7 +34,7 @@ class Remembered:
     quotes: list[Quoted | None]
 
 
-def remembered_for(turn: Turn) -> Remembered | None:
+def given_for(turn: Turn) -> Given | None:
     if (given := turn.given) is None:
         return None
     user_id = turn.chat.user_id
@@ -47,8 +47,8 @@ def remembered_for(turn: Turn) -> Remembered | None:
     }
     sent = select(Attachment).join(Turn).join(Chat).where(Attachment.id.in_(given["files"]), known)
     files = {file.id: file for file in db.session.scalars(sent)}
-    notes = {note.id: note for note in in_force(turn.chat.user)}
-    return Remembered(
+    notes = {note.id: note for note in notes_in_force(turn.chat.user)}
+    return Given(
         at=datetime.fromisoformat(given["at"]),
         window=[turns.get(turn_id) for turn_id in window],
         unlisted=len(given["window"]) - len(window),

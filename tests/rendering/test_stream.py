@@ -1,7 +1,7 @@
 import pytest
 
-from chat.markdown import Frame, blocks, render
-from tests.markdown.answers import CHINESE, ENGLISH, Html, Page, uncoloured
+from rendering import Frame, blocks, render
+from tests.rendering.answers import CHINESE, ENGLISH, Html, Page, uncoloured
 
 SHAPES = {
     "code": ("```python\n", "total = add(total, 12)  # More.\n\n"),

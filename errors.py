@@ -1,7 +1,7 @@
 """The one error that is meant for people to read."""
 
 
-class Refusal(Exception):
+class UserError(Exception):
     """Something cannot be done. The message names the cause and the next step, in one line.
 
     A page answers with `status`; a command prints the message and exits non-zero.

@@ -11,12 +11,12 @@ from typing import Literal, NamedTuple
 from sqlalchemy import bindparam, select
 from sqlalchemy.orm import joinedload
 
-from chat import prompt
 from config import BYTES_PER_TOKEN
-from database import OUTAGES, db, whole_characters
+from database import OUTAGES, db, release_connection, whole_characters
 from models import Chat, Turn
 from providers import catalogue
-from providers.base import Downloading, Fault, Hangup, Model, ProviderError, Receipt
+from providers.base import Cancellation, Downloading, Fault, Model, ProviderError, TokenUsage
+from replies import prompt
 
 log = logging.getLogger(__name__)
 
@@ -44,12 +44,12 @@ class Reply:
         self.turn_id, self.chat_id, self.claim = turn.id, turn.chat_id, turn.claim
         self.model = catalogue().find(turn.model)
         self.prompt: prompt.Prompt | None = None
-        self.receipt = Receipt(None, None, None)
+        self.usage = TokenUsage(None, None, None)
         self.fault: Fault | None = None
         self.activity = THINKING
         self.started = time.monotonic()
         self.first_word: float | None = None
-        self.hangup = Hangup()
+        self.cancellation = Cancellation()
         #: Set once the outcome is committed, or can no longer be.
         self.ended = Event()
         self.saved_length = len(turn.answer)
@@ -104,41 +104,42 @@ class Reply:
 
     def _build_prompt(self, model: Model) -> prompt.Prompt | None:
         """Waits for a database that is away or swamped. None if the turn was deleted or stopped."""
-        while not self.hangup.is_set():
+        while not self.cancellation.is_set():
+            # Rows that an earlier attempt read may have changed since.
+            db.session.expunge_all()
             try:
                 turn = db.session.scalar(_ASKED, {"turn": self.turn_id})
                 return prompt.build(turn, model) if turn else None
             except OUTAGES:
                 log.warning("Reply %s is waiting for the database", self.turn_id)
             finally:
-                # A reply can take minutes, and must not keep a connection from the pool meanwhile.
-                db.session.close()
-            self.hangup.wait(1)
+                release_connection()
+            self.cancellation.wait(1)
         return None
 
     def _count_down(self, seconds: float) -> None:
         deadline = time.monotonic() + seconds
-        while (left := deadline - time.monotonic()) > 0 and not self.hangup.is_set():
+        while (left := deadline - time.monotonic()) > 0 and not self.cancellation.is_set():
             self.announce(Activity("retrying", math.ceil(left)))
-            self.hangup.wait(min(left, 1))
+            self.cancellation.wait(min(left, 1))
         self.announce(THINKING)
 
     def _listen(self, asked: prompt.Prompt) -> None:
-        with closing(self.model.provider.stream(asked.request, self.hangup)) as pieces:
+        with closing(self.model.provider.stream(asked.request, self.cancellation)) as pieces:
             for count, piece in enumerate(pieces, start=1):
-                if self.hangup.is_set():
+                if self.cancellation.is_set():
                     return
                 if isinstance(piece, str):
                     self._write(whole_characters(piece))
-                elif isinstance(piece, Receipt):
-                    self.receipt = piece
+                elif isinstance(piece, TokenUsage):
+                    self.usage = piece
                 else:
                     self.announce(
                         Activity("downloading", piece.percent) if isinstance(piece, Downloading) else THINKING
                     )
                 if count % PIECES_PER_TURN_OF_THE_LOOP == 0:
                     _let_others_run()
-        if not self.first_word and not self.hangup.is_set():
+        if not self.first_word and not self.cancellation.is_set():
             raise ProviderError(Fault.EMPTY)
 
     def _write(self, piece: str) -> None:

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from sqlalchemy import bindparam, select
 
-from chat.markdown import Frame, Stream
-from chat.replies import CHECKPOINT_SECONDS, current_replies
-from chat.reply import THINKING, WRITING, Activity, Reply
-from database import OUTAGES, db
+from database import OUTAGES, db, release_connection
 from models import Chat, Turn
+from rendering import Frame, Stream
+from replies.reply import THINKING, WRITING, Activity, Reply
+from replies.runner import CHECKPOINT_SECONDS, current_runner
 
 FRAME_SECONDS = 0.06
 HEARTBEAT_SECONDS = 3
@@ -30,7 +30,7 @@ class Progress(NamedTuple):
 
 def activity_of(turn: Turn) -> Activity:
     """What a running reply is doing, as far as this worker can tell."""
-    return _activity(current_replies().find(turn), turn.answer)
+    return _activity(current_runner().find(turn), turn.answer)
 
 
 def _activity(reply: Reply | None, text: str) -> Activity:
@@ -47,7 +47,7 @@ class Watcher:
         #: Whether this worker is stopping, and the page should turn to another.
         self.gave_up = False
         self._revision = chat.revision
-        self._reply = current_replies().find(turn)
+        self._reply = current_runner().find(turn)
         self._markdown = Stream()
         self._length = 0
         self._activity: Activity | None = None
@@ -78,7 +78,7 @@ class Watcher:
     def _from_database(self) -> Iterator[Progress | None]:
         while (text := self._saved_text()) is not None:
             yield self._progress(text) if self._is_behind(text) else None
-            if current_replies().draining:
+            if current_runner().draining:
                 self.gave_up = True
                 return
             time.sleep(CHECKPOINT_SECONDS / 2)
@@ -88,7 +88,7 @@ class Watcher:
         try:
             return db.session.scalar(_SAVED, {"turn": self.turn_id, "revision": self._revision})
         finally:
-            db.session.close()
+            release_connection()
 
     def _is_behind(self, text: str) -> bool:
         return len(text) != self._length or _activity(self._reply, text) != self._activity

@@ -4,7 +4,7 @@ import re
 from html import unescape
 from html.parser import HTMLParser
 
-from chat.markdown import Frame, Stream
+from rendering import Frame, Stream
 
 ENGLISH = r"""Certainly! Here's how to **solve it**, step by step, with nothing left out along the way.
 
