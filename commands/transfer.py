@@ -16,7 +16,7 @@ from errors import UserError
 from transfer import exporting, table
 from transfer.archive import Member
 from transfer.files import whole_file
-from transfer.importing import bring_in
+from transfer.importing import run_import
 from transfer.report import Report, Skip
 
 STEPS = 1000
@@ -38,7 +38,7 @@ def import_file(file: Path, name: str) -> None:
         user, report = find_user(name), Report()
         try:
             with _bar("Importing") as advance:
-                bring_in(user, file if file.is_dir() else Member.at(file), report, advance)
+                run_import(user, file if file.is_dir() else Member.at(file), report, advance)
         except KeyboardInterrupt:
             report.problems.append("The import was interrupted. Run it again to bring in the rest.")
             _conclude(report)

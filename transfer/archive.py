@@ -19,7 +19,7 @@ from flask_babel import gettext as _
 
 from config import current_settings
 from errors import UserError
-from transfer.report import Halt
+from transfer.report import ImportAborted
 
 UPLOAD_BYTES = 4 * 2**30
 # Text shrinks about tenfold in a zip. Anything that would grow far more is not an export.
@@ -144,7 +144,7 @@ class Unpacker:
             while piece := source.read(PIECE):
                 self._spend(len(piece))
                 if shutil.disk_usage(folder).free < 100 * PIECE:
-                    raise Halt(_("The server has no room to unpack it. Tell the administrator."))
+                    raise ImportAborted(_("The server has no room to unpack it. Tell the administrator."))
                 copy.write(piece)
             yield Member.of(copy, archive.path.removesuffix(".gz"))
 
@@ -152,7 +152,7 @@ class Unpacker:
         self._bytes += size
         self._files += files
         if self._bytes > self._limit:
-            raise Halt(
+            raise ImportAborted(
                 _(
                     "It unpacks to more than %(limit)d MB. Zip only the chat files.",
                     limit=self._limit // 2**20,
@@ -171,5 +171,7 @@ class _Sipping(io.BufferedReader):
         return super().read(size)
 
 
-def _too_many_files() -> Halt:
-    return Halt(_("It holds more than %(limit)d files. Zip only the chat files.", limit=ARCHIVE_FILES))
+def _too_many_files() -> ImportAborted:
+    return ImportAborted(
+        _("It holds more than %(limit)d files. Zip only the chat files.", limit=ARCHIVE_FILES)
+    )

@@ -19,20 +19,20 @@ from sqlalchemy.orm import selectinload
 from background import off_loop
 from database import FRESH, db, release_connection
 from models import Chat, Note, Status, Turn, User
-from transfer.conversation import (
+from transfer.rows import CHAT_COLUMNS, TURN_COLUMNS
+from transfer.schema import (
     ACCOUNT_FORMAT,
     CHAT_FORMAT,
     FORMAT_VERSION,
     OWN_SOURCE,
-    Account,
-    Conversation,
-    Document,
-    Exchange,
-    Jotting,
-    Preferences,
+    AccountRecord,
+    AttachmentRecord,
+    ChatRecord,
+    NoteRecord,
+    SettingsRecord,
+    TurnRecord,
     adapter,
 )
-from transfer.rows import CHAT_COLUMNS, TURN_COLUMNS
 
 PAGE = 100
 PIECE = 2**18
@@ -58,7 +58,7 @@ def as_json(chat: Chat, named: Named | None = None) -> Iterator[bytes]:
     """One chat with all its branches."""
     about = {name: getattr(chat, name) for name in CHAT_COLUMNS if name != "source"}
     head = _record(
-        CHAT_FORMAT, Conversation(**about, source=_source(chat), turns=[]), exclude={"turns", "current"}
+        CHAT_FORMAT, ChatRecord(**about, source=_source(chat), turns=[]), exclude={"turns", "current"}
     )
     yield head.removesuffix(b"}") + b', "turns": ['
 
@@ -67,10 +67,10 @@ def as_json(chat: Chat, named: Named | None = None) -> Iterator[bytes]:
     for turns, notes in _pages(Turn.chat_id == chat.id):
         lines = []
         for turn in turns:
-            exchange = _exchange(
+            record = _turn_record(
                 turn, keys.get(turn.parent_id), notes[turn.id], {} if named is None else named
             )
-            lines += [b",\n" if keys else b"\n", adapter(Exchange).dump_json(exchange, exclude_defaults=True)]
+            lines += [b",\n" if keys else b"\n", adapter(TurnRecord).dump_json(record, exclude_defaults=True)]
             keys[turn.id] = turn.key
             current = turn.key if turn.on_branch else current
         yield b"".join(lines)
@@ -113,10 +113,10 @@ def _pieces(file: io.BufferedReader) -> Iterator[bytes]:
         _give_way()
 
 
-def _account(user: User) -> Account:
-    settings = Preferences(**{field.name: getattr(user, field.name) for field in fields(Preferences)})
+def _account(user: User) -> AccountRecord:
+    settings = SettingsRecord(**{field.name: getattr(user, field.name) for field in fields(SettingsRecord)})
     notes = db.session.scalars(select(Note).filter_by(user_id=user.id, turn_id=None).order_by(Note.id))
-    return Account(settings=settings, notes=list(map(_jotting, notes)))
+    return AccountRecord(settings=settings, notes=list(map(_note_record, notes)))
 
 
 def _chats(user: User, named: Named) -> Iterator[bytes]:
@@ -157,16 +157,18 @@ def _give_way() -> None:
     time.sleep(0.001)
 
 
-def _exchange(turn: Turn, parent: str | None, notes: list[Note], named: Named) -> Exchange:
+def _turn_record(turn: Turn, parent: str | None, notes: list[Note], named: Named) -> TurnRecord:
     documents = []
     for file in turn.attachments:
         sha256 = off_loop(_sha256, file.path)
         named[sha256] = file.path
-        documents.append(Document(name=file.name, sha256=sha256, dropped=file.dropped))
+        documents.append(AttachmentRecord(name=file.name, sha256=sha256, dropped=file.dropped))
     columns = {name: getattr(turn, name) for name in TURN_COLUMNS}
     if turn.unfinished:
         columns["status"] = Status.INTERRUPTED
-    return Exchange(**columns, parent=parent, attachments=tuple(documents), notes=tuple(map(_jotting, notes)))
+    return TurnRecord(
+        **columns, parent=parent, attachments=tuple(documents), notes=tuple(map(_note_record, notes))
+    )
 
 
 def _sha256(path: Path) -> str:
@@ -178,8 +180,8 @@ def _sha256(path: Path) -> str:
         return ""
 
 
-def _jotting(note: Note) -> Jotting:
-    return Jotting(text=note.text, written_at=note.written_at)
+def _note_record(note: Note) -> NoteRecord:
+    return NoteRecord(text=note.text, written_at=note.written_at)
 
 
 def _source(chat: Any) -> str:

@@ -15,33 +15,33 @@ from flask_babel import gettext as _
 from config import ATTACHMENT_BYTES
 from errors import UserError
 from models import User
-from transfer import belongings
+from transfer import notes_and_settings
 from transfer.archive import DAMAGE, Member, Unpacker, folder_members, packing
-from transfer.conversation import Arrival, TooLarge
 from transfer.readers import READERS, own, takeout, takeout_html
 from transfer.records import Records
-from transfer.report import Halt, Report, Skip
+from transfer.report import ImportAborted, Report, Skip
+from transfer.schema import ParsedChat, TooLarge
 from transfer.writer import Writer
 
 #: Told what share of the work is done, from 0 to 1.
 Progress = Callable[[float], None]
 
 #: A file that starts with this many unknown records is not read to its end.
-PATIENCE = 100
+MOST_UNKNOWN_RECORDS = 100
 
 # Documents and other attachments are zips too, so inside an archive the name decides what is opened.
 _INNER_ARCHIVES = (".zip", ".tgz", ".gz", ".tar")
 _OWN_ATTACHMENT = re.compile(r"[0-9a-f]{64}")
 
 
-def bring_in(user: User, source: Member | Path, report: Report, progress: Progress) -> None:
+def run_import(user: User, source: Member | Path, report: Report, progress: Progress) -> None:
     """Import all that can be read from a file or a folder. Whatever cannot is told in `report.problems`."""
     members = folder_members(source) if isinstance(source, Path) else [source]
     run = _Run(user, report, Writer(user, report), Unpacker(sum(member.size for member in members)))
     try:
         run.read_all(members, progress, depth=0, alone=isinstance(source, Member))
-    except Halt as halt:
-        report.fail(source.name, halt)
+    except ImportAborted as aborted:
+        report.fail(source.name, aborted)
     if not (report.problems or report.chats or own.APP in report.apps or Skip.EMPTY in report.skipped):
         report.fail(source.name, _nothing_found(report))
     progress(1)
@@ -78,7 +78,7 @@ class _Run:
                         self.read_all(members, file.progress, depth=depth + 1)
                 else:
                     file.read()
-        except Halt:
+        except ImportAborted:
             raise
         except UserError as error:
             # Beside its chats, an export holds whatever its user once uploaded, in any state.
@@ -112,13 +112,13 @@ class _File:
             self._read_log(log)
 
     def _read_json(self, records: Records, log: takeout.Log) -> None:
-        strangers: list[Skip] = []
+        unknown: list[Skip] = []
         for record in records:
             if not (isinstance(record, dict) and self._read_record(record, log)):
-                strangers.append(_why_unknown(record))
-            while self.known and strangers:
-                self.run.report.skip(strangers.pop())
-            if len(strangers) > PATIENCE:
+                unknown.append(_why_unknown(record))
+            while self.known and unknown:
+                self.run.report.skip(unknown.pop())
+            if len(unknown) > MOST_UNKNOWN_RECORDS:
                 return
 
     def _read_record(self, record: dict[str, Any], log: takeout.Log) -> bool:
@@ -130,8 +130,8 @@ class _File:
         elif own.is_account(record):
             with self._record(own.APP):
                 account = own.read_account(record)
-                belongings.adopt_settings(self.run.user, account.settings, self.run.report)
-                belongings.add_notes(self.run.user, account.notes, self.run.report)
+                notes_and_settings.adopt_settings(self.run.user, account.settings, self.run.report)
+                notes_and_settings.add_notes(self.run.user, account.notes, self.run.report)
         else:
             return False
         return True
@@ -143,16 +143,16 @@ class _File:
         self.run.report.skip(Skip.NOT_A_PROMPT, log.others)
         self.run.report.grouped_by_time |= log.guessed
 
-    def _store(self, app: str, read: Callable[[], Arrival]) -> None:
-        arrival = None
+    def _store(self, app: str, read: Callable[[], ParsedChat]) -> None:
+        parsed = None
         with self._record(app):
-            arrival = read()
-        if arrival:
-            if arrival.titled_by_file:
-                arrival.chat.title = self.member.name.removesuffix(".json")
+            parsed = read()
+        if parsed:
+            if parsed.titled_by_file:
+                parsed.chat.title = self.member.name.removesuffix(".json")
             if app == own.APP:
-                arrival.fetch = self._attachment
-            self.run.writer.add(arrival)
+                parsed.fetch = self._attachment
+            self.run.writer.add(parsed)
 
     @contextmanager
     def _record(self, app: str) -> Iterator[None]:

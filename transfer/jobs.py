@@ -31,17 +31,17 @@ from transfer.report import Report
 
 #: Each takes a core and about a hundred megabytes.
 AT_ONCE = 2
-BEAT_SECONDS = 0.5
+HEARTBEAT_SECONDS = 0.5
 #: Longer than the child can be kept waiting for the database.
-SILENT_SECONDS = 30
+TIMEOUT_SECONDS = 30
 
 log = logging.getLogger(__name__)
 
-_ALIVE = Import.heartbeat > Clock() - SILENT_SECONDS
+_ALIVE = Import.heartbeat > Clock() - TIMEOUT_SECONDS
 
 
 @dataclass(frozen=True)
-class Standing:
+class ImportStatus:
     file_name: str
     percent: int
     report: Report
@@ -60,7 +60,7 @@ class Job:
     locale: str
 
 
-def latest(user: User) -> Standing | None:
+def latest(user: User) -> ImportStatus | None:
     found = db.session.execute(
         select(Import, _ALIVE).filter_by(user_id=user.id), execution_options=FRESH
     ).first()
@@ -68,7 +68,7 @@ def latest(user: User) -> Standing | None:
         return None
     row, alive = found
     stopped = row.heartbeat is not None and not alive
-    return Standing(
+    return ImportStatus(
         row.file_name, row.percent, Report(**row.report), running=bool(alive), interrupted=stopped
     )
 
@@ -103,23 +103,23 @@ def start(user: User, upload: IO[bytes], file_name: str) -> None:
 def run(app: Flask, job: Job) -> None:
     """In the child: import the upload, and keep its row up to date."""
     # Workers never read an export, so they are spared the readers' memory.
-    from transfer.importing import bring_in
+    from transfer.importing import run_import
 
     row = db.session.get_one(Import, job.import_id)
-    pulse = _Pulse(app, job.import_id)
-    pulse.start()
+    heartbeat = _Heartbeat(app, job.import_id)
+    heartbeat.start()
     try:
         with force_locale(job.locale), os.fdopen(job.descriptor, "rb") as upload:
             user = db.session.get_one(User, row.user_id)
-            bring_in(user, Member.of(upload, row.file_name), pulse.report, pulse.advance)
+            run_import(user, Member.of(upload, row.file_name), heartbeat.report, heartbeat.advance)
     except Exception:
         log.exception("An import failed")
-        pulse.end(heartbeat=0)
+        heartbeat.end(heartbeat=0)
     else:
-        pulse.end(heartbeat=None)
+        heartbeat.end(heartbeat=None)
 
 
-class _Pulse(threading.Thread):
+class _Heartbeat(threading.Thread):
     """Beats from a thread, since one large chat or archive can take a while without a word."""
 
     def __init__(self, app: Flask, import_id: int) -> None:
@@ -135,7 +135,7 @@ class _Pulse(threading.Thread):
 
     def run(self) -> None:
         with self._app.app_context():
-            while not self._ended.wait(BEAT_SECONDS):
+            while not self._ended.wait(HEARTBEAT_SECONDS):
                 with suppress(OperationalError):
                     self._save(Clock())
 

@@ -7,8 +7,8 @@ from sqlalchemy import select
 from chat import branches
 from database import db
 from models import Chat, Turn
-from transfer.conversation import Arrival, Exchange
 from transfer.rows import Ids, insert_turns
+from transfer.schema import ParsedChat, TurnRecord
 from transfer.tree import FOREIGN_KEY, unanswered_key
 
 
@@ -16,23 +16,23 @@ from transfer.tree import FOREIGN_KEY, unanswered_key
 class Difference:
     #: The id here of each of the export's turns that has one.
     ids: Ids = field(default_factory=dict)
-    new: list[Exchange] = field(default_factory=list)
+    new: list[TurnRecord] = field(default_factory=list)
     #: Turns whose answer has arrived, or gone on, since.
-    extended: list[tuple[Turn, Exchange]] = field(default_factory=list)
+    extended: list[tuple[Turn, TurnRecord]] = field(default_factory=list)
 
     def __bool__(self) -> bool:
         return bool(self.new or self.extended)
 
 
-def compare(chat: Chat, arrival: Arrival) -> Difference:
+def compare(chat: Chat, parsed: ParsedChat) -> Difference:
     stored = db.session.execute(select(Turn.key, Turn.id, Turn.size).where(Turn.chat_id == chat.id)).all()
     by_key = {row.key: row for row in stored}
-    offered = {turn.key for turn in arrival.chat.turns}
+    offered = {turn.key for turn in parsed.chat.turns}
     # Keys that the export lacks: questions since answered there, or answers that an older export awaits.
     by_question = {unanswered_key(row.key): row for row in stored if row.key not in offered}
 
     difference = Difference()
-    for turn in arrival.chat.turns:
+    for turn in parsed.chat.turns:
         row = by_key.get(turn.key)
         question = unanswered_key(turn.key)
         if row is None and (other := by_question.get(question)) and question in {turn.key, other.key}:
@@ -51,7 +51,7 @@ def compare(chat: Chat, arrival: Arrival) -> Difference:
     return difference
 
 
-def apply(chat: Chat, arrival: Arrival, difference: Difference) -> None:
+def apply(chat: Chat, parsed: ParsedChat, difference: Difference) -> None:
     """Write a difference that was found while `chat` was locked."""
     grown = sum(turn.size for turn in difference.new)
     for here, turn in difference.extended:
@@ -63,15 +63,15 @@ def apply(chat: Chat, arrival: Arrival, difference: Difference) -> None:
     last = chat.last_turn_id and db.session.get(Turn, chat.last_turn_id, populate_existing=True)
     # Once the user has carried the chat on here, what the export adds is a branch beside theirs.
     follows = not last or last.key.startswith(FOREIGN_KEY) or last.id in difference.ids.values()
-    new = _after_the_log(chat, difference) if arrival.from_log else difference.new
+    new = _after_the_log(chat, difference) if parsed.from_log else difference.new
     insert_turns({chat.id: new}, set(), difference.ids)
-    end = next((turn for turn in new if turn.key == arrival.chat.current), None)
+    end = next((turn for turn in new if turn.key == parsed.chat.current), None)
     if end and follows and (not last or end.created_at >= last.created_at):
         branches.show(chat, db.session.get_one(Turn, difference.ids[chat.id, end.key]))
-    chat.active_at = max(chat.active_at, arrival.chat.active_at)
+    chat.active_at = max(chat.active_at, parsed.chat.active_at)
 
 
-def _after_the_log(chat: Chat, difference: Difference) -> list[Exchange]:
+def _after_the_log(chat: Chat, difference: Difference) -> list[TurnRecord]:
     """Let turns that begin a log go on from the last import's, when the entries before them have expired."""
     imported = select(Turn).where(Turn.chat_id == chat.id, Turn.key.startswith(FOREIGN_KEY))
     newest = db.session.scalar(imported.order_by(Turn.id.desc()).limit(1))

@@ -9,7 +9,7 @@ import ijson
 from flask_babel import gettext as _
 
 from errors import UserError
-from transfer.conversation import CHAT_BYTES
+from transfer.schema import CHAT_BYTES
 
 # LibreChat nests two levels for each message.
 NESTING = 100_000

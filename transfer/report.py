@@ -7,12 +7,12 @@ from enum import StrEnum, auto
 from flask_babel import gettext as _
 
 from errors import UserError
-from transfer.conversation import CHAT_BYTES, TURN_BYTES
+from transfer.schema import CHAT_BYTES, TURN_BYTES
 
 MOST_PROBLEMS = 10
 
 
-class Halt(UserError):
+class ImportAborted(UserError):
     """The import stops here, whatever other files there are."""
 
 
@@ -60,7 +60,7 @@ class Report:
             self.skipped[reason] = self.skipped.get(reason, 0) + count
 
     def fail(self, file: str, problem: UserError) -> None:
-        if len(self.problems) < MOST_PROBLEMS or isinstance(problem, Halt):
+        if len(self.problems) < MOST_PROBLEMS or isinstance(problem, ImportAborted):
             self.problems.append(f"{file}: {problem}")
 
     def lines(self) -> Iterator[str]:

@@ -12,20 +12,20 @@ from chat.branches import IDS_PER_STATEMENT
 from database import db, rows_changed
 from errors import UserError
 from models import Attachment, Turn, User
-from transfer.conversation import Arrival, Conversation, Exchange
+from transfer.schema import ChatRecord, ParsedChat, TurnRecord
 
-#: The fields of a `Conversation` that are columns of a `Chat`.
-CHAT_COLUMNS = [field.name for field in fields(Conversation) if field.name not in {"turns", "current"}]
-#: The fields of an `Exchange` that are columns of a `Turn`.
+#: The fields of a `ChatRecord` that are columns of a `Chat`.
+CHAT_COLUMNS = [field.name for field in fields(ChatRecord) if field.name not in {"turns", "current"}]
+#: The fields of a `TurnRecord` that are columns of a `Turn`.
 TURN_COLUMNS = [
-    field.name for field in fields(Exchange) if field.name not in {"parent", "attachments", "notes"}
+    field.name for field in fields(TurnRecord) if field.name not in {"parent", "attachments", "notes"}
 ]
 
 #: Turn ids by chat id and key.
 Ids = dict[tuple[str, str | None], int]
 
 
-def insert_turns(turns: dict[str, list[Exchange]], on_branch: set[tuple[str, str]], ids: Ids) -> None:
+def insert_turns(turns: dict[str, list[TurnRecord]], on_branch: set[tuple[str, str]], ids: Ids) -> None:
     """Add turns to the chats that they are listed under. `ids` has any older parents, and gains the rest."""
     rows = [
         {name: getattr(turn, name) for name in TURN_COLUMNS}
@@ -62,13 +62,13 @@ class Files:
         self._saved: dict[str, Attachment] = {}
         self.attached = self.missing = 0
 
-    def save(self, arrival: Arrival, turns: Iterable[Exchange]) -> None:
+    def save(self, parsed: ParsedChat, turns: Iterable[TurnRecord]) -> None:
         for document in (document for turn in turns for document in turn.attachments):
-            if document.sha256 not in self._saved and (data := arrival.fetch(document.sha256)):
+            if document.sha256 not in self._saved and (data := parsed.fetch(document.sha256)):
                 with suppress(UserError):
                     self._saved[document.sha256] = attachments.save(self._user, document.name, data)
 
-    def attach(self, chat_id: str, turns: Iterable[Exchange], ids: Ids) -> None:
+    def attach(self, chat_id: str, turns: Iterable[TurnRecord], ids: Ids) -> None:
         for turn in turns:
             for document in turn.attachments:
                 if (saved := self._saved.get(document.sha256)) is None:

@@ -13,8 +13,8 @@ from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from accounts import users
 from errors import UserError
-from transfer.conversation import Arrival, TooLarge, digest
-from transfer.report import Halt, Report, Skip
+from transfer.report import ImportAborted, Report, Skip
+from transfer.schema import ParsedChat, TooLarge, digest
 from transfer.spool import Spool
 from transfer.tree import Message, Role, assemble
 from transfer.writer import Writer
@@ -65,11 +65,11 @@ def copy(site: Site, report: Report, tell: Callable[[str], None], *, create: boo
                 writer.flush()
             except TooLarge:
                 report.skip(Skip.TOO_LARGE)
-            except Halt as halt:
-                report.fail(name, halt)
+            except ImportAborted as aborted:
+                report.fail(name, aborted)
 
 
-def _chat(source: str, rows: list[Row]) -> Arrival:
+def _chat(source: str, rows: list[Row]) -> ParsedChat:
     messages = []
     for row_id, question, answer in rows:
         # An id alone could be another site's, or one that was used again.
@@ -78,9 +78,9 @@ def _chat(source: str, rows: list[Row]) -> Arrival:
             Message(name, None, Role.USER, question),
             Message(f"{name} a", None, Role.ASSISTANT, answer),
         ]
-    arrival = assemble("table", source, messages)
-    arrival.from_log = True
-    return arrival
+    parsed = assemble("table", source, messages)
+    parsed.from_log = True
+    return parsed
 
 
 def _rows(connection: Connection, site: Site) -> Iterator[Any]:

@@ -12,13 +12,13 @@ from chat.titles import automatic_title
 from config import MESSAGE_CHARACTERS
 from database import now
 from models import Status
-from transfer.conversation import (
+from transfer.schema import (
     CHAT_BYTES,
-    Arrival,
-    Conversation,
-    Document,
-    Exchange,
+    AttachmentRecord,
+    ChatRecord,
+    ParsedChat,
     TooLarge,
+    TurnRecord,
     digest,
     plausible,
 )
@@ -94,14 +94,14 @@ def assemble(
     instructions: str | None = None,
     archived: object = False,
     pinned: object = False,
-) -> Arrival:
+) -> ParsedChat:
     """Make a chat of `messages`, whose siblings are in order. `current` defaults to the newest leaf."""
     times = [message.time for message in messages if message.time]
     began = moment(created) or min(times, default=None) or moment(updated) or now()
     pairing = _Pairing(messages, current, began)
     first = pairing.turns[0] if pairing.turns else None
     opening = next((text for turn in pairing.turns for text in (turn.question, turn.answer) if text), "")
-    chat = Conversation(
+    chat = ChatRecord(
         source=f"{app}:{digest(source) if source else first and digest(first.key, first.question)}",
         title=str(title or "").strip() or automatic_title(opening),
         created_at=began,
@@ -112,7 +112,9 @@ def assemble(
         turns=pairing.turns,
         current=pairing.current,
     )
-    return Arrival(chat, pairing.files.get, hidden=sum(message.role is Role.HIDDEN for message in messages))
+    return ParsedChat(
+        chat, pairing.files.get, hidden=sum(message.role is Role.HIDDEN for message in messages)
+    )
 
 
 @dataclass(slots=True)
@@ -130,7 +132,7 @@ class _Pairing:
     """Walks without recursion, since a long chat is a deep tree."""
 
     def __init__(self, messages: list[Message], current: str | None, began: datetime) -> None:
-        self.turns: list[Exchange] = []
+        self.turns: list[TurnRecord] = []
         self.current: str | None = None
         self.files: dict[str, bytes] = {}
         self._time = began
@@ -178,7 +180,7 @@ class _Pairing:
         if not (asked or answers or question.documents):
             return draft.parent
         self._time = question.time or (answers[0].time if answers else None) or self._time
-        turn = Exchange(
+        turn = TurnRecord(
             key=FOREIGN_KEY + digest(question.id) + (f".{digest(draft.version)}" if answers else ""),
             parent=draft.parent,
             question=asked,
@@ -196,9 +198,9 @@ class _Pairing:
         self._spend(8 * len(answers))
         return answers.copy()
 
-    def _keep(self, name: str, text: str) -> Document:
+    def _keep(self, name: str, text: str) -> AttachmentRecord:
         data = text.encode()
-        document = Document(name=name[:255], sha256=hashlib.sha256(data).hexdigest())
+        document = AttachmentRecord(name=name[:255], sha256=hashlib.sha256(data).hexdigest())
         self.files[document.sha256] = data
         return document
 

@@ -15,10 +15,10 @@ from chat.titles import title_from
 from database import FRESH, db, rows_changed, writing
 from errors import UserError
 from models import Change, Chat, Turn, User
-from transfer import belongings, merging
-from transfer.conversation import OWN_SOURCE, TURN_BYTES, Arrival, Conversation
-from transfer.report import Halt, Report, Skip
+from transfer import merging, notes_and_settings
+from transfer.report import ImportAborted, Report, Skip
 from transfer.rows import CHAT_COLUMNS, Files, Ids, insert_turns
+from transfer.schema import OWN_SOURCE, TURN_BYTES, ChatRecord, ParsedChat
 
 # Small chats share a transaction up to these sizes, which take a few hundredths of a second.
 BATCH_TURNS = 400
@@ -31,22 +31,22 @@ class Writer:
     def __init__(self, user: User, report: Report) -> None:
         self._user = user
         self._report = report
-        self._batch: dict[str, Arrival] = {}
+        self._batch: dict[str, ParsedChat] = {}
         self._turns = self._bytes = 0
 
-    def add(self, arrival: Arrival) -> None:
-        """Store a chat, by the next `flush` at the latest. Raises `Halt` if nothing more can be stored."""
-        self._report.skip(Skip.HIDDEN, arrival.hidden)
-        sizes = [turn.size for turn in arrival.chat.turns]
+    def add(self, parsed: ParsedChat) -> None:
+        """Store a chat, by the next `flush` at the latest. Raises `ImportAborted` if none can be stored."""
+        self._report.skip(Skip.HIDDEN, parsed.hidden)
+        sizes = [turn.size for turn in parsed.chat.turns]
         if not sizes or max(sizes) > TURN_BYTES:
             self._report.skip(Skip.TOO_LARGE if sizes else Skip.EMPTY)
             return
-        if arrival.chat.source in self._batch:
+        if parsed.chat.source in self._batch:
             self.flush()
-        self._batch[arrival.chat.source] = arrival
+        self._batch[parsed.chat.source] = parsed
         self._turns += len(sizes)
         self._bytes += sum(sizes)
-        has_files = any(turn.attachments for turn in arrival.chat.turns)
+        has_files = any(turn.attachments for turn in parsed.chat.turns)
         if self._turns >= BATCH_TURNS or self._bytes >= BATCH_BYTES or has_files:
             self.flush()
 
@@ -56,18 +56,18 @@ class Writer:
             return
         try:
             known = self._find(batch)
-            if new := {source: arrival for source, arrival in batch.items() if source not in known}:
+            if new := {source: parsed for source, parsed in batch.items() if source not in known}:
                 known |= self._insert(new)
             for source, chat in known.items():
                 self._merge(chat, batch[source])
             self._add_notes(batch)
         except UserError as error:
-            raise Halt(str(error)) from error
+            raise ImportAborted(str(error)) from error
         except (OperationalError, OSError) as error:
             message = _("The database or disk would take no more. When it is back, import the file again.")
-            raise Halt(message) from error
+            raise ImportAborted(message) from error
 
-    def _find(self, batch: dict[str, Arrival]) -> dict[str, Chat]:
+    def _find(self, batch: dict[str, ParsedChat]) -> dict[str, Chat]:
         """The chats that were imported before, or that were exported from this very account."""
         mine = select(Chat).where(Chat.user_id == self._user.id).execution_options(**FRESH)
         found = {str(chat.source): chat for chat in db.session.scalars(mine.where(Chat.source.in_(batch)))}
@@ -75,11 +75,11 @@ class Writer:
             found |= {OWN_SOURCE + chat.id: chat for chat in db.session.scalars(mine.where(Chat.id.in_(ids)))}
         return found
 
-    def _insert(self, batch: dict[str, Arrival]) -> dict[str, Chat]:
+    def _insert(self, batch: dict[str, ParsedChat]) -> dict[str, Chat]:
         """Store new chats. Returns any that another import has stored first."""
         with self._files() as files:
-            for arrival in batch.values():
-                files.save(arrival, arrival.chat.turns)
+            for parsed in batch.values():
+                files.save(parsed, parsed.chat.turns)
             with writing():
                 self._lock_user()
                 overtaken = self._find(batch)
@@ -92,7 +92,7 @@ class Writer:
         self._report.new_turns += sum(len(chat.turns) for chat in chats.values())
         return overtaken
 
-    def _insert_chats(self, chats: dict[str, Conversation], files: Files) -> None:
+    def _insert_chats(self, chats: dict[str, ChatRecord], files: Files) -> None:
         size = sum(turn.size for chat in chats.values() for turn in chat.turns)
         admit_bytes(self._user, size)
         Change.log(self._user.id, [(chat_id, None) for chat_id in chats], grown=size)
@@ -111,24 +111,24 @@ class Writer:
         for chat_id, chat in chats.items():
             files.attach(chat_id, chat.turns, ids)
 
-    def _merge(self, chat: Chat, arrival: Arrival) -> None:
-        if difference := merging.compare(chat, arrival):
+    def _merge(self, chat: Chat, parsed: ParsedChat) -> None:
+        if difference := merging.compare(chat, parsed):
             with self._files() as files:
-                files.save(arrival, difference.new)
+                files.save(parsed, difference.new)
                 with writing():
                     branches.lock(chat)
-                    if difference := merging.compare(chat, arrival):
+                    if difference := merging.compare(chat, parsed):
                         self._lock_user()
                         admit_bytes(self._user, sum(turn.size for turn in difference.new))
-                        merging.apply(chat, arrival, difference)
+                        merging.apply(chat, parsed, difference)
                         files.attach(chat.id, difference.new, difference.ids)
         self._report.extended_chats += bool(difference)
         self._report.known_chats += not difference
         self._report.new_turns += len(difference.new)
         self._report.extended_turns += len(difference.extended)
-        self._report.known_turns += len(arrival.chat.turns) - len(difference.new) - len(difference.extended)
+        self._report.known_turns += len(parsed.chat.turns) - len(difference.new) - len(difference.extended)
 
-    def _add_notes(self, batch: dict[str, Arrival]) -> None:
+    def _add_notes(self, batch: dict[str, ParsedChat]) -> None:
         noted = {
             source: each for source, each in batch.items() if any(turn.notes for turn in each.chat.turns)
         }
@@ -137,7 +137,7 @@ class Writer:
                 if turn.notes and (
                     here := db.session.scalar(select(Turn).filter_by(chat=chat, key=turn.key))
                 ):
-                    belongings.add_notes(self._user, turn.notes, self._report, source=here)
+                    notes_and_settings.add_notes(self._user, turn.notes, self._report, source=here)
 
     def _lock_user(self) -> None:
         if users.lock(self._user) is None:
@@ -153,7 +153,7 @@ class Writer:
         time.sleep(GAP_SECONDS)
 
 
-def _current_branch(chat: Conversation) -> Iterator[str]:
+def _current_branch(chat: ChatRecord) -> Iterator[str]:
     parents = {turn.key: turn.parent for turn in chat.turns}
     key = chat.current
     while key is not None:

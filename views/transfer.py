@@ -74,7 +74,7 @@ def _upload(files: ExitStack) -> tuple[IO[bytes], str]:
 
     def receive(*_about: Any, **_more: Any) -> IO[bytes]:
         folder = current_settings().data_dir
-        return files.enter_context(_Courteous(tempfile.TemporaryFile(buffering=0, dir=folder)))
+        return files.enter_context(_YieldingFile(tempfile.TemporaryFile(buffering=0, dir=folder)))
 
     request.max_content_length = UPLOAD_BYTES
     release_connection()
@@ -95,7 +95,7 @@ def _upload(files: ExitStack) -> tuple[IO[bytes], str]:
     return file.stream, file.filename
 
 
-class _Courteous(io.BufferedRandom):
+class _YieldingFile(io.BufferedRandom):
     """Lets the worker's other requests run, which an upload that never has to wait would not."""
 
     def write(self, data: Any, /) -> int:

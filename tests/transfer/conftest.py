@@ -6,7 +6,7 @@ from database import db
 from models import UNFINISHED, Attachment, Chat, Turn
 from tests.transfer.exports import encoded
 from transfer.archive import Member
-from transfer.importing import bring_in
+from transfer.importing import run_import
 from transfer.report import Report
 
 
@@ -18,7 +18,7 @@ def bring(app, ada, tmp_path):
         (tmp_path / name).write_bytes(encoded(content))
         report = Report()
         with app.app_context():
-            bring_in(find_user(user), Member.at(tmp_path / name), report, lambda _: None)
+            run_import(find_user(user), Member.at(tmp_path / name), report, lambda _: None)
             assert_sound(find_user(user))
         return report
 

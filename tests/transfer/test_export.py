@@ -15,7 +15,7 @@ from models import Chat, Turn
 from tests.transfer.exports import chatgpt, chatgpt_tree, node, unzipped, zipped
 from tests.transfer.histories import make_account
 from tests.visitor import PASSWORD
-from transfer import conversation, exporting
+from transfer import exporting, schema
 
 MANUAL = Path(__file__).parents[2] / "docs" / "import-export.md"
 
@@ -141,11 +141,10 @@ def test_the_manuals_example_imports_and_edited_copies_cannot_break_the_rules(br
 
 
 @pytest.mark.parametrize(
-    "record", ["Account", "Preferences", "Conversation", "Exchange", "Document", "Jotting"]
+    "record",
+    ["AccountRecord", "SettingsRecord", "ChatRecord", "TurnRecord", "AttachmentRecord", "NoteRecord"],
 )
 def test_the_manual_names_every_exported_field(record):
     manual = MANUAL.read_text()
 
-    assert [
-        each.name for each in fields(getattr(conversation, record)) if f"`{each.name}`" not in manual
-    ] == []
+    assert [each.name for each in fields(getattr(schema, record)) if f"`{each.name}`" not in manual] == []

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from database import whole_characters
 from tests.transfer.exports import activity, activity_page, card, chatgpt, encoded, tarred, zipped
 from transfer import archive, records, writer
-from transfer.conversation import TURN_BYTES
 from transfer.records import Records
+from transfer.schema import TURN_BYTES
 
 TEA, RAIN = chatgpt("Tea", "绿茶?", "Yes."), chatgpt("Rain", "Wet?", "Very.")
 SPLIT = {

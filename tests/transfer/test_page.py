@@ -58,7 +58,7 @@ def test_a_running_import_holds_off_the_next_until_it_has_gone_silent(app, ada):
     assert upload(ada, EXPORT).status_code == 409
 
     with app.app_context(), writing():
-        rows_changed(update(Import).values(heartbeat=Clock() - jobs.SILENT_SECONDS))
+        rows_changed(update(Import).values(heartbeat=Clock() - jobs.TIMEOUT_SECONDS))
 
     page = ada.open("/transfer")
     assert "interrupted" in page.text

@@ -2,8 +2,8 @@
 
 from typing import Any, Protocol
 
-from transfer.conversation import Arrival
 from transfer.readers import ai_studio, chatgpt, claude, librechat, open_webui, own
+from transfer.schema import ParsedChat
 
 
 class Reader(Protocol):
@@ -13,7 +13,7 @@ class Reader(Protocol):
 
     def recognises(self, record: dict[str, Any]) -> bool: ...
 
-    def read(self, record: dict[str, Any]) -> Arrival: ...
+    def read(self, record: dict[str, Any]) -> ParsedChat: ...
 
 
 READERS: tuple[Reader, ...] = (own, chatgpt, claude, ai_studio, open_webui, librechat)

@@ -3,7 +3,7 @@
 from itertools import groupby
 from typing import Any
 
-from transfer.conversation import Arrival, digest
+from transfer.schema import ParsedChat, digest
 from transfer.tree import Message, Role, assemble, moment, paragraphs
 
 APP = "Google AI Studio"
@@ -15,7 +15,7 @@ def recognises(record: dict[str, Any]) -> bool:
     return "chunkedPrompt" in record
 
 
-def read(record: dict[str, Any]) -> Arrival:
+def read(record: dict[str, Any]) -> ParsedChat:
     model = ((record.get("runSettings") or {}).get("model") or "").removeprefix("models/")
     chunks = record["chunkedPrompt"].get("chunks") or []
     dialogue = [chunk for chunk in chunks if not _is_hidden(chunk)]
@@ -29,7 +29,7 @@ def read(record: dict[str, Any]) -> Arrival:
         messages.append(Message(name, None, role, text, moment(run[0].get("createTime")), model))
 
     title = record.get("title") or record.get("displayName")
-    arrival = assemble(
+    parsed = assemble(
         "ai-studio",
         record.get("id") or _opening(messages),
         messages,
@@ -38,9 +38,9 @@ def read(record: dict[str, Any]) -> Arrival:
         updated=record.get("updateTime"),
         instructions=_text(record.get("systemInstruction") or {}),
     )
-    arrival.hidden = len(chunks) - len(dialogue)
-    arrival.titled_by_file = not title
-    return arrival
+    parsed.hidden = len(chunks) - len(dialogue)
+    parsed.titled_by_file = not title
+    return parsed
 
 
 def _opening(messages: list[Message]) -> str | None:

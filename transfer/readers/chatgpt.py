@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-from transfer.conversation import Arrival
+from transfer.schema import ParsedChat
 from transfer.tree import Message, Role, assemble, in_listed_order, moment, paragraphs
 
 APP = "ChatGPT"
@@ -24,7 +24,7 @@ def recognises(record: dict[str, Any]) -> bool:
     )
 
 
-def read(record: dict[str, Any]) -> Arrival:
+def read(record: dict[str, Any]) -> ParsedChat:
     nodes = {name: node for name, node in (record["mapping"] or {}).items() if node}
     messages = [_message(name, node) for name, node in nodes.items()]
     return assemble(

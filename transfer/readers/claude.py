@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from transfer.conversation import Arrival
+from transfer.schema import ParsedChat
 from transfer.tree import Message, Role, assemble, moment, paragraphs
 
 APP = "Claude"
@@ -16,7 +16,7 @@ def recognises(record: dict[str, Any]) -> bool:
     return "chat_messages" in record
 
 
-def read(record: dict[str, Any]) -> Arrival:
+def read(record: dict[str, Any]) -> ParsedChat:
     messages: list[Message] = []
     for place, message in enumerate(record.get("chat_messages") or []):
         messages.append(

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from transfer.conversation import Arrival
+from transfer.schema import ParsedChat
 from transfer.tree import Message, Role, assemble, moment, paragraphs
 
 APP = "LibreChat"
@@ -18,7 +18,7 @@ def recognises(record: dict[str, Any]) -> bool:
     return "conversationId" in record and ("messages" in record or "messagesTree" in record)
 
 
-def read(record: dict[str, Any]) -> Arrival:
+def read(record: dict[str, Any]) -> ParsedChat:
     messages = list(_flatten(record.get("messagesTree") or record.get("messages") or []))
     return assemble(
         "librechat",

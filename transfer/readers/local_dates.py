@@ -6,7 +6,7 @@ from functools import cache
 
 from babel.dates import get_month_names
 
-from transfer.conversation import plausible
+from transfer.schema import plausible
 
 _LANGUAGES = "en en_GB de fr es pt it nl pl cs sk sv da nb fi hu ro tr ru uk el id ca he ar hi"
 _HOURS_AHEAD = {

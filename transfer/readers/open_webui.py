@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from transfer.conversation import Arrival
+from transfer.schema import ParsedChat
 from transfer.tree import Message, Role, assemble, in_listed_order, moment, paragraphs
 
 APP = "Open WebUI"
@@ -26,7 +26,7 @@ def recognises(record: dict[str, Any]) -> bool:
     )
 
 
-def read(record: dict[str, Any]) -> Arrival:
+def read(record: dict[str, Any]) -> ParsedChat:
     chat = record.get("chat", record)
     history = chat.get("history") or {}
     nodes = history.get("messages") or chat.get("messages") or {}

@@ -1,4 +1,4 @@
-"""Our own export, whose records are the classes of `transfer.conversation`."""
+"""Our own export, whose records are the classes of `transfer.schema`."""
 
 from typing import Any, TypeVar
 
@@ -7,13 +7,13 @@ from flask_babel import gettext as _
 from chat.choices import checked_model
 from errors import UserError
 from models import UNFINISHED, Status
-from transfer.conversation import (
+from transfer.schema import (
     ACCOUNT_FORMAT,
     CHAT_FORMAT,
     FORMAT_VERSION,
-    Account,
-    Arrival,
-    Conversation,
+    AccountRecord,
+    ChatRecord,
+    ParsedChat,
     adapter,
 )
 
@@ -26,8 +26,8 @@ def recognises(record: dict[str, Any]) -> bool:
     return record.get("format") == CHAT_FORMAT
 
 
-def read(record: dict[str, Any]) -> Arrival:
-    chat = _validate(Conversation, record)
+def read(record: dict[str, Any]) -> ParsedChat:
+    chat = _validate(ChatRecord, record)
     try:
         # The model's name goes into a provider's address.
         checked_model(chat.model or "")
@@ -43,15 +43,15 @@ def read(record: dict[str, Any]) -> Arrival:
             turn.status = Status.INTERRUPTED
     if chat.turns and chat.current not in keys - {None}:
         chat.current = chat.turns[-1].key
-    return Arrival(chat)
+    return ParsedChat(chat)
 
 
 def is_account(record: dict[str, Any]) -> bool:
     return record.get("format") == ACCOUNT_FORMAT
 
 
-def read_account(record: dict[str, Any]) -> Account:
-    return _validate(Account, record)
+def read_account(record: dict[str, Any]) -> AccountRecord:
+    return _validate(AccountRecord, record)
 
 
 def _validate(shape: type[T], record: dict[str, Any]) -> T:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
-from transfer.conversation import Arrival, digest
+from transfer.schema import ParsedChat, digest
 from transfer.spool import Spool
 from transfer.tree import Message, Role, assemble, moment
 
@@ -102,7 +102,7 @@ class Log:
             yield entry
 
 
-def read(name: str, prompts: list[Activity]) -> Arrival:
+def read(name: str, prompts: list[Activity]) -> ParsedChat:
     messages: list[Message] = []
     repeats: Counter[str] = Counter()
     last = None
@@ -116,9 +116,9 @@ def read(name: str, prompts: list[Activity]) -> Arrival:
         for version, answer in enumerate(filter(None, map(_markdown, prompt.answers))):
             last = f"{question} {version}"
             messages.append(Message(last, question, Role.ASSISTANT, answer, prompt.time))
-    arrival = assemble("gemini", name, messages, current=last)
-    arrival.from_log = True
-    return arrival
+    parsed = assemble("gemini", name, messages, current=last)
+    parsed.from_log = True
+    return parsed
 
 
 def _opening(title: str) -> str:

@@ -30,18 +30,16 @@ def plausible(moment: datetime) -> datetime:
     return moment.astimezone(UTC)
 
 
-Moment = Annotated[AwareDatetime, AfterValidator(plausible)]
+Timestamp = Annotated[AwareDatetime, AfterValidator(plausible)]
 Key = Annotated[str, Field(pattern=r"^\S{1,64}$")]
 Name = Annotated[str, Field(max_length=255)]
-Word = Annotated[str, Field(max_length=16)]
-Prose = Annotated[str, Field(max_length=MESSAGE_CHARACTERS)]
+ShortString = Annotated[str, Field(max_length=16)]
+LongString = Annotated[str, Field(max_length=MESSAGE_CHARACTERS)]
 Count = Annotated[int, Field(ge=0, lt=2**31)]
 
 
 @dataclass(slots=True, kw_only=True)
-class Document:
-    """An attachment."""
-
+class AttachmentRecord:
     name: Name
     #: Names its file in the export's `attachments` folder.
     sha256: str
@@ -49,23 +47,19 @@ class Document:
 
 
 @dataclass(slots=True, kw_only=True)
-class Jotting:
-    """A note."""
-
-    text: Prose
-    written_at: Moment
+class NoteRecord:
+    text: LongString
+    written_at: Timestamp
 
 
 @dataclass(slots=True, kw_only=True)
-class Exchange:
-    """A turn."""
-
+class TurnRecord:
     key: Key
     parent: Key | None = None
     question: str
     answer: str = ""
     status: Status
-    created_at: Moment
+    created_at: Timestamp
     forgotten: bool = False
     refused: bool = False
     fault: Annotated[str, Field(max_length=32)] | None = None
@@ -74,8 +68,8 @@ class Exchange:
     tokens_in: Count | None = None
     tokens_out: Count | None = None
     duration_ms: Count | None = None
-    attachments: tuple[Document, ...] = ()
-    notes: tuple[Jotting, ...] = ()
+    attachments: tuple[AttachmentRecord, ...] = ()
+    notes: tuple[NoteRecord, ...] = ()
 
     @property
     def size(self) -> int:
@@ -84,51 +78,51 @@ class Exchange:
 
 
 @dataclass(slots=True, kw_only=True)
-class Conversation:
-    """A chat. Parents come before their children in `turns`, and versions in order."""
+class ChatRecord:
+    """Parents come before their children in `turns`, and versions in order."""
 
     source: Annotated[str, Field(pattern=r"^\S{1,128}$")]
     title: str = ""
-    created_at: Moment
-    active_at: Moment
-    binned_at: Moment | None = None
+    created_at: Timestamp
+    active_at: Timestamp
+    binned_at: Timestamp | None = None
     pinned: bool = False
     archived: bool = False
     private: bool = False
     recall_on: bool = True
     whole_chat: bool = False
     model: Name | None = None
-    thinking: Word | None = None
-    instructions: Prose = ""
-    turns: list[Exchange]
+    thinking: ShortString | None = None
+    instructions: LongString = ""
+    turns: list[TurnRecord]
     #: The end of the current branch.
     current: Key | None = None
 
 
 @dataclass(slots=True, kw_only=True)
-class Preferences:
-    language: Word | None = None
+class SettingsRecord:
+    language: ShortString | None = None
     timezone: str = "UTC"
     model: Name | None = None
-    thinking: Word | None = None
-    instructions: Prose = ""
+    thinking: ShortString | None = None
+    instructions: LongString = ""
     recall_on: bool = True
     recall_across_providers: bool = False
 
 
 @dataclass(slots=True, kw_only=True)
-class Account:
+class AccountRecord:
     """What a user has outside their chats."""
 
-    settings: Preferences
-    notes: list[Jotting]
+    settings: SettingsRecord
+    notes: list[NoteRecord]
 
 
 @dataclass(slots=True)
-class Arrival:
-    """A conversation as a reader hands it to the writer."""
+class ParsedChat:
+    """A chat as a reader hands it to the writer."""
 
-    chat: Conversation
+    chat: ChatRecord
     #: Gives the bytes of an attachment by its `sha256`, or None if they did not come along.
     fetch: Callable[[str], bytes | None] = field(default=lambda _: None)
     #: How many hidden, tool and reasoning records the reader left out.
