@@ -6,11 +6,12 @@ from typing import Any
 
 import privacy
 import recall
-from database import db, now
+from database import now
 from memory import Attached, Question, current_memory
-from models import Attachment, Chat, Note, Turn
-from providers.base import THINKING_LEVELS, File, Message, Model, Request
+from models import Chat, Note, Turn
+from providers.base import THINKING_LEVELS, Message, Model, Request
 from replies import context
+from replies.files import TurnFiles, by_turn
 
 ROLE = "You are a helpful assistant. Answer in the language that the user writes in."
 CONTINUE = "Continue your last answer exactly where it stopped. Do not repeat it or add a preamble."
@@ -96,13 +97,7 @@ def _recall(turn: Turn, fitted: context.Context, model: Model) -> list[recall.Qu
 
 def _messages(turn: Turn, fitted: context.Context, recalled: str) -> tuple[Message, ...]:
     """Built from whole pairs, so they alternate, and begin and end with the user."""
-    in_window = {*fitted.turn_ids, turn.id}
-    # A file whose turn has left the window travels with the oldest turn that remains.
-    files: dict[int, list[Attachment]] = {}
-    for file in fitted.files:
-        if stored := db.session.get(Attachment, file.id):
-            files.setdefault(file.turn_id if file.turn_id in in_window else min(in_window), []).append(stored)
-
+    files = by_turn(fitted.files, {*fitted.turn_ids, turn.id})
     messages = []
     for pair in fitted.pairs:
         messages += [_asking(pair.questions, files), Message("model", pair.answer)]
@@ -112,16 +107,12 @@ def _messages(turn: Turn, fitted: context.Context, recalled: str) -> tuple[Messa
     return tuple(messages)
 
 
-def _asking(questions: Sequence[Question], files: dict[int, list[Attachment]], recalled: str = "") -> Message:
+def _asking(questions: Sequence[Question], files: dict[int, TurnFiles], recalled: str = "") -> Message:
     texts, binaries = [recalled], []
     for question in questions:
-        for file in files.get(question.turn_id, ()):
-            if not file.path.exists():
-                texts.append(f"[The attached file {file.name!r} is no longer available.]")
-            elif file.is_text:
-                texts.append(f"[Attached file {file.name!r}]\n{file.read_text()}\n[End of file]")
-            else:
-                binaries.append(File(file.name, file.media_type, file.path.read_bytes()))
+        if attached := files.get(question.turn_id):
+            texts += attached.texts
+            binaries += attached.binaries
         texts.append(question.text)
     return Message(
         "user", "\n\n".join(text for text in texts if text.strip()) or NO_QUESTION, tuple(binaries)
