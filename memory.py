@@ -13,10 +13,13 @@ from typing import NamedTuple
 from flask import current_app
 from sqlalchemy import and_, or_, select
 
+import privacy
 from database import FRESH, db
 from models import Attachment, Chat, Turn
 
 CACHE_BYTES = 32 * 1024 * 1024
+# With no answer at all, the model would answer the question again.
+WITHHELD_ANSWER = "[This answer is no longer available.]"
 
 
 class Question(NamedTuple):
@@ -64,11 +67,12 @@ class Window:
         pairs, unanswered, last_turn_id = list(self.pairs), list(self.unanswered), self.last_turn_id
         for turn in turns:
             last_turn_id = turn.id
-            if _is_told(turn):
+            if privacy.may_be_given(turn):
                 unanswered.append(Question(turn.id, turn.question))
             if _is_answered(turn):
-                size = len(turn.answer.encode()) + sum(len(text.encode()) for _, text in unanswered)
-                pairs.append(Pair(tuple(unanswered), turn.answer, size))
+                answer = WITHHELD_ANSWER if turn.withheld else turn.answer
+                size = len(answer.encode()) + sum(len(text.encode()) for _, text in unanswered)
+                pairs.append(Pair(tuple(unanswered), answer, size))
                 unanswered = []
         kept = pairs[-self.limit :] if self.limit else pairs
         return replace(
@@ -86,12 +90,8 @@ class Window:
         return text + 300 * (1 + len(self.pairs) + len(self.unanswered) + len(self.files))
 
 
-def _is_told(turn: Turn) -> bool:
-    return not (turn.forgotten or turn.refused)
-
-
 def _is_answered(turn: Turn) -> bool:
-    return _is_told(turn) and not turn.unfinished and bool(turn.answer.strip())
+    return privacy.may_be_given(turn) and not turn.unfinished and bool(turn.answer.strip())
 
 
 class Memory:
@@ -121,7 +121,7 @@ class Memory:
         """Add a turn whose end was just committed, unless the cached window missed some other change."""
         chat, window = turn.chat, self._get(turn.chat_id)
         if window and window.version == chat.version - 1 and window.last_turn_id == turn.parent_id:
-            kept = window.files + (tuple(files) if _is_told(turn) else ())
+            kept = window.files + (tuple(files) if privacy.may_be_given(turn) else ())
             self._store(chat, replace(window.extended([turn]), version=chat.version, files=kept))
 
     def cached(self, chat: Chat) -> Window | None:
@@ -180,7 +180,7 @@ def _files_up_to(chat: Chat, last: Turn) -> tuple[Attached, ...]:
     files = (
         select(Attachment)
         .join(Turn)
-        .where(Attachment.chat_id == chat.id, ~Attachment.dropped, ancestor, ~Turn.forgotten, ~Turn.refused)
+        .where(Attachment.chat_id == chat.id, ~Attachment.dropped, ancestor, privacy.TURN_IN_FORCE)
         .order_by(Attachment.turn_id, Attachment.id)
     )
     return tuple(map(Attached.of, db.session.scalars(files, execution_options=FRESH)))

@@ -16,6 +16,7 @@ from sqlalchemy import (
     String,
     UniqueConstraint,
     bindparam,
+    false,
     insert,
     select,
     types,
@@ -60,6 +61,9 @@ class User(Base):
     instructions: Mapped[str] = mapped_column(LongText, default="")
     recall_on: Mapped[bool] = mapped_column(default=True)
     recall_across_providers: Mapped[bool] = mapped_column(default=False)
+
+    #: An import or an upgrade may have brought answers that repeat something forgotten.
+    repeats_unchecked: Mapped[bool] = mapped_column(default=False, server_default=false())
 
     #: The number of this user's newest `Change`.
     changes: Mapped[int] = mapped_column(default=0)
@@ -238,6 +242,8 @@ class Turn(Base):
     created_at: Mapped[datetime] = mapped_column(default=now)
 
     forgotten: Mapped[bool] = mapped_column(default=False)
+    #: Models get the question without the answer, which has a `Withholding` in force.
+    withheld: Mapped[bool] = mapped_column(default=False, server_default=false())
     #: The model refused this question's content, so later requests leave it out.
     refused: Mapped[bool] = mapped_column(default=False)
     fault: Mapped[str | None] = mapped_column(String(32))
@@ -282,6 +288,21 @@ class Turn(Base):
 
 _LOCKED_CHAT = select(Chat).filter_by(id=bindparam("chat")).with_for_update()
 _TURN_IN_CHAT = select(Turn).filter_by(chat_id=bindparam("chat"), id=bindparam("turn"))
+
+
+class Withholding(Base):
+    """One reason to keep an answer from models: it repeats something forgotten, deleted or in the bin."""
+
+    __tablename__ = "withholdings"
+    __table_args__ = TABLE_OPTIONS
+
+    turn_id: Mapped[int] = mapped_column(ForeignKey("turns.id", ondelete="CASCADE"), primary_key=True)
+    #: The name of a `recall.repeats.Cause`. It outlives what it names, and holds in another account too.
+    cause: Mapped[str] = mapped_column(String(200), primary_key=True, index=True)
+    #: The user chose to keep the answer.
+    overruled: Mapped[bool] = mapped_column(default=False)
+    #: While the answer is still being written, the cause to compare it with when it ends.
+    pending: Mapped[dict[str, Any] | None] = mapped_column(JSON(none_as_null=True))
 
 
 class Attachment(Base):

@@ -12,13 +12,13 @@ from sqlalchemy import ColumnElement, Executable, and_, bindparam, select
 from sqlalchemy.orm import Mapped
 
 from database import db
-from models import UNFINISHED, Attachment, Chat, Turn
+from models import Attachment, Chat, Turn
+from privacy import RECALLABLE
 
 BATCH = 1000
 
 SEARCHABLE_CHAT = and_(~Chat.private, Chat.binned_at.is_(None))
 SEARCHABLE = and_(SEARCHABLE_CHAT, Turn.on_branch)
-RECALLABLE = and_(Chat.recall_on, ~Turn.forgotten, ~Turn.refused, Turn.status.not_in(UNFINISHED))
 DOCUMENT = and_(Attachment.encoding.is_not(None), ~Attachment.dropped)
 
 
@@ -54,6 +54,8 @@ class Entry(NamedTuple):
     answer: str = ""
     provider: str | None = None
     recallable: bool = False
+    #: Its answer is searched, but not recalled.
+    withheld: bool = False
     size: int = 0
     documents: tuple[Document, ...] = ()
 
@@ -61,8 +63,13 @@ class Entry(NamedTuple):
     def digest(self) -> int:
         """Changes with anything that a change to a whole chat can do to this entry."""
         return hash(
-            (self.turn_id, self.recallable, self.size) if self.turn_id else (self.chat_id, self.question)
+            (self.turn_id, self.recallable, self.withheld, self.size)
+            if self.turn_id
+            else (self.chat_id, self.question)
         )
+
+    def may_recall(self, kind: int) -> bool:
+        return self.recallable and not (self.withheld and kind == Kind.ANSWER)
 
     def texts(self) -> Iterator[tuple[Kind, int, str]]:
         """Each text with its attachment's id, or 0. Documents are read from disk now."""
@@ -89,7 +96,11 @@ def recallable(user_id: int, ids: Collection[int]) -> list[Entry]:
 
 def digests(user_id: int, chat_ids: Collection[str]) -> dict[int, int]:
     """The id behind each `Entry.digest` of these chats' turns, found without reading their text."""
-    query = select(Turn.id, RECALLABLE, Turn.size).join(Chat).where(_chosen(Chat.id, some=True), SEARCHABLE)
+    query = (
+        select(Turn.id, RECALLABLE, Turn.withheld, Turn.size)
+        .join(Chat)
+        .where(_chosen(Chat.id, some=True), SEARCHABLE)
+    )
     rows = db.session.execute(query, {"user": user_id, "ids": list(chat_ids)})
     return {hash(tuple(row)): row[0] for row in rows}
 
@@ -102,7 +113,11 @@ def titles(user_id: int, ids: Collection[str] | None = None) -> list[Entry]:
 @cache
 def _turns(some: bool) -> Executable:
     columns = (Turn.chat_id, Turn.id, Turn.created_at, Turn.question, Turn.answer, Turn.provider)
-    query = select(*columns, RECALLABLE, Turn.size).join(Chat).where(_chosen(Turn.id, some), SEARCHABLE)
+    query = (
+        select(*columns, RECALLABLE, Turn.withheld, Turn.size)
+        .join(Chat)
+        .where(_chosen(Turn.id, some), SEARCHABLE)
+    )
     return query.execution_options(yield_per=BATCH)
 
 

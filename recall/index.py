@@ -9,12 +9,10 @@ import numpy as np
 from recall import vectors
 from recall.entries import Entry
 from recall.postings import Array
-from recall.segment import Segment, vector_keys
+from recall.segment import ANYONE, NOBODY, Segment, vector_keys
 
 SEGMENT_PASSAGES = 20_000  # Bounds the work of any one merge or removal.
 SAMPLE = 500
-
-NOBODY, ANYONE = 0, 1  # The audiences that are not one provider.
 
 
 class Index:
@@ -121,7 +119,7 @@ class Index:
 
     def _numbers(self, entry: Entry) -> tuple[int, int]:
         audience = ANYONE if entry.provider is None else self._providers[entry.provider]
-        return self.chats[entry.chat_id], audience if entry.recallable else NOBODY
+        return self.chats[entry.chat_id], audience
 
 
 def among(column: Array, values: Collection[int]) -> Array:

@@ -72,7 +72,7 @@ def hits_for(index: Index, best_first: Array, room: int) -> list[Hit]:
 def _read(hits: list[Hit], found: dict[int, Entry]) -> Iterator[Quote]:
     documents: dict[int, str] = {}
     for hit in hits:
-        if (entry := found.get(hit.turn)) is None:
+        if (entry := found.get(hit.turn)) is None or not entry.may_recall(hit.kind):
             continue
         for document in entry.documents:
             if document.id == hit.attachment and document.id not in documents:

@@ -13,6 +13,8 @@ from recall.entries import Entry
 from recall.passages import checksum, passages_of
 from recall.postings import Array, Postings
 
+NOBODY, ANYONE = 0, 1  # The audiences that are not one provider.
+
 ROW = np.dtype(
     [
         ("digest", "i8"),
@@ -48,8 +50,15 @@ class Segment:
         rows, texts = [], []
         for entry in entries:
             chat, audience = numbers(entry)
-            shared = (entry.digest, chat, entry.turn_id, audience, int(entry.said_at.timestamp()))
+            said = int(entry.said_at.timestamp())
             for p in passages_of(entry):
+                shared = (
+                    entry.digest,
+                    chat,
+                    entry.turn_id,
+                    audience if entry.may_recall(p.kind) else NOBODY,
+                    said,
+                )
                 place = (p.kind, p.attachment_id, p.start, len(p.text), len(p.text.encode()))
                 rows.append((*shared, *place, checksum(p.text), p.worth, p.asks, p.embedded))
                 texts.append(p.text + p.overhang)
