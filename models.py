@@ -1,7 +1,8 @@
 """The tables."""
 
+import hashlib
 import secrets
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import date, datetime
 from enum import Enum, StrEnum, auto
 from pathlib import Path
@@ -350,6 +351,16 @@ class Note(Base):
     turn_id: Mapped[int | None] = mapped_column(ForeignKey("turns.id", ondelete="CASCADE"), index=True)
     text: Mapped[str] = mapped_column(LongText)
     written_at: Mapped[datetime] = mapped_column(default=now)
+    #: Orders the notes. An edit leaves it alone, and an import brings it along.
+    created_at: Mapped[datetime] = mapped_column(default=now)
+    #: The digest of its first wording, by which an import knows it after an edit.
+    key: Mapped[str] = mapped_column(
+        String(64), default=lambda context: Note.key_for(context.get_current_parameters()["text"])
+    )
+
+    @staticmethod
+    def key_for(text: str) -> str:
+        return hashlib.sha256(text.encode()).hexdigest()
 
 
 class Change(Base):
@@ -415,19 +426,79 @@ class Usage(Base):
 
 
 class Import(Base):
-    """A user's latest import from the page, where every worker and node can see how it is going."""
+    """One import, where every worker and node can see how it is going. It stays while it can be undone."""
 
     __tablename__ = "imports"
     __table_args__ = TABLE_OPTIONS
 
     id: Mapped[int] = mapped_column(primary_key=True)
-    user_id: Mapped[int] = mapped_column(ForeignKey("users.id", ondelete="CASCADE"), unique=True)
+    user_id: Mapped[int] = _owner()
     file_name: Mapped[str]
     percent: Mapped[int] = mapped_column(default=0)
     #: When the importing process last spoke, by the database's clock. None once it has ended.
     heartbeat: Mapped[int | None] = mapped_column(BigInteger)
     #: The counts so far; see `transfer.report.Report`.
     report: Mapped[dict[str, Any]] = mapped_column(JSON, default=dict)
+    #: None if it is older than this column.
+    started_at: Mapped[datetime | None] = mapped_column(default=now)
+    undone_at: Mapped[datetime | None]
+
+
+class ImportItem(Base):
+    """One thing that an import added or changed. It goes with the chat, turn or note that it describes."""
+
+    __tablename__ = "import_items"
+    __table_args__ = TABLE_OPTIONS
+
+    class Kind(StrEnum):
+        NEW_CHAT = auto()
+        MERGED_CHAT = auto()
+        ANSWER = auto()
+        NOTE = auto()
+        SETTING = auto()
+        #: A new chat that an undo has put in the bin.
+        BINNED_CHAT = auto()
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    import_id: Mapped[int] = mapped_column(ForeignKey("imports.id", ondelete="CASCADE"), index=True)
+    kind: Mapped[Kind] = mapped_column(_words(Kind))
+    chat_id: Mapped[str | None] = mapped_column(ForeignKey("chats.id", ondelete="CASCADE"), index=True)
+    turn_id: Mapped[int | None] = mapped_column(ForeignKey("turns.id", ondelete="CASCADE"), index=True)
+    note_id: Mapped[int | None] = mapped_column(ForeignKey("notes.id", ondelete="CASCADE"), index=True)
+    #: What an undo needs; see `transfer.journal`.
+    details: Mapped[dict[str, Any]] = mapped_column(JSON)
+
+
+class Tombstone(Base):
+    """Something that the user removed or changed, so that importing an export does not bring it back."""
+
+    __tablename__ = "tombstones"
+    __table_args__ = (Index(None, "user_id", "kind", "key"), TABLE_OPTIONS)
+
+    class Kind(StrEnum):
+        TURN = auto()
+        #: A turn that was forgotten when an undone import took it out of its chat.
+        FORGOTTEN_TURN = auto()
+        NOTE = auto()
+        SETTING = auto()
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    user_id: Mapped[int] = mapped_column(ForeignKey("users.id", ondelete="CASCADE"))
+    chat_id: Mapped[str | None] = mapped_column(ForeignKey("chats.id", ondelete="CASCADE"), index=True)
+    kind: Mapped[Kind] = mapped_column(_words(Kind))
+    #: The key of the turn or note, or the name of the setting.
+    key: Mapped[str] = mapped_column(String(64))
+
+    @staticmethod
+    def keys(user_id: int, kind: Kind, chat_id: str | None = None) -> set[str]:
+        found = select(Tombstone.key).filter_by(user_id=user_id, kind=kind, chat_id=chat_id)
+        return set(db.session.scalars(found))
+
+    @staticmethod
+    def leave(user_id: int, kind: Kind, keys: Iterable[str], chat_id: str | None = None) -> None:
+        """Call this in the transaction that removes what `keys` name."""
+        for key in sorted(set(keys) - Tombstone.keys(user_id, kind, chat_id)):
+            db.session.add(Tombstone(user_id=user_id, kind=kind, key=key, chat_id=chat_id))
 
 
 class RateCounter(Base):

@@ -26,7 +26,7 @@ _NOTES_IN_FORCE = (
     .outerjoin(Turn)
     .outerjoin(Chat)
     .where(Note.user_id == bindparam("user"), NOTE_IN_FORCE)
-    .order_by(Note.id)
+    .order_by(Note.created_at, Note.id)
 )
 
 

@@ -9,7 +9,7 @@ from chat import attachments, branches
 from chat.titles import automatic_title
 from database import db, empty_journal, now, rows_changed, writing
 from memory import current_memory
-from models import Attachment, Chat, Turn
+from models import Attachment, Chat, Tombstone, Turn
 from replies.stopping import stop
 
 BIN_DAYS = 30
@@ -75,6 +75,8 @@ def delete_turn(turn: Turn) -> None:
     with writing():
         chat = branches.lock_turn(turn)
         sizes = {version.id: version.size for version in branches.with_regenerations(turn)}
+        keys = db.session.scalars(select(Turn.key).where(Turn.id.in_(sizes)))
+        Tombstone.leave(chat.user_id, Tombstone.Kind.TURN, keys, chat.id)
         paths = attachments.remove(Attachment.turn_id.in_(sizes))
         children = update(Turn).where(Turn.chat_id == chat.id, Turn.parent_id.in_(sizes))
         rows_changed(children.values(parent_id=turn.parent_id))

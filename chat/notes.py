@@ -7,7 +7,7 @@ from chat.branches import lock_turn
 from chat.choices import checked_text
 from database import db, now, writing
 from errors import UserError
-from models import Note, Turn, User
+from models import Note, Tombstone, Turn, User
 
 NOTE_CHARACTERS = 4000
 MOST_NOTES = 500
@@ -40,6 +40,7 @@ def rewrite(note: Note, text: str) -> None:
 
 def delete(note: Note) -> None:
     with writing():
+        Tombstone.leave(note.user_id, Tombstone.Kind.NOTE, [note.key])
         db.session.delete(note)
 
 

@@ -11,7 +11,7 @@ from chat.choices import checked_model, checked_text, checked_thinking
 from chat.titles import title_from
 from database import writing
 from errors import UserError
-from models import Chat, User
+from models import Chat, Tombstone, User
 
 INSTRUCTION_CHARACTERS = 20_000
 LANGUAGES = {"en": "English", "zh": "简体中文"}
@@ -83,7 +83,7 @@ def update_chat(chat: Chat, form: Mapping[str, str]) -> None:
 
 def update_user(user: User, form: Mapping[str, str]) -> None:
     with writing():
-        _apply(user, OF_A_USER, form)
+        Tombstone.leave(user.id, Tombstone.Kind.SETTING, _apply(user, OF_A_USER, form))
 
 
 def _apply(row: Chat | User, readers: Readers, form: Mapping[str, str]) -> set[str]:

@@ -28,6 +28,7 @@ def exported(app, name):
 def rows(app, name):
     """An account's turns as the database has them, so that a field the export forgot is missed."""
     left_here = {"id", "chat_id", "parent_id", "given", "user_id", "last_turn_id", "source"}
+    left_here |= {"version", "revision", "reshaped"}
     columns = [column for column in (*Turn.__table__.c, *Chat.__table__.c) if column.name not in left_here]
     with app.app_context():
         mine = select(*columns).join_from(Turn, Chat).where(Chat.user_id == find_user(name).id)
