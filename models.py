@@ -109,7 +109,21 @@ class Link(Base):
     token_hash: Mapped[str] = mapped_column(String(64), unique=True)
     #: Whose password a reset link sets.
     user_id: Mapped[int | None] = mapped_column(ForeignKey("users.id", ondelete="CASCADE"), index=True)
+    #: The admin who made it, with whose rights it ends. None if it came from the server's shell.
+    maker_id: Mapped[int | None]
     expires_at: Mapped[datetime]
+
+
+class Submission(Base):
+    """A form that was sent a moment ago; see `views.double_submits`."""
+
+    __tablename__ = "submissions"
+    __table_args__ = TABLE_OPTIONS
+
+    digest: Mapped[str] = mapped_column(String(64), primary_key=True)
+    expires_at: Mapped[datetime]
+    #: Encrypted. None while the first request is still running.
+    response: Mapped[str | None] = mapped_column(LongText)
 
 
 class Extent(Enum):
@@ -156,6 +170,8 @@ class Chat(Base):
     binned_at: Mapped[datetime | None]
     created_at: Mapped[datetime] = mapped_column(default=now)
     active_at: Mapped[datetime] = mapped_column(default=now)
+    #: Messages that are on their way back to the box; see `chat.withdrawing`.
+    withdrawn: Mapped[list[dict[str, Any]] | None] = mapped_column(JSON(none_as_null=True))
     #: What an imported chat was called where it came from.
     source: Mapped[str | None] = mapped_column(String(128))
 
@@ -245,7 +261,7 @@ class Turn(Base):
     forgotten: Mapped[bool] = mapped_column(default=False)
     #: Models get the question without the answer, which has a `Withholding` in force.
     withheld: Mapped[bool] = mapped_column(default=False, server_default=false())
-    #: The model refused this question's content, so later requests leave it out.
+    #: Later requests leave this question out: the model refused it, or it was stopped while it waited.
     refused: Mapped[bool] = mapped_column(default=False)
     fault: Mapped[str | None] = mapped_column(String(32))
 
@@ -258,6 +274,8 @@ class Turn(Base):
     provider: Mapped[str | None]
     #: The model asked for and, once it has answered, the name that it gave.
     model: Mapped[str | None]
+    #: The catalogue's id for the model asked for, so that Continue can ask the same one.
+    asked_model: Mapped[str | None]
     tokens_in: Mapped[int | None]
     tokens_out: Mapped[int | None]
     duration_ms: Mapped[int | None]
