@@ -22,6 +22,9 @@ ATTACHMENT_BYTES = 20 * 1024 * 1024
 BYTES_PER_TOKEN = 4
 # People who cannot reach Google or Hugging Face put these in .env, where no library would look.
 READ_BY_LIBRARIES = {"ALL_PROXY", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "HF_ENDPOINT"}
+ENV_FILE = Path(".env")
+# What Notepad and PowerShell write. A few lines are too little text to choose among every encoding.
+ENV_FILE_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "gb18030", "cp1252")
 
 
 def _web_address(address: str) -> str:
@@ -46,8 +49,6 @@ Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute(
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(
         env_prefix="FORGETMENOT_",
-        env_file=".env",
-        env_file_encoding="utf-8-sig",
         env_ignore_empty=True,
         extra="ignore",
         str_strip_whitespace=True,
@@ -166,10 +167,11 @@ def variable_for(field: str) -> str:
 def load_settings(**overrides: Any) -> Settings:
     """Read the environment and `.env`, refusing a wrong value by name without repeating it."""
     try:
-        for name, value in dotenv_values(".env", encoding="utf-8-sig").items():
+        encoding = _encoding_of(ENV_FILE)
+        for name, value in dotenv_values(ENV_FILE, encoding=encoding).items():
             if value and name.upper() in READ_BY_LIBRARIES:
                 os.environ.setdefault(name, value)
-        return Settings(**overrides)
+        return Settings(_env_file=ENV_FILE, _env_file_encoding=encoding, **overrides)
     except ValidationError as error:
         first = error.errors()[0]
         problem = first["msg"].removeprefix("Value error, ").removeprefix("Input ")
@@ -177,6 +179,14 @@ def load_settings(**overrides: Any) -> Settings:
         raise UserError(f"{name} {problem}. Correct it in the environment or in .env.") from None
     except UnicodeDecodeError:
         raise UserError("The .env file is not UTF-8 text. Save it again as UTF-8.") from None
+
+
+def _encoding_of(file: Path) -> str | None:
+    if not file.is_file():
+        return "utf-8"
+    import chardet
+
+    return chardet.detect(file.read_bytes(), include_encodings=ENV_FILE_ENCODINGS)["encoding"]
 
 
 def current_settings() -> Settings:
