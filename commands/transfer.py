@@ -28,8 +28,9 @@ whose = click.option("--user", "name", required=True, metavar="NAME", help="Whos
 @click.argument("file", type=click.Path(exists=True, path_type=Path))
 @whose
 def import_file(file: Path, name: str) -> None:
-    """Import an export from ChatGPT, Claude, Gemini, AI Studio, Open WebUI, LibreChat or Forget-me-not.
+    """Import an export from another chat app, or from Forget-me-not.
 
+    The apps are ChatGPT, Claude, DeepSeek, Gemini, AI Studio, Open WebUI and LibreChat.
     FILE is the archive as it was downloaded, the folder that it unpacks to, or one file from it.
     """
     if not (file.is_file() or file.is_dir()):

@@ -33,15 +33,17 @@ def compare(chat: Chat, parsed: ParsedChat) -> Difference:
 
     difference = Difference()
     for turn in parsed.chat.turns:
-        row = by_key.get(turn.key)
+        other_keys = (key for key in parsed.other_keys.get(turn.key, ()) if key not in offered)
+        row = by_key.get(turn.key) or next((by_key.pop(key) for key in other_keys if key in by_key), None)
+        same_answer = row is not None
         question = unanswered_key(turn.key)
         if row is None and (other := by_question.get(question)) and question in {turn.key, other.key}:
             row = by_question.pop(question)
         if row and (turn.size > row.size or (turn.answer and row.key != turn.key)):
             here = db.session.get_one(Turn, row.id, populate_existing=True)
-            if not here.unfinished and turn.answer != here.answer and turn.answer.startswith(here.answer):
+            if _has_gained(here, turn, same_answer=same_answer):
                 difference.extended.append((here, turn))
-            elif row.key != turn.key:
+            elif not same_answer:
                 # It has been answered here meanwhile, so the export's answer is another version.
                 row = None
         if row:
@@ -49,6 +51,16 @@ def compare(chat: Chat, parsed: ParsedChat) -> Difference:
         else:
             difference.new.append(turn)
     return difference
+
+
+def _has_gained(here: Turn, turn: TurnRecord, *, same_answer: bool) -> bool:
+    """Whether the export's answer is the stored one and more: an ending, or a formula or document within."""
+    if here.unfinished or turn.answer == here.answer:
+        return False
+    if same_answer and here.provider is None:
+        rest = iter(turn.answer)
+        return all(character in rest for character in here.answer)
+    return turn.answer.startswith(here.answer)
 
 
 def apply(chat: Chat, parsed: ParsedChat, difference: Difference) -> None:

@@ -21,6 +21,7 @@ class Skip(StrEnum):
     DAMAGED = auto()
     TOO_LARGE = auto()
     HIDDEN = auto()
+    MEDIA = auto()
     NOT_A_PROMPT = auto()
     ATTACHMENT = auto()
     NOTE = auto()
@@ -94,6 +95,7 @@ def _reasons() -> dict[Skip, str]:
         Skip.DAMAGED: _("Skipped records that are damaged"),
         Skip.TOO_LARGE: _("Skipped chats over %(chat)d MB, or with a turn over %(turn)d MB", **sizes),
         Skip.HIDDEN: _("Skipped hidden, tool, reasoning and error records"),
+        Skip.MEDIA: _("Skipped pictures, files and widgets from other apps"),
         Skip.NOT_A_PROMPT: _("Skipped activity that is not a Gemini prompt"),
         Skip.ATTACHMENT: _("Skipped attachments that are missing or of a kind not kept here"),
         Skip.NOTE: _("Skipped notes that are past a limit"),

@@ -127,6 +127,10 @@ class ParsedChat:
     fetch: Callable[[str], bytes | None] = field(default=lambda _: None)
     #: How many hidden, tool and reasoning records the reader left out.
     hidden: int = 0
+    #: How many pictures, files and widgets it left out.
+    media: int = 0
+    #: By a turn's key, others that it may be stored under, if less of its answer was imported then.
+    other_keys: dict[str, list[str]] = field(default_factory=dict)
     #: It comes from a log, whose oldest entries may have gone since the last import.
     from_log: bool = False
     #: Its app names the file after the chat, in place of storing a title.
