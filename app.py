@@ -67,7 +67,7 @@ def close_app(app: Flask) -> None:
         if part := app.extensions.get(name):
             part.close()
     with app.app_context():
-        database.db.engine.dispose()
+        database.disconnect()
 
 
 def _start_background_work(app: Flask) -> None:

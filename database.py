@@ -10,11 +10,14 @@ from typing import Any, TypeVar
 
 from flask import Flask
 from flask_sqlalchemy import SQLAlchemy
+from flask_sqlalchemy.session import Session
 from sqlalchemy import (
     URL,
+    Connection,
     DateTime,
     Delete,
     Dialect,
+    Engine,
     Integer,
     MetaData,
     Select,
@@ -32,9 +35,13 @@ from sqlalchemy.sql.functions import FunctionElement
 
 Query = TypeVar("Query", bound=Select[*tuple[Any, ...]])
 
+POOL_SIZE = 10
+POOL_OVERFLOW = 20
 WRITE_WAIT_SECONDS = 20
 # Only readers use SQLite's own wait, and they need it only while the log is being recovered.
 READ_WAIT_MS = 5000
+#: The engine of `use_reserved_connection`.
+RESERVED = "reserved"
 
 #: Execution options for rows that another worker may have changed since this session read them.
 FRESH = {"populate_existing": True}
@@ -107,22 +114,42 @@ class Base(DeclarativeBase):
     type_annotation_map = {datetime: Moment, str: String(255)}  # noqa: RUF012
 
 
-db = SQLAlchemy(metadata=Base.metadata, session_options={"expire_on_commit": False})
+class _Session(Session):
+    def get_bind(self, *args: Any, **kwargs: Any) -> Engine | Connection:
+        return db.engines[RESERVED] if self.info.get(RESERVED) else super().get_bind(*args, **kwargs)
+
+
+db = SQLAlchemy(metadata=Base.metadata, session_options={"class_": _Session, "expire_on_commit": False})
 
 
 def connect(app: Flask, url: URL) -> None:
-    options: dict[str, Any] = {"pool_size": 10, "max_overflow": 20, "hide_parameters": True}
+    options: dict[str, Any] = {"pool_size": POOL_SIZE, "max_overflow": POOL_OVERFLOW, "hide_parameters": True}
     if url.get_backend_name() == "mysql":
         options |= {
             "pool_pre_ping": True,
             "isolation_level": "READ COMMITTED",
             "connect_args": {"connect_timeout": 5, "read_timeout": 120},
         }
-    app.config.update(SQLALCHEMY_DATABASE_URI=url, SQLALCHEMY_ENGINE_OPTIONS=options)
+    app.config.update(
+        SQLALCHEMY_DATABASE_URI=url,
+        SQLALCHEMY_ENGINE_OPTIONS=options,
+        SQLALCHEMY_BINDS={RESERVED: options | {"url": url, "pool_size": 1, "max_overflow": 0}},
+    )
     db.init_app(app)
     if url.get_backend_name() == "sqlite":
         with app.app_context():
-            event.listen(db.engine, "connect", _prepare_sqlite)
+            for engine in db.engines.values():
+                event.listen(engine, "connect", _prepare_sqlite)
+
+
+def disconnect() -> None:
+    for engine in db.engines.values():
+        engine.dispose()
+
+
+def use_reserved_connection() -> None:
+    """Have this app context bypass the pool, which requests can use up. There is one such connection."""
+    db.session.info[RESERVED] = True
 
 
 def _prepare_sqlite(connection: sqlite3.Connection, _record: object) -> None:
@@ -165,6 +192,8 @@ def release_connection() -> None:
     session = db.session()
     if session.info.get("writing"):
         raise RuntimeError("A transaction must not wait: it holds up other writers")
+    if not session.in_transaction():
+        return
     try:
         session.commit()
     except (*OUTAGES, PendingRollbackError):
@@ -188,7 +217,7 @@ def empty_journal() -> None:
     connection = db.session.connection().connection.driver_connection
     if isinstance(connection, sqlite3.Connection):
         # Only a long read, such as a backup, makes this give up.
-        _patiently(
+        _keep_trying(
             connection, lambda: not connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()[0][0], 1
         )
 
@@ -202,11 +231,11 @@ def _take_write_lock(connection: sqlite3.Connection) -> None:
                 raise OperationalError("BEGIN IMMEDIATE", None, error) from error
         return connection.in_transaction
 
-    if not _patiently(connection, begin, WRITE_WAIT_SECONDS):
+    if not _keep_trying(connection, begin, WRITE_WAIT_SECONDS):
         raise TimeoutError("Another writer is keeping the database locked")
 
 
-def _patiently(connection: sqlite3.Connection, attempt: Callable[[], bool], seconds: float) -> bool:
+def _keep_trying(connection: sqlite3.Connection, attempt: Callable[[], bool], seconds: float) -> bool:
     """Wait in `time.sleep`, which yields. SQLite's own wait would freeze every stream in the worker."""
     deadline = time.monotonic() + seconds
     connection.execute("PRAGMA busy_timeout=0")

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from sqlalchemy import Update, case, select, update
 
-from database import Clock, db, rows_changed, writing
+from database import Clock, db, rows_changed, use_reserved_connection, writing
 from models import Turn
 from replies.reply import Reply
 
@@ -13,6 +13,7 @@ BATCH_CHARACTERS = 1_000_000
 
 def save(replies: Sequence[Reply]) -> None:
     """Write what is new, and hang up on any reply that was stopped, retried or deleted elsewhere."""
+    use_reserved_connection()
     for batch in _batches(sorted(replies, key=lambda reply: reply.turn_id)):
         with writing():
             _save_text(batch)

@@ -18,6 +18,7 @@ from views import (
     settings,
     setup,
     sign_ins,
+    slow_clients,
     transfer,
     turns,
     updates,
@@ -52,6 +53,7 @@ def init_app(app: Flask) -> None:
     sign_ins.login_manager.init_app(app, add_context_processor=False)
     presentation.init_app(app)
     errors.init_app(app)
+    slow_clients.init_app(app)
     guards.init_app(app)
     # After the guards, so that history is loaded only for someone who is signed in.
     app.before_request(history.load_history)
