@@ -33,6 +33,7 @@ ADVICE = {
     Fault.MODEL_GONE: "it is retired or unknown. Set FORGETMENOT_MODEL to a model that the service has.",
     Fault.MINUTE_QUOTA: "the key has reached its limit per minute. Check again in a minute.",
     Fault.DAILY_QUOTA: "today's quota is used up. Wait, pay for more, or change FORGETMENOT_MODEL.",
+    Fault.NO_QUOTA: "the plan behind {key} does not include it. Pay for it, or change FORGETMENOT_MODEL.",
     Fault.NO_CREDIT: "the account behind {key} has no credit. Top it up.",
     Fault.OVERLOADED: "it is overloaded. Check again later.",
     Fault.UNREACHABLE: "it cannot be reached. Check the network, HTTPS_PROXY and {address}.",
@@ -50,7 +51,7 @@ def check() -> None:
     """Test the settings, folders, database, signing key and model. Sends the model one short message."""
     load_settings()
     _report("settings", lambda: "all valid")
-    trials = {
+    checks = {
         "folders": _folders,
         "database": _database,
         "signing key": _signing_key,
@@ -58,14 +59,14 @@ def check() -> None:
         "recall": _recall,
     }
     with installation():
-        failed = [name for name, trial in trials.items() if not _report(name, trial)]
+        failed = [name for name, run in checks.items() if not _report(name, run)]
     if failed:
         raise UserError(f"Not ready: {', '.join(failed)}. Fix what is marked above, and check again.")
 
 
-def _report(name: str, trial: Callable[[], str]) -> bool:
+def _report(name: str, run: Callable[[], str]) -> bool:
     try:
-        click.echo(f"ok    {name}: {trial()}")
+        click.echo(f"ok    {name}: {run()}")
     except Caveat as caveat:
         click.echo(f"note  {name}: {caveat}")
     except UserError as problem:
@@ -118,6 +119,8 @@ def _model() -> str:
     except ProviderError as error:
         advice = ADVICE.get(error.fault, OTHER_ADVICE)
         advice = advice.format(key=KEY_SETTINGS[kind], address=ADDRESS_SETTINGS[kind], fault=error.fault)
+        if error.fault is Fault.REJECTED and error.detail:
+            advice += f" It said: {error.detail}"
         raise UserError(f"{model.name or model.provider.recipient}: {advice}") from error
 
 
@@ -130,9 +133,9 @@ def _first_listed(unnamed: Model) -> Model:
 
 def _greet(model: Model) -> str:
     """Only a real request shows a used-up quota or a model that is listed but retired."""
-    request = Request(model.name, "Answer in one word.", (Message("user", "Say hello."),))
+    request = Request(model.name, "Answer in one word.", (Message.of("user", "Say hello."),))
     began = time.monotonic()
-    for _piece in model.provider.stream(request, Cancellation()):
+    for _event in model.provider.stream(request, Cancellation()):
         pass
     return f"{model.name} answered in {time.monotonic() - began:.1f} s"
 

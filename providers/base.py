@@ -6,23 +6,30 @@ from enum import StrEnum
 from threading import Event
 from typing import Literal, Protocol
 
+from parts import File, Part, Text, Thought, text_of
+
 THINKING_LEVELS = ("low", "medium", "high")
-
-
-@dataclass(frozen=True, slots=True)
-class File:
-    """An image or a PDF. Text files travel as part of their message's text."""
-
-    name: str
-    media_type: str
-    data: bytes
 
 
 @dataclass(frozen=True, slots=True)
 class Message:
     role: Literal["user", "model"]
-    text: str
-    files: tuple[File, ...] = ()
+    parts: tuple[Part, ...]
+
+    @staticmethod
+    def of(role: Literal["user", "model"], *parts: Part | str) -> "Message":
+        return Message(role, tuple(Text(part) if isinstance(part, str) else part for part in parts))
+
+    @property
+    def text(self) -> str:
+        """A question's texts are paragraphs, while an answer's run on from one another."""
+        if self.role == "model":
+            return text_of(self.parts)
+        return "\n\n".join(part.text for part in self.parts if isinstance(part, Text) and part.text.strip())
+
+    @property
+    def files(self) -> tuple[File, ...]:
+        return tuple(part for part in self.parts if isinstance(part, File))
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,8 +43,8 @@ class Request:
 
 
 @dataclass(frozen=True, slots=True)
-class Thinking:
-    """The model is reasoning. Its thoughts are no part of the answer."""
+class TextWasThought:
+    """All of this stream's text so far has turned out to be reasoning. The answer begins here."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,8 +61,8 @@ class TokenUsage:
     tokens_out: int | None
 
 
-#: A `str` is the next piece of the answer.
-Piece = str | Thinking | Downloading | TokenUsage
+#: A `Text` or a `Thought` carries on from the one before it.
+StreamEvent = Text | Thought | TextWasThought | Downloading | TokenUsage
 
 
 class Fault(StrEnum):
@@ -64,6 +71,7 @@ class Fault(StrEnum):
     MODEL_GONE = "model_gone"
     MINUTE_QUOTA = "minute_quota"
     DAILY_QUOTA = "daily_quota"
+    NO_QUOTA = "no_quota"
     NO_CREDIT = "no_credit"
     OVERLOADED = "overloaded"
     UNREACHABLE = "unreachable"
@@ -77,25 +85,28 @@ class Fault(StrEnum):
     RECITATION = "recitation"
     TOO_LONG = "too_long"
     THINKING_LEVEL = "thinking_level"
+    NO_IMAGES = "no_images"
     REJECTED = "rejected"
     DOWNLOAD = "download"
     INTERNAL = "internal"
 
 
-PASSING_FAULTS = frozenset({Fault.MINUTE_QUOTA, Fault.OVERLOADED, Fault.UNREACHABLE, Fault.CUT})
+TRANSIENT_FAULTS = frozenset({Fault.MINUTE_QUOTA, Fault.OVERLOADED, Fault.UNREACHABLE, Fault.CUT})
 
 
 class ProviderError(Exception):
-    """A reply did not end well. The service's own words are dropped: they may repeat a key or a prompt."""
+    """A reply did not end well."""
 
-    def __init__(self, fault: Fault, *, retry_after: float | None = None) -> None:
+    def __init__(self, fault: Fault, *, retry_after: float | None = None, detail: str = "") -> None:
         super().__init__(fault)
         self.fault = fault
         self.retry_after = retry_after
+        #: The service's own words, without keys. They may repeat the prompt, so they are never logged.
+        self.detail = detail
 
     @property
     def retryable(self) -> bool:
-        return self.fault in PASSING_FAULTS
+        return self.fault in TRANSIENT_FAULTS
 
 
 class Cancellation(Event):
@@ -138,5 +149,5 @@ class Provider(Protocol):
     def list_models(self) -> list[Model]:
         """Ask the service for its chat models. Raises `ProviderError`."""
 
-    def stream(self, request: Request, cancellation: Cancellation) -> Generator[Piece]:
+    def stream(self, request: Request, cancellation: Cancellation) -> Generator[StreamEvent]:
         """Make one request. Any end but a finished answer or a hang-up raises `ProviderError`."""

@@ -1,20 +1,23 @@
 """Gemini, through google-genai."""
 
 import base64
+import hashlib
 import re
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 from urllib.parse import quote
 
-from providers.base import Fault, Message, Model, Piece, ProviderError, Request, Thinking
+from parts import File, Signature, Text, Thought
+from providers.base import Fault, Message, Model, ProviderError, Request, StreamEvent
 from providers.error_responses import classify
-from providers.remote import Finished, Remote, token_usage
+from providers.http_provider import Finished, HttpProvider, file_label, token_usage
+from providers.request_body import InlineFiles
 
 if TYPE_CHECKING:
     from google.genai import Client, types
 
-    from providers.connections import Switchboard
+    from providers.http_client import CancellableClient
 
 DEFAULT_MODEL = "gemini-flash-latest"
 GOOGLE = "https://generativelanguage.googleapis.com/"
@@ -24,12 +27,18 @@ MEDIA_TYPES = frozenset(
 )
 # A request may hold 100 MB, and base64 adds a third.
 FILE_BYTES = 60 * 1024 * 1024
-NOT_FOR_CHAT = re.compile(r"tts|audio|speech|transcribe|image|live|embedding|robotics|computer-use")
+# These make sound, pictures, video or actions, none of which a chat can show.
+NOT_FOR_CHAT = re.compile(
+    r"tts|audio|speech|transcribe|live|image|banana|omni|video|embedding|robotics|computer-use"
+)
+#: The 2.5 models take a number of tokens in place of a level. Each of them accepts all of these.
+THINKING_BUDGETS = {"low": 1024, "medium": 8192, "high": 24_576}
 
 SAFETY_STOPS = ("SAFETY", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "MODEL_ARMOR", "ESCALATION")
 ENDINGS: dict[str, Fault | None] = {
     "STOP": None,
     "MAX_TOKENS": Fault.TOKEN_LIMIT,
+    # The SDK carries on by itself, unless the service gave it no token to do so with.
     "CONTINUATION": Fault.TOKEN_LIMIT,
     "RECITATION": Fault.RECITATION,
     "IMAGE_RECITATION": Fault.RECITATION,
@@ -39,20 +48,18 @@ ENDINGS: dict[str, Fault | None] = {
 }
 
 
-class Gemini(Remote["Client"]):
+class Gemini(HttpProvider["Client"]):
     kind = "gemini"
     recipient = "gemini"
 
     def __init__(self, key: str, base_url: str | None, silence_seconds: float) -> None:
-        super().__init__(silence_seconds)
-        self._key = key
-        self._base_url = base_url or GOOGLE
+        super().__init__(key, base_url or GOOGLE, silence_seconds)
 
     def model(self, name: str) -> Model:
         name = name.removeprefix("models/")
         return Model(self, name, name, INPUT_TOKENS - OUTPUT_TOKENS, MEDIA_TYPES, FILE_BYTES)
 
-    def _make_client(self, switchboard: "Switchboard") -> "Client":
+    def _make_client(self, http: "CancellableClient") -> "Client":
         from google.genai import Client, types
         from google.genai.client import DebugConfig
 
@@ -60,9 +67,9 @@ class Gemini(Remote["Client"]):
             base_url=self._base_url,
             # The `-latest` names are served on v1beta alone.
             api_version="v1beta",
-            httpx_client=switchboard,
+            httpx_client=http,
             # The SDK would otherwise load the certificates twice more, for clients that we never use.
-            async_client_args={"verify": switchboard.tls, "ssl": switchboard.tls, "trust_env": False},
+            async_client_args={"verify": http.tls, "ssl": http.tls, "trust_env": False},
         )
         # Whatever is left unsaid here, the SDK takes from the environment.
         return Client(
@@ -83,25 +90,24 @@ class Gemini(Remote["Client"]):
         room = min(entry.output_token_limit or OUTPUT_TOKENS, limit // 4)
         return replace(model, label=entry.display_name or model.name, context_tokens=limit - room)
 
-    def _reply(self, client: "Client", request: Request) -> Generator[Piece | Finished]:
-        from google.genai.errors import APIError
-
-        # These are the calls beneath `generate_content_stream`, which builds a tree of pydantic objects from
-        # every chunk and every turn of history, at twice the CPU or more. The SDK's version is pinned.
-        api = client._api_client
-        path = f"models/{quote(request.model, safe='')}:streamGenerateContent?alt=sse"
-        response = api._request(api._build_request("post", path, _body(request)), stream=True)
-        for chunk in response.segments():
-            if "error" in chunk:
-                APIError.raise_error(chunk["error"].get("code"), chunk, response)
-            yield from _pieces(chunk)
+    def _reply(
+        self, client: "Client", request: Request, files: InlineFiles
+    ) -> Generator[StreamEvent | Finished]:
+        chunks = client.models.generate_content_stream(
+            # The SDK puts the name into the address as it is.
+            model=quote(request.model, safe=""),
+            contents=[_content(request, place, files) for place in range(len(request.messages))],
+            config=_config(request),
+        )
+        for chunk in chunks:
+            yield from _events(chunk, request)
 
     def _error_response(self, error: Exception) -> ProviderError | None:
         from google.genai.errors import APIError
 
         if not isinstance(error, APIError):
             return None
-        return classify(error.code, error.details, getattr(error.response, "headers", {}))
+        return classify(error.code, error.details, getattr(error.response, "headers", {}), self._secrets)
 
 
 def _is_for_chat(entry: "types.Model") -> bool:
@@ -110,39 +116,66 @@ def _is_for_chat(entry: "types.Model") -> bool:
     return generates and name.startswith("gemini") and not NOT_FOR_CHAT.search(name)
 
 
-def _body(request: Request) -> dict[str, object]:
+def _config(request: Request) -> "types.GenerateContentConfig":
+    from google.genai import types
+
     # Thoughts are asked for because they show that a long silence is work.
-    thinking: dict[str, object] = {"includeThoughts": True}
-    if request.thinking:
-        thinking["thinkingLevel"] = request.thinking.upper()
-    body: dict[str, object] = {"contents": [_content(message) for message in request.messages]}
-    if request.system:
-        body["systemInstruction"] = {"parts": [{"text": request.system}]}
-    # A model of another family refuses any word of thinking.
-    if request.thinking or request.model.startswith("gemini"):
-        body["generationConfig"] = {"thinkingConfig": thinking}
-    return body
+    thinking = types.ThinkingConfig(include_thoughts=True)
+    if request.thinking and request.model.startswith("gemini-2.5"):
+        thinking.thinking_budget = THINKING_BUDGETS[request.thinking]
+    elif request.thinking:
+        thinking.thinking_level = types.ThinkingLevel(request.thinking.upper())
+    return types.GenerateContentConfig(
+        system_instruction=request.system or None,
+        # A model of another family refuses any word of thinking.
+        thinking_config=thinking if request.thinking or request.model.startswith("gemini") else None,
+        automatic_function_calling=types.AutomaticFunctionCallingConfig(disable=True),
+    )
 
 
-def _content(message: Message) -> dict[str, object]:
-    parts: list[dict[str, object]] = [
-        {"inlineData": {"mimeType": file.media_type, "data": base64.b64encode(file.data).decode()}}
-        for file in message.files
-    ]
-    if message.text.strip():
-        parts.append({"text": message.text})
+def _content(request: Request, place: int, files: InlineFiles) -> "types.ContentDict":
+    message = request.messages[place]
+    parts: list[types.PartDict] = []
+    for part in message.parts:
+        if isinstance(part, File):
+            data = base64.b64decode(files.placeholder(part.path))
+            parts += [
+                {"text": file_label(part)},
+                {"inline_data": {"mime_type": part.media_type, "data": data}},
+            ]
+        elif isinstance(part, Text) and part.text.strip():
+            parts.append({"text": part.text})
+            if part.signature and _may_replay(part.signature, request, place):
+                parts[-1]["thought_signature"] = base64.b64decode(part.signature.value)
     return {"role": message.role, "parts": parts}
 
 
-def _pieces(chunk: dict[str, Any]) -> Iterator[Piece | Finished]:
-    [candidate, *_] = chunk.get("candidates") or [{}]
-    for part in (candidate.get("content") or {}).get("parts") or ():
-        yield Thinking() if part.get("thought") else str(part.get("text") or "")
-    if usage := chunk.get("usageMetadata"):
+def _may_replay(signature: Signature, request: Request, place: int) -> bool:
+    """Another model refuses a signature, and after any other prompt it could bring back what is forgotten."""
+    earlier = request.messages[:place]
+    return signature.model == request.model and signature.prompt_hash == _hash(request.system, earlier)
+
+
+def _hash(system: str, messages: Sequence[Message]) -> str:
+    digest = hashlib.sha256(system.encode())
+    for message in messages:
+        digest.update(f"\0{message.text}\0{message.files}".encode())
+    return digest.hexdigest()
+
+
+def _events(chunk: "types.GenerateContentResponse", request: Request) -> Iterator[StreamEvent | Finished]:
+    candidate = chunk.candidates[0] if chunk.candidates else None
+    for part in (candidate and candidate.content and candidate.content.parts) or ():
+        signature = None
+        if part.thought_signature:
+            value = base64.b64encode(part.thought_signature).decode()
+            signature = Signature(value, request.model, _hash(request.system, request.messages))
+        yield (Thought if part.thought else Text)(part.text or "", signature)
+    if usage := chunk.usage_metadata:
         # Thoughts are billed as output.
-        written = (usage.get("candidatesTokenCount") or 0) + (usage.get("thoughtsTokenCount") or 0)
-        yield token_usage(chunk.get("modelVersion"), usage.get("promptTokenCount"), written)
-    if reason := candidate.get("finishReason"):
-        yield Finished(ENDINGS.get(reason, Fault.GARBLED))
-    elif (chunk.get("promptFeedback") or {}).get("blockReason"):
+        written = (usage.candidates_token_count or 0) + (usage.thoughts_token_count or 0)
+        yield token_usage(chunk.model_version, usage.prompt_token_count, written)
+    if candidate and candidate.finish_reason:
+        yield Finished(ENDINGS.get(candidate.finish_reason.value, Fault.GARBLED))
+    elif chunk.prompt_feedback and chunk.prompt_feedback.block_reason:
         yield Finished(Fault.BLOCKED)

@@ -1,26 +1,33 @@
 """Any server that speaks OpenAI's chat format, such as Ollama, llama.cpp, vLLM or DeepSeek."""
 
-import base64
 import re
 from collections.abc import Generator, Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 from urllib.parse import urlsplit
 
-from providers.base import Fault, Message, Model, Piece, ProviderError, Request, Thinking, TokenUsage
+from parts import File, Text, Thought
+from providers.base import Fault, Message, Model, ProviderError, Request, StreamEvent, TokenUsage
 from providers.error_responses import classify
-from providers.remote import Finished, Remote, token_usage
-from providers.think_tags import ThinkTags
+from providers.http_provider import Finished, HttpProvider, file_label, token_usage
+from providers.request_body import InlineFiles
+from providers.think_tags import CLOSING, ThinkTags
 
 if TYPE_CHECKING:
     from openai import OpenAI
+    from openai.types import ReasoningEffort
+    from openai.types.chat import (
+        ChatCompletionChunk,
+        ChatCompletionContentPartParam,
+        ChatCompletionMessageParam,
+    )
+    from openai.types.chat.chat_completion_chunk import ChoiceDelta
 
-    from providers.connections import Switchboard
+    from providers.http_client import CancellableClient
 
 MEDIA_TYPES = frozenset({"image/png", "image/jpeg", "image/webp"})
 FILE_BYTES = 20 * 1024 * 1024
 ANSWER_TOKENS = 8192
-ROLES = {"user": "user", "model": "assistant"}
 NOT_FOR_CHAT = re.compile(
     r"embed|rerank|whisper|transcribe|dall-e|moderation|realtime|minilm|diffusion|davinci|babbage"
     r"|\b(tts|audio|image|sora|flux|bge|gte|e5)\b",
@@ -37,15 +44,13 @@ ENDINGS = {
 }
 
 
-class OpenAICompatible(Remote["OpenAI"]):
+class OpenAICompatible(HttpProvider["OpenAI"]):
     """A model with no name is the first chat model that the server lists."""
 
     kind = "openai"
 
     def __init__(self, key: str | None, base_url: str, silence_seconds: float, context_tokens: int) -> None:
-        super().__init__(silence_seconds)
-        self._key = key
-        self._base_url = base_url
+        super().__init__(key, base_url, silence_seconds)
         self._context_tokens = context_tokens
         self._address = urlsplit(base_url).netloc.rpartition("@")[2].lower()
         self.recipient = f"openai:{self._address}"
@@ -55,7 +60,7 @@ class OpenAICompatible(Remote["OpenAI"]):
             self, name, name or self._address, _readable(self._context_tokens), MEDIA_TYPES, FILE_BYTES
         )
 
-    def _make_client(self, switchboard: "Switchboard") -> "OpenAI":
+    def _make_client(self, http: "CancellableClient") -> "OpenAI":
         from openai import OpenAI, omit
 
         # The SDK insists on a key, and would otherwise let the environment fill these headers.
@@ -68,15 +73,16 @@ class OpenAICompatible(Remote["OpenAI"]):
         return OpenAI(
             api_key=key,
             base_url=self._base_url,
-            http_client=switchboard,
+            http_client=http,
             max_retries=0,
             default_headers=headers,
         )
 
     def _list(self, client: "OpenAI") -> list[Model]:
-        listing: Any = client.get("/models", cast_to=object)
+        # Read as JSON, because some servers send a bare list, and most add fields of their own.
+        listing = client.models.with_raw_response.list().http_response.json()
         entries = listing if isinstance(listing, list) else listing["data"] or ()
-        return [self._listed(entry) for entry in entries if not NOT_FOR_CHAT.search(entry["id"])]
+        return [self._listed(entry) for entry in entries if _is_for_chat(entry)]
 
     def _listed(self, entry: dict[str, Any]) -> Model:
         """vLLM, OpenRouter, Groq and llama.cpp each have their own word for the context."""
@@ -86,25 +92,36 @@ class OpenAICompatible(Remote["OpenAI"]):
             or entry.get("context_window")
             or (entry.get("meta") or {}).get("n_ctx")
         )
-        return replace(self.model(entry["id"]), context_tokens=_readable(int(limit or self._context_tokens)))
+        return replace(
+            self.model(entry["id"]),
+            context_tokens=_readable(int(limit or self._context_tokens)),
+            media_types=MEDIA_TYPES if _handles(entry, "input", "image") else frozenset(),
+        )
 
-    def _reply(self, client: "OpenAI", request: Request) -> Generator[Piece | Finished]:
-        from openai import Stream
+    def _reply(
+        self, client: "OpenAI", request: Request, files: InlineFiles
+    ) -> Generator[StreamEvent | Finished]:
+        from openai import omit
 
         name = request.model or self._first_name(client)
-        body = _body(request, name)
-        # Chunks are read as dictionaries, because other servers add to OpenAI's fields and leave some out.
-        chunks = client.post(
-            "/chat/completions", body=body, cast_to=object, stream=True, stream_cls=Stream[Any]
+        messages = [_message(message, files) for message in request.messages]
+        if request.system:
+            messages.insert(0, {"role": "system", "content": request.system})
+        chunks = client.chat.completions.create(
+            model=name,
+            messages=messages,
+            reasoning_effort=cast("ReasoningEffort", request.thinking) or omit,
+            stream=True,
+            stream_options={"include_usage": True},
         )
         if "html" in chunks.response.headers.get("content-type", ""):
             raise ProviderError(Fault.GARBLED)
         # Some servers never send their usage.
         yield TokenUsage(name, None, None)
-        tags = ThinkTags()
+        tags = ThinkTags(asked_about=any(CLOSING in message.text for message in request.messages))
         for chunk in chunks:
-            yield from _pieces(chunk, tags)
-        yield tags.rest()
+            yield from _events(chunk, tags)
+        yield tags.flush()
 
     def _first_name(self, client: "OpenAI") -> str:
         models = self._list(client)
@@ -116,9 +133,10 @@ class OpenAICompatible(Remote["OpenAI"]):
         from openai import APIError, APIStatusError
 
         if isinstance(error, APIStatusError):
-            return classify(error.status_code, error.body, error.response.headers)
+            return classify(error.status_code, error.body, error.response.headers, self._secrets)
         if isinstance(error, APIError):
-            return classify(error.body.get("code") if isinstance(error.body, dict) else None, error.body, {})
+            status = error.body.get("code") if isinstance(error.body, dict) else None
+            return classify(status, error.body, {}, self._secrets)
         return None
 
 
@@ -126,39 +144,66 @@ def _readable(context_tokens: int) -> int:
     return context_tokens - min(ANSWER_TOKENS, context_tokens // 4)
 
 
-def _body(request: Request, model: str) -> dict[str, object]:
-    system = [{"role": "system", "content": request.system}] if request.system else []
-    body: dict[str, object] = {
-        "model": model,
-        "messages": [*system, *map(_message, request.messages)],
-        "stream": True,
-        "stream_options": {"include_usage": True},
-    }
-    if request.thinking:
-        body["reasoning_effort"] = request.thinking
-    return body
+def _is_for_chat(entry: dict[str, Any]) -> bool:
+    return _handles(entry, "output", "text") and not NOT_FOR_CHAT.search(entry["id"])
 
 
-def _message(message: Message) -> dict[str, object]:
-    parts: list[dict[str, object]] = []
-    for file in message.files:
-        url = f"data:{file.media_type};base64,{base64.b64encode(file.data).decode()}"
-        parts.append({"type": "image_url", "image_url": {"url": url}})
-    if parts and message.text.strip():
-        parts.append({"type": "text", "text": message.text})
+def _handles(entry: dict[str, Any], direction: str, modality: str) -> bool:
+    """OpenRouter lists what each model takes and makes. Where a server is silent, it is worth trying."""
+    architecture = entry.get("architecture")
+    listed = architecture.get(f"{direction}_modalities") if isinstance(architecture, dict) else None
+    return not listed or modality in listed
+
+
+def _message(message: Message, files: InlineFiles) -> "ChatCompletionMessageParam":
+    # Reasoning is not sent back: only a tool call needs it, and several servers refuse the field.
+    if message.role == "model":
+        return {"role": "assistant", "content": message.text}
     # Servers without vision take only a string.
-    return {"role": ROLES[message.role], "content": parts or message.text}
+    if not message.files:
+        return {"role": "user", "content": message.text}
+    content: list[ChatCompletionContentPartParam] = []
+    for part in message.parts:
+        if isinstance(part, File):
+            url = f"data:{part.media_type};base64,{files.placeholder(part.path)}"
+            content.append({"type": "text", "text": file_label(part)})
+            content.append({"type": "image_url", "image_url": {"url": url}})
+        elif isinstance(part, Text) and part.text.strip():
+            content.append({"type": "text", "text": part.text})
+    return {"role": "user", "content": content}
 
 
-def _pieces(chunk: dict[str, Any], tags: ThinkTags) -> Iterator[Piece | Finished]:
-    [choice, *_] = chunk.get("choices") or [{}]
-    delta = choice.get("delta") or {}
-    if delta.get("reasoning_content") or delta.get("reasoning"):
-        yield Thinking()
-    if text := delta.get("content") or delta.get("refusal"):
-        yield from tags.feed(text)
-    reason, usage = choice.get("finish_reason"), chunk.get("usage") or {}
-    if usage:
-        yield token_usage(chunk.get("model"), usage.get("prompt_tokens"), usage.get("completion_tokens"))
-    if reason:
-        yield Finished(ENDINGS.get(reason))
+def _events(chunk: "ChatCompletionChunk", tags: ThinkTags) -> Iterator[StreamEvent | Finished]:
+    """The SDK checks nothing: a field that a server leaves out is None, and one that it adds is an extra."""
+    choice = chunk.choices[0] if chunk.choices else None
+    for part in _delta_parts(choice.delta) if choice and choice.delta else ():
+        if isinstance(part, Thought):
+            tags.reasoning_came_apart()
+            yield part
+        else:
+            yield from tags.feed(part.text)
+    if chunk.usage:
+        yield token_usage(chunk.model, chunk.usage.prompt_tokens, chunk.usage.completion_tokens)
+    if choice and choice.finish_reason:
+        yield Finished(ENDINGS.get(choice.finish_reason))
+
+
+def _delta_parts(delta: "ChoiceDelta") -> Iterator[Text | Thought]:
+    extra = delta.model_extra or {}
+    if reasoning := extra.get("reasoning_content") or extra.get("reasoning"):
+        yield Thought(_text_in(reasoning))
+    content: Any = delta.content or delta.refusal or []
+    # Mistral's reasoning models send a list of blocks.
+    for block in content if isinstance(content, list) else [content]:
+        is_thinking = isinstance(block, dict) and block.get("type") == "thinking"
+        yield Thought(_text_in(block.get("thinking"))) if is_thinking else Text(_text_in(block))
+
+
+def _text_in(content: object) -> str:
+    """The text of a string, a block or a list of blocks."""
+    match content:
+        case str(text) | {"text": str(text)}:
+            return text
+        case list():
+            return "".join(map(_text_in, content))
+    return ""

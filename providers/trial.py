@@ -5,7 +5,17 @@ from collections.abc import Generator, Iterator
 
 from local import Helper, Unavailable
 from local.wire import Frame
-from providers.base import Cancellation, Downloading, Fault, Model, Piece, ProviderError, Request, TokenUsage
+from parts import Text
+from providers.base import (
+    Cancellation,
+    Downloading,
+    Fault,
+    Model,
+    ProviderError,
+    Request,
+    StreamEvent,
+    TokenUsage,
+)
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +44,7 @@ class Trial:
     def list_models(self) -> list[Model]:
         return [self.model(self._helper.trial_model)]
 
-    def stream(self, request: Request, cancellation: Cancellation) -> Generator[Piece]:
+    def stream(self, request: Request, cancellation: Cancellation) -> Generator[StreamEvent]:
         texts = [*OPENING_PAIR, *(message.text for message in request.messages)]
         call = self._helper.reply(request.system, texts)
         cancellation.interrupt = call.hang_up
@@ -44,17 +54,17 @@ class Trial:
         try:
             for frame in call:
                 fault = Fault.DOWNLOAD if "percent" in frame else Fault.INTERNAL
-                yield from self._pieces(frame)
+                yield from self._events(frame)
         except Unavailable as error:
             log.warning("%s", error)
             raise ProviderError(fault) from error
 
-    def _pieces(self, frame: Frame) -> Iterator[Piece]:
+    def _events(self, frame: Frame) -> Iterator[StreamEvent]:
         match frame:
             case {"percent": percent}:
                 yield Downloading(percent)
             case {"text": text} if text:
-                yield text
+                yield Text(text)
             case {"ended": "too_long"}:
                 raise ProviderError(Fault.TOO_LONG)
             case {"ended": ended, "tokens_in": tokens_in, "tokens_out": tokens_out}:

@@ -19,6 +19,10 @@ EXPLANATIONS = {
     Fault.DAILY_QUOTA: _(
         "The key's daily quota for this model is used up. Choose another model, or Retry tomorrow."
     ),
+    Fault.NO_QUOTA: _(
+        "The key's plan does not include this model. "
+        "Choose another model, or ask an admin to upgrade the plan."
+    ),
     Fault.NO_CREDIT: _(
         "The key's account has no credit left. An admin needs to top it up; then choose Retry."
     ),
@@ -54,6 +58,7 @@ EXPLANATIONS = {
     Fault.THINKING_LEVEL: _(
         "This model does not offer that thinking level. Choose another level, then Retry."
     ),
+    Fault.NO_IMAGES: _("This model cannot read images. Remove the image, or choose another model."),
     Fault.REJECTED: _("The model's service rejected the request. Choose Retry, or another model."),
     Fault.DOWNLOAD: _(
         "The trial model could not be downloaded from huggingface.co. "

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from database import db
 from memory import Attached
 from models import Attachment
-from providers.base import File
+from parts import File
 
 
 @dataclass
@@ -33,4 +33,4 @@ def _add(file: Attachment, to: TurnFiles) -> None:
     elif file.is_text:
         to.texts.append(f"[Attached file {file.name!r}]\n{file.read_text()}\n[End of file]")
     else:
-        to.binaries.append(File(file.name, file.media_type, file.path.read_bytes()))
+        to.binaries.append(File(file.name, file.media_type, file.path))

@@ -100,10 +100,10 @@ def _messages(turn: Turn, fitted: context.Context, recalled: str) -> tuple[Messa
     files = by_turn(fitted.files, {*fitted.turn_ids, turn.id})
     messages = []
     for pair in fitted.pairs:
-        messages += [_asking(pair.questions, files), Message("model", pair.answer)]
+        messages += [_asking(pair.questions, files), Message.of("model", pair.answer)]
     messages.append(_asking([*fitted.unanswered, Question(turn.id, turn.question)], files, recalled))
     if turn.answer.strip():
-        messages += [Message("model", turn.answer), Message("user", CONTINUE)]
+        messages += [Message.of("model", turn.answer), Message.of("user", CONTINUE)]
     return tuple(messages)
 
 
@@ -114,6 +114,4 @@ def _asking(questions: Sequence[Question], files: dict[int, TurnFiles], recalled
             texts += attached.texts
             binaries += attached.binaries
         texts.append(question.text)
-    return Message(
-        "user", "\n\n".join(text for text in texts if text.strip()) or NO_QUESTION, tuple(binaries)
-    )
+    return Message.of("user", *binaries, "\n\n".join(text for text in texts if text.strip()) or NO_QUESTION)

@@ -3,6 +3,7 @@
 import logging
 import math
 import time
+from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import replace
 from threading import Condition, Event
@@ -12,19 +13,29 @@ from sqlalchemy import bindparam, select
 from sqlalchemy.orm import joinedload
 
 from config import BYTES_PER_TOKEN
-from database import OUTAGES, db, release_connection, whole_characters
+from database import OUTAGES, db, release_connection
+from memory import Attached
 from models import Chat, Turn
+from parts import Text, Thought
 from providers import catalogue
-from providers.base import Cancellation, Downloading, Fault, Model, ProviderError, TokenUsage
+from providers.base import (
+    Cancellation,
+    Downloading,
+    Fault,
+    Model,
+    ProviderError,
+    StreamEvent,
+    TextWasThought,
+    TokenUsage,
+)
 from replies import prompt
+from replies.answer import Answer
 
 log = logging.getLogger(__name__)
 
 RETRY_WAITS = (1, 2, 4, 6, 7)
 LONGEST_RETRYING = 60
-# Four bytes each still fit MySQL's smallest packet limit, with room to spare.
-ANSWER_CHARACTERS = 2_000_000
-PIECES_PER_TURN_OF_THE_LOOP = 50
+EVENTS_BETWEEN_YIELDS = 50
 
 _ASKED = select(Turn).filter_by(id=bindparam("turn")).options(joinedload(Turn.chat).joinedload(Chat.user))
 
@@ -54,19 +65,19 @@ class Reply:
         self.ended = Event()
         self.saved_length = len(turn.answer)
         self.saved_prompt: prompt.Prompt | None = None
-        self._pieces = [turn.answer]
-        self._length = len(turn.answer)
+        self.answer = Answer([Text(turn.answer)] if turn.answer else [])
         self._changed = Condition()
 
     @property
     def text(self) -> str:
-        return "".join(self._pieces)
+        return self.answer.text
 
     def wait(self, length: int, activity: Activity | None, timeout: float) -> None:
         """Block until there is something new for a watcher who has seen `length` characters."""
         with self._changed:
             self._changed.wait_for(
-                lambda: self._length != length or self.activity != activity or self.ended.is_set(), timeout
+                lambda: self.answer.length != length or self.activity != activity or self.ended.is_set(),
+                timeout,
             )
 
     def announce(self, activity: Activity) -> None:
@@ -85,11 +96,17 @@ class Reply:
         while asked := self._build_prompt(model):
             self.prompt = asked
             try:
-                self._listen(asked)
+                self._stream(asked)
                 return
             except ProviderError as error:
                 if self.first_word:
                     raise
+                # The thoughts of a failed attempt led to no answer.
+                self.answer.take_back()
+                if error.fault is Fault.NO_IMAGES and model.media_types and not _has_image(asked.new_files):
+                    # Images from earlier in the chat must not make every later message fail.
+                    model = replace(model, media_types=frozenset())
+                    continue
                 if error.fault is Fault.TOO_LONG and asked.given["window"]:
                     # The model reads less than it was thought to, so older pairs make way.
                     tokens = min(model.context_tokens, asked.size // BYTES_PER_TOKEN)
@@ -124,33 +141,39 @@ class Reply:
             self.cancellation.wait(min(left, 1))
         self.announce(THINKING)
 
-    def _listen(self, asked: prompt.Prompt) -> None:
-        with closing(self.model.provider.stream(asked.request, self.cancellation)) as pieces:
-            for count, piece in enumerate(pieces, start=1):
+    def _stream(self, asked: prompt.Prompt) -> None:
+        with closing(self.model.provider.stream(asked.request, self.cancellation)) as events:
+            for count, event in enumerate(events, start=1):
                 if self.cancellation.is_set():
                     return
-                if isinstance(piece, str):
-                    self._write(whole_characters(piece))
-                elif isinstance(piece, TokenUsage):
-                    self.usage = piece
-                else:
-                    self.announce(
-                        Activity("downloading", piece.percent) if isinstance(piece, Downloading) else THINKING
-                    )
-                if count % PIECES_PER_TURN_OF_THE_LOOP == 0:
+                self._handle(event)
+                if count % EVENTS_BETWEEN_YIELDS == 0:
                     _let_others_run()
         if not self.first_word and not self.cancellation.is_set():
             raise ProviderError(Fault.EMPTY)
 
-    def _write(self, piece: str) -> None:
-        if self._length + len(piece) > ANSWER_CHARACTERS:
-            raise ProviderError(Fault.TOKEN_LIMIT)
-        self._pieces.append(piece)
-        self._length += len(piece)
-        self.announce(WRITING)
-        if not self.first_word and piece.strip():
-            self.first_word = time.monotonic()
-            _let_others_run()
+    def _handle(self, event: StreamEvent) -> None:
+        match event:
+            case Text():
+                self.answer.add(event)
+                self.announce(WRITING)
+                if not self.first_word and event.text.strip():
+                    self.first_word = time.monotonic()
+                    _let_others_run()
+            case Thought():
+                self.answer.add(event)
+                self.announce(THINKING)
+            case TextWasThought():
+                self.first_word = None
+                self._handle(Thought(self.answer.take_back()))
+            case Downloading(percent):
+                self.announce(Activity("downloading", percent))
+            case TokenUsage():
+                self.usage = event
+
+
+def _has_image(files: Iterable[Attached]) -> bool:
+    return any(file.media_type.startswith("image/") for file in files)
 
 
 def _let_others_run() -> None:

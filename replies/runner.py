@@ -106,6 +106,8 @@ class ReplyRunner:
                 time.sleep(SAVE_AGAIN_SECONDS)
 
     def _save(self, reply: Reply, status: Status, duration_ms: int) -> None:
+        # The turn was read for the prompt, and may have changed since.
+        db.session.expunge_all()
         with writing():
             chat = Chat.lock(reply.chat_id)
             turn = chat.find_turn(reply.turn_id) if chat else None
@@ -146,7 +148,7 @@ def _was_refused(reply: Reply) -> bool:
         return False
     if reply.fault is Fault.REJECTED:
         return bool(reply.prompt and reply.prompt.new_files)
-    return reply.fault in {Fault.BLOCKED, Fault.SAFETY, Fault.TOO_LONG}
+    return reply.fault in {Fault.BLOCKED, Fault.SAFETY, Fault.TOO_LONG, Fault.NO_IMAGES}
 
 
 def _leave_out(turn: Turn, reply: Reply) -> None:

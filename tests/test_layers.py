@@ -16,7 +16,7 @@ LAYERS = [
     {"privacy", "rate_limits", "signing_key"},
     {"models", "providers", "local", "migrations"},
     {"config", "database", "logs"},
-    {"background", "errors"},
+    {"background", "errors", "parts"},
 ]
 DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer}
 

@@ -2,15 +2,16 @@ import pytest
 
 from local import Unavailable, download
 from local.catalog import model_folder
+from parts import Text
 from providers.base import Cancellation, Downloading, Fault, Message, ProviderError, Request
 from providers.trial import Trial
 from tests.local.hub import TINY_MODEL, tiny_llama
 
-HELLO = Request(TINY_MODEL, "be brief", (Message("user", "hello"),))
+HELLO = Request(TINY_MODEL, "be brief", (Message.of("user", "hello"),))
 
 
 def first_word(pieces):
-    return next(piece for piece in pieces if isinstance(piece, str))
+    return next(piece.text for piece in pieces if isinstance(piece, Text))
 
 
 def test_the_first_message_shows_progress_and_the_next_asks_the_hub_for_nothing(hub, bare_helper):
@@ -27,7 +28,7 @@ def test_the_first_message_shows_progress_and_the_next_asks_the_hub_for_nothing(
     pieces.close()
     bare_helper.close()
     hub.paths.clear()
-    assert isinstance(next(Trial(bare_helper).stream(HELLO, Cancellation())), str)
+    assert isinstance(next(Trial(bare_helper).stream(HELLO, Cancellation())), Text)
     assert hub.paths == []
 
 

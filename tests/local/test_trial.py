@@ -7,6 +7,7 @@ import pytest
 from config import Settings
 from local import Helper
 from local.server import Models
+from parts import text_of
 from providers.base import Cancellation, Fault, Message, ProviderError, Request, TokenUsage
 from providers.trial import Trial
 from tests.local.hub import real_model, tiny_llama
@@ -22,13 +23,13 @@ def trial(tmp_path_factory):
 
 
 def request(*texts):
-    messages = (Message(("user", "model")[place % 2], text) for place, text in enumerate(texts))
+    messages = (Message.of(("user", "model")[place % 2], text) for place, text in enumerate(texts))
     return Request("any", "Answer in one short sentence.", tuple(messages))
 
 
 def answer(trial, *texts):
     *pieces, token_usage = trial.stream(request(*texts), Cancellation())
-    return "".join(pieces), token_usage
+    return text_of(pieces), token_usage
 
 
 def about_a_cat(name):

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from providers.base import Cancellation, Message, ProviderError, Request, TokenUsage
+from parts import Thought, text_of
+from providers.base import Cancellation, Message, ProviderError, Request, TextWasThought, TokenUsage
 from providers.gemini import Gemini
 from providers.openai_compatible import OpenAICompatible
 
@@ -12,16 +13,25 @@ KINDS = ("gemini", "openai")
 
 @dataclass
 class Outcome:
-    pieces: list = field(default_factory=list)
+    events: list = field(default_factory=list)
     error: ProviderError | None = None
 
     @property
     def text(self):
-        return "".join(piece for piece in self.pieces if isinstance(piece, str))
+        return text_of(self.events[self._answer_begins :])
 
     @property
-    def token_usage(self):
-        return [piece for piece in self.pieces if isinstance(piece, TokenUsage)][-1]
+    def thoughts(self):
+        taken_back = text_of(self.events[: self._answer_begins])
+        return taken_back + "".join(event.text for event in self.events if isinstance(event, Thought))
+
+    @property
+    def _answer_begins(self):
+        return self.events.index(TextWasThought()) if TextWasThought() in self.events else 0
+
+    @property
+    def usage(self):
+        return [event for event in self.events if isinstance(event, TokenUsage)][-1]
 
     @property
     def fault(self):
@@ -35,14 +45,14 @@ def make_provider(kind, url, silence_seconds=30):
 
 
 def request(*messages, model="gemini-4-hydrogen", system="Be brief.", thinking=None):
-    return Request(model, system, messages or (Message("user", "Hello"),), thinking)
+    return Request(model, system, messages or (Message.of("user", "Hello"),), thinking)
 
 
 def ask(provider, *messages, cancellation=None, outcome=None, **details):
     outcome = outcome or Outcome()
     try:
-        for piece in provider.stream(request(*messages, **details), cancellation or Cancellation()):
-            outcome.pieces.append(piece)
+        for event in provider.stream(request(*messages, **details), cancellation or Cancellation()):
+            outcome.events.append(event)
     except ProviderError as error:
         outcome.error = error
     return outcome

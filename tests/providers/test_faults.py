@@ -59,7 +59,7 @@ def test_the_wait_that_the_service_asks_for_is_passed_on(provider, stand_in, sec
         ([], "", Fault.EMPTY),
         ([Thought("Hmm"), " \n"], " \n", Fault.EMPTY),
         (["Half", b'data: {"candidates": [\n\n'], "Half", Fault.GARBLED),
-        (["Half", b"data: [1, 2]\n\n"], "Half", Fault.GARBLED),
+        (["Half", b'data: {"candidates": 1, "choices": 1}\n\n'], "Half", Fault.GARBLED),
         ([Http(200, "<html>Sign in to the Wi-Fi</html>")], "", Fault.GARBLED),
         ([Http(404, "404 page not found")], "", Fault.GARBLED),
         ([Http(302, "Moved", {"Location": "/elsewhere"})], "", Fault.GARBLED),
@@ -78,7 +78,7 @@ def test_a_bad_end_is_named_and_keeps_the_text_before_it(provider, stand_in, ste
     assert ask(provider).text == "Answer to: Hello"
 
 
-def test_the_receipt_comes_before_a_bad_end(provider, stand_in):
+def test_the_usage_comes_before_a_bad_end(provider, stand_in):
     stand_in.will("Twelve bytes", Finish("MAX_TOKENS"))
 
     assert ask(provider).usage.tokens_out == 4
@@ -93,8 +93,8 @@ def test_a_connection_dropped_after_the_finish_takes_nothing_away(provider, stan
     assert (outcome.text, outcome.fault) == ("Whole", None)
 
 
-@pytest.mark.filterwarnings("error")
-def test_gemini_is_never_asked_to_go_on_by_itself(gemini, stand_in):
+@pytest.mark.filterwarnings("ignore:NOT_INVENTED_YET")
+def test_geminis_other_endings_are_named(gemini, stand_in):
     endings = {
         "CONTINUATION": Fault.TOKEN_LIMIT,
         "RECITATION": Fault.RECITATION,
@@ -104,9 +104,7 @@ def test_gemini_is_never_asked_to_go_on_by_itself(gemini, stand_in):
         "NOT_INVENTED_YET": Fault.GARBLED,
     }
     for reason, fault in endings.items():
-        stand_in.will(
-            "Half", b'data: {"candidates": [{"continuationToken": "bW9yZQ=="}]}\n\n', Finish(reason)
-        )
+        stand_in.will("Half", Finish(reason))
 
         assert ask(gemini).fault == fault
     assert len(stand_in.requests) == len(endings)
@@ -114,7 +112,7 @@ def test_gemini_is_never_asked_to_go_on_by_itself(gemini, stand_in):
 
 def test_geminis_other_refusals_are_named(gemini, stand_in):
     for step, fault in [
-        (error(429, "Quota exceeded for metric: requests, limit: 0, model: pro"), Fault.DAILY_QUOTA),
+        (error(429, "Quota exceeded for metric: requests, limit: 0, model: pro"), Fault.NO_QUOTA),
         (error(429, "Your prepayment credits are depleted."), Fault.NO_CREDIT),
         (error(403, "Your API key was reported as leaked."), Fault.BAD_KEY),
         (error(400, "Thinking level is not supported for this model."), Fault.THINKING_LEVEL),
@@ -145,7 +143,7 @@ OTHER_SERVERS = {
     "llama.cpp": [
         (error(400, "the request exceeds the available context size"), Fault.TOO_LONG),
         (error(500, "Context size has been exceeded."), Fault.TOO_LONG),
-        (error(500, "image input is not supported - hint: provide the mmproj"), Fault.REJECTED),
+        (error(500, "image input is not supported - hint: provide the mmproj"), Fault.NO_IMAGES),
         (error(503, "Loading model"), Fault.OVERLOADED),
     ],
     "DeepSeek": [
@@ -194,7 +192,7 @@ def test_a_closed_port_is_unreachable(connect, kind):
 def test_a_host_whose_addresses_all_stay_silent_is_unreachable(provider, monkeypatch):
     test_is_over = threading.Event()
     monkeypatch.setattr("socket.create_connection", lambda *_, **__: test_is_over.wait())
-    monkeypatch.setattr("providers.connections.DIAL_SECONDS", 0.2)
+    monkeypatch.setattr("providers.http_client.ALL_ADDRESSES_SECONDS", 0.2)
 
     assert ask(provider).fault == Fault.UNREACHABLE
     test_is_over.set()

@@ -6,12 +6,24 @@ from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Generic, TypeVar
+from urllib.parse import urlsplit
 
 from background import off_loop
-from providers.base import Cancellation, Fault, Model, Piece, ProviderError, Request, TokenUsage
+from parts import File, Text, Thought
+from providers.base import (
+    Cancellation,
+    Fault,
+    Model,
+    ProviderError,
+    Request,
+    StreamEvent,
+    TextWasThought,
+    TokenUsage,
+)
+from providers.request_body import InlineFiles
 
 if TYPE_CHECKING:
-    from providers.connections import Switchboard
+    from providers.http_client import CancellableClient
 
 Client = TypeVar("Client")
 
@@ -23,6 +35,11 @@ class Finished:
     fault: Fault | None
 
 
+def file_label(file: File) -> str:
+    """Goes ahead of each file, because neither protocol has a place for a file's name."""
+    return f"[Attached file {file.name!r}]"
+
+
 def token_usage(model: object, tokens_in: object, tokens_out: object) -> TokenUsage:
     """Drop whatever the database would refuse, so that a server's odd figure cannot cost an answer."""
     return TokenUsage(model if isinstance(model, str) else None, _count(tokens_in), _count(tokens_out))
@@ -32,53 +49,68 @@ def _count(tokens: object) -> int | None:
     return tokens if isinstance(tokens, int) and 0 <= tokens < 2**31 else None
 
 
-class Remote(ABC, Generic[Client]):
+def _has_words(event: StreamEvent, *, before: bool) -> bool:
+    if isinstance(event, TextWasThought):
+        return False
+    return before or (isinstance(event, Text) and bool(event.text.strip()))
+
+
+class HttpProvider(ABC, Generic[Client]):
     """A service behind an SDK, which is not imported until needed: each takes over a second."""
 
     kind: str
     recipient: str
 
-    def __init__(self, silence_seconds: float) -> None:
+    def __init__(self, key: str | None, base_url: str, silence_seconds: float) -> None:
+        self._key = key
+        self._base_url = base_url
+        #: What must not be shown if an error response repeats it.
+        self._secrets = [secret for secret in (key, urlsplit(base_url).password) if secret]
         self._silence_seconds = silence_seconds
         self._lock = threading.Lock()
-        self._loaded: tuple[Switchboard, Client] | None = None
+        self._loaded: tuple[CancellableClient, Client] | None = None
 
     @abstractmethod
     def model(self, name: str) -> Model: ...
 
     @abstractmethod
-    def _make_client(self, switchboard: "Switchboard") -> Client: ...
+    def _make_client(self, http: "CancellableClient") -> Client: ...
 
     @abstractmethod
     def _list(self, client: Client) -> list[Model]: ...
 
     @abstractmethod
-    def _reply(self, client: Client, request: Request) -> Generator[Piece | Finished]: ...
+    def _reply(
+        self, client: Client, request: Request, files: InlineFiles
+    ) -> Generator[StreamEvent | Finished]: ...
 
     @abstractmethod
     def _error_response(self, error: Exception) -> ProviderError | None:
         """What the service meant by `error`, if it is the SDK's report of an error response."""
 
     def list_models(self) -> list[Model]:
-        with self._calling(Cancellation()) as client:
+        with self._calling(Cancellation()) as (client, _):
             return self._list(client)
 
-    def stream(self, request: Request, cancellation: Cancellation) -> Generator[Piece]:
+    def stream(self, request: Request, cancellation: Cancellation) -> Generator[StreamEvent]:
         finished: Finished | None = None
         has_words = False
         try:
             with (
-                self._calling(cancellation) as client,
-                contextlib.closing(self._reply(client, request)) as reply,
+                self._calling(cancellation) as (client, files),
+                contextlib.closing(self._reply(client, request, files)) as reply,
             ):
-                for piece in reply:
+                for event in reply:
                     if cancellation.is_set():
                         return
-                    if isinstance(piece, Finished):
-                        finished = piece
-                    elif piece:
-                        has_words = has_words or (isinstance(piece, str) and not piece.isspace())
-                        yield piece
+                    match event:
+                        case Finished():
+                            finished = event
+                        case Text("", None) | Thought("", None):
+                            pass
+                        case _:
+                            has_words = _has_words(event, before=has_words)
+                            yield event
         except ProviderError:
             # Once the model has said why it stopped, a dropped connection takes nothing away.
             if finished is None and not cancellation.is_set():
@@ -92,14 +124,14 @@ class Remote(ABC, Generic[Client]):
             self._loaded[0].close()
 
     @contextlib.contextmanager
-    def _calling(self, cancellation: Cancellation) -> Iterator[Client]:
+    def _calling(self, cancellation: Cancellation) -> Iterator[tuple[Client, InlineFiles]]:
         with self._lock:
             if self._loaded is None:
                 self._loaded = off_loop(self._load)
-        switchboard, client = self._loaded
+        http, client = self._loaded
         try:
-            with switchboard.line(cancellation):
-                yield client
+            with http.borrow(cancellation) as files:
+                yield client, files
         except Exception as error:
             failure = self._explain(error)
             if failure is None:
@@ -107,14 +139,14 @@ class Remote(ABC, Generic[Client]):
             # The cause is dropped because a logged traceback would repeat the service's words.
             raise failure from None
 
-    def _load(self) -> "tuple[Switchboard, Client]":
-        from providers.connections import Switchboard
+    def _load(self) -> "tuple[CancellableClient, Client]":
+        from providers.http_client import CancellableClient
 
-        switchboard = Switchboard(self._silence_seconds)
-        return switchboard, self._make_client(switchboard)
+        http = CancellableClient(self._silence_seconds)
+        return http, self._make_client(http)
 
     def _explain(self, error: Exception) -> ProviderError | None:
-        from providers.connections import network_fault
+        from providers.http_client import network_fault
 
         if fault := network_fault(error):
             return ProviderError(fault)

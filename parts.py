@@ -1,0 +1,87 @@
+"""The parts that questions and answers are made of, and how an answer's parts are stored.
+
+A new kind of part is a frozen dataclass with a `kind` of its own, added to `Part`.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Discriminator, TypeAdapter
+
+
+@dataclass(frozen=True, slots=True)
+class Signature:
+    """A model's encrypted reasoning, which may repeat anything that the model was shown."""
+
+    #: In base64.
+    value: str
+    model: str
+    #: A hash of all that the model was shown. Forgetting any of it changes the hash.
+    prompt_hash: str
+
+
+@dataclass(frozen=True, slots=True)
+class Text:
+    text: str
+    signature: Signature | None = None
+    kind: Literal["text"] = field(default="text", repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Thought:
+    """The model's reasoning, or its summary of it. It is no part of the answer's text."""
+
+    text: str
+    signature: Signature | None = None
+    kind: Literal["thought"] = field(default="thought", repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class File:
+    """An image or a PDF, which is read only while it is being sent. A text file travels as `Text`."""
+
+    name: str
+    media_type: str
+    path: Path
+    kind: Literal["file"] = field(default="file", repr=False)
+
+
+Part = Text | Thought | File
+
+
+def text_of(parts: Iterable[Part]) -> str:
+    """An answer as recall, search and other models see it."""
+    return "".join(part.text for part in parts if isinstance(part, Text))
+
+
+def to_json(parts: Sequence[Part]) -> list[dict[str, Any]] | None:
+    """What to store beside `text_of(parts)`, of which each `Text` keeps only its length.
+
+    None if that text says it all.
+    """
+    if all(isinstance(part, Text) and not part.signature for part in parts):
+        return None
+    stored: list[dict[str, Any]] = _adapter().dump_python(list(parts), mode="json", exclude_none=True)
+    for entry in stored:
+        if entry["kind"] == "text":
+            entry["length"] = len(entry.pop("text"))
+    return stored
+
+
+def from_json(stored: Iterable[dict[str, Any]] | None, text: str) -> tuple[Part, ...]:
+    """The reverse of `to_json`. Any of `text` that no part accounts for comes last."""
+    entries, start = [], 0
+    for entry in stored or ():
+        end = start + entry.get("length", 0)
+        entries.append(entry | {"text": text[start:end]} if entry["kind"] == "text" else entry)
+        start = end
+    rest = [Text(text[start:])] if start < len(text) else []
+    return (*_adapter().validate_python(entries), *rest)
+
+
+@cache
+def _adapter() -> TypeAdapter[list[Part]]:
+    return TypeAdapter(list[Annotated[Part, Discriminator("kind")]])
