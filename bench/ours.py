@@ -18,7 +18,7 @@ from database import db, now, writing
 from local import EMBEDDING_MODEL
 from models import Change, Chat, Status, Turn
 from recall import entries
-from recall.tables import Bookmark, Embedding
+from recall.tables import Embedding, EmbeddingCursor
 from tests.servers import Server
 from tests.visitor import HTMX, PASSWORD
 
@@ -111,7 +111,7 @@ def _store(user, histories):
         key = {"user_id": user.id, "model": EMBEDDING_MODEL, "batch": 1}
         for batch in list(entries.turns(user.id)):
             db.session.connection().execute(insert(Embedding).values(key), list(map(random_embedding, batch)))
-        db.session.add(Bookmark(**key, change=len(chats) + 1, turn_id=0))
+        db.session.add(EmbeddingCursor(**key, change=len(chats) + 1, turn_id=0))
     return chats
 
 

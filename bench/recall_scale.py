@@ -24,7 +24,7 @@ from local import EMBEDDING_MODEL, EMBEDDING_WIDTH
 from models import Change, Chat, Status, Turn
 from recall import entries, vectors, words
 from recall.passages import checksum, passages_of
-from recall.tables import Bookmark, Embedding
+from recall.tables import Embedding, EmbeddingCursor
 
 TURNS_PER_CHAT = 20
 SAMPLES = 200
@@ -99,7 +99,7 @@ def user_with(turns, messages):
         key = {"user_id": user.id, "model": EMBEDDING_MODEL, "batch": 1}
         for batch in entries.turns(user.id):
             db.session.connection().execute(insert(Embedding).values(key), list(map(random_embedding, batch)))
-        db.session.add(Bookmark(**key, change=chats + 1, turn_id=0))
+        db.session.add(EmbeddingCursor(**key, change=chats + 1, turn_id=0))
     return user
 
 

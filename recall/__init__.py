@@ -3,9 +3,9 @@
 Importing this is cheap: numpy and the index are loaded when first needed.
 """
 
+from recall.extension import Recall
 from recall.quotes import INSTRUCTIONS, Quote, present
 from recall.service import embed_all, embedding_problem, quotes_for, repeats, search, warm
-from recall.upkeep import Recall
 
 __all__ = [
     "INSTRUCTIONS",

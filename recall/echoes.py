@@ -12,7 +12,7 @@ from recall import words
 from recall.entries import Kind
 from recall.index import Index
 from recall.matches import Matches
-from recall.query import ends
+from recall.recall_query import head_and_tail
 
 MOST = 20
 SUSPECTS = 100  # From the index, and as many that follow in the turn's own chat.
@@ -26,7 +26,7 @@ def suspects(index: Index, turn: Turn) -> list[int]:
         return []
     turns = index.column("turn")
     later = (turns > turn.id) & (index.column("kind") == Kind.ANSWER)
-    keywords = dict.fromkeys(words.keywords(ends(turn.question)), 1.0)
+    keywords = dict.fromkeys(words.keywords(head_and_tail(turn.question)), 1.0)
     scores = Matches.of(index, keywords, later).scores(len(later))
     best = np.argsort(-scores, kind="stable")[:SUSPECTS]
     return list(turns[best[scores[best] > 0]].tolist())
@@ -37,13 +37,13 @@ def confirmed(turn: Turn, suspected: list[int]) -> list[Turn]:
     ids = [*suspected, *db.session.scalars(following.order_by(Turn.id).limit(SUSPECTS))]
     query = select(Turn).join(Chat).where(Turn.id.in_(ids), ~Turn.forgotten, Chat.binned_at.is_(None))
 
-    question = ends(turn.question)
+    question = head_and_tail(turn.question)
     told = set(words.keywords(question))
     names = set(words.keywords(" ".join(_NAME_OR_NUMBER.findall(question))))
     sources, found = {turn.id}, []
     for later in db.session.scalars(query.options(undefer(Turn.given)).order_by(Turn.id)).all():
         echo = told.intersection(words.keywords(later.answer))
-        asked = set(words.keywords(ends(later.question)))
+        asked = set(words.keywords(head_and_tail(later.question)))
         # An answer that had the turn before it needs less in common to be suspected of repeating it.
         prompted = _had_any(later, sources, turn) and (
             echo & names or _share(echo - asked, told - asked) >= 1 / 3
@@ -61,4 +61,4 @@ def _had_any(later: Turn, sources: set[int], turn: Turn) -> bool:
 
 
 def _share(part: set[str], whole: set[str]) -> float:
-    return sum(map(words.substance, part)) / max(sum(map(words.substance, whole)), 1)
+    return sum(map(words.word_fraction, part)) / max(sum(map(words.word_fraction, whole)), 1)

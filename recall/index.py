@@ -52,7 +52,7 @@ class Index:
                 self.segments[number] = segment.only(~gone)
         self.segments = [segment for segment in self.segments if len(segment)]
 
-    def receive(self, stored: Sequence[tuple[int, bytes]]) -> None:
+    def set_vectors(self, stored: Sequence[tuple[int, bytes]]) -> None:
         """Take turns' stored vectors. Any whose text is not here are ignored."""
         records = np.frombuffer(b"".join(blob for _, blob in stored), vectors.RECORD)
         if not len(records):
@@ -63,7 +63,7 @@ class Index:
         keys, arrived = keys[order], records["vector"][order]
         for segment in self.segments:
             if segment.columns["turn"].max() >= keys[0] >> 32:
-                segment.receive(keys, arrived)
+                segment.set_vectors(keys, arrived)
         self.has_vectors = True
 
     def numbers_of(self, chat_ids: Collection[str]) -> list[int]:
@@ -88,14 +88,14 @@ class Index:
         bounds = np.sum([segment.postings.locate(ranges) for segment in self.segments], axis=0)
         return np.ravel(bounds[:, 1] - bounds[:, 0])
 
-    def holders(self, ranges: Array) -> list[Array]:
+    def occurrences(self, ranges: Array) -> list[Array]:
         """The passages that hold each of some `postings.ranges`."""
         offsets = self._offsets()[:-1]
         by_term = zip(*(segment.postings.find(ranges) for segment in self.segments), strict=True)
         return [np.concatenate(parts) + offsets.repeat([len(part) for part in parts]) for parts in by_term]
 
-    def agreement(self, query: Array) -> Array:
-        return np.concatenate([vectors.agreement(s.signs, query)[s.slots] for s in self.segments])
+    def sign_similarity(self, query: Array) -> Array:
+        return np.concatenate([vectors.sign_similarity(s.signs, query)[s.slots] for s in self.segments])
 
     def vectors_of(self, passages: Array) -> Array:
         """Unit vectors, or zeros where they have yet to arrive."""
@@ -107,12 +107,12 @@ class Index:
         )
         return vectors.unit(found[order.argsort()])
 
-    def usual_vector(self) -> Array:
+    def mean_vector(self) -> Array:
         """The mean of a sample, drawn towards zero while there is too little to go by."""
         step = sum(len(segment.vectors) for segment in self.segments) // SAMPLE + 1 | 1
         sample = vectors.unit(np.concatenate([segment.vectors[::step] for segment in self.segments]))
-        usual: Array = sample.sum(axis=0) / float(np.count_nonzero(sample.any(axis=1)) + 10)
-        return usual
+        mean: Array = sample.sum(axis=0) / float(np.count_nonzero(sample.any(axis=1)) + 10)
+        return mean
 
     def _offsets(self) -> Array:
         return np.cumsum([0, *map(len, self.segments)])

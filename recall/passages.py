@@ -1,4 +1,4 @@
-"""Cuts text into passages small enough to quote, and judges each before any question is asked."""
+"""Cuts text into passages small enough to quote, and gives each a score that needs no query."""
 
 import math
 import re
@@ -10,7 +10,7 @@ from recall.entries import Entry, Kind
 
 MOST_BYTES = 900
 
-# Embedding is the dearest part of a turn, so only openings get vectors, and answers the least:
+# Embedding is the costliest part of a turn, so only openings get vectors, and answers the least:
 # so many passages of each text, and so many bytes of each passage.
 EMBEDDED_PASSAGES = {Kind.QUESTION: 4, Kind.DOCUMENT: 4, Kind.ANSWER: 1, Kind.TITLE: 1}
 EMBEDDED_BYTES, EMBEDDED_BYTES_OF_ANSWER = 400, 200
@@ -34,7 +34,7 @@ class Passage(NamedTuple):
     start: int
     text: str
     #: The next character, where the cut falls inside a word.
-    overhang: str
+    next_character: str
     embedded: bool
 
     @property
@@ -47,8 +47,8 @@ class Passage(NamedTuple):
         return "?" in self.text or "？" in self.text
 
     @property
-    def worth(self) -> float:
-        """How likely this is to be wanted again, in log odds. People ask back for their own news."""
+    def prior(self) -> float:
+        """How likely this is to be wanted again, in log odds. People mostly ask about their own news."""
         lowered = f" {self.text.lower()}"
         return (
             0.5 * math.log1p(min(len(_SELF.findall(lowered)) + lowered.count("我"), 4))
@@ -62,14 +62,14 @@ class Passage(NamedTuple):
 def passages_of(entry: Entry) -> Iterator[Passage]:
     for kind, attachment_id, text in entry.texts():
         for number, (start, end) in enumerate(spans(text)):
-            overhang = text[end : end + 1] if text[end - 1].isalnum() else ""
+            next_character = text[end : end + 1] if text[end - 1].isalnum() else ""
             yield Passage(
-                kind, attachment_id, start, text[start:end], overhang, number < EMBEDDED_PASSAGES[kind]
+                kind, attachment_id, start, text[start:end], next_character, number < EMBEDDED_PASSAGES[kind]
             )
 
 
 def spans(text: str) -> Iterator[tuple[int, int]]:
-    """The start and end of each passage. Together they cover all but blank pagination."""
+    """The start and end of each passage. Together they cover all but blank space."""
     start = 0
     while start < len(text):
         room = clip(text[start : start + MOST_BYTES], MOST_BYTES)

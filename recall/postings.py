@@ -14,7 +14,7 @@ from recall import words
 Array = NDArray[Any]
 
 TERM = np.dtype("S12")  # Longer words are told apart by their first 12 bytes.
-CODE_BITS, HOLDER_BITS = 18, 27  # Two characters and a passage make one number.
+CODE_BITS, PASSAGE_BITS = 18, 27  # Two characters and a passage make one number.
 
 
 def ranges(terms: Iterable[tuple[str, bool]]) -> Array:
@@ -25,25 +25,25 @@ def ranges(terms: Iterable[tuple[str, bool]]) -> Array:
 
 @dataclass(frozen=True)
 class Postings:
-    """The passages that hold `terms[n]` are `holders[starts[n]:starts[n + 1]]`.
+    """The passages that hold `terms[n]` are `occurrences[starts[n]:starts[n + 1]]`.
 
     How often a passage holds a term is not kept: in texts this short, it did not improve recall.
     """
 
     terms: Array
     starts: Array
-    holders: Array
+    occurrences: Array
     passages: int
 
     @classmethod
     def of(cls, texts: Sequence[str]) -> Self:
         folded = list(map(words.fold, texts))
-        grams, gram_counts, gram_holders = _characters_and_pairs(folded)
-        spelt, word_counts, word_holders = _words(folded)
+        grams, gram_counts, gram_occurrences = _characters_and_pairs(folded)
+        spelt, word_counts, word_occurrences = _words(folded)
         return cls(
             np.concatenate([grams, spelt]),  # Still in order, since the keys of characters begin with a zero.
             _starts(np.concatenate([gram_counts, word_counts])),
-            np.concatenate([gram_holders, word_holders]).astype(np.min_scalar_type(len(texts))),
+            np.concatenate([gram_occurrences, word_occurrences]).astype(np.min_scalar_type(len(texts))),
             len(texts),
         )
 
@@ -57,33 +57,36 @@ class Postings:
 
         passages = self.passages + other.passages
         wide = np.min_scalar_type(passages)
-        # Each of the other's holders goes after ours of the same term, and after those before it.
-        theirs = np.zeros(len(self.holders) + len(other.holders), bool)
-        theirs[self.starts[after].repeat(gained) + np.arange(len(other.holders), dtype=np.int32)] = True
-        holders = np.empty(len(theirs), wide)
-        holders[theirs], holders[~theirs] = other.holders.astype(wide) + self.passages, self.holders
+        # Each of the other's occurrences goes after ours of the same term, and after those before it.
+        theirs = np.zeros(len(self.occurrences) + len(other.occurrences), bool)
+        theirs[self.starts[after].repeat(gained) + np.arange(len(other.occurrences), dtype=np.int32)] = True
+        occurrences = np.empty(len(theirs), wide)
+        occurrences[theirs], occurrences[~theirs] = (
+            other.occurrences.astype(wide) + self.passages,
+            self.occurrences,
+        )
         terms = np.insert(self.terms, places[new], other.terms[new])
-        return type(self)(terms, _starts(np.insert(counts, places[new], gained[new])), holders, passages)
+        return type(self)(terms, _starts(np.insert(counts, places[new], gained[new])), occurrences, passages)
 
     def only(self, kept: Array) -> Self:
         """Without the other passages, or any term that they alone held."""
-        staying = kept[self.holders]
+        staying = kept[self.occurrences]
         counts = np.add.reduceat(staying, self.starts[:-1], dtype=np.int32)
-        numbers = (kept.cumsum() - 1).astype(self.holders.dtype)
+        numbers = (kept.cumsum() - 1).astype(self.occurrences.dtype)
         starts = _starts(counts[counts > 0])
-        return type(self)(self.terms[counts > 0], starts, numbers[self.holders[staying]], int(kept.sum()))
+        return type(self)(self.terms[counts > 0], starts, numbers[self.occurrences[staying]], int(kept.sum()))
 
     def locate(self, wanted: Array) -> Array:
-        """For each of some `ranges`, where its holders start and end. A passage is there once a term."""
+        """For each of some `ranges`, where its occurrences start and end. A passage is there once a term."""
         places = [self.terms.searchsorted(wanted[:, 0]), self.terms.searchsorted(wanted[:, 1], "right")]
         return self.starts[np.stack(places, axis=1)]
 
     def find(self, wanted: Array) -> list[Array]:
-        return [self.holders[start:end] for start, end in self.locate(wanted).tolist()]
+        return [self.occurrences[start:end] for start, end in self.locate(wanted).tolist()]
 
     @property
     def nbytes(self) -> int:
-        return self.terms.nbytes + self.starts.nbytes + self.holders.nbytes
+        return self.terms.nbytes + self.starts.nbytes + self.occurrences.nbytes
 
 
 def _key(term: str) -> bytes:
@@ -95,33 +98,33 @@ def _words(folded: list[str]) -> tuple[Array, Array, Array]:
     numbers: dict[str, int] = defaultdict(count().__next__)
     found = list(map(words.WORD.findall, folded))
     written = np.fromiter(map(numbers.__getitem__, chain.from_iterable(found)), np.int32)
-    holders = np.arange(len(found)).repeat(list(map(len, found)))
+    occurrences = np.arange(len(found)).repeat(list(map(len, found)))
     # Search looks for a word as it was written, and recall for its stem.
     spellings = np.array([[word.encode() for word in each] for each in (numbers, words.stems(numbers))], TERM)
     keys, places = np.unique(spellings, return_inverse=True)
-    _, counts, holders = _grouped(places.reshape(2, -1)[:, written].ravel(), np.tile(holders, 2))
-    return keys, counts, holders
+    _, counts, occurrences = _grouped(places.reshape(2, -1)[:, written].ravel(), np.tile(occurrences, 2))
+    return keys, counts, occurrences
 
 
 def _characters_and_pairs(folded: list[str]) -> tuple[Array, Array, Array]:
     """The same for Chinese, which has too many terms to make a string of each."""
     runs = [" ".join(words.RUN.findall(text)) + " " for text in folded]
     codes = np.frombuffer("".join(runs).encode("utf-32-le"), "<u4").astype(np.int64)
-    holders = np.arange(len(runs)).repeat(list(map(len, runs)))
+    occurrences = np.arange(len(runs)).repeat(list(map(len, runs)))
     single = np.flatnonzero(codes != ord(" "))
     paired = single[codes[single + 1] != ord(" ")]
     packed = np.concatenate([codes[single] << CODE_BITS, codes[paired] << CODE_BITS | codes[paired + 1]])
-    grams, counts, holders = _grouped(packed, np.concatenate([holders[single], holders[paired]]))
+    grams, counts, occurrences = _grouped(packed, np.concatenate([occurrences[single], occurrences[paired]]))
     keys = np.stack(np.divmod(grams, 2**CODE_BITS), axis=1).astype(">u4").view("S8").ravel()
-    return keys.astype(TERM), counts, holders
+    return keys.astype(TERM), counts, occurrences
 
 
-def _grouped(terms: Array, holders: Array) -> tuple[Array, Array, Array]:
+def _grouped(terms: Array, occurrences: Array) -> tuple[Array, Array, Array]:
     """From the occurrences of numbered terms: each term, how many hold it, and which."""
-    both = np.sort(terms << HOLDER_BITS | holders)
+    both = np.sort(terms << PASSAGE_BITS | occurrences)
     both = both[np.diff(both, prepend=-1) != 0]
-    firsts = np.flatnonzero(np.diff(both >> HOLDER_BITS, prepend=-1))
-    return both[firsts] >> HOLDER_BITS, np.diff(firsts, append=len(both)), both & 2**HOLDER_BITS - 1
+    firsts = np.flatnonzero(np.diff(both >> PASSAGE_BITS, prepend=-1))
+    return both[firsts] >> PASSAGE_BITS, np.diff(firsts, append=len(both)), both & 2**PASSAGE_BITS - 1
 
 
 def _starts(counts: Array) -> Array:

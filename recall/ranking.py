@@ -1,6 +1,6 @@
 """Decides which passages a message should bring back.
 
-A score is a sum of log odds. `docs/recall.md` says how the weights were found.
+A score is a weighted sum of signals, in log odds. `docs/recall.md` says how the weights were found.
 """
 
 from datetime import UTC, datetime, time, timedelta, tzinfo
@@ -8,12 +8,12 @@ from datetime import UTC, datetime, time, timedelta, tzinfo
 import numpy as np
 
 from recall import vectors
+from recall.budget import Evidence
 from recall.dates import Period
 from recall.index import Index
 from recall.matches import Matches
 from recall.postings import Array
-from recall.query import Query
-from recall.quiet import Evidence
+from recall.recall_query import RecallQuery
 from recall.shortlist import Shortlist
 
 KEYWORDS, REPLY, CHAT, MEANING, NEARBY_MEANING, DATE, OPENING = 4.2, 1.3, 1.7, 5.6, 2.0, 5.8, 1.0
@@ -29,17 +29,17 @@ DAY = 86_400
 
 
 def rank(
-    index: Index, query: Query, vector: Array | None, allowed: Array, zone: tzinfo
+    index: Index, query: RecallQuery, vector: Array | None, allowed: Array, zone: tzinfo
 ) -> tuple[Array, Evidence]:
     """The best of the `allowed` passages, of which there must be some, and how good they are."""
     matches = Matches.of(index, query.keywords, allowed)
-    dated = _closeness(index.column("said"), query.periods, zone)
+    dated = _date_closeness(index.column("said"), query.periods, zone)
     short = Shortlist.around(_seeds(index, matches, vector, dated, allowed), index, allowed)
     chosen = short.passages
 
     table, dated = matches.table(chosen, len(allowed)), dated[chosen]
     own, around = _keywords(index, short, matches, table)
-    cosines, meaning = _meaning(index, chosen, vector, stand_in=0.4 * own)
+    cosines, meaning = _meaning(index, chosen, vector, fallback=0.4 * own)
     chats = _scaled(matches.by_chat(index.column("chat"), allowed))
     scores = (
         KEYWORDS * around
@@ -50,13 +50,13 @@ def rank(
         + DATE * dated
         + SAME_CHAT * (short.chats == index.chats.get(query.chat_id, -1))
         + OPENING / (1 + short.depths // 2)
-        + index.column("worth")[chosen]
+        + index.column("prior")[chosen]
         - LENGTH * np.log(index.column("size")[chosen] + 40)
     )
     related = (around > 0) | (cosines > LEAST_COSINE) | (dated > 0.5)
     evidence = Evidence(
-        asked=matches.asked,
-        found=float(_total(matches.worths * matches.substance, short.spread(table)).max()),
+        query_weight=matches.query_weight,
+        matched_weight=float(_total(matches.idf_weights * matches.word_fractions, short.spread(table)).max()),
         cosine=float(cosines.max()) if cosines.any() else None,
         dated=float(dated.max()),
         personal=query.personal,
@@ -70,7 +70,7 @@ def _in_order(index: Index, passages: Array, scores: Array) -> Array:
     order = np.lexsort([-index.column("said")[passages], -scores])
     _, firsts = np.unique(index.column("checksum")[passages[order]], return_index=True)
     order = order[np.sort(firsts)]
-    crowding = CROWDING * np.log1p(_repeats(index.column("chat")[passages[order]]))
+    crowding = CROWDING * np.log1p(_earlier_counts(index.column("chat")[passages[order]]))
     return passages[order[np.argsort(crowding - scores[order], kind="stable")]]
 
 
@@ -78,10 +78,12 @@ def _keywords(index: Index, short: Shortlist, matches: Matches, table: Array) ->
     """Each passage's BM25 as a share of the best: by its own keywords, and with its neighbours' too."""
     sizes = index.column("size")[short.passages].astype(np.float32)
     damped = table / (0.7 + 0.3 * sizes / sizes.mean())
-    return _scaled(_total(matches.worths, damped)), _scaled(_total(matches.worths, short.spread(damped)))
+    return _scaled(_total(matches.idf_weights, damped)), _scaled(
+        _total(matches.idf_weights, short.spread(damped))
+    )
 
 
-def _closeness(said: Array, periods: list[Period], zone: tzinfo) -> Array:
+def _date_closeness(said: Array, periods: list[Period], zone: tzinfo) -> Array:
     """1 inside a period, fading outside it: slowly after it, since things are told once they happen."""
     if not periods:
         return np.zeros(len(said), np.float32)
@@ -97,29 +99,29 @@ def _closeness(said: Array, periods: list[Period], zone: tzinfo) -> Array:
 
 
 def _seeds(index: Index, matches: Matches, vector: Array | None, dated: Array, allowed: Array) -> Array:
-    """The passages worth a closer look."""
+    """The passages that a rough score picks for the shortlist."""
     candidates = np.flatnonzero(allowed)
     if len(candidates) <= SCORED_WHOLE:
         return candidates
     # The last term favours the newer of equals, and spares the partition a slow run of ties.
     rough = KEYWORDS * _scaled(matches.scores(len(allowed))) + DATE * dated
     rough += np.linspace(0, 0.01, len(allowed), dtype=np.float32)
-    views = [rough] if vector is None else [rough, rough / 2 + 2 * MEANING * index.agreement(vector)]
+    views = [rough] if vector is None else [rough, rough / 2 + 2 * MEANING * index.sign_similarity(vector)]
     return np.concatenate([candidates[np.argpartition(view[candidates], -SEEDS)[-SEEDS:]] for view in views])
 
 
-def _meaning(index: Index, chosen: Array, vector: Array | None, stand_in: Array) -> tuple[Array, Array]:
-    """Each passage's cosine to the query: plain, and with what all this user's text shares taken out.
+def _meaning(index: Index, chosen: Array, vector: Array | None, fallback: Array) -> tuple[Array, Array]:
+    """Each passage's cosine to the query: plain, and with the mean of this user's vectors taken out.
 
-    The second is `stand_in` for a passage that is not embedded yet, so that it loses nothing by that.
+    The second is `fallback` for a passage that is not embedded yet, so that it loses nothing by that.
     """
     if vector is None:
         return np.zeros(len(chosen)), np.zeros(len(chosen))
-    found, usual = index.vectors_of(chosen), index.usual_vector()
+    found, mean = index.vectors_of(chosen), index.mean_vector()
     cosines = np.vecdot(found, vector)
-    found -= usual
-    centred = np.vecdot(found, vectors.unit(vector - usual)) / vectors.lengths(found)
-    return cosines, np.where(cosines == 0, stand_in, centred)
+    found -= mean
+    centred = np.vecdot(found, vectors.unit(vector - mean)) / vectors.lengths(found)
+    return cosines, np.where(cosines == 0, fallback, centred)
 
 
 def _total(weights: Array, table: Array) -> Array:
@@ -132,8 +134,8 @@ def _scaled(scores: Array) -> Array:
     return scaled
 
 
-def _repeats(chats: Array) -> Array:
-    """For each, how often it has come before."""
+def _earlier_counts(chats: Array) -> Array:
+    """For each item, how often its chat has come before it."""
     order = chats.argsort(kind="stable")
     repeats = np.empty(len(chats), int)
     repeats[order] = np.arange(len(chats)) - chats[order].searchsorted(chats[order])

@@ -10,8 +10,8 @@ from recall import entries, postings
 from recall.entries import Entry, Kind
 from recall.index import Index
 from recall.postings import Array
+from recall.search_query import SearchQuery, Snippet
 from recall.segment import Segment
-from recall.wanted import Snippet, Wanted
 
 PAGE = 30
 MOST_CHECKED = 40 * PAGE  # For one page, when the index's candidates keep proving false.
@@ -42,7 +42,7 @@ class Results:
     more: int | None
 
 
-def candidates(index: Index, wanted: Wanted, skip: int) -> list[Candidate]:
+def candidates(index: Index, wanted: SearchQuery, skip: int) -> list[Candidate]:
     """Entries that hold every term: titles, and then turns, each newest first."""
     if not index.segments or not wanted.needles:
         return []
@@ -58,7 +58,7 @@ def candidates(index: Index, wanted: Wanted, skip: int) -> list[Candidate]:
     return list(zip(index.ids_of(chats[newest].tolist()), turns[newest].tolist(), strict=True))
 
 
-def results(user_id: int, wanted: Wanted, unchecked: list[Candidate], skip: int) -> Results:
+def results(user_id: int, wanted: SearchQuery, unchecked: list[Candidate], skip: int) -> Results:
     """A page of those candidates that the database still shows, and that really hold every word."""
     chats: dict[str, FoundChat] = {}
     checked = shown = 0
@@ -76,9 +76,9 @@ def _with_all(segment: Segment, ranges: Array) -> Array:
     """True at the first passage of each entry whose own words, not its documents, hold every term."""
     written = segment.columns["kind"] != Kind.DOCUMENT
     with_all = np.ones(len(segment.firsts), bool)
-    for holders in segment.postings.find(ranges):
+    for occurrences in segment.postings.find(ranges):
         with_term = np.zeros_like(with_all)
-        with_term[segment.entries[holders[written[holders]]]] = True
+        with_term[segment.entries[occurrences[written[occurrences]]]] = True
         with_all &= with_term
     firsts = np.zeros(len(segment), bool)
     firsts[segment.firsts] = with_all
@@ -86,7 +86,7 @@ def _with_all(segment: Segment, ranges: Array) -> Array:
 
 
 def _gather(
-    chats: dict[str, FoundChat], wanted: Wanted, batch: list[Entry], read: dict[Candidate, Entry]
+    chats: dict[str, FoundChat], wanted: SearchQuery, batch: list[Entry], read: dict[Candidate, Entry]
 ) -> int:
     """File the true matches under their chats, and count them."""
     matching = [entry for entry in batch if (entry.chat_id, 0) in read and wanted.occur_in(entry)]

@@ -28,7 +28,7 @@ ROW = np.dtype(
         ("length", "i2"),  # In characters.
         ("size", "i2"),  # In bytes.
         ("checksum", "u4"),
-        ("worth", "f2"),
+        ("prior", "f2"),
         ("asks", "?"),
         ("embedded", "?"),
     ]
@@ -60,8 +60,8 @@ class Segment:
                     said,
                 )
                 place = (p.kind, p.attachment_id, p.start, len(p.text), len(p.text.encode()))
-                rows.append((*shared, *place, checksum(p.text), p.worth, p.asks, p.embedded))
-                texts.append(p.text + p.overhang)
+                rows.append((*shared, *place, checksum(p.text), p.prior, p.asks, p.embedded))
+                texts.append(p.text + p.next_character)
         if not rows:
             return None
         table = np.array(rows, ROW)
@@ -86,7 +86,7 @@ class Segment:
         columns = {name: column[kept] for name, column in self.columns.items()}
         return type(self)(columns, self.postings.only(kept), self.vectors[slots], self.signs[:, slots].copy())
 
-    def receive(self, keys: Array, arrived: Array) -> None:
+    def set_vectors(self, keys: Array, arrived: Array) -> None:
         """Take the vectors that belong here. `keys` come from `vector_keys`, and are sorted."""
         turns, checksums = (self.columns[name][self.columns["embedded"]] for name in ("turn", "checksum"))
         own = vector_keys(turns, checksums)

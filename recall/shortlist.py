@@ -1,4 +1,4 @@
-"""The few passages that are scored in full, lined up as their conversations went."""
+"""The few passages that are scored in full, in the order of their conversations."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -8,8 +8,8 @@ import numpy as np
 from recall.index import Index
 from recall.postings import Array
 
-#: The share of a keyword that a passage borrows from the one so many places before it.
-BORROWED = {1: 0.8, -1: 0.6, 2: 0.6, -2: 0.5}
+#: What a keyword counts for when it is in the passage so many places before, and not in this one.
+NEIGHBOUR_WEIGHTS = {1: 0.8, -1: 0.6, 2: 0.6, -2: 0.5}
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Shortlist:
 
         is_seed = np.zeros(len(allowed), bool)
         is_seed[seeds] = True
-        reach = np.flatnonzero(is_seed[passages])[:, np.newaxis] + [0, *BORROWED]
+        reach = np.flatnonzero(is_seed[passages])[:, np.newaxis] + [0, *NEIGHBOUR_WEIGHTS]
         kept = np.unique(reach.clip(0, len(passages) - 1))
         in_order = chats[passages]
         own = in_order[kept].astype(np.int64)
@@ -50,7 +50,7 @@ class Shortlist:
 
     def spread(self, table: Array) -> Array:
         """A question and its answer seldom both name their subject, so neighbours share keywords."""
-        for_all = table.copy()
-        for by, share in BORROWED.items():
-            np.maximum(for_all, share * self.shifted(table, by), out=for_all)
-        return for_all
+        shared = table.copy()
+        for by, share in NEIGHBOUR_WEIGHTS.items():
+            np.maximum(shared, share * self.shifted(table, by), out=shared)
+        return shared

@@ -1,10 +1,13 @@
 """The part of the index that is too slow to make again at every start. It holds no text."""
 
-from sqlalchemy import ForeignKey, Index, LargeBinary, String, bindparam, select
+from collections.abc import Sequence
+
+from sqlalchemy import ForeignKey, Index, LargeBinary, String, and_, bindparam, func, select
 from sqlalchemy.orm import Mapped, mapped_column
 
-from database import TABLE_OPTIONS, Base
+from database import TABLE_OPTIONS, Base, db
 from local import EMBEDDING_MODEL
+from models import User
 
 
 class Embedding(Base):
@@ -20,8 +23,8 @@ class Embedding(Base):
     vectors: Mapped[bytes] = mapped_column(LargeBinary)
 
 
-class Bookmark(Base):
-    """How far one model has read in one user's log of changes."""
+class EmbeddingCursor(Base):
+    """How far one model has got through one user's change log."""
 
     __tablename__ = "embedding_bookmarks"
     __table_args__ = TABLE_OPTIONS
@@ -37,3 +40,10 @@ class Bookmark(Base):
 
 VECTORS = select(Embedding.turn_id, Embedding.vectors).where(Embedding.model == EMBEDDING_MODEL)
 VECTORS_OF_TURNS = VECTORS.where(Embedding.turn_id.in_(bindparam("ids")))
+
+
+def users_to_embed() -> Sequence[int]:
+    """The users with changes that the embedding model has not read."""
+    own = and_(EmbeddingCursor.user_id == User.id, EmbeddingCursor.model == EMBEDDING_MODEL)
+    behind = User.changes >= func.coalesce(EmbeddingCursor.change, 1)
+    return db.session.scalars(select(User.id).outerjoin(EmbeddingCursor, own).where(behind)).all()

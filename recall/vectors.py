@@ -30,7 +30,7 @@ def signs(vectors: Array) -> Array:
     return np.ascontiguousarray(np.packbits(vectors > 0, axis=1).view(np.uint64).T)
 
 
-def agreement(columns: Array, query: Array) -> Array:
+def sign_similarity(columns: Array, query: Array) -> Array:
     """From -1 to 1 for each column of `signs`. It orders vectors much as their cosine does."""
     differing: Array = np.bitwise_count(columns ^ signs(query[np.newaxis])).sum(axis=0, dtype=np.uint16)
     return 1 - differing.astype(np.float32) * (2 / EMBEDDING_WIDTH)

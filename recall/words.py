@@ -14,8 +14,8 @@ RUN = re.compile(f"[{UNSPACED}]+")
 WORD = re.compile(f"[^\\W_{UNSPACED}]+|[{EMOJI}]")
 
 _ACCENT = re.compile("[\u0300-\u036f\ufe0f]")
-_CHINESE_FILLER = "的了吗呢吧啊呀嘛哦么我你您他她它们是在和与这那哪什怎"
-_ENGLISH_FILLER = """
+_CHINESE_STOP_WORDS = "的了吗呢吧啊呀嘛哦么我你您他她它们是在和与这那哪什怎"
+_ENGLISH_STOP_WORDS = """
 a about after again all also am an and any are aren as at be because been before being both but by
 can could couldn d did didn do does doesn doing don each for from had hadn has hasn have haven
 having he her here hers herself him himself his how i if in into is isn it its itself just ll m
@@ -25,7 +25,7 @@ them then there
 these they this those through to too under until up us ve very was wasn we were weren what when
 where which while who whom whose why will with would wouldn you your yours yourself
 """
-FILLER = frozenset([*_CHINESE_FILLER, *_ENGLISH_FILLER.split()])
+STOP_WORDS = frozenset([*_CHINESE_STOP_WORDS, *_ENGLISH_STOP_WORDS.split()])
 
 
 def fold(text: str) -> str:
@@ -49,13 +49,13 @@ def pairs(run: str) -> list[str]:
 def keywords(text: str) -> list[str]:
     """The distinct terms that say what a message is about, in the order that they come."""
     folded = fold(text)
-    found = stems(word for word in WORD.findall(folded) if word not in FILLER)
+    found = stems(word for word in WORD.findall(folded) if word not in STOP_WORDS)
     for run in RUN.findall(folded):
-        found += [character for character in run if character not in FILLER]
-        found += [pair for pair in pairs(run) if not FILLER.issuperset(pair)]
+        found += [character for character in run if character not in STOP_WORDS]
+        found += [pair for pair in pairs(run) if not STOP_WORDS.issuperset(pair)]
     return list(dict.fromkeys(found))
 
 
-def substance(keyword: str) -> float:
-    """How much of a word this is. A Chinese word gives two characters and a pair, which make one."""
+def word_fraction(keyword: str) -> float:
+    """What part of a word this counts as. A Chinese word gives two characters and a pair, which sum to 1."""
     return 0.25 * len(keyword) if RUN.match(keyword) else 1.0

@@ -163,5 +163,5 @@ def test_forgetting_offers_the_later_answers_that_repeat_it(ada, stand_in, fact,
 
 def indexed_terms(app):
     """As the index stands, without the catching up that using it would bring."""
-    shelves = app.extensions["recall"].library._shelves.values()
-    return {term for shelf in shelves for segment in shelf.index.segments for term in segment.postings.terms}
+    cached = app.extensions["recall"].indexes._indexes.values()
+    return {term for each in cached for segment in each.index.segments for term in segment.postings.terms}

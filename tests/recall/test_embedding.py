@@ -42,7 +42,7 @@ def embedder(monkeypatch):
 @pytest.fixture
 def app(start_app, embedder, monkeypatch):
     """Its background work never comes round, so each test says when to embed."""
-    monkeypatch.setattr("recall.upkeep.POLL_SECONDS", 1000)
+    monkeypatch.setattr("recall.extension.POLL_SECONDS", 1000)
     return start_app(embeddings=True)
 
 
@@ -87,7 +87,7 @@ def test_a_server_finishes_what_an_import_left(app, ada, told, embedder, start_a
     assert stored_turns(app) == 50
 
     embedder.error = None
-    monkeypatch.setattr("recall.upkeep.POLL_SECONDS", 0.02)
+    monkeypatch.setattr("recall.extension.POLL_SECONDS", 0.02)
     for _worker in range(2):
         start_app(embeddings=True)
 
@@ -134,7 +134,7 @@ def test_vectors_survive_the_bin_but_not_deletion(app, ada, told, recalled):
 def test_another_models_vectors_are_replaced_and_never_used(app, ada, told, recalled, monkeypatch):
     told(ada, CAR)
     with monkeypatch.context() as earlier:
-        for module in ("embedding", "upkeep"):
+        for module in ("backlog", "tables"):
             earlier.setattr(f"recall.{module}.EMBEDDING_MODEL", "an earlier model")
         embed_all(ada)
     assert recalled(ada, "What do I drive?") == ""
@@ -166,7 +166,7 @@ def test_the_real_model_finds_other_words_and_the_other_language(start_app, add_
     ada.app.extensions["local"].embed(["Wait for the model."], urgent=True, timeout=60)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("recall.upkeep.QUERY_SECONDS", 60)
+        patch.setattr("recall.embedder.QUERY_SECONDS", 60)
         assert "cello" in recalled(ada, "Which musical instrument do I play?")
         assert "豆沙" in recalled(ada, "What is my cat called?")
         assert recalled(ada, "Why did the Roman Empire fall?") == ""

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from database import now
-from recall import library, postings
+from recall import index_cache, postings
 from recall.entries import Entry
 from recall.index import Index
 from recall.passages import MOST_BYTES, spans
@@ -27,8 +27,8 @@ def test_an_index_finds_what_it_holds_after_any_additions_and_removals(steps):
 
     assert bool(index.segments) == bool(held)
     if held:
-        holders = index.holders(postings.ranges((term, False) for term in TERMS))
-        for term, passages in zip(TERMS, holders, strict=True):
+        occurrences = index.occurrences(postings.ranges((term, False) for term in TERMS))
+        for term, passages in zip(TERMS, occurrences, strict=True):
             assert index.column("turn")[passages].tolist() == [n for n, text in held.items() if term in text]
 
 
@@ -89,12 +89,12 @@ def test_a_cold_index_holds_up_its_own_user_and_nobody_else(ada, bo, told, recal
 
 
 def test_indexes_past_the_limit_are_dropped_and_built_again(app, ada, bo, told, found, monkeypatch):
-    monkeypatch.setattr(library, "MOST_BYTES", 1)
+    monkeypatch.setattr(index_cache, "MOST_BYTES", 1)
     told(ada, "A heron")
     told(bo, "An egret")
 
     assert found(ada, "heron")
     assert found(bo, "egret")
 
-    assert [user in app.extensions["recall"].library for user in (1, 2)] == [False, True]
+    assert [user in app.extensions["recall"].indexes for user in (1, 2)] == [False, True]
     assert found(ada, "heron")

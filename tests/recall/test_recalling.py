@@ -6,11 +6,11 @@ import pytest
 from database import now
 from tests.visitor import Visitor
 
-FILLER = [f"Paragraph {n} goes on about nothing much at some length, as they do." * 3 for n in range(60)]
+STOP_WORDS = [f"Paragraph {n} goes on about nothing much at some length, as they do." * 3 for n in range(60)]
 
 
 def long_text_holding(sentence):
-    return "\n\n".join([*FILLER[:40], sentence, *FILLER[40:]])
+    return "\n\n".join([*STOP_WORDS[:40], sentence, *STOP_WORDS[40:]])
 
 
 @pytest.mark.both_databases
@@ -161,4 +161,4 @@ def test_quoted_text_cannot_close_the_block_or_speak_as_someone_else(ada, told, 
 def test_a_very_long_message_recalls_by_its_ends(ada, told, recalled):
     told(ada, "My boat is called Heron")
 
-    assert "Heron" in recalled(ada, "\n".join([*FILLER * 10, "What is my boat called?"]))
+    assert "Heron" in recalled(ada, "\n".join([*STOP_WORDS * 10, "What is my boat called?"]))

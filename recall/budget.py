@@ -1,4 +1,4 @@
-"""How much of the budget a message deserves. Most messages need little of the past, or none."""
+"""How much of the recall budget a message gets. Most messages need little of the past, or none."""
 
 import math
 from dataclasses import dataclass
@@ -11,20 +11,22 @@ LEAST_BYTES = 600
 
 @dataclass(frozen=True)
 class Evidence:
-    """The best that the history has to offer a message."""
+    """How well the history matches a message."""
 
-    #: How many rare words' worth the message holds, and how many of them one place in the history does.
-    asked: float
-    found: float
+    #: The sum of the IDF weights of the message's keywords, and of those that its best match holds.
+    query_weight: float
+    matched_weight: float
     #: Of the nearest vector, if vectors were used.
     cosine: float | None
     #: 1 if something was said on a date that the message names.
     dated: float
+    #: The message speaks of the user or of an earlier chat.
     personal: bool
+    #: How many passages were there to choose from.
     passages: int
 
-    def room(self, budget: int) -> int:
-        """The bytes to fill."""
+    def bytes_allowed(self, budget: int) -> int:
+        """How much of the budget to fill with quotes."""
         share = max(0.5 + self._odds() / 5, LEAST_SHARE * self.personal)
         return min(budget, max(int(share * budget), LEAST_BYTES if share >= LEAST_SHARE else 0))
 
@@ -33,8 +35,8 @@ class Evidence:
 
         A long history or a long message matches more by chance, and so must match better.
         """
-        coverage = min(self.found / self.asked, 1) if self.asked else 0
-        amount = min(self.found / math.sqrt(max(self.asked / 12, 1)), 3)
+        coverage = min(self.matched_weight / self.query_weight, 1) if self.query_weight else 0
+        amount = min(self.matched_weight / math.sqrt(max(self.query_weight / 12, 1)), 3)
         size = math.log10(max(self.passages, 30))
         hints = 2.5 * self.personal + 4 * self.dated
         if self.cosine is None:

@@ -1,4 +1,4 @@
-"""Reads a message for what it wants from the past."""
+"""Turns a message into what recall looks for: keywords, text to embed, and dates."""
 
 import re
 from dataclasses import dataclass
@@ -8,10 +8,10 @@ from typing import Self
 from recall import dates, words
 from recall.passages import EMBEDDED_BYTES, clip
 
-ENDS = 1000  # A long message says what it wants in so many characters at its start or its end.
-BORROWED = 0.6  # What a word of the previous question counts for in a follow-up.
+END_CHARACTERS = 1000  # A long message says what it wants in so many characters at its start or its end.
+PREVIOUS_WEIGHT = 0.6  # What a word of the previous question counts for in a follow-up.
 
-_PLEASANTRY = (
+_SMALL_TALK = (
     r"\b(?:hi|hello|hey|there|yo|good|morning|afternoon|evening|night|day|bye|goodbye|see|ya|later|cheers"
     r"|thanks?|thx|ty|you|your|for|the|help|so|very|much|a|lot|ok|okay|k|yes|yeah|yep|no|nope|sure|please"
     r"|fine|great|cool|nice|awesome|perfect|wow|lol|(?:ha)+h?|hm+|oh|ah|got it|alright|sounds|makes sense"
@@ -22,21 +22,21 @@ _PLEASANTRY = (
 _PERSONAL = re.compile(
     r"\b(?:my|mine|our|we|(?:am|do|did|was|have|had) i|about me)\b|我[的们家]|我.*[?哪几谁什吗]"
 )
-_LOOKS_BACK = re.compile(
+_MENTIONS_PAST = re.compile(
     r"\b(?:remember|remind me|recall|earlier|last time|(?:did|have) (?:i|we|you)"
     r"|(?:i|we|you) (?:said|told|asked|mentioned|discussed|talked|suggested|recommended|gave|wrote))\b"
     r"|记得|之前|以前|上次|[说聊提讲问荐论][过了]"
 )
-_LEANS = re.compile(
+_REFERS_BACK = re.compile(
     r"^\W*(?:and|but|also|so|then|(?:what|how) about|那|还有|然后)|呢\W*$"
     r"|\b(?:it|its|that|those|they|them|their|he|him|his|she|her|there|one|else)\b|[它他她]|[这那][个些里样]"
 )
 
 
 @dataclass(frozen=True)
-class Query:
+class RecallQuery:
     chat_id: str
-    #: Each with how much it counts.
+    #: Each with its weight.
     keywords: dict[str, float]
     #: What to embed.
     text: str
@@ -47,21 +47,26 @@ class Query:
     @classmethod
     def of(cls, message: str, chat_id: str, previous: tuple[str, str] | None, today: date) -> Self | None:
         """None for small talk."""
-        message = ends(message)
+        message = head_and_tail(message)
         folded = words.fold(message)
-        if not re.search(r"\w", re.sub(_PLEASANTRY, "", folded)):
+        if not re.search(r"\w", re.sub(_SMALL_TALK, "", folded)):
             return None
 
         keywords, text = dict.fromkeys(words.keywords(message), 1.0), clip(message, EMBEDDED_BYTES)
-        looks_back = bool(_LOOKS_BACK.search(folded))
+        mentions_past = bool(_MENTIONS_PAST.search(folded))
         # "What shall I cook today?" is not about what was said today.
-        periods = [period for period in dates.periods(message, today) if looks_back or period.first < today]
-        personal = looks_back or bool(_PERSONAL.search(folded))
+        periods = [
+            period for period in dates.periods(message, today) if mentions_past or period.first < today
+        ]
+        personal = mentions_past or bool(_PERSONAL.search(folded))
         if previous and _follows_up(folded, keywords):
-            question, answer = ends(previous[0]), clip(previous[1][:ENDS], EMBEDDED_BYTES // 2)
+            question, answer = (
+                head_and_tail(previous[0]),
+                clip(previous[1][:END_CHARACTERS], EMBEDDED_BYTES // 2),
+            )
             keywords = (
-                dict.fromkeys(words.keywords(answer), BORROWED / 3)
-                | dict.fromkeys(words.keywords(question), BORROWED)
+                dict.fromkeys(words.keywords(answer), PREVIOUS_WEIGHT / 3)
+                | dict.fromkeys(words.keywords(question), PREVIOUS_WEIGHT)
                 | keywords
             )
             text = f"{clip(question, EMBEDDED_BYTES // 2)} {text}"
@@ -69,12 +74,12 @@ class Query:
         return cls(chat_id, keywords, text, periods, personal)
 
 
-def ends(text: str) -> str:
-    """As much of a message as is read."""
-    return text if len(text) <= 2 * ENDS else f"{text[:ENDS]}\n{text[-ENDS:]}"
+def head_and_tail(text: str) -> str:
+    """The message, without its middle if it is long."""
+    return text if len(text) <= 2 * END_CHARACTERS else f"{text[:END_CHARACTERS]}\n{text[-END_CHARACTERS:]}"
 
 
 def _follows_up(folded: str, keywords: dict[str, float]) -> bool:
-    """Whether a message is too slight to stand without the turn before it."""
-    substance = sum(map(words.substance, keywords))
-    return substance <= 1 or (substance <= 4 and bool(_LEANS.search(folded)))
+    """Whether a message is too short to be understood without the turn before it."""
+    length = sum(map(words.word_fraction, keywords))
+    return length <= 1 or (length <= 4 and bool(_REFERS_BACK.search(folded)))

@@ -15,13 +15,13 @@ from models import Change, User
 from recall import entries
 from recall.entries import Entry
 from recall.index import Index
-from recall.tables import VECTORS, VECTORS_OF_TURNS, Bookmark, Embedding
+from recall.tables import VECTORS, VECTORS_OF_TURNS, Embedding, EmbeddingCursor
 
 MOST_BYTES = 400_000_000
 IDS_PER_QUERY = 500
 
-_VERSIONS = select(User.id, User.changes, Bookmark.batch).outerjoin(
-    Bookmark, and_(Bookmark.user_id == User.id, Bookmark.model == EMBEDDING_MODEL)
+_VERSIONS = select(User.id, User.changes, EmbeddingCursor.batch).outerjoin(
+    EmbeddingCursor, and_(EmbeddingCursor.user_id == User.id, EmbeddingCursor.model == EMBEDDING_MODEL)
 )
 _VERSION = _VERSIONS.where(User.id == bindparam("user"))
 _LOG = select(Change.chat_id, Change.turn_id).where(
@@ -30,7 +30,7 @@ _LOG = select(Change.chat_id, Change.turn_id).where(
 _NEW_VECTORS = VECTORS.where(Embedding.user_id == bindparam("user"), Embedding.batch > bindparam("batch"))
 
 
-class Shelf:
+class UserIndex:
     """One user's index, and how much of the database it has seen. Hold the lock to use it."""
 
     def __init__(self, user_id: int) -> None:
@@ -46,32 +46,32 @@ class Shelf:
         # The counters are read first, so whatever commits meanwhile is read again next time.
         row = db.session.execute(_VERSION, {"user": self.user_id}).one_or_none()
         if row is None:
-            self._empty()
+            self._reset()
             return
         changes, batch = row.changes, row.batch or 0
         try:
             if self.changes is None:
                 self._add(chain([entries.titles(self.user_id)], entries.turns(self.user_id)))
             elif changes > self.changes:
-                self._follow(self.changes, changes)
+                self._read_log(self.changes, changes)
             if batch > self.batch:
                 self._read_vectors(_NEW_VECTORS, user=self.user_id, batch=self.batch)
         except BaseException:
-            self._empty()  # Half an update cannot be trusted.
+            self._reset()  # Half an update cannot be trusted.
             raise
         self.changes, self.batch, self.nbytes = changes, batch, self.index.nbytes
 
-    def _empty(self) -> None:
+    def _reset(self) -> None:
         self.index, self.changes, self.batch = Index(), None, 0
 
-    def _follow(self, seen: int, newest: int) -> None:
+    def _read_log(self, seen: int, newest: int) -> None:
         for first in range(seen + 1, newest + 1, IDS_PER_QUERY):
             last = min(first + IDS_PER_QUERY - 1, newest)
             changes = db.session.execute(_LOG, {"user": self.user_id, "first": first, "last": last}).all()
             whole = {chat for chat, turn in changes if turn is None}
-            self._read_again(whole, {turn for _, turn in changes if turn}, {chat for chat, _ in changes})
+            self._reindex(whole, {turn for _, turn in changes if turn}, {chat for chat, _ in changes})
 
-    def _read_again(self, whole: set[str], turns: set[int], chats: set[str]) -> None:
+    def _reindex(self, whole: set[str], turns: set[int], chats: set[str]) -> None:
         """Index these turns afresh, with whatever differs in the whole chats and in all the chats' titles."""
         before = self.index.digests(whole, chats)
         titles = {title.digest: title for title in entries.titles(self.user_id, chats)}
@@ -94,54 +94,54 @@ class Shelf:
             query, parameters, execution_options={"yield_per": 2 * entries.BATCH}
         ) as result:
             for rows in result.partitions():
-                off_loop(self.index.receive, rows)
+                off_loop(self.index.set_vectors, rows)
 
 
-class Library:
+class IndexCache:
     """Each user has a lock of their own, so nobody waits for another's index."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._shelves: OrderedDict[int, Shelf] = OrderedDict()
+        self._indexes: OrderedDict[int, UserIndex] = OrderedDict()
 
     def __contains__(self, user_id: int) -> bool:
-        return user_id in self._shelves
+        return user_id in self._indexes
 
     @contextmanager
-    def index(self, user_id: int) -> Iterator[Index]:
+    def open(self, user_id: int) -> Iterator[Index]:
         """The user's index, complete and up to date, however long that takes."""
         with self._lock:
-            shelf = self._shelves.get(user_id) or self._shelves.setdefault(user_id, Shelf(user_id))
-            self._shelves.move_to_end(user_id)
-        if shelf.lock.locked():
+            cached = self._indexes.get(user_id) or self._indexes.setdefault(user_id, UserIndex(user_id))
+            self._indexes.move_to_end(user_id)
+        if cached.lock.locked():
             release_connection()
-        with shelf.lock:
-            before = shelf.nbytes
-            shelf.catch_up()
-            if shelf.nbytes > before:
+        with cached.lock:
+            before = cached.nbytes
+            cached.catch_up()
+            if cached.nbytes > before:
                 self._trim()
-            yield shelf.index
+            yield cached.index
 
     def refresh(self) -> None:
         """Catch up unasked, so that deleted text leaves memory and the next message has less to do."""
         with self._lock:
-            shelves = dict(self._shelves)
-        if not shelves:
+            indexes = dict(self._indexes)
+        if not indexes:
             return
-        rows = db.session.execute(_VERSIONS.where(User.id.in_(shelves)))
+        rows = db.session.execute(_VERSIONS.where(User.id.in_(indexes)))
         versions = {row.id: (row.changes, row.batch or 0) for row in rows}
-        for user_id, shelf in shelves.items():
+        for user_id, cached in indexes.items():
             if user_id not in versions:
                 with self._lock:
-                    self._shelves.pop(user_id, None)
-            elif versions[user_id] != (shelf.changes, shelf.batch) and not shelf.lock.locked():
-                with shelf.lock:
-                    shelf.catch_up()
+                    self._indexes.pop(user_id, None)
+            elif versions[user_id] != (cached.changes, cached.batch) and not cached.lock.locked():
+                with cached.lock:
+                    cached.catch_up()
         self._trim()
 
     def _trim(self) -> None:
         """Drop the least recently used until the rest fit. The newest stays, whatever its size."""
         with self._lock:
-            total = sum(shelf.nbytes for shelf in self._shelves.values())
-            while total > MOST_BYTES and len(self._shelves) > 1:
-                total -= self._shelves.popitem(last=False)[1].nbytes
+            total = sum(cached.nbytes for cached in self._indexes.values())
+            while total > MOST_BYTES and len(self._indexes) > 1:
+                total -= self._indexes.popitem(last=False)[1].nbytes

@@ -60,7 +60,7 @@ class Scope:
 
 
 def hits_for(index: Index, best_first: Array, room: int) -> list[Hit]:
-    """Enough hits to fill the room, with some to spare for the gaps and for any that have gone."""
+    """Enough hits to fill `room` bytes, with spares for any that do not fit or have been deleted."""
     sizes = index.column("size")[best_first]
     best_first, sizes = best_first[sizes < room], sizes[sizes < room]
     enough = best_first[(sizes + 8).cumsum() - sizes < 1.25 * room + 500][:MOST_HITS]

@@ -22,7 +22,7 @@ Snippet = list[tuple[str, bool]]
 
 
 @dataclass(frozen=True)
-class Wanted:
+class SearchQuery:
     """The words of a search. Each must occur as typed, though it may be the start of a longer one."""
 
     needles: list[str]

@@ -13,7 +13,7 @@ from recall import entries, vectors
 from recall.entries import Entry
 from recall.passages import checksum, passages_of
 from recall.postings import Array
-from recall.tables import VECTORS_OF_TURNS, Bookmark, Embedding
+from recall.tables import VECTORS_OF_TURNS, Embedding, EmbeddingCursor
 
 BATCH = 50
 MOST_VECTORS = 100  # For one turn, however many files it has. They must fit in MySQL's BLOB.
@@ -21,8 +21,8 @@ LAST_ID = 2**31 - 1
 
 Embed = Callable[[Sequence[str]], list[Array]]
 
-_BOOKMARK = select(Bookmark).filter_by(user_id=bindparam("user"), model=EMBEDDING_MODEL)
-_LOCKED_BOOKMARK = _BOOKMARK.with_for_update()
+_CURSOR = select(EmbeddingCursor).filter_by(user_id=bindparam("user"), model=EMBEDDING_MODEL)
+_LOCKED_CURSOR = _CURSOR.with_for_update()
 _NAMED = Turn.id.between(func.coalesce(Change.turn_id, 0), func.coalesce(Change.turn_id, LAST_ID))
 _UNREAD = (
     select(Change.number, Turn.id)
@@ -36,12 +36,12 @@ _DISCARD = delete(Embedding).where(Embedding.turn_id.in_(bindparam("ids")))
 
 
 def turns_left(user_id: int) -> int:
-    return db.session.scalar(select(func.count()).select_from(_UNREAD.subquery()), _place(user_id)) or 0
+    return db.session.scalar(select(func.count()).select_from(_UNREAD.subquery()), _position(user_id)) or 0
 
 
 def embed_next(user_id: int, embed: Embed) -> None:
-    """Embed the user's next few turns, skipping text that has its vector, and move the bookmark."""
-    start = _place(user_id)
+    """Embed the user's next few turns, skipping text that has its vector, and move the cursor."""
+    start = _position(user_id)
     last = min(db.session.scalar(NEWEST_CHANGE, start) or 0, start["change"] + BATCH)
     rows = db.session.execute(_NEXT, start | {"last": last}).all()
     ids = list({row.id for row in rows})
@@ -53,14 +53,14 @@ def embed_next(user_id: int, embed: Embed) -> None:
         turn: _records(openings, before.get(turn, b""), embed)
         for turn, openings in off_loop(_openings, found).items()
     }
-    place = (rows[-1].number, rows[-1].id) if len(rows) == BATCH else (last + 1, 0)
-    _save(user_id, {turn: blob for turn, blob in after.items() if blob != before.get(turn)}, place)
+    position = (rows[-1].number, rows[-1].id) if len(rows) == BATCH else (last + 1, 0)
+    _save(user_id, {turn: blob for turn, blob in after.items() if blob != before.get(turn)}, position)
 
 
-def _place(user_id: int) -> dict[str, int]:
-    """Where the user's bookmark stands, as the parameters of `_UNREAD`."""
-    bookmark = db.session.scalar(_BOOKMARK, {"user": user_id}, execution_options=FRESH)
-    change, turn_id = (bookmark.change, bookmark.turn_id) if bookmark else (1, 0)
+def _position(user_id: int) -> dict[str, int]:
+    """Where the user's cursor stands, as the parameters of `_UNREAD`."""
+    cursor = db.session.scalar(_CURSOR, {"user": user_id}, execution_options=FRESH)
+    change, turn_id = (cursor.change, cursor.turn_id) if cursor else (1, 0)
     return {"user": user_id, "change": change, "turn": turn_id}
 
 
@@ -80,19 +80,17 @@ def _records(openings: dict[int, str], stored: bytes, embed: Embed) -> bytes:
     return np.array([(key, known[key]) for key in wanted], vectors.RECORD).tobytes()
 
 
-def _save(user_id: int, blobs: dict[int, bytes], place: tuple[int, int]) -> None:
+def _save(user_id: int, blobs: dict[int, bytes], position: tuple[int, int]) -> None:
     with writing():
         # Turns are locked before their user, as everywhere, and may have been deleted meanwhile.
         alive = db.session.scalars(_ALIVE, {"ids": list(blobs)}).all()
         key = {"user_id": user_id, "model": EMBEDDING_MODEL}
-        bookmark = db.session.scalar(_LOCKED_BOOKMARK, {"user": user_id}, execution_options=FRESH)
-        if bookmark is None:
-            db.session.add(bookmark := Bookmark(**key, change=1, turn_id=0, batch=0))
-        bookmark.change, bookmark.turn_id = max(place, (bookmark.change, bookmark.turn_id))
+        cursor = db.session.scalar(_LOCKED_CURSOR, {"user": user_id}, execution_options=FRESH)
+        if cursor is None:
+            db.session.add(cursor := EmbeddingCursor(**key, change=1, turn_id=0, batch=0))
+        cursor.change, cursor.turn_id = max(position, (cursor.change, cursor.turn_id))
         if alive:
-            bookmark.batch += 1
+            cursor.batch += 1
             rows_changed(_DISCARD, {"ids": alive})
-            rows = [
-                key | {"turn_id": turn, "batch": bookmark.batch, "vectors": blobs[turn]} for turn in alive
-            ]
+            rows = [key | {"turn_id": turn, "batch": cursor.batch, "vectors": blobs[turn]} for turn in alive]
             db.session.connection().execute(insert(Embedding), rows)

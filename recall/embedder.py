@@ -1,0 +1,122 @@
+"""One worker's use of the embedding model: for a message at once, and for stored turns in the background.
+
+Modules that need numpy are imported where they are first used.
+"""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+from cachetools import LRUCache
+
+from config import Settings
+from database import release_connection
+from local import Helper, Unavailable
+from recall.tables import users_to_embed
+
+if TYPE_CHECKING:
+    from recall.postings import Array
+
+QUERY_SECONDS = 0.25
+QUERIES_AT_ONCE = 6  # Any more would only queue for the model, so they go by keywords at once.
+BATCH_SECONDS = 120
+RETRY_SECONDS = 300
+
+log = logging.getLogger(__name__)
+
+
+class Embedder:
+    def __init__(self, settings: Settings, models: Helper) -> None:
+        self.enabled = settings.embeddings
+        self._models = models
+        self._lock_file = settings.data_dir / "embedding.lock"
+        self._closed = False
+        self._retry_at = 0.0
+        self._queries = threading.BoundedSemaphore(QUERIES_AT_ONCE)
+        # A message is embedded to be answered and soon again to be stored. Keys are hashes.
+        self._recent: LRUCache[int, Array] = LRUCache(500)
+        self._recent_lock = threading.Lock()
+
+    def close(self) -> None:
+        self._closed = True
+
+    def embed_query(self, text: str) -> "Array | None":
+        """A message's vector, or None if it cannot be had promptly."""
+        if not self.enabled or self._closed or not self._queries.acquire(blocking=False):
+            return None
+        try:
+            release_connection()
+            vector: Array = self._models.embed([text], urgent=True, timeout=QUERY_SECONDS)[0]
+        except Unavailable:
+            return None
+        finally:
+            self._queries.release()
+        with self._recent_lock:
+            self._recent[hash(text)] = vector
+        return vector
+
+    def failure(self) -> Unavailable | None:
+        """What keeps the model from working, unless waiting will mend it. Asking starts the model."""
+        try:
+            if self.enabled:
+                self._models.embed([""], urgent=True, timeout=QUERY_SECONDS)
+        except Unavailable as error:
+            return error if error.failed else None
+        return None
+
+    def embed_backlogs(self) -> None:
+        """Embed what every user has waiting, a batch each in turn, so that one import delays nobody else."""
+        working = time.monotonic() >= self._retry_at
+        try:
+            while working:
+                working = sum(map(self._embed_batch, users_to_embed())) > 0
+        except Unavailable as error:
+            if error.failed:
+                self._retry_at = time.monotonic() + RETRY_SECONDS
+                log.warning("Recall is going by keywords alone. %s", error)
+
+    def embed_backlog(self, user_id: int, progress: Callable[[int, int], None]) -> bool:
+        """Embed what one user has waiting, and wait for the model if need be. False if it cannot be had."""
+        from recall import backlog
+
+        if not self.enabled:
+            return False
+        total = backlog.turns_left(user_id)
+        while user_id in users_to_embed():
+            progress(max(total - backlog.turns_left(user_id), 0), total)
+            try:
+                if self._embed_batch(user_id):
+                    continue
+            except Unavailable as error:
+                if error.failed:
+                    return False
+            release_connection()
+            time.sleep(0.2)  # The model is on its way, or a server is doing the same work.
+        progress(total, total)
+        return True
+
+    def _embed_batch(self, user_id: int) -> bool:
+        """False if another process on this machine is at it. May raise `Unavailable`."""
+        from filelock import FileLock, Timeout
+
+        from recall import backlog
+
+        try:
+            with FileLock(self._lock_file, blocking=False):
+                backlog.embed_next(user_id, self._embed)
+        except Timeout:
+            return False
+        return True
+
+    def _embed(self, texts: Sequence[str]) -> "list[Array]":
+        if self._closed:
+            raise Unavailable("The server is stopping.", failed=False)
+        with self._recent_lock:
+            known = {text: self._recent.pop(hash(text)) for text in texts if hash(text) in self._recent}
+        if missing := [text for text in texts if text not in known]:
+            known |= zip(
+                missing, self._models.embed(missing, urgent=False, timeout=BATCH_SECONDS), strict=True
+            )
+        return [known[text] for text in texts]
