@@ -103,7 +103,7 @@ class Settings(BaseSettings):
     proxies: int = Field(0, ge=0, le=10)
     """How many reverse proxies stand in front. `X-Forwarded-*` headers are ignored while this is 0."""
     public_url: WebAddress | None = None
-    """The address that people open, for the links that commands print."""
+    """The address that people open, for setup, invitation and reset links."""
 
     @field_validator("database_url")
     @classmethod

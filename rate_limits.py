@@ -53,8 +53,14 @@ def refund(limits: list[Limit]) -> None:
         )
 
 
+def reset(prefix: str) -> None:
+    """Start afresh every count whose key begins with `prefix`."""
+    with writing():
+        rows_changed(delete(RateCounter).where(RateCounter.key.startswith(prefix, autoescape=True)))
+
+
 def delete_expired() -> None:
-    """Remove the tallies whose time is over."""
+    """Remove the counts whose time is over."""
     over = RateCounter.resets_at <= Clock()
     # Deleting by key takes MySQL's locks in the order that `spend` does.
     while keys := db.session.scalars(select(RateCounter.key).where(over).limit(DELETE_BATCH)).all():

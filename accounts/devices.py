@@ -77,8 +77,9 @@ def of(user: User) -> Sequence[SignIn]:
 
 
 def sign_out(user: User, device_id: int) -> bool:
-    """End one of the user's sign-ins. Returns whether they had it."""
-    return _end(SignIn.user_id == user.id, SignIn.id == device_id) > 0
+    """End one of the user's sign-ins. Returns whether it is gone now, which someone else's is not."""
+    _end(SignIn.user_id == user.id, SignIn.id == device_id)
+    return db.session.scalar(select(SignIn.id).filter_by(id=device_id)) is None
 
 
 def sign_out_others(user: User, kept_id: int) -> None:
@@ -96,9 +97,9 @@ def _describe(user_agent: str) -> str:
     return ", ".join(filter(None, (browser, system)))
 
 
-def _end(*conditions: ColumnElement[bool]) -> int:
+def _end(*conditions: ColumnElement[bool]) -> None:
     with writing():
-        return rows_changed(delete(SignIn).where(*conditions))
+        rows_changed(delete(SignIn).where(*conditions))
 
 
 def _wrong_password() -> UserError:

@@ -23,17 +23,21 @@ def setup_token() -> str | None:
     return None if users.anyone_exists() else _issue(Purpose.SETUP)
 
 
-def invitation_token() -> str:
-    return _issue(Purpose.INVITE)
+def invitation_token(maker: User | None = None) -> str:
+    """A link with which one person can create an account. Only the server's shell has no `maker`."""
+    with writing():
+        _lock_maker(maker)
+        return _issue(Purpose.INVITE, maker=maker)
 
 
-def reset_token(user: User) -> str:
+def reset_token(user: User, maker: User | None = None) -> str:
     """A link that sets the user's password. It replaces any earlier one."""
     with writing():
+        _lock_maker(maker, user)
         if not users.lock(user) or user.disabled:
             raise UserError(_("%(name)s is disabled. Enable the account first.", name=user.name), 409)
         rows_changed(delete(Link).filter_by(user_id=user.id))
-        return _issue(Purpose.RESET, user.id)
+        return _issue(Purpose.RESET, user.id, maker)
 
 
 def find(purpose: Purpose, token: str) -> Link:
@@ -84,10 +88,14 @@ def open_invitations() -> Sequence[Link]:
     return db.session.scalars(unused.order_by(Link.id)).all()
 
 
-def withdraw_invitation(link_id: int) -> bool:
-    """Returns whether there was one."""
+def withdraw_invitation(link_id: int) -> None:
     with writing():
-        return rows_changed(delete(Link).filter_by(id=link_id, purpose=Purpose.INVITE)) > 0
+        rows_changed(delete(Link).filter_by(id=link_id, purpose=Purpose.INVITE))
+
+
+def withdraw_made_by(maker: User) -> None:
+    """End the links of a locked account that is losing its rights."""
+    rows_changed(delete(Link).filter_by(maker_id=maker.id))
 
 
 def delete_expired() -> None:
@@ -95,12 +103,21 @@ def delete_expired() -> None:
         rows_changed(delete(Link).where(Link.expires_at <= now()))
 
 
-def _issue(purpose: Purpose, user_id: int | None = None) -> str:
-    token, expiry = tokens.mint(), now() + LIFETIMES[purpose]
+def _lock_maker(maker: User | None, *others: User) -> None:
+    """Hold the maker's rights until the link is stored, so that losing them cannot miss it."""
+    if maker is None:
+        return
+    locked = [users.lock(user) for user in sorted((maker, *others), key=lambda user: user.id)]
+    if maker not in locked or maker.disabled or not maker.is_admin:
+        raise UserError(_("Your account is not allowed to open this page."), 403)
+
+
+def _issue(purpose: Purpose, user_id: int | None = None, maker: User | None = None) -> str:
+    token = tokens.mint()
+    link = Link(purpose=purpose, token_hash=tokens.digest(token), expires_at=now() + LIFETIMES[purpose])
+    link.user_id, link.maker_id = user_id, maker.id if maker else None
     with writing():
-        db.session.add(
-            Link(purpose=purpose, token_hash=tokens.digest(token), user_id=user_id, expires_at=expiry)
-        )
+        db.session.add(link)
     return token
 
 

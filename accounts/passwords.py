@@ -46,7 +46,7 @@ def guess(password: str, stored_hash: str | None, *, name: str, source: str) -> 
     """
     limits = [
         Limit(f"guesses:{tokens.digest(source)}", GUESSES_AT_ALL_NAMES, GUESS_SECONDS, _too_many),
-        Limit(f"guesses:{tokens.digest(f'{source} {name}')}", GUESSES_AT_ONE_NAME, GUESS_SECONDS, _too_many),
+        Limit(_guesses_at(name) + tokens.digest(source), GUESSES_AT_ONE_NAME, GUESS_SECONDS, _too_many),
     ]
     with _slot():
         # Paying first keeps guesses sent together within the limit; paying only once it is their turn
@@ -56,6 +56,15 @@ def guess(password: str, stored_hash: str | None, *, name: str, source: str) -> 
         if right:
             rate_limits.refund(limits)
     return right
+
+
+def end_lockout(name: str) -> None:
+    """Stop counting the wrong guesses at this name, from every source."""
+    rate_limits.reset(_guesses_at(name))
+
+
+def _guesses_at(name: str) -> str:
+    return f"guesses:{tokens.digest(name)[:32]}:"
 
 
 def _too_many(wait: str) -> str:

@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from flask_babel import gettext as _
 from sqlalchemy import delete, select
 
-from accounts import users
+from accounts import links, users
 from chat.attachments import discard_unsent
 from chat.bin import erase
 from database import FRESH, db, rows_changed, writing
 from errors import UserError
 from models import Chat, User
+from replies.stopping import stop_all
 
 
 def listed(start: str = "", limit: int | None = None) -> Sequence[User]:
@@ -21,11 +22,13 @@ def listed(start: str = "", limit: int | None = None) -> Sequence[User]:
 
 
 def disable(user: User) -> None:
-    """Sign the user out everywhere and keep them out. Their chats stay."""
+    """Keep the user out, stop their replies and end their links. Chats stay."""
     with writing():
         _lock_unless_last_admin(user)
         user.disabled = True
         users.shut_out(user)
+        links.withdraw_made_by(user)
+    stop_all(user)
 
 
 def enable(user: User) -> None:
@@ -44,6 +47,7 @@ def demote(user: User) -> None:
     with writing():
         _lock_unless_last_admin(user)
         user.is_admin = False
+        links.withdraw_made_by(user)
 
 
 def remove(user: User) -> None:

@@ -96,11 +96,12 @@ def change_password(user: User, current: str, new: str) -> None:
 
 
 def replace_password(user: User, password_hash: str) -> None:
-    """Store a new password, and end whatever was granted under the old one."""
+    """Store a new password, and end the sign-ins, reset links and lockouts of the old one."""
     with writing():
         if lock(user):
             user.password_hash = password_hash
             shut_out(user)
+            passwords.end_lockout(user.folded_name)
 
 
 def shut_out(user: User) -> None:

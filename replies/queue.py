@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from sqlalchemy import bindparam, select
 
 from database import FRESH, Clock, db, writing
-from models import UNFINISHED, Chat, Extent, Status, Turn, Usage
+from models import UNFINISHED, Chat, Extent, Status, Turn, Usage, User
 
 SILENT_SECONDS = 10
 
 _UNFINISHED = select(Turn).where(Turn.status.in_(UNFINISHED), Turn.chat_id == bindparam("chat"))
+_UNFINISHED_AND_DISABLED = _UNFINISHED.add_columns(User.disabled).join(Turn.chat).join(Chat.user)
 
 
 def unfinished_turns(chat: Chat) -> Sequence[Turn]:
@@ -21,8 +22,13 @@ def unfinished_turns(chat: Chat) -> Sequence[Turn]:
 
 def claim_next(chat: Chat) -> Turn | None:
     """Take a locked chat's oldest waiting question, unless a reply is running."""
-    turns = unfinished_turns(chat)
+    rows = db.session.execute(_UNFINISHED_AND_DISABLED, {"chat": chat.id}, execution_options=FRESH).all()
+    turns: list[Turn] = sorted((turn for turn, _ in rows), key=lambda turn: turn.id)
     if not turns or any(turn.status is Status.STREAMING for turn in turns):
+        return None
+    if rows[0].disabled:
+        for turn in turns:
+            hold_back(chat, turn)
         return None
     turn = turns[0]
     turn.status, turn.claim, turn.heartbeat = Status.STREAMING, secrets.token_hex(16), Clock()
@@ -41,6 +47,12 @@ def end(chat: Chat, turn: Turn, status: Status) -> None:
     chat.record_change([turn.id], extent=extent, grown=turn.measure())
     if was is not Status.WAITING:
         Usage.count(chat.user_id, turn)
+
+
+def hold_back(chat: Chat, turn: Turn) -> None:
+    """Stop a waiting turn of a locked chat. Its question stays, but goes to no model until it is retried."""
+    turn.refused = not turn.answer.strip()
+    end(chat, turn, Status.STOPPED)
 
 
 def stalled_chats() -> set[str]:

@@ -6,7 +6,7 @@ from collections.abc import Container
 from sqlalchemy import select
 
 from database import db, release_connection, writing
-from models import Chat, Status, Turn
+from models import UNFINISHED, Chat, Status, Turn, User
 from replies import queue
 from replies.runner import current_runner
 
@@ -15,9 +15,20 @@ OWNER_SECONDS = 1.5
 
 def stop(chat: Chat, only: Container[int] | None = None) -> None:
     """End a chat's unfinished turns, or `only` these, keeping their text. Any next one starts."""
-    running = _request_stop(chat, only)
-    if running is None:
-        return
+    if running := _request_stop(chat, only):
+        _see_it_end(chat, running)
+
+
+def stop_all(user: User) -> None:
+    """End the unfinished turns in all of a user's chats."""
+    busy = select(Chat).join(Turn).where(Turn.status.in_(UNFINISHED), Chat.user_id == user.id)
+    requested = [(chat, _request_stop(chat, None)) for chat in db.session.scalars(busy).unique().all()]
+    for chat, running in requested:
+        if running:
+            _see_it_end(chat, running)
+
+
+def _see_it_end(chat: Chat, running: Turn) -> None:
     # The worker that runs the reply ends it, because it alone has the words since the last checkpoint.
     if reply := current_runner().find(running):
         reply.cancellation.set()
@@ -34,7 +45,7 @@ def _request_stop(chat: Chat, only: Container[int] | None) -> Turn | None:
             if only is not None and turn.id not in only:
                 continue
             if turn.status is Status.WAITING:
-                queue.end(chat, turn, Status.STOPPED)
+                queue.hold_back(chat, turn)
             else:
                 turn.stop_requested, running = True, turn
         following = current_runner().claim_next(chat)

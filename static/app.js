@@ -66,7 +66,14 @@ delegate("submit", "form[data-confirm]", (form, event) => {
   if (!confirm(form.dataset.confirm)) event.preventDefault();
 });
 
-delegate("submit", "form[data-sign-out]", () => localStorage.clear());
+// Drafts end with their writer's sign-in. Open tabs save a draft again if it is removed, but not after `clear`.
+const signedOut = document.cookie.match(/\bsigned_out=(\d+)/)?.[1];
+if (signedOut) {
+  document.cookie = "signed_out=; max-age=0; path=/";
+  const others = Object.entries(localStorage).filter(([key]) => key.split(":")[1] !== signedOut);
+  localStorage.clear();
+  for (const [key, value] of others) localStorage.setItem(key, value);
+}
 
 const COPY_SOURCES = {
   code: (button) => button.parentElement.querySelector("code").textContent,

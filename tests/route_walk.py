@@ -19,6 +19,7 @@ from tests.visitor import HTMX, PASSWORD, Visitor
 
 # Routes that act only on a chat in the bin.
 BINNED = {"bin.destroy", "bin.restore"}
+SHORT_LIVED = {"submissions", "tallies"}
 
 
 @dataclass(frozen=True)
@@ -174,8 +175,8 @@ def _watch_fields(app, monkeypatch):
 
 
 def everything_stored(app):
-    """Every row and every attached file, but for the tallies, which expire by themselves."""
+    """Every row and every attached file, but for the rows that soon expire by themselves."""
     with app.app_context():
-        tables = [table for table in Base.metadata.sorted_tables if table.name != "tallies"]
+        tables = [table for table in Base.metadata.sorted_tables if table.name not in SHORT_LIVED]
         rows = {table.name: db.session.execute(select(table)).all() for table in tables}
     return rows, sorted(app.config["SETTINGS"].attachments_dir.iterdir())

@@ -1,6 +1,6 @@
 """Running the installation: invitations, accounts and everybody's usage. No chat text is read here."""
 
-from flask import Blueprint, abort, flash, render_template, request, session, url_for
+from flask import Blueprint, abort, flash, render_template, request, session
 from flask.typing import ResponseReturnValue
 from flask_babel import gettext as _
 
@@ -11,7 +11,7 @@ from database import db
 from errors import UserError
 from models import User
 from views.usage import chosen_period
-from views.web import me, see_other
+from views.web import me, public_url_for, see_other
 
 USERS_PER_PAGE = 50
 CHANGES = {
@@ -50,14 +50,13 @@ def show() -> str:
 @bp.post("/invitations")
 def invite() -> ResponseReturnValue:
     # Only its digest is stored, so the link rides in the admin's cookie to the page that shows it once.
-    session["invitation_link"] = url_for("setup.invitation", token=links.invitation_token(), _external=True)
+    session["invitation_link"] = public_url_for("setup.invitation", token=links.invitation_token(me()))
     return see_other("admin.show")
 
 
 @bp.post("/invitations/<int:link_id>/delete")
 def withdraw_invitation(link_id: int) -> ResponseReturnValue:
-    if not links.withdraw_invitation(link_id):
-        abort(404)
+    links.withdraw_invitation(link_id)
     flash(_("That invitation no longer works."))
     return see_other("admin.show")
 
@@ -76,8 +75,8 @@ def show_user(user_id: int) -> str:
 
 @bp.post("/users/<int:user_id>/reset")
 def reset_password(user_id: int) -> ResponseReturnValue:
-    token = links.reset_token(db.get_or_404(User, user_id))
-    session["reset_link"] = user_id, url_for("setup.reset", token=token, _external=True)
+    token = links.reset_token(db.get_or_404(User, user_id), me())
+    session["reset_link"] = user_id, public_url_for("setup.reset", token=token)
     return see_other("admin.show_user", user_id=user_id)
 
 
@@ -89,7 +88,10 @@ def change_user(user_id: int, change: str) -> ResponseReturnValue:
 
 @bp.post("/users/<int:user_id>/delete")
 def destroy_user(user_id: int) -> ResponseReturnValue:
-    user = db.get_or_404(User, user_id)
+    user = db.session.get(User, user_id)
+    if user is None:
+        flash(_("That account has already been deleted."))
+        return see_other("admin.show")
     if users.fold(request.form.get("username", "")) != user.folded_name:
         raise UserError(_("Nothing was deleted. To confirm, type the name %(name)s.", name=user.name))
     roster.remove(user)

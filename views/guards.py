@@ -1,6 +1,6 @@
 """What protects every route: the sign-in, the cross-site check and the browser's policies."""
 
-from flask import Flask, current_app, request
+from flask import Flask, request
 from flask.sessions import SecureCookieSessionInterface
 from flask.typing import ResponseReturnValue
 from flask_babel import gettext as _
@@ -8,7 +8,9 @@ from flask_login import current_user
 from werkzeug import Response
 
 from errors import UserError
+from views import double_submits
 from views.sign_ins import login_manager
+from views.web import is_public
 
 POLICIES = {
     "Content-Security-Policy": (
@@ -29,6 +31,7 @@ class Sessions(SecureCookieSessionInterface):
 def init_app(app: Flask) -> None:
     app.session_interface = Sessions()
     app.before_request(_refuse_other_sites)
+    double_submits.init_app(app)
     app.before_request(_require_sign_in)
     app.after_request(_add_policies)
 
@@ -49,10 +52,8 @@ def _refuse_other_sites() -> None:
 
 
 def _require_sign_in() -> ResponseReturnValue | None:
-    view = current_app.view_functions.get(request.endpoint or "")
-    is_public = request.endpoint == "static" or hasattr(view, "is_public")
     # With no view the answer is an error page, which still wants the user's language.
-    if is_public or current_user.is_authenticated or view is None:
+    if is_public() or current_user.is_authenticated or request.endpoint is None:
         return None
     response: ResponseReturnValue = login_manager.unauthorized()
     return response

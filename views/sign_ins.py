@@ -46,6 +46,7 @@ class Device(UserMixin):  # type: ignore[misc]
 
     token: str
     sign_in_id: int
+    user_id: int
     user: User
 
     def get_id(self) -> str:
@@ -80,15 +81,18 @@ def sign_in(user: User) -> None:
         devices.sign_out(me(), current_user.sign_in_id)
     session.clear()
     session.permanent = True
-    login_user(Device(token, row.id, user))
+    login_user(Device(token, row.id, user.id, user))
     _remember_browser(user)
 
 
 def leave() -> ResponseReturnValue:
-    """Empty the session of a browser whose sign-in has been ended."""
+    """Empty the session of a browser whose sign-in has been ended, and have the next page drop its drafts."""
+    user_id = current_user.user_id
     logout_user()
     session.clear()
-    return see_other("sign_ins.new")
+    response = see_other("sign_ins.new")
+    response.set_cookie("signed_out", str(user_id), max_age=60, secure=request.is_secure, samesite="Strict")
+    return response
 
 
 def network() -> str:
@@ -112,7 +116,7 @@ def _load_device(token: str) -> Device | None:
     if devices.mark_seen(row, request.remote_addr or ""):
         # Sending the cookie again puts off its expiry too.
         session.modified = True
-    return Device(token, row.id, row.user)
+    return Device(token, row.id, row.user_id, row.user)
 
 
 def _ask_to_sign_in() -> ResponseReturnValue:

@@ -4,12 +4,13 @@ import secrets
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from flask import abort, redirect, request, url_for
+from flask import abort, current_app, redirect, request, url_for
 from flask_login import current_user
 from werkzeug import Response
 from werkzeug.routing import BaseConverter, IntegerConverter, Map
 
 from chat import listing
+from config import current_settings
 from models import Chat, Turn, User
 
 View = TypeVar("View", bound=Callable[..., Any])
@@ -43,6 +44,12 @@ def public(view: View) -> View:
     return view
 
 
+def is_public() -> bool:
+    """Whether the request is for a view that needs no sign-in."""
+    view = current_app.view_functions.get(request.endpoint or "")
+    return request.endpoint == "static" or hasattr(view, "is_public")
+
+
 def me() -> User:
     user: User = current_user.user
     return user
@@ -54,6 +61,13 @@ def is_htmx() -> bool:
 
 def see_other(endpoint: str, **values: Any) -> Response:
     return redirect(url_for(endpoint, **values), 303)
+
+
+def public_url_for(endpoint: str, **values: Any) -> str:
+    """An address to pass on to someone else, who may not reach the server the way that this request did."""
+    if site := current_settings().public_url:
+        return site.rstrip("/") + url_for(endpoint, **values).removeprefix(request.script_root)
+    return url_for(endpoint, _external=True, **values)
 
 
 def new_key() -> str:

@@ -5,6 +5,7 @@ import pytest
 
 import accounts
 from database import now
+from errors import UserError
 from models import Link, User
 from tests.accounts.steps import (
     admin_page,
@@ -133,6 +134,48 @@ def test_a_reset_link_dies_when_the_password_changes_or_the_account_is_disabled(
     page.form("Disable and sign out").submit()
     assert stranger.get(link).status_code == 404
     assert page.form("Make a password-reset link").submit().status_code == 409
+
+
+@pytest.mark.both_databases
+@pytest.mark.parametrize("button", ["Remove admin rights", "Disable and sign out", "Delete this account"])
+def test_links_end_with_their_makers_rights(app, ada, bo, stranger, add_user, button):
+    cy = Visitor(app, add_user("cy", admin=True))
+    theirs, others = [invitation(cy), reset_link(cy, ada)], [invitation(ada), reset_link(ada, bo)]
+
+    admin_page(ada, cy).form(button).submit(username="cy")
+
+    assert [stranger.get(link).status_code for link in theirs + others] == [404, 404, 200, 200]
+
+
+def test_an_admin_who_lost_their_rights_during_the_request_makes_no_link(app, ada, add_user):
+    add_user("cy", admin=True)
+    with app.app_context():
+        maker = accounts.find_user("ada")
+        change_all(app, User, is_admin=False)
+
+        with pytest.raises(UserError):
+            accounts.links.invitation_token(maker)
+
+    assert count(app, Link) == 0
+
+
+def test_links_carry_the_public_address_wherever_the_admin_is(ada, bo, start_app):
+    admin = ada.on(start_app(public_url="https://chat.example.org/"))
+
+    assert invitation(admin).startswith("https://chat.example.org/invite/")
+    assert reset_link(admin, bo).startswith("https://chat.example.org/reset/")
+
+
+@pytest.mark.both_databases
+def test_a_reset_ends_a_lockout_for_that_name_only(app, ada, bo, stranger):
+    for name in ("ada", "bo") * 10:
+        try_password(stranger, name, "wrong password")
+    assert try_password(stranger, "bo").status_code == 429
+
+    join(Visitor(app), reset_link(ada, bo), "bo", "a new password")
+
+    assert try_password(Visitor(app), "bo", "a new password").status_code == 303
+    assert try_password(Visitor(app), "ada").status_code == 429
 
 
 def test_neither_the_database_nor_the_log_holds_a_password_token_or_link(app, ada, bo, stranger, caplog):

@@ -3,11 +3,14 @@ from io import BytesIO
 from threading import Event
 
 import pytest
+from sqlalchemy import select
 
 import accounts
-from models import Turn
-from tests.accounts.steps import admin_page, count, id_of, is_signed_in, together, try_password
+from database import db
+from models import Turn, User
+from tests.accounts.steps import admin_page, change_all, count, id_of, is_signed_in, together, try_password
 from tests.route_walk import everything_stored
+from tests.servers import eventually
 from tests.visitor import PASSWORD, Visitor
 
 FIREFOX = "Mozilla/5.0 (Windows NT 10.0; Win64; x64; rv:140.0) Gecko/20100101 Firefox/140.0"
@@ -126,6 +129,45 @@ def test_deleting_someone_in_mid_reply_hangs_up_on_the_model(app, ada, bo, stand
     assert ada.ask("Still working?").status == "done"
     assert count(app, Turn) == 1
     assert [record for record in caplog.records if record.levelname == "ERROR"] == []
+
+
+@pytest.mark.both_databases
+@pytest.mark.parametrize("by_command", [False, True])
+def test_disabling_someone_stops_their_running_and_waiting_messages(ada, bo, cli, stand_in, by_command):
+    stand_in.will("Once upon", Event())
+    for text in ("running", "waiting", "waiting too"):
+        bo.send(text)
+    bo.until(lambda page: page.turns[0].answer)
+
+    if by_command:
+        cli("user", "disable", "bo")
+    else:
+        admin_page(ada, bo).form("Disable and sign out").submit()
+
+    assert stand_in.last.hung_up.wait(10)
+    admin_page(ada, bo).form("Enable").submit()
+    try_password(bo, "bo")
+    assert [turn.status for turn in bo.settled().turns] == ["stopped"] * 3
+    assert len(stand_in.requests) == 1
+    bo.ask("back")
+    assert stand_in.last.messages == [("user", "running"), ("model", "Once upon"), ("user", "back")]
+
+
+def test_a_message_that_slips_in_as_its_sender_is_disabled_is_not_answered(app, bo, stand_in):
+    stand_in.will(go_on := Event(), "done")
+    bo.send("running")
+    bo.send("slipped in")
+
+    change_all(app, User, disabled=True)
+    go_on.set()
+
+    eventually(lambda: statuses(app) == ["done", "stopped"])
+    assert len(stand_in.requests) == 1
+
+
+def statuses(app):
+    with app.app_context():
+        return db.session.scalars(select(Turn.status).order_by(Turn.id)).all()
 
 
 def test_the_list_of_people_comes_a_page_at_a_time(app, ada):
