@@ -17,6 +17,7 @@ from errors import UserError
 from models import User
 from transfer import notes_and_settings
 from transfer.archive import DAMAGE, Member, Unpacker, folder_members, packing
+from transfer.imported_prompts import ImportedPrompts
 from transfer.readers import READERS, own, takeout, takeout_html
 from transfer.records import Records
 from transfer.report import ImportAborted, Report, Skip
@@ -42,7 +43,9 @@ def run_import(user: User, source: Member | Path, report: Report, progress: Prog
         run.read_all(members, progress, depth=0, alone=isinstance(source, Member))
     except ImportAborted as aborted:
         report.fail(source.name, aborted)
-    if not (report.problems or report.chats or own.APP in report.apps or Skip.EMPTY in report.skipped):
+    # Our own export may rightly hold settings and notes alone.
+    is_sound_account = own.APP in report.apps and Skip.DAMAGED not in report.skipped
+    if not (report.problems or report.chats or is_sound_account):
         report.fail(source.name, _nothing_found(report))
     progress(1)
 
@@ -102,14 +105,16 @@ class _File:
             raise UserError(_("It is empty. Download the export again."))
         with closing(takeout.Log()) as log:
             # A log is gone through twice: to gather its chats, and to store them.
-            pieces = self.member.text(lambda share: self.progress(share / 2 if log.spool.count else share))
+            pieces = self.member.text(lambda share: self.progress(share / 2 if log.kept else share))
             if opening == "<":
                 for card in takeout_html.cards(pieces):
                     with self._record(takeout.APP):
                         log.add(takeout_html.activity(card, self.run.user.zone))
             elif opening in {"[", "{", ""}:
                 self._read_json(Records(pieces), log)
-            self._read_log(log)
+            if log.kept:
+                self._read_log(log)
+            self.run.report.skip(Skip.NOT_A_PROMPT, log.others)
 
     def _read_json(self, records: Records, log: takeout.Log) -> None:
         unknown: list[Skip] = []
@@ -123,7 +128,8 @@ class _File:
 
     def _read_record(self, record: dict[str, Any], log: takeout.Log) -> bool:
         if reader := next((reader for reader in READERS if reader.recognises(record)), None):
-            self._store(reader.APP, partial(reader.read, record))
+            if parsed := self._parse(reader.APP, partial(reader.read, record)):
+                self.run.writer.add(parsed)
         elif takeout.recognises(record):
             with self._record(takeout.APP):
                 log.add(takeout.activity(record))
@@ -137,22 +143,27 @@ class _File:
         return True
 
     def _read_log(self, log: takeout.Log) -> None:
+        # The same archive may have held these prompts already, as JSON or as a web page.
+        self.run.writer.flush()
+        imported = ImportedPrompts(self.run.user)
         for name, prompts in log.chats():
-            self._store(takeout.APP, partial(takeout.read, name, prompts))
-            self.progress(0.5 + log.taken / log.spool.count / 2)
-        self.run.report.skip(Skip.NOT_A_PROMPT, log.others)
+            if parsed := self._parse(takeout.APP, partial(takeout.read, name, prompts)):
+                for part in imported.place(parsed):
+                    self.run.writer.add(part)
+            self.progress(0.5 + log.taken / log.kept / 2)
         self.run.report.grouped_by_time |= log.guessed
 
-    def _store(self, app: str, read: Callable[[], ParsedChat]) -> None:
+    def _parse(self, app: str, read: Callable[[], ParsedChat]) -> ParsedChat | None:
         parsed = None
         with self._record(app):
             parsed = read()
         if parsed:
+            self.run.report.skip(Skip.MEDIA, parsed.media)
             if parsed.titled_by_file:
                 parsed.chat.title = self.member.name.removesuffix(".json")
             if app == own.APP:
                 parsed.fetch = self._attachment
-            self.run.writer.add(parsed)
+        return parsed
 
     @contextmanager
     def _record(self, app: str) -> Iterator[None]:
@@ -206,11 +217,16 @@ def _nothing_found(report: Report) -> UserError:
             _("It holds no Gemini prompts. In Google Takeout, choose My Activity, then Gemini Apps.")
         )
     if report.apps:
-        return UserError(_("None of its chats could be read. Download the export again."))
+        return UserError(
+            _(
+                "Nothing was imported, because none of its chats has a message that can be read. "
+                "Download the export again."
+            )
+        )
     return UserError(
         _(
-            "It holds no chats from ChatGPT, Claude, Gemini, AI Studio, Open WebUI, LibreChat or "
-            "Forget-me-not. From Claude, bring the conversations zip, not the list of links. "
+            "It holds no chats from ChatGPT, Claude, DeepSeek, Gemini, AI Studio, Open WebUI, LibreChat "
+            "or Forget-me-not. From Claude, bring the conversations zip, not the list of links. "
             "In Google Takeout, choose My Activity, then Gemini Apps."
         )
     )

@@ -29,5 +29,13 @@ class Spool(Generic[T]):
         for name, group in groupby(rows, key=lambda row: row[0]):
             yield name, (pickle.loads(row[1]) for row in group)
 
+    def take(self, groups: tuple[str, str], start: float, end: float) -> list[T]:
+        """Remove and return two groups' entries from the place `start` up to, but without, `end`."""
+        within, values = "name IN (?, ?) AND place >= ? AND place < ?", (*groups, start, end)
+        rows = self._store.execute(f"SELECT entry FROM entries WHERE {within} ORDER BY place", values)
+        entries = [pickle.loads(row[0]) for row in rows]
+        self._store.execute(f"DELETE FROM entries WHERE {within}", values)
+        return entries
+
     def close(self) -> None:
         self._store.close()

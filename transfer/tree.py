@@ -2,7 +2,6 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from enum import Enum, auto
@@ -12,6 +11,8 @@ from chat.titles import automatic_title
 from config import MESSAGE_CHARACTERS
 from database import now
 from models import Status
+from transfer.artifacts import Artifacts, Part, write_out
+from transfer.markdown import paragraphs
 from transfer.schema import (
     CHAT_BYTES,
     AttachmentRecord,
@@ -44,6 +45,12 @@ class Message:
     model: str | None = None
     #: The name and the text of each attached document.
     documents: tuple[tuple[str, str], ...] = ()
+    #: In place of `text`, where that depends on the artifacts that earlier messages wrote.
+    parts: tuple[Part, ...] = ()
+    #: How many of its reasoning and tool blocks were left out.
+    hidden: int = 0
+    #: How many of its pictures, files and widgets were left out.
+    media: int = 0
 
 
 def moment(value: Any) -> datetime | None:
@@ -56,10 +63,6 @@ def moment(value: Any) -> datetime | None:
         return plausible(datetime.fromtimestamp(seconds / 1000 if seconds > 1e11 else seconds, UTC))
     except (ValueError, TypeError, OverflowError, OSError):
         return None
-
-
-def paragraphs(texts: Iterable[str | None]) -> str:
-    return "\n\n".join(text for text in texts if text and not text.isspace())
 
 
 def in_listed_order(messages: list[Message], children: dict[str, list[str] | None]) -> list[Message]:
@@ -75,6 +78,10 @@ def in_listed_order(messages: list[Message], children: dict[str, list[str] | Non
         return listed[message.id][1] if message.id in listed else 0, time
 
     return sorted(messages, key=place)
+
+
+def _key(question: str, answer: str | None) -> str:
+    return FOREIGN_KEY + digest(question) + ("" if answer is None else f".{digest(answer)}")
 
 
 def unanswered_key(key: str) -> str:
@@ -113,7 +120,11 @@ def assemble(
         current=pairing.current,
     )
     return ParsedChat(
-        chat, pairing.files.get, hidden=sum(message.role is Role.HIDDEN for message in messages)
+        chat,
+        pairing.files.get,
+        hidden=sum(1 if message.role is Role.HIDDEN else message.hidden for message in messages),
+        media=sum(message.media for message in messages),
+        other_keys=pairing.other_keys,
     )
 
 
@@ -135,6 +146,7 @@ class _Pairing:
         self.turns: list[TurnRecord] = []
         self.current: str | None = None
         self.files: dict[str, bytes] = {}
+        self.other_keys: dict[str, list[str]] = {}
         self._time = began
         self._characters = 0
         self._children, shown_as = _dialogue(messages)
@@ -181,7 +193,7 @@ class _Pairing:
             return draft.parent
         self._time = question.time or (answers[0].time if answers else None) or self._time
         turn = TurnRecord(
-            key=FOREIGN_KEY + digest(question.id) + (f".{digest(draft.version)}" if answers else ""),
+            key=_key(question.id, draft.version if answers else None),
             parent=draft.parent,
             question=asked,
             answer=paragraphs(answer.text for answer in answers),
@@ -192,10 +204,12 @@ class _Pairing:
         )
         self._spend(len(turn.question) + len(turn.answer) + sum(len(text) for _, text in question.documents))
         self.turns.append(turn)
+        if len(answers) > 1:
+            self.other_keys[turn.key] = [_key(question.id, answer.id) for answer in answers[1:]]
         return turn.key
 
     def _copy(self, answers: list[Message]) -> list[Message]:
-        self._spend(8 * len(answers))
+        self._spend(100 * len(answers))
         return answers.copy()
 
     def _keep(self, name: str, text: str) -> AttachmentRecord:
@@ -223,18 +237,25 @@ def _dialogue(
     below = _links(messages)
     children: dict[str | None, list[Message]] = defaultdict(list)
     shown_as: dict[str | None, str | None] = {}
+    written = 0
     # What the roots do not reach is in a loop, which is cut at its first message.
     for start in [*below[None], *messages]:
-        pending: list[tuple[Message, str | None]] = [(start, None)]
+        pending: list[tuple[Message, str | None, Artifacts]] = [(start, None, {})]
         while pending:
-            message, above = pending.pop()
+            message, above, artifacts = pending.pop()
             if message.id in shown_as:
                 continue
+            if message.parts:
+                message.text, artifacts = write_out(message.parts, artifacts)
+                # Each small edit repeats its whole artifact.
+                written += len(message.text) + len(artifacts)
+                if written > CHAT_BYTES:
+                    raise TooLarge
             if _is_shown(message):
                 children[above].append(message)
                 above = message.id
             shown_as[message.id] = above
-            pending += [(child, above) for child in reversed(below[message.id])]
+            pending += [(child, above, artifacts) for child in reversed(below[message.id])]
     return children, shown_as
 
 

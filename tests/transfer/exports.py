@@ -36,6 +36,32 @@ def claude(name, *messages):
     return {"uuid": name, "name": name, "created_at": "2025-03-01T08:00:00Z", "chat_messages": listed}
 
 
+def tool_use(name, **given):
+    return {"type": "tool_use", "name": name, "input": given}
+
+
+def deepseek(name, *messages):
+    """Each message is its parent's number, then its fragments. They are numbered from 1."""
+    mapping = {"root": {"id": "root", "parent": None, "children": [], "message": None}}
+    for number, (parent, *fragments) in enumerate(messages, 1):
+        listed = [
+            {"type": each[0], "content": each[1]} if type(each) is tuple else each for each in fragments
+        ]
+        time = f"2026-03-01T09:{number:02}:00.000000+08:00"
+        message = {"files": [], "model": "deepseek-chat", "inserted_at": time, "fragments": listed}
+        above = str(parent or "root")
+        mapping[str(number)] = {"id": str(number), "parent": above, "children": [], "message": message}
+        mapping[above]["children"].append(str(number))
+    time = "2026-03-01T09:00:00.000000+08:00"
+    return {"id": name, "title": name, "inserted_at": time, "updated_at": time, "mapping": mapping}
+
+
+def canvas(title, time, *drafts):
+    return activity(f"Created Gemini Canvas titled {title}", time) | {
+        "subtitles": [{"name": d} for d in drafts]
+    }
+
+
 def ai_studio(*chunks, **more):
     roles = cycle(["user", "model"])
     listed = [{"role": next(roles), "text": each} if isinstance(each, str) else each for each in chunks]

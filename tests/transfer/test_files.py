@@ -1,6 +1,7 @@
 """However an export is packed it is read, and however it is broken the report says so."""
 
 import gzip
+import io
 import json
 import zipfile
 
@@ -9,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from database import whole_characters
+from tests.servers import eventually
 from tests.transfer.exports import activity, activity_page, card, chatgpt, encoded, tarred, zipped
 from transfer import archive, records, writer
 from transfer.records import Records
@@ -36,6 +38,8 @@ PACKINGS = {
     "one a line": encoded(TEA) + b"\n" + encoded(RAIN),
     "byte order mark": BOTH.encode("utf-8-sig"),
     "utf-16": BOTH.encode("utf-16"),
+    "from PowerShell": (json.dumps([TEA, RAIN], indent=1).replace("\n", "\r\n") + "\r\n").encode("utf-16"),
+    "utf-16, big end first": ("\ufeff" + BOTH).encode("utf-16-be"),
 }
 NEWER = {"format": "forgetmenot.chat", "version": 2}
 BAD_FILES = {
@@ -56,7 +60,9 @@ BAD_FILES = {
     "a cut page": (activity_page(*[card("Prompted a", "1.5.2025 10:00")] * 3)[:-200], "cut short"),
     "damaged JSON": (b'[{"mapping": oops}]', "JSON is damaged"),
     "another encoding": (BOTH.encode("gbk"), "not UTF-8"),
-    "only damaged chats": (encoded([{"chat_messages": 7}]), "None of its chats"),
+    "only damaged chats": (encoded([{"chat_messages": 7}]), "Nothing was imported"),
+    "only empty chats": (encoded([chatgpt("Nothing")]), "Nothing was imported"),
+    "a damaged chat of ours": (encoded(NEWER | {"version": 1}), "Nothing was imported"),
     "a newer format": (encoded(NEWER), "newer release"),
     "deep nesting": (b"[" * 5_000_000, "nested more than"),
     "deep packing": (zipped({"a.zip": zipped({"b.zip": zipped({"c.zip": zipped(SPLIT)})})}), "more than 3"),
@@ -87,6 +93,19 @@ def test_a_bad_file_is_refused_by_its_cause_and_leaves_nothing(bring, stored):
         (problem,) = bring(content).problems
         assert cause in problem, kind
     assert stored() == {}
+
+
+def test_a_file_that_yields_nothing_fails_the_command_and_says_so_on_the_page(ada, cli, tmp_path):
+    unreadable = encoded([{"title": "Odd", "mapping": {"1": {"message": {"words": "Hello"}}}}])
+    (tmp_path / "odd.json").write_bytes(unreadable)
+
+    result = cli("import", "odd.json", "--user", "ada")
+    ada.post("/import", data={"file": (io.BytesIO(unreadable), "odd.json")})
+
+    assert result.exit_code == 1
+    assert "odd.json: Nothing was imported" in result.stderr
+    alert = eventually(lambda: ada.open("/transfer").html.select_one("#latest-import [role=alert]"))
+    assert "odd.json: Nothing was imported" in alert.text
 
 
 def test_a_cut_export_says_what_was_imported_and_the_whole_one_finishes_it(cli, add_user, tmp_path):

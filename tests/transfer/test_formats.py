@@ -18,9 +18,10 @@ from tests.transfer.exports import (
     chatgpt,
     chatgpt_tree,
     claude,
+    deepseek,
     node,
 )
-from transfer.readers.chatgpt import without_citations
+from transfer.readers import chatgpt_markup
 from transfer.readers.local_dates import read_date
 
 
@@ -77,13 +78,14 @@ def test_chatgpt_leaves_out_hidden_tool_and_reasoning_records(bring, stored):
     )
 
     assert stored() == {"Rain": [("Weather?", "Let me look.\n\nIt rains.")]}
-    assert report.skipped == {"hidden": 6}
+    assert report.skipped == {"hidden": 6, "media": 1}
 
 
 @pytest.mark.parametrize(
     ("text", "clean"),
     [
         ("Yes【3†source】.", "Yes."),
+        ("Yes. :contentReference[oaicite:0]{index=0}", "Yes."),
         ("【注意】路滑", "【注意】路滑"),
         ("Yes.\ue200cite\ue202turn0search1\ue202turn0news2\ue201", "Yes."),
         ('Visit \ue200entity\ue202["city", "Oslo", 0]\ue201 soon', "Visit Oslo soon"),
@@ -92,7 +94,7 @@ def test_chatgpt_leaves_out_hidden_tool_and_reasoning_records(bring, stored):
     ],
 )
 def test_citation_markers_go_and_the_sentence_stays(text, clean):
-    assert without_citations(text) == clean
+    assert chatgpt_markup.clean(text) == clean
 
 
 def test_loops_missing_parents_and_a_missing_current_node_lose_no_text(bring, stored):
@@ -144,7 +146,7 @@ def test_claude_prefers_text_blocks_and_opens_the_newest_branch(bring, stored):
     )
 
     assert stored() == {"Cats": [("A name?", "Crumb.")]}
-    assert (report.new_turns, report.skipped) == (2, {"empty": 2})
+    assert (report.new_turns, report.skipped) == (2, {"empty": 2, "hidden": 2})
 
 
 def test_the_text_of_a_claude_attachment_stays_with_its_question(ada, bring, stand_in):
@@ -157,6 +159,29 @@ def test_the_text_of_a_claude_attachment_stays_with_its_question(ada, bring, sta
     assert report.attachments == 1
     assert "lease.pdf" in ada.open().turns[0].text
     assert "The rent is 900 kroner. 租金" in stand_in.last.messages[0][1]
+
+
+@pytest.mark.both_databases
+def test_deepseek_keeps_its_branches_and_counts_reasoning_searches_and_files(app, bring, stored):
+    attached = {"type": "FILE", "files": [{"file_id": "f", "file_name": "tea.pdf"}]}
+    searched = {"type": "SEARCH", "results": [{"url": "https://example.com", "title": "Tea"}]}
+    chat = deepseek(
+        "泡茶",
+        (None, attached, ("REQUEST", "绿茶用多少度的水？")),
+        (1, ("RESPONSE", "开水。")),
+        (1, ("THINK", "想一想"), searched, ("RESPONSE", "八十度左右[citation:1][reference:2]。")),
+        (3, ("REQUEST", "[citation:1] 是什么？")),
+        (4,),
+    )
+
+    report = bring([chat])
+
+    assert stored() == {"泡茶": [("绿茶用多少度的水？", "八十度左右。"), ("[citation:1] 是什么？", "")]}
+    assert (report.apps, report.new_turns, report.skipped) == (["DeepSeek"], 3, {"hidden": 2, "media": 1})
+    assert bring([chat]).known_turns == 3
+    with app.app_context():
+        first = db.session.scalar(select(Turn).order_by(Turn.id))
+        assert (first.model, first.created_at) == ("deepseek-chat", datetime(2026, 3, 1, 1, 1, tzinfo=UTC))
 
 
 def test_ai_studio_is_titled_by_its_file_and_drops_thoughts_and_repeated_parts(app, bring, stored):
@@ -173,7 +198,7 @@ def test_ai_studio_is_titled_by_its_file_and_drops_thoughts_and_repeated_parts(a
     report = bring(prompt, name="Sums")
 
     assert stored() == {"Sums": [("2+2?", "It is 4.\n\nSurely.")]}
-    assert report.skipped == {"hidden": 2}
+    assert report.skipped == {"hidden": 2, "media": 1}
     assert bring(prompt, name="Sums (1)").known_chats == 1
     with app.app_context():
         assert db.session.scalar(select(Chat.instructions)) == "Be brief."

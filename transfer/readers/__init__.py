@@ -2,7 +2,7 @@
 
 from typing import Any, Protocol
 
-from transfer.readers import ai_studio, chatgpt, claude, librechat, open_webui, own
+from transfer.readers import ai_studio, chatgpt, claude, deepseek, librechat, open_webui, own
 from transfer.schema import ParsedChat
 
 
@@ -16,4 +16,5 @@ class Reader(Protocol):
     def read(self, record: dict[str, Any]) -> ParsedChat: ...
 
 
-READERS: tuple[Reader, ...] = (own, chatgpt, claude, ai_studio, open_webui, librechat)
+# DeepSeek's records would pass for ChatGPT's, so it is asked first.
+READERS: tuple[Reader, ...] = (own, deepseek, chatgpt, claude, ai_studio, open_webui, librechat)

@@ -3,12 +3,22 @@
 from itertools import groupby
 from typing import Any
 
+from transfer.markdown import paragraphs
 from transfer.schema import ParsedChat, digest
-from transfer.tree import Message, Role, assemble, moment, paragraphs
+from transfer.tree import Message, Role, assemble, moment
 
 APP = "Google AI Studio"
 
 _ROLES = {"user": Role.USER, "model": Role.ASSISTANT}
+_MEDIA = {
+    "driveDocument",
+    "driveImage",
+    "driveAudio",
+    "driveVideo",
+    "youtubeVideo",
+    "inlineImage",
+    "inlineFile",
+}
 
 
 def recognises(record: dict[str, Any]) -> bool:
@@ -39,6 +49,7 @@ def read(record: dict[str, Any]) -> ParsedChat:
         instructions=_text(record.get("systemInstruction") or {}),
     )
     parsed.hidden = len(chunks) - len(dialogue)
+    parsed.media = sum(not _MEDIA.isdisjoint(chunk) for chunk in chunks)
     parsed.titled_by_file = not title
     return parsed
 

@@ -4,16 +4,21 @@ import json
 import re
 from typing import Any
 
+from transfer.artifacts import Artifact, Edit, Part, Write
+from transfer.markdown import paragraphs
+from transfer.readers import chatgpt_markup
 from transfer.schema import ParsedChat
-from transfer.tree import Message, Role, assemble, in_listed_order, moment, paragraphs
+from transfer.tree import Message, Role, assemble, in_listed_order, moment
 
 APP = "ChatGPT"
 
 _ROLES = {"user": Role.USER, "assistant": Role.ASSISTANT}
-# The dagger tells a citation from Chinese text in the same brackets.
-_CITATION = re.compile(r"【[^【】†\n]{1,40}†[^【】\n]*】")
-_SPAN = re.compile("\ue200([^\ue200\ue201]*)\ue201")
-_MARKER = re.compile("\ue200[a-z_]*(?:\ue202[a-z0-9]*)*|[\ue201-\ue206]")
+_SPOKEN = {"text", "multimodal_text"}
+# An update can only name the canvas that was written last.
+_CANVAS = "canvas"
+_WHOLE_TEXT = re.compile(r"(?:\(\?[ms]+\))?\^?(?:\.|\[\\s\\S\])[*+]\$?")
+_PLAIN_TEXT = re.compile(r"(?:[^\\^$*+?{}\[\]|()]|\\[\Wn])++")
+_ESCAPE = re.compile(r"\\([\Wn])")
 
 
 def recognises(record: dict[str, Any]) -> bool:
@@ -41,40 +46,83 @@ def read(record: dict[str, Any]) -> ParsedChat:
 
 
 def _message(name: str, node: dict[str, Any]) -> Message:
-    message = node.get("message")
-    if not message:
+    record = node.get("message")
+    if not record:
         return Message(name, node.get("parent"), Role.ASSISTANT)
-    content, metadata = message.get("content") or {}, message.get("metadata") or {}
-    role = _ROLES.get((message.get("author") or {}).get("role", ""))
-    if (
+    content, metadata = record.get("content") or {}, record.get("metadata") or {}
+    role = _ROLES.get((record.get("author") or {}).get("role", ""))
+    time = moment(record.get("create_time"))
+    message = Message(name, node.get("parent"), Role.ASSISTANT, time=time, model=metadata.get("model_slug"))
+    message.media = _media(content, metadata)
+
+    if report := _research_report(metadata):
+        role, content = Role.ASSISTANT, report
+    elif canvas := _canvas(record.get("recipient"), content):
+        message.parts = canvas
+        return message
+    elif (
         role is None
-        or content.get("content_type", "text") not in {"text", "multimodal_text"}
+        or content.get("content_type", "text") not in _SPOKEN
         or metadata.get("is_visually_hidden_from_conversation")
-        or message.get("recipient") not in {None, "all"}
-        or message.get("channel") == "analysis"
+        or record.get("recipient") not in {None, "all"}
+        or record.get("channel") == "analysis"
     ):
-        return Message(name, node.get("parent"), Role.HIDDEN)
-    parts = content.get("parts") or [content.get("text")]
-    text = paragraphs(part.get("text") if isinstance(part, dict) else part for part in parts)
+        return Message(name, node.get("parent"), Role.HIDDEN, media=message.media)
+
+    message.role, message.text = role, _text(content)
     if role is Role.ASSISTANT:
-        text = without_citations(text)
-    time = moment(message.get("create_time"))
-    return Message(name, node.get("parent"), role, text, time, metadata.get("model_slug"))
+        message.media += chatgpt_markup.widgets_left_out(message.text)
+        message.text = chatgpt_markup.clean(message.text)
+    return message
 
 
-def without_citations(text: str) -> str:
-    return _MARKER.sub("", _SPAN.sub(_words_of, _CITATION.sub("", text)))
+def _text(content: dict[str, Any]) -> str:
+    parts = content.get("parts") or [content.get("text")]
+    return paragraphs(part.get("text") if isinstance(part, dict) else part for part in parts)
 
 
-def _words_of(span: re.Match[str]) -> str:
-    """What a marked span adds to its sentence: a name or a link's label, but nothing for a citation."""
-    kind, _, rest = str(span[1]).partition("\ue202")
-    label, _, address = rest.partition("\ue202")
-    if kind.endswith("entity"):
-        try:
-            return str(json.loads(label)[1])
-        except (ValueError, LookupError, TypeError, RecursionError):
-            return label
-    if kind in {"url", "link", "link_title", "video"}:
-        return f"[{label}]({address})" if address.startswith(("https://", "http://")) else label
-    return ""
+def _media(content: dict[str, Any], metadata: dict[str, Any]) -> int:
+    """How many pictures and files a message has. An uploaded picture is listed in both places."""
+    pictures = sum(isinstance(part, dict) and "asset_pointer" in part for part in content.get("parts") or [])
+    return max(pictures, len(metadata.get("attachments") or []))
+
+
+def _research_report(metadata: dict[str, Any]) -> dict[str, Any] | None:
+    """Deep research keeps its report in the state of a tool's widget."""
+    match _parsed((metadata.get("chatgpt_sdk") or {}).get("widget_state")):
+        case {"report_message": {"content": dict(content)}}:
+            return content
+    return None
+
+
+def _canvas(recipient: object, content: dict[str, Any]) -> tuple[Part, ...]:
+    """What a message wrote on the canvas, if it is a call to that tool."""
+    if not str(recipient).startswith("canmore."):
+        return ()
+    match _parsed(_text(content)):
+        case {"content": str(text)} as made:
+            family, _, language = str(made.get("type")).partition("/")
+            canvas = Artifact(text, made.get("name"), language if family == "code" else None)
+            return (Write(_CANVAS, canvas, is_new=True),)
+        case {"updates": list(updates)}:
+            return tuple(
+                _update(each.get("pattern") or "", each.get("replacement") or "") for each in updates
+            )
+    return ()
+
+
+def _update(pattern: str, replacement: str) -> Part:
+    """A file's pattern is never run, since it could take for ever. Most match all, or plain text."""
+    if _WHOLE_TEXT.fullmatch(pattern):
+        return Write(_CANVAS, Artifact(replacement))
+    if _PLAIN_TEXT.fullmatch(pattern):
+        return Edit(_CANVAS, _ESCAPE.sub(lambda found: found[1].replace("n", "\n"), pattern), replacement)
+    return Edit(_CANVAS, None, replacement)
+
+
+def _parsed(value: object) -> object:
+    """JSON that may be held as text. A tool call that was cut short gives None."""
+    try:
+        return json.loads(value, strict=False) if isinstance(value, str) else value
+    except ValueError:
+        return None

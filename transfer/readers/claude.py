@@ -1,15 +1,35 @@
 """Claude: a list of messages, which in newer exports name their parents."""
 
+import re
+from pathlib import PurePosixPath
 from typing import Any
 
+from transfer.artifacts import Artifact, Edit, Part, Write
+from transfer.markdown import Markup, attributes, paragraphs
 from transfer.schema import ParsedChat
-from transfer.tree import Message, Role, assemble, moment, paragraphs
+from transfer.tree import Message, Role, assemble, moment
 
 APP = "Claude"
 
 _ROLES = {"human": Role.USER, "user": Role.USER, "assistant": Role.ASSISTANT}
-# What `text` says in place of a tool call.
-_PLACEHOLDER = "```\nThis block is not supported on your current device yet.\n```"
+_SPOKEN = {"text", "voice_note"}
+_NOT_SPOKEN = {"thinking", "tool_use", "tool_result"}
+_LANGUAGES = {
+    "application/vnd.ant.code": "",
+    "application/vnd.ant.mermaid": "mermaid",
+    "application/vnd.ant.react": "jsx",
+    "image/svg+xml": "svg",
+    "text/html": "html",
+}
+_MARKUP = Markup(
+    # What stands in for a tool call on a device that cannot show it.
+    r"\n?```\s*(?:This block is not supported on your current device yet"
+    r"|Viewing artifacts created via the Analysis Tool[^`\n]*supported on mobile)\.\s*```"
+    r"|<ant[Tt]hinking>(?s:.*?)(?:</ant[Tt]hinking>\s*|\Z)"
+    r"|<ant[Aa]rtifact\b(?P<attributes>(?:\"[^\"\n]*+\"|[^<>\"])*+)>(?P<text>(?s:.*?))(?:</ant[Aa]rtifact>|\Z)"
+    # A citation's tags go, and the words between them stay.
+    r"|</?antml:cite\b[^<>]*>"
+)
 
 
 def recognises(record: dict[str, Any]) -> bool:
@@ -19,20 +39,7 @@ def recognises(record: dict[str, Any]) -> bool:
 def read(record: dict[str, Any]) -> ParsedChat:
     messages: list[Message] = []
     for place, message in enumerate(record.get("chat_messages") or []):
-        messages.append(
-            Message(
-                id=message.get("uuid") or str(place),
-                parent=message.get("parent_message_uuid") or (messages[-1].id if messages else None),
-                role=_ROLES.get(message.get("sender"), Role.HIDDEN),
-                text=_text(message),
-                time=moment(message.get("created_at")),
-                documents=tuple(
-                    (attachment.get("file_name") or "pasted.txt", attachment["extracted_content"])
-                    for attachment in message.get("attachments") or []
-                    if attachment.get("extracted_content")
-                ),
-            )
-        )
+        messages.append(_message(message, place, messages[-1].id if messages else None))
     return assemble(
         "claude",
         record.get("uuid"),
@@ -45,12 +52,83 @@ def read(record: dict[str, Any]) -> ParsedChat:
     )
 
 
-def _text(message: dict[str, Any]) -> str:
-    blocks = message.get("content") or []
+def _message(record: dict[str, Any], place: int, previous: str | None) -> Message:
+    documents = tuple(
+        (attachment.get("file_name") or "pasted.txt", attachment["extracted_content"])
+        for attachment in record.get("attachments") or []
+        if attachment.get("extracted_content")
+    )
+    kept = {name for name, _ in documents}
+    message = Message(
+        id=record.get("uuid") or str(place),
+        parent=record.get("parent_message_uuid") or previous,
+        role=_ROLES.get(record.get("sender", ""), Role.HIDDEN),
+        time=moment(record.get("created_at")),
+        documents=documents,
+        media=sum(file.get("file_name") not in kept for file in record.get("files") or []),
+    )
+    parts: list[Part] = []
+    for block in _blocks(record):
+        if block.get("type") in _SPOKEN:
+            text = block.get("text") or ""
+            parts.append(text if message.role is Role.USER else _clean(text))
+        elif block.get("type") == "tool_use" and (written := _written(block)):
+            parts += written
+        else:
+            message.hidden += 1
+    message.parts = tuple(parts)
+    return message
+
+
+def _blocks(record: dict[str, Any]) -> list[dict[str, Any]]:
+    blocks = record.get("content") or []
     if isinstance(blocks, str):
-        return blocks
-    text = paragraphs(block.get("text") for block in blocks if block.get("type") in {"text", "voice_note"})
+        return [{"type": "text", "text": blocks}]
     # Beside reasoning or tool blocks, `text` repeats them.
-    if text or any(block.get("type") in {"thinking", "tool_use", "tool_result"} for block in blocks):
-        return text
-    return paragraphs([message.get("text")]).replace(_PLACEHOLDER, "")
+    if any(block.get("type") in _NOT_SPOKEN or block.get("text") for block in blocks):
+        return list(blocks)
+    return [*blocks, {"type": "text", "text": record.get("text")}]
+
+
+def _clean(text: str) -> str:
+    def replacement(found: re.Match[str]) -> str:
+        if found["text"] is None:
+            return ""
+        written = _artifact(attributes(found["attributes"]), found["text"]).markdown()
+        # A fence must have its lines to itself.
+        starts_line = found.start() == 0 or text[found.start() - 1] == "\n"
+        ends_line = text[found.end() : found.end() + 1] in {"", "\n"}
+        return ("" if starts_line else "\n\n") + written + ("" if ends_line else "\n\n")
+
+    cleaned = _MARKUP.replace(text, replacement)
+    return cleaned if cleaned == text else cleaned.strip()
+
+
+def _written(call: dict[str, Any]) -> list[Part]:
+    """What a tool call wrote for the user to read, if anything."""
+    match call.get("name"), call.get("input"):
+        case "artifacts", {"command": "update", "new_str": str(new)} as given:
+            return [Edit(str(given.get("id")), given.get("old_str") or "", new)]
+        case "artifacts", {"content": str(text)} as given:
+            return [Write(str(given.get("id")), _artifact(given, text))]
+        case "create_file", {"path": str(path), "file_text": str(text)}:
+            file = PurePosixPath(path)
+            return [Write(path, Artifact(text, file.name, None if file.suffix == ".md" else file.suffix[1:]))]
+        case "str_replace", {"path": str(path), "old_str": str(old)} as given:
+            return [Edit(path, old, given.get("new_str") or "")]
+        case "message_compose_v1", {"variants": list(drafts)}:
+            return [paragraphs(map(_draft, drafts))]
+    return []
+
+
+def _artifact(described: dict[str, Any], text: str) -> Artifact:
+    language = _LANGUAGES.get(described.get("type", ""))
+    if described.get("type") != "text/markdown":
+        language = described.get("language") or language
+    return Artifact(text, described.get("title"), language)
+
+
+def _draft(draft: object) -> str:
+    if not isinstance(draft, dict):
+        return str(draft)
+    return Artifact(draft.get("body") or "", draft.get("subject") or draft.get("label")).markdown()

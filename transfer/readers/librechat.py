@@ -4,14 +4,18 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from transfer.artifacts import Artifact
+from transfer.markdown import attributes, paragraphs
 from transfer.schema import ParsedChat
-from transfer.tree import Message, Role, assemble, moment, paragraphs
+from transfer.tree import Message, Role, assemble, moment
 
 APP = "LibreChat"
 
 _THINKING = re.compile(r"\A\s*:::thinking.*?:::\s*", re.DOTALL)
 # Models write these marks as characters, or spell out their escapes.
 _CITATION = re.compile(r"(?:\ue202|\\ue202)turn\d+[a-z]+\d+|[\ue200-\ue206]|\\ue20[0-6]")
+# What an artifact holds is fenced already.
+_ARTIFACT = re.compile(r"^:::artifact(\{.*\})[ \t]*\n((?s:.*?))(?:\n:::[ \t]*$|\Z)", re.MULTILINE)
 
 
 def recognises(record: dict[str, Any]) -> bool:
@@ -42,9 +46,10 @@ def _flatten(roots: list[dict[str, Any]]) -> Iterator[Message]:
         if role is Role.ASSISTANT:
             # A failed reply's text is the error, not something that the model said.
             role = Role.HIDDEN if node.get("error") else role
-            text = _CITATION.sub("", _THINKING.sub("", text))
+            text = _ARTIFACT.sub(_artifact, _CITATION.sub("", _THINKING.sub("", text)))
         parent = above or node.get("parentMessageId")
-        yield Message(name, parent, role, text, moment(node.get("createdAt")), node.get("model"))
+        time, files = moment(node.get("createdAt")), len(node.get("files") or [])
+        yield Message(name, parent, role, text, time, node.get("model"), media=files)
         pending += [(child, name) for child in reversed(node.get("children") or [])]
 
 
@@ -52,6 +57,10 @@ def _text(node: dict[str, Any]) -> str:
     texts = (part.get("text") for part in node.get("content") or [] if part and part.get("type") == "text")
     spoken = paragraphs(text.get("value") if isinstance(text, dict) else text for text in texts)
     return spoken or paragraphs([node.get("text")])
+
+
+def _artifact(found: re.Match[str]) -> str:
+    return Artifact(found[2], attributes(found[1]).get("title")).markdown()
 
 
 def _last_of_last(messages: list[Message]) -> str | None:

@@ -3,8 +3,9 @@
 import re
 from typing import Any
 
+from transfer.markdown import paragraphs
 from transfer.schema import ParsedChat
-from transfer.tree import Message, Role, assemble, in_listed_order, moment, paragraphs
+from transfer.tree import Message, Role, assemble, in_listed_order, moment
 
 APP = "Open WebUI"
 
@@ -53,7 +54,8 @@ def _message(name: str, node: dict[str, Any]) -> Message:
     if role is Role.ASSISTANT:
         spoken = (item for item in node.get("output") or [] if item.get("type") == "message")
         text = _EMBEDDED.sub("", text) or paragraphs(_text(item.get("content")) for item in spoken)
-    return Message(name, node.get("parentId"), role, text, moment(node.get("timestamp")), node.get("model"))
+    time, files = moment(node.get("timestamp")), len(node.get("files") or [])
+    return Message(name, node.get("parentId"), role, text, time, node.get("model"), media=files)
 
 
 def _text(content: str | list[Any] | None) -> str:

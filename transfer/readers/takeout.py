@@ -1,42 +1,59 @@
 """Google Takeout's Gemini Apps activity: a log of single prompts, newest first, among other events."""
 
 import re
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any
 
+from transfer.artifacts import Artifact
+from transfer.markdown import Markup, paragraphs
+from transfer.readers.takeout_wording import LearntWording, canvas_title, is_other_event, known_prompt
 from transfer.schema import ParsedChat, digest
 from transfer.spool import Spool
 from transfer.tree import Message, Role, assemble, moment
 
 APP = "Google Takeout"
+SOURCE = "gemini"
 
 #: Prompts with no link to their chat are taken for one chat while no more than this lies between them.
 PAUSE = timedelta(minutes=30)
+#: A canvas may be logged a moment before the prompt that asked for it.
+CANVAS_EARLY_SECONDS = 10
 
-_PROMPTED = re.compile(
-    r"(?:Prompted|Branched|Asked|Said|Submitted query|Pokyn|Hiciste la petición|Υποβλήθηκε το ερώτημα)"
-    r"(?::?\s|\Z)"
-    r"|(?:Eingegebener Prompt|Wysłano zapytanie|Has dicho|Prompt|Запрос|送信したメッセージ|已提示)\s?[:：]\s?"
-)
-_OTHER_EVENT = re.compile(r"(?:Used|Created|Gave feedback|Cleared|Selected|Uploaded|Visited|Searched for)\b")
-_LABEL = re.compile(r"[^:：\n]{1,30}[:：]\s?")
 _NON_CHARACTER = "\ufdd0"
 _CHAT_LINK = re.compile(r"gemini\.google\.com/(?:u/\d+/)?(?:app|gem/[\w-]+)/([\w-]+)")
+# An address that leads nowhere, where the app showed a picture, a canvas or a card.
+_PLACEHOLDER = Markup(r"\n*+^<?http://googleusercontent\.com/[\w\\]+/\d+>?[ \t]*$")
+# The log does not say whether a canvas is prose or code.
+_STARTS_AS_CODE = re.compile(
+    r"<[!?a-z]|[{\[]\s*[\"{]|//|/\*|#!|#include"
+    r"|(?:import|def|class|function|const|package|using) \S|from \S+ import"
+)
 
 
 @dataclass(slots=True)
 class Activity:
     product: str
-    #: The prompt, behind a word such as "Prompted" in the account's language.
+    #: The prompt, with words such as "Prompted" in the account's language.
     title: str
     time: datetime | None
     #: Text that may hold the chat's address.
     details: str
     #: The HTML of each version of the answer.
     answers: list[str]
+    #: Notices under a prompt, or the text of a canvas.
+    subtitles: list[str] = field(default_factory=list)
+    #: How many pictures and files were attached or made.
+    media: int = 0
+    #: The Markdown of each canvas that was made in answer.
+    canvases: list[str] = field(default_factory=list)
+
+    @property
+    def seconds(self) -> float:
+        return self.time.timestamp() if self.time else 0
 
 
 def recognises(record: dict[str, Any]) -> bool:
@@ -50,6 +67,8 @@ def activity(record: dict[str, Any]) -> Activity:
         time=moment(record.get("time")),
         details=f"{record.get('details')} {record.get('titleUrl')}",
         answers=[item["html"] for item in record.get("safeHtmlItem") or [] if item.get("html")],
+        subtitles=[item["name"] for item in record.get("subtitles") or [] if item.get("name")],
+        media=len(record.get("attachedFiles") or []) or int("imageFile" in record),
     )
 
 
@@ -57,49 +76,81 @@ class Log:
     """Collects a whole file's activity, since a chat's prompts may lie anywhere in it."""
 
     def __init__(self) -> None:
-        self.spool: Spool[Activity] = Spool()
-        #: How many entries `chats` has gone through, and how many were not prompts.
-        self.taken = self.others = 0
+        #: How many entries were kept, how many of those `chats` has gone through, and how many were not.
+        self.kept = self.taken = self.others = 0
         self.guessed = False
-        #: How the answered prompts begin, in a language whose word for "Prompted" is not known.
-        self._openings: Counter[str] = Counter()
+        self._entries: Spool[Activity] = Spool()
+        self._canvases: Spool[Activity] = Spool()
+        self._prompt_times: list[float] = []
+        self._wording = LearntWording()
+        self._knows_language = False
 
     def add(self, entry: Activity) -> None:
-        known = _PROMPTED.match(entry.title)
-        if not re.search("gemini|bard", entry.product, re.IGNORECASE) or _OTHER_EVENT.match(entry.title):
+        found = _CHAT_LINK.search(entry.details)
+        link = found[1] if found else ""
+        if not re.search("gemini|bard", entry.product, re.IGNORECASE):
             self.others += 1
-            return
-        if entry.answers and not known:
-            self._openings[_opening(entry.title)] += 1
-        link = _CHAT_LINK.search(entry.details)
-        self.spool.add(link[1] if link else "", entry.time.timestamp() if entry.time else 0, entry)
+        elif known_prompt(entry.title, entry.product) is not None:
+            self._knows_language = True
+            self._keep(link, entry, is_prompt=True)
+        elif canvas := _canvas(entry):
+            self._canvases.add(link, entry.seconds, canvas)
+            self.kept += 1
+        elif is_other_event(entry.title):
+            self.others += 1
+        else:
+            if entry.answers:
+                self._wording.learn(entry.title)
+            self._keep(link, entry, is_prompt=bool(entry.answers or link))
 
     def chats(self) -> Iterator[tuple[str, list[Activity]]]:
         """Each chat's name and prompts, oldest first."""
-        for link, entries in self.spool.groups():
-            prompts = self._prompts(entries)
+        self._prompt_times.sort()
+        for link, entries in self._entries.groups():
+            prompts = self._prompts(link, entries)
             if not link:
                 for run in _runs(prompts):
                     self.guessed = True
-                    yield digest(run[0].time and run[0].time.timestamp() // 1, *run[0].title.split()), run
+                    yield digest(run[0].time and run[0].seconds // 1, *run[0].title.split()), run
             elif chat := list(prompts):
                 yield link, chat
+        # A canvas with no prompt near it is a chat of its own.
+        for _, canvases in self._canvases.groups():
+            for canvas in canvases:
+                self.taken += 1
+                yield digest(canvas.seconds // 1, *canvas.canvases[0].split()[:10]), [canvas]
 
     def close(self) -> None:
-        self.spool.close()
+        self._entries.close()
+        self._canvases.close()
 
-    def _prompts(self, entries: Iterable[Activity]) -> Iterator[Activity]:
+    def _keep(self, link: str, entry: Activity, *, is_prompt: bool) -> None:
+        self._entries.add(link, entry.seconds, entry)
+        self.kept += 1
+        if is_prompt:
+            self._prompt_times.append(entry.seconds)
+
+    def _prompts(self, link: str, entries: Iterable[Activity]) -> Iterator[Activity]:
         for entry in entries:
             self.taken += 1
-            opening = _opening(entry.title)
-            if known := _PROMPTED.match(entry.title):
-                entry.title = entry.title[known.end() :]
-            elif not self._openings[opening]:
+            if (prompt := known_prompt(entry.title, entry.product)) is not None:
+                entry.title = prompt
+            elif entry.answers or self._wording.fits(entry.title) or (link and not self._knows_language):
+                entry.title = self._wording.prompt(entry.title)
+            else:
                 self.others += 1
                 continue
-            elif _LABEL.fullmatch(opening) and self._openings[opening] > max(1, self._openings.total() / 2):
-                entry.title = entry.title.removeprefix(opening)
+            if self._canvases.count and entry.time:
+                entry.canvases = self._take_canvases(link, entry.seconds)
             yield entry
+
+    def _take_canvases(self, link: str, asked: float) -> list[str]:
+        """Those made between a prompt and the next in any chat. As a rule they name no chat themselves."""
+        following = bisect_right(self._prompt_times, asked)
+        until = min([asked + PAUSE.total_seconds(), *self._prompt_times[following : following + 1]])
+        made = self._canvases.take(("", link), asked - CANVAS_EARLY_SECONDS, until - CANVAS_EARLY_SECONDS)
+        self.taken += len(made)
+        return [canvas for entry in made for canvas in entry.canvases]
 
 
 def read(name: str, prompts: list[Activity]) -> ParsedChat:
@@ -108,22 +159,39 @@ def read(name: str, prompts: list[Activity]) -> ParsedChat:
     last = None
     for prompt in prompts:
         # Time zones differ by quarters of an hour, so JSON and HTML exports agree on this much of the time.
-        mark = digest(prompt.time and int(prompt.time.timestamp()) % 900, *prompt.title.split())
+        mark = digest(prompt.time and int(prompt.seconds) % 900, *prompt.title.split())
         repeats[mark] += 1
         question = f"{mark} {repeats[mark]}"
-        messages.append(Message(question, last, Role.USER, prompt.title.strip(), prompt.time))
+        messages.append(
+            Message(question, last, Role.USER, prompt.title.strip(), prompt.time, media=prompt.media)
+        )
         last = question
-        for version, answer in enumerate(filter(None, map(_markdown, prompt.answers))):
+        *earlier, newest = [*filter(None, map(_markdown, prompt.answers))] or [""]
+        for version, answer in enumerate(filter(None, [*earlier, paragraphs([newest, *prompt.canvases])])):
             last = f"{question} {version}"
             messages.append(Message(last, question, Role.ASSISTANT, answer, prompt.time))
-    parsed = assemble("gemini", name, messages, current=last)
+    parsed = assemble(SOURCE, name, messages, current=last)
     parsed.from_log = True
     return parsed
 
 
-def _opening(title: str) -> str:
-    label = _LABEL.match(title)
-    return label[0] if label else "".join(title.split(maxsplit=1)[:1])[:30]
+def _canvas(entry: Activity) -> Activity | None:
+    """If an entry holds a canvas, that as the answer to an empty prompt."""
+    # A web page has the canvas in the lines after its title.
+    line, _, below = entry.title.partition("\n")
+    title = canvas_title(line)
+    if title is None or (entry.answers and title == line):
+        return None
+    drafts = dict.fromkeys(text.strip() for text in [below, *entry.subtitles] if text.strip())
+    texts = [Artifact(draft, title, _language(draft)).markdown() for draft in drafts]
+    texts += [Artifact(_markdown(answer), title).markdown() for answer in entry.answers]
+    return Activity(entry.product, "", entry.time, "", [], canvases=texts) if any(texts) else None
+
+
+def _language(canvas: str) -> str | None:
+    if not _STARTS_AS_CODE.match(canvas):
+        return None
+    return "html" if canvas.startswith("<") else ""
 
 
 def _runs(prompts: Iterable[Activity]) -> Iterator[list[Activity]]:
@@ -146,4 +214,6 @@ def _markdown(html: str) -> str:
         options = html_to_markdown.ConversionOptions(skip_images=True, br_in_tables=True, compact_tables=True)
     # The converter would double backslashes, and so break the LaTeX that answers hold as plain text.
     markdown = html_to_markdown.convert(html.replace("\\", _NON_CHARACTER), options).content or ""
+    if "//googleusercontent.com/" in markdown:
+        markdown = _PLACEHOLDER.replace(markdown)
     return markdown.replace(_NON_CHARACTER, "\\").strip()

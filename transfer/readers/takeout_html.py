@@ -19,6 +19,12 @@ _BLOCK = re.compile(r"<(?:p|h[1-6]|ul|ol|pre|table|blockquote|hr|/?div)[\s>/]")
 _TAG = re.compile(r"<[^<>]*>")
 # Between a prompt and its date: a line such as "Attached 2 files.", then a link to each.
 _LISTED_FILE = re.compile(r"\s*-\s+<a\s")
+_PICTURES = re.compile(r"^(\d{1,3}) generated (?:image|video)s?\.$")
+_NOTICE = re.compile(
+    rf"{_PICTURES.pattern}|^(?:Attached \d+ files?|Audio included)\.$| was used in this chat\.(?:$| *<a\s)"
+    # In any language, the line about a Gem or a notebook links to it under a label.
+    r"""|<a\s+href=["']https://(?:gemini\.google\.com/gems|notebooklm\.google\.com)[^<>]*>(?!http)"""
+)
 
 
 def cards(pieces: Iterable[str]) -> Iterator[str]:
@@ -55,18 +61,26 @@ def activity(card: str, zone: tzinfo) -> Activity:
     at, time = next(((at, time) for at, time in dated if time), (len(lines), None))
     answer = "<br>".join(lines[at + 1 :]) + body[start:]
 
+    prompt, media = _without_notices(lines[:at])
+
     return Activity(
         product=_plain(" ".join([header, *_BREAK.split(caption)[:2]])),
-        title="\n".join(map(_plain, _without_files(lines[:at]))).strip(),
+        title="\n".join(map(_plain, prompt)).strip(),
         time=time,
         details=caption or "",
         answers=[answer] if _plain(answer).strip() else [],
+        media=media,
     )
 
 
-def _without_files(lines: list[str]) -> list[str]:
-    first = next((at for at, line in enumerate(lines) if at and _LISTED_FILE.match(line)), None)
-    return lines if first is None else lines[: max(first - 1, 1)]
+def _without_notices(lines: list[str]) -> tuple[list[str], int]:
+    """The prompt's own lines, and how many pictures and files the notices after them speak of."""
+    files = [at for at, line in enumerate(lines) if at and _LISTED_FILE.match(line)]
+    end = max(files[0] - 1, 1) if files else len(lines)
+    while end > 1 and _NOTICE.search(lines[end - 1].replace("\xa0", " ").strip()):
+        end -= 1
+    pictures = (int(count) for line in lines[end:] for count in _PICTURES.findall(_plain(line)))
+    return lines[:end], len(files) + sum(pictures)
 
 
 def _plain(markup: str) -> str:

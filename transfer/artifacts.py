@@ -1,0 +1,73 @@
+"""Artifacts and canvases: documents that an answer writes beside the chat, and that later answers edit."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+
+from transfer.markdown import fenced, heading, paragraphs
+
+
+@dataclass(frozen=True, slots=True)
+class Artifact:
+    text: str
+    title: str | None = None
+    #: None for prose, and empty for code in a language that is not named.
+    language: str | None = None
+
+    def markdown(self) -> str:
+        if not self.text.strip():
+            return ""
+        body = self.text.strip("\r\n") if self.language is None else fenced(self.text, self.language)
+        return paragraphs([heading(self.title), body])
+
+
+@dataclass(frozen=True, slots=True)
+class Write:
+    """Makes an artifact, or replaces its whole text."""
+
+    name: str
+    artifact: Artifact
+    #: Otherwise it keeps any title or language that is not given.
+    is_new: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Edit:
+    """Replaces a passage of an artifact."""
+
+    name: str
+    #: None if the passage cannot be told, after which the artifact's text is no longer known.
+    old: str | None
+    new: str
+
+
+Part = str | Write | Edit
+#: The artifacts of one branch, by name.
+Artifacts = Mapping[str, Artifact]
+
+
+def write_out(parts: Iterable[Part], before: Artifacts) -> tuple[str, Artifacts]:
+    """A message's text, with each artifact that it touched as it left it, and the artifacts from then on."""
+    artifacts = dict(before)
+    shown: dict[str | int, str | Artifact] = {}
+    for place, part in enumerate(parts):
+        if isinstance(part, str):
+            shown[place] = part
+            continue
+        known = artifacts.get(part.name, Artifact(""))
+        if isinstance(part, Write) and part.is_new:
+            shown[part.name] = artifacts[part.name] = part.artifact
+        elif isinstance(part, Write):
+            new = part.artifact
+            language = known.language if new.language is None else new.language
+            shown[part.name] = artifacts[part.name] = Artifact(new.text, new.title or known.title, language)
+        elif part.old and part.old in known.text:
+            edited = replace(known, text=known.text.replace(part.old, part.new, 1))
+            shown[part.name] = artifacts[part.name] = edited
+        else:
+            # The edit cannot be placed, so the new passage stands alone.
+            shown[place] = replace(known, text=part.new)
+            if part.old is None:
+                artifacts[part.name] = replace(known, text="")
+    return paragraphs(
+        each if isinstance(each, str) else each.markdown() for each in shown.values()
+    ), artifacts

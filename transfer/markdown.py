@@ -1,0 +1,37 @@
+"""Writes the Markdown of imported answers, and takes other apps' markup out of it."""
+
+import re
+from collections.abc import Callable, Iterable
+
+_CODE = r"^[ \t]*+(?P<fence>`{3,}+|~{3,}+)[^`\n]*+\n(?s:.*?)(?:^[ \t]*+(?P=fence)[`~]*+|\Z)|`[^`\n]++`"
+
+
+def paragraphs(texts: Iterable[str | None]) -> str:
+    return "\n\n".join(text for text in texts if text and not text.isspace())
+
+
+def heading(title: str | None) -> str:
+    return f"**{' '.join(title.split())}**" if title and title.strip() else ""
+
+
+def fenced(code: str, language: str) -> str:
+    fence = "`" * (1 + max(map(len, re.findall("``+", code)), default=2))
+    return "\n".join([fence + re.sub(r"[^\w+#.-]", "", language), code.strip("\r\n"), fence])
+
+
+class Markup:
+    """A pattern that is looked for only outside code, where an answer may be explaining that very markup."""
+
+    def __init__(self, pattern: str) -> None:
+        self._anywhere = re.compile(pattern, re.MULTILINE)
+        self._or_code = re.compile(f"{pattern}|(?P<code>{_CODE})", re.MULTILINE)
+
+    def replace(self, text: str, by: Callable[[re.Match[str]], str] = lambda _: "") -> str:
+        if not self._anywhere.search(text):
+            return text
+        return self._or_code.sub(lambda found: found["code"] or by(found), text)
+
+
+def attributes(tag: str) -> dict[str, str]:
+    """The `name="value"` pairs of an opening tag."""
+    return dict(re.findall(r'\b(\w++)=["“]([^"“”]*+)["”]', tag))
