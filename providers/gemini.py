@@ -6,7 +6,6 @@ import re
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
-from urllib.parse import quote
 
 from parts import File, Signature, Text, Thought
 from providers.base import Fault, Message, Model, ProviderError, Request, StreamEvent
@@ -94,8 +93,7 @@ class Gemini(HttpProvider["Client"]):
         self, client: "Client", request: Request, files: InlineFiles
     ) -> Generator[StreamEvent | Finished]:
         chunks = client.models.generate_content_stream(
-            # The SDK puts the name into the address as it is.
-            model=quote(request.model, safe=""),
+            model=request.model,
             contents=[_content(request, place, files) for place in range(len(request.messages))],
             config=_config(request),
         )

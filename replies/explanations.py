@@ -1,48 +1,40 @@
-"""What each way of failing means, and what to do about it."""
+"""What each way of failing means, and what to do about it.
+
+None names Retry or Continue, because only the last turn has those buttons.
+"""
 
 from flask_babel import lazy_gettext as _
 
 from providers.base import Fault
 
 EXPLANATIONS = {
-    Fault.BAD_KEY: _(
-        "The model's service did not accept the API key. An admin needs to correct it; then choose Retry."
-    ),
+    Fault.BAD_KEY: _("The model's service did not accept the API key. An admin needs to correct it."),
     Fault.REGION: _(
         "The model's service is not available in the server's region. "
         "An admin can set up a relay or another provider."
     ),
-    Fault.MODEL_GONE: _("This model is retired or unknown. Choose another model, then Retry."),
-    Fault.MINUTE_QUOTA: _(
-        "The key has reached its limit of requests per minute. Wait a minute, then choose Retry."
-    ),
+    Fault.MODEL_GONE: _("This model is retired or unknown. Choose another model."),
+    Fault.MINUTE_QUOTA: _("The key has reached its limit of requests per minute. Wait a minute."),
     Fault.DAILY_QUOTA: _(
-        "The key's daily quota for this model is used up. Choose another model, or Retry tomorrow."
+        "The key's daily quota for this model is used up. Choose another model, or wait until tomorrow."
     ),
     Fault.NO_QUOTA: _(
         "The key's plan does not include this model. "
         "Choose another model, or ask an admin to upgrade the plan."
     ),
-    Fault.NO_CREDIT: _(
-        "The key's account has no credit left. An admin needs to top it up; then choose Retry."
-    ),
-    Fault.OVERLOADED: _("The model is overloaded. Wait a little or choose another model, then Retry."),
+    Fault.NO_CREDIT: _("The key's account has no credit left. An admin needs to top it up."),
+    Fault.OVERLOADED: _("The model is overloaded. Wait a little, or choose another model."),
     Fault.UNREACHABLE: _(
-        "The model's service could not be reached. "
-        "Choose Retry; if this goes on, an admin should check the network."
+        "The model's service could not be reached. If this goes on, an admin should check the network."
     ),
-    Fault.TIMEOUT: _("The model did not answer in time. Choose Retry, perhaps with a lower thinking level."),
-    Fault.CUT: _(
-        "The connection to the model was cut before the answer was complete. Choose Continue or Retry."
-    ),
+    Fault.TIMEOUT: _("The model did not answer in time. A lower thinking level may help."),
+    Fault.CUT: _("The connection to the model was cut before the answer was complete."),
     Fault.GARBLED: _(
-        "The model's service sent something unreadable. "
-        "Choose Retry; if this goes on, an admin should check its address."
+        "The model's service sent something unreadable. If this goes on, an admin should check its address."
     ),
-    Fault.EMPTY: _("The model sent an empty answer. Choose Retry, or put the question another way."),
+    Fault.EMPTY: _("The model sent an empty answer. It may help to put the question another way."),
     Fault.TOKEN_LIMIT: _(
-        "The model reached its token limit for one answer. "
-        "Choose Continue, or Retry with a lower thinking level."
+        "The model reached its token limit for one answer. A lower thinking level leaves more room."
     ),
     Fault.BLOCKED: _(
         "The service blocked this message, so it is left out of later ones. Edit it to try again."
@@ -55,14 +47,12 @@ EXPLANATIONS = {
         "This message, with your notes and instructions, is too long for the model. "
         "Shorten it, or choose a model that reads more."
     ),
-    Fault.THINKING_LEVEL: _(
-        "This model does not offer that thinking level. Choose another level, then Retry."
-    ),
+    Fault.THINKING_LEVEL: _("This model does not offer that thinking level. Choose another level."),
     Fault.NO_IMAGES: _("This model cannot read images. Remove the image, or choose another model."),
-    Fault.REJECTED: _("The model's service rejected the request. Choose Retry, or another model."),
+    Fault.REJECTED: _("The model's service rejected the request. Another model may accept it."),
     Fault.DOWNLOAD: _(
         "The trial model could not be downloaded from huggingface.co. "
-        "Your question is kept: check the network or add a key, then choose Retry."
+        "Your question is kept: check the network, or add a key."
     ),
-    Fault.INTERNAL: _("Something went wrong on our side. Your question is kept; choose Retry."),
+    Fault.INTERNAL: _("Something went wrong on our side. Your question is kept."),
 }

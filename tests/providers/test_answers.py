@@ -75,9 +75,10 @@ def test_a_thinking_level_is_sent_only_when_chosen(gemini, openai, stand_in):
 
 
 def test_a_model_name_cannot_change_the_address(gemini, stand_in):
-    ask(gemini, model="x/files?x=#")
+    for name in ("../files", "x?key=", "x#", "%2e%2e/files"):
+        assert ask(gemini, model=name).fault
 
-    assert stand_in.last.path == "/v1beta/models/x%2Ffiles%3Fx%3D%23:streamGenerateContent?alt=sse"
+    assert stand_in.requests == []
 
 
 def test_the_environment_changes_neither_backend_nor_key(connect, kind, stand_in, monkeypatch):
