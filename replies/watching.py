@@ -49,21 +49,25 @@ class Watcher:
         self._revision = chat.revision
         self._reply = current_runner().find(turn)
         self._markdown = Stream()
-        self._length = 0
+        self._text = ""
         self._activity: Activity | None = None
         self.first = self._progress(self._reply.text if self._reply else turn.answer)
 
     def follow(self) -> Iterator[Progress | None]:
-        """Ends when the chat changes, as it does when the turn ends. None is a heartbeat."""
+        """None is a heartbeat.
+
+        Ends when the turn must be drawn afresh: the chat has changed, as it does when the turn ends, or
+        what was shown has turned out to be reasoning.
+        """
         return self._from_memory(self._reply) if self._reply else self._from_database()
 
     def _from_memory(self, reply: Reply) -> Iterator[Progress | None]:
         check_at = time.monotonic() + HEARTBEAT_SECONDS
         while True:
-            reply.wait(self._length, self._activity, check_at - time.monotonic())
-            if reply.ended.is_set():
+            reply.wait(len(self._text), self._activity, check_at - time.monotonic())
+            if reply.ended.is_set() or not (text := reply.text).startswith(self._text):
                 return
-            if self._is_behind(text := reply.text):
+            if self._is_behind(text):
                 yield self._progress(text)
                 # Later words gather into frames, but the first is never held back.
                 reply.ended.wait(FRAME_SECONDS if text else 0)
@@ -76,7 +80,7 @@ class Watcher:
                         return
 
     def _from_database(self) -> Iterator[Progress | None]:
-        while (text := self._saved_text()) is not None:
+        while (text := self._saved_text()) is not None and text.startswith(self._text):
             yield self._progress(text) if self._is_behind(text) else None
             if current_runner().draining:
                 self.gave_up = True
@@ -91,8 +95,8 @@ class Watcher:
             release_connection()
 
     def _is_behind(self, text: str) -> bool:
-        return len(text) != self._length or _activity(self._reply, text) != self._activity
+        return len(text) != len(self._text) or _activity(self._reply, text) != self._activity
 
     def _progress(self, text: str) -> Progress:
-        before, self._activity, self._length = self._activity, _activity(self._reply, text), len(text)
+        before, self._activity, self._text = self._activity, _activity(self._reply, text), text
         return Progress(self._markdown.feed(text), None if self._activity == before else self._activity)
