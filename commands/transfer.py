@@ -4,7 +4,6 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO
 
 import click
 
@@ -15,7 +14,7 @@ from config import current_settings
 from errors import UserError
 from transfer import exporting, table
 from transfer.archive import Member
-from transfer.files import whole_file
+from transfer.files import Draft, whole_file
 from transfer.importing import run_import
 from transfer.report import Report, Skip
 
@@ -109,18 +108,18 @@ def export(file: Path, name: str) -> None:
     """Write a user's chats, notes, settings and attachments to a zip."""
     with installation():
         user = find_user(name)
-        with output(file) as archive:
-            archive.writelines(exporting.everything(user))
+        with output(file) as draft:
+            draft.file.writelines(exporting.everything(user))
     click.echo(f"Wrote {file}.")
 
 
 @contextmanager
-def output(path: Path) -> Iterator[IO[bytes]]:
+def output(path: Path) -> Iterator[Draft]:
     if path.exists() and not path.is_file():
         raise UserError(f"{path} is a pipe or a device. Name a file to write.")
     try:
-        with whole_file(path) as file:
-            yield file
+        with whole_file(path) as draft:
+            yield draft
     except OSError as error:
         raise UserError(f"Cannot write {path}: {error.strerror}. Choose another place.") from error
 

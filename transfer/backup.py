@@ -7,34 +7,38 @@ import json
 import re
 import shutil
 import tempfile
-import time
 import zipfile
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from sqlalchemy import (
+    JSON,
     URL,
     Connection,
     Engine,
+    MetaData,
     NullPool,
     Table,
+    Text,
     create_engine,
     delete,
+    event,
     func,
     insert,
     select,
     text,
 )
-from sqlalchemy.exc import DBAPIError, OperationalError
+from sqlalchemy.exc import DBAPIError
 
-from config import current_settings
-from database import Base, db, now
+from config import Settings
+from database import now
 from errors import UserError
-from migrations import migrate
-from models import Attachment, Chat, Import, SharedValue, Turn, User
+from migrations import migrate, stored_schema
+from migrations.exclusive import only_connection
+from models import Attachment, Chat, SharedValue, Turn, User
 from transfer.archive import DAMAGE
 from transfer.files import whole_file
 
@@ -43,7 +47,7 @@ VERSION = 1
 ROWS_AT_ONCE = 200
 
 #: These describe the running installation, such as its signing key, and stay with it.
-STAY_BEHIND = {SharedValue.__tablename__, Import.__tablename__}
+STAY_BEHIND = {SharedValue.__tablename__, "alembic_version"}
 
 
 @dataclass(frozen=True)
@@ -52,70 +56,124 @@ class Contents:
     chats: int
     turns: int
     files: int
-    #: Attachments whose file was not to be found.
+    #: Attachments that have a row but no file.
     missing: int
 
 
-def save(output: IO[bytes]) -> Contents:
-    """Write the database as it is at one moment, while the server goes on."""
+def save(settings: Settings, output: IO[bytes]) -> Contents:
+    """Write the database as it is at one moment, while the server goes on.
+
+    Its schema is left as it is, since that server may be of an older release.
+    """
+    engine = _engine(settings.database)
+    if stored_schema(engine) is None:
+        migrate(engine)
+    try:
+        return _write(settings, output, lambda: _snapshot(engine))
+    except DBAPIError as error:
+        raise UserError(f"The backup failed, and nothing was written: {error.orig}.") from error
+
+
+def restore(
+    settings: Settings, engine: Engine, backup: Path, *, replace: bool
+) -> tuple[Contents, Path | None]:
+    """Make this installation what the backup holds, in one transaction, or else leave it as it is.
+
+    Also returns where the accounts and files that were here have been set aside, as a backup of their own.
+    """
+    folder, set_aside = settings.attachments_dir, None
     with (
-        _scratch() as (path, copy),
-        zipfile.ZipFile(output, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+        _alone(engine) as target,
+        _scratch(settings) as (path, copy),
+        _opened(backup) as (archive, missing),
+        ExitStack() as undo,
     ):
-        migrate(copy)
-        with copy.begin() as target:
-            with _snapshot() as source:
-                _copy_tables(source, target)
-            missing = 0
-            for name in _file_names(target):
-                try:
-                    archive.write(current_settings().attachments_dir / name, f"attachments/{name}")
-                except FileNotFoundError:
-                    # Its owner has deleted it since the snapshot.
-                    missing += 1
-                    target.execute(delete(Attachment).where(Attachment.file == name))
-            contents = _contents(target, missing)
-            schema = _schema(target)
-        archive.write(path, "database.sqlite")
-        manifest = {"format": FORMAT, "version": VERSION, "schema": schema, "made_at": now().isoformat()}
-        archive.writestr("manifest.json", json.dumps(manifest))
-    return contents
-
-
-def restore(backup: Path, *, replace: bool) -> Contents:
-    """Make this installation what the backup holds, in one transaction, or else leave it as it is."""
-    folder = current_settings().attachments_dir
-    with _alone() as target, _scratch() as (path, copy), _opened(backup) as archive, ExitStack() as undo:
-        if not replace and target.scalar(select(User.id).limit(1)):
+        occupied = target.scalar(select(User.id).limit(1))
+        if occupied and not replace:
             raise UserError(
-                "This installation already has accounts. To erase them and restore, add --replace."
+                "This installation already has accounts. To set them aside and restore, add --replace."
             )
         _extract(archive, "database.sqlite", path)
         _check_and_migrate(copy)
         with copy.connect() as source:
             names = _file_names(source)
             unwanted = set(_file_names(target)).difference(names)
+            if occupied:
+                set_aside = settings.data_dir / f"replaced-{now():%Y%m%d-%H%M%S-%f}.zip"
+                with whole_file(set_aside) as draft:
+                    _write(settings, draft.file, lambda: nullcontext(target))
+                undo.callback(set_aside.unlink)
+                # A file that could not be read has not been set aside, so it stays.
+                unwanted -= _missing_from(set_aside)
             # Files never change, so one that is already here is the same file.
-            for file in [folder / name for name in names if not (folder / name).exists()]:
-                _extract(archive, f"attachments/{file.name}", file)
-                undo.callback(file.unlink)
-            for table in reversed(_tables()):
+            absent = {name for name in names if not (folder / name).exists()}
+            for name in absent - missing:
+                _extract(archive, f"attachments/{name}", folder / name)
+                undo.callback((folder / name).unlink)
+            for table in reversed(_tables(source)):
                 target.execute(delete(table))
-            _copy_tables(source, target)
-            contents = _contents(source, missing=0)
+            _copy_tables(source, target, schema_of=source)
+            contents = _contents(source, missing=len(absent & missing))
         target.commit()
         undo.pop_all()
     for name in unwanted:
         (folder / name).unlink(missing_ok=True)
+    return contents, set_aside
+
+
+def _write(
+    settings: Settings, output: IO[bytes], read: Callable[[], AbstractContextManager[Connection]]
+) -> Contents:
+    """Each call of `read` gives the database as it is then."""
+    with (
+        _scratch(settings) as (path, copy),
+        zipfile.ZipFile(output, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+    ):
+        with read() as source:
+            schema = _schema(source)
+            migrate(copy, schema)
+            with copy.begin() as target:
+                _copy_tables(source, target, schema_of=target)
+        with copy.begin() as target:
+            folder = settings.attachments_dir
+            unread = {name for name in _file_names(target) if not _add_file(archive, folder / name)}
+            with read() as source:
+                missing = unread.intersection(source.scalars(select(Attachment.file))) if unread else set()
+            # Their owners have deleted the others since the snapshot.
+            for name in unread - missing:
+                target.execute(delete(Attachment).where(Attachment.file == name))
+            contents = _contents(target, len(missing))
+        archive.write(path, "database.sqlite")
+        manifest = {"format": FORMAT, "version": VERSION, "schema": schema, "made_at": now().isoformat()}
+        archive.writestr("manifest.json", json.dumps(manifest | {"missing": sorted(missing)}))
     return contents
 
 
-def _tables() -> list[Table]:
-    return [table for table in Base.metadata.sorted_tables if table.name not in STAY_BEHIND]
+def _add_file(archive: zipfile.ZipFile, path: Path) -> bool:
+    try:
+        file = path.open("rb")
+    except OSError:
+        return False
+    with file, archive.open(f"attachments/{path.name}", "w") as member:
+        shutil.copyfileobj(file, member)
+    return True
 
 
-def _copy_tables(source: Connection, target: Connection) -> None:
-    for table in _tables():
+def _tables(copy: Connection) -> list[Table]:
+    """The tables of a backup's database, parents first, with types that suit either kind of database."""
+    metadata = MetaData()
+
+    @event.listens_for(metadata, "column_reflect")
+    def generalise(_inspector: object, _table: Table, column: dict[str, Any]) -> None:
+        # As text, JSON keeps the difference between NULL and `null`.
+        column["type"] = Text() if isinstance(column["type"], JSON) else column["type"].as_generic()
+
+    metadata.reflect(copy)
+    return [table for table in metadata.sorted_tables if table.name not in STAY_BEHIND]
+
+
+def _copy_tables(source: Connection, target: Connection, *, schema_of: Connection) -> None:
+    for table in _tables(schema_of):
         for rows in (
             source.execute(select(table).execution_options(yield_per=ROWS_AT_ONCE)).mappings().partitions()
         ):
@@ -133,24 +191,25 @@ def _file_names(connection: Connection) -> list[str]:
 
 def _contents(connection: Connection, missing: int) -> Contents:
     users, chats, turns = (connection.scalar(select(func.count(row.id))) or 0 for row in (User, Chat, Turn))
-    return Contents(users, chats, turns, len(_file_names(connection)), missing)
+    return Contents(users, chats, turns, len(_file_names(connection)) - missing, missing)
+
+
+def _engine(url: URL) -> Engine:
+    return create_engine(url, poolclass=NullPool, hide_parameters=True)
 
 
 @contextmanager
-def _scratch() -> Iterator[tuple[Path, Engine]]:
-    with tempfile.TemporaryDirectory(prefix="backup-", dir=current_settings().data_dir) as folder:
+def _scratch(settings: Settings) -> Iterator[tuple[Path, Engine]]:
+    with tempfile.TemporaryDirectory(prefix="backup-", dir=settings.data_dir) as folder:
         path = Path(folder) / "database.sqlite"
-        yield (
-            path,
-            create_engine(URL.create("sqlite", database=str(path)), poolclass=NullPool, hide_parameters=True),
-        )
+        yield path, _engine(URL.create("sqlite", database=str(path)))
 
 
 @contextmanager
-def _snapshot() -> Iterator[Connection]:
+def _snapshot(engine: Engine) -> Iterator[Connection]:
     """A connection that sees every table as of one moment, and holds up no writer."""
-    with db.engine.connect() as connection:
-        if db.engine.name == "sqlite":
+    with engine.connect() as connection:
+        if engine.name == "sqlite":
             connection.exec_driver_sql("BEGIN")
         else:
             connection.execution_options(isolation_level="REPEATABLE READ")
@@ -158,45 +217,24 @@ def _snapshot() -> Iterator[Connection]:
 
 
 @contextmanager
-def _alone() -> Iterator[Connection]:
-    """The database's only connection. A running server would go on answering from what it has cached."""
-    busy = UserError(
-        "Something else is using the database. Stop the server on every node, then restore again."
-    )
-    db.session.remove()
-    db.engine.dispose()
-    with db.engine.connect() as connection:
-        try:
-            if db.engine.name == "sqlite":
-                connection.exec_driver_sql("PRAGMA busy_timeout=500")
-                connection.exec_driver_sql("PRAGMA locking_mode=EXCLUSIVE")
-                try:
-                    connection.exec_driver_sql("BEGIN EXCLUSIVE")
-                except OperationalError:
-                    raise busy from None
-            elif _others_connected(connection):
-                raise busy
+def _alone(engine: Engine) -> Iterator[Connection]:
+    """A running server would go on answering from what it has cached."""
+    refusal = "Something else is using the database. Stop the server on every node, then restore again."
+    try:
+        with only_connection(engine, refusal) as connection:
             yield connection
-        except DBAPIError as error:
-            raise UserError(f"The restore failed, and nothing was changed: {error.orig}.") from error
-        finally:
-            connection.invalidate()
+    except DBAPIError as error:
+        raise UserError(f"The restore failed, and nothing was changed: {error.orig}.") from error
 
 
-def _others_connected(connection: Connection) -> bool:
-    others = text(
-        "SELECT 1 FROM information_schema.processlist WHERE db = DATABASE() AND id != CONNECTION_ID()"
-    )
-    # MySQL takes a moment to forget the connections that this process has just closed.
-    for _ in range(10):
-        if not connection.scalar(others):
-            return False
-        time.sleep(0.05)
-    return True
+def _missing_from(backup: Path) -> set[str]:
+    with _opened(backup) as (_archive, missing):
+        return missing
 
 
 @contextmanager
-def _opened(backup: Path) -> Iterator[zipfile.ZipFile]:
+def _opened(backup: Path) -> Iterator[tuple[zipfile.ZipFile, set[str]]]:
+    """The archive, and the attachments that it is known to lack."""
     try:
         with zipfile.ZipFile(backup) as archive:
             manifest = (
@@ -208,10 +246,10 @@ def _opened(backup: Path) -> Iterator[zipfile.ZipFile]:
                 raise UserError(
                     f"A newer release of Forget-me-not wrote {backup}. Upgrade the program first."
                 )
-            yield archive
+            yield archive, set(manifest.get("missing", ()))
     except OSError as error:
         raise UserError(f"The restore failed, and nothing was changed: {error.strerror}.") from error
-    except (*DAMAGE, KeyError, ValueError) as error:
+    except (*DAMAGE, KeyError, TypeError, ValueError) as error:
         raise UserError(f"{backup} is cut short, damaged or not a backup. Nothing was changed.") from error
 
 
@@ -230,5 +268,5 @@ def _schema(connection: Connection) -> str:
 
 
 def _extract(archive: zipfile.ZipFile, name: str, path: Path) -> None:
-    with archive.open(name) as packed, whole_file(path) as file:
-        shutil.copyfileobj(packed, file)
+    with archive.open(name) as packed, whole_file(path) as draft:
+        shutil.copyfileobj(packed, draft.file)

@@ -4,20 +4,28 @@ import os
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
 
+@dataclass
+class Draft:
+    file: IO[bytes]
+    #: The name that it will take.
+    path: Path
+
+
 @contextmanager
-def whole_file(path: Path) -> Iterator[IO[bytes]]:
+def whole_file(path: Path) -> Iterator[Draft]:
     """A file that takes its name, and the place of any older one, only once it is safely on disk."""
-    draft = path.with_name(f".{secrets.token_hex(8)}.part")
-    draft.touch(mode=0o600, exist_ok=False)
+    temporary = path.with_name(f".{secrets.token_hex(8)}.part")
+    temporary.touch(mode=0o600, exist_ok=False)
     try:
-        with draft.open("wb") as file:
-            yield file
+        with temporary.open("wb") as file:
+            yield (draft := Draft(file, path))
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(path)
+        temporary.replace(draft.path)
     finally:
-        draft.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)

@@ -1,5 +1,6 @@
 """Backing up a whole installation, and restoring it on either database."""
 
+import io
 import sqlite3
 from contextlib import closing
 
@@ -62,10 +63,10 @@ def test_a_backup_is_of_one_moment_while_people_go_on_chatting(
     ada, cli, monkeypatch, move, stand_in, start_app
 ):
     ada.ask("Before")
-    tables = backup._tables()
+    tables = backup._tables
 
-    def interleaved():
-        for table in tables:
+    def interleaved(*arguments):
+        for table in tables(*arguments):
             if table.name == "turns":
                 ada.ask("Meanwhile")
             yield table
@@ -142,11 +143,66 @@ def test_a_bad_backup_changes_nothing(cli, tmp_path):
     assert everything() == before
 
 
-def test_a_backup_says_which_files_were_gone_and_still_restores(cli, move, tmp_path):
+@pytest.mark.both_databases
+def test_a_backup_without_the_attachments_folder_fails_and_restoring_it_loses_no_file(cli, tmp_path):
     populate(1, 2, 3)
+    before = everything()
+    folder = tmp_path / "data" / "attachments"
+    folder.rename(tmp_path / "unmounted")
+
+    result = cli("backup", "all.zip")
+    assert (result.exit_code, f"could not be read: {len(before[1])}" in result.stderr) == (1, True)
+
+    (tmp_path / "unmounted").replace(folder)
+    assert cli("restore", "all.zip", "--replace").exit_code == 0
+    assert everything() == before
+
+
+def test_an_incomplete_backup_spares_the_last_one_and_says_so_when_restored(cli, move, tmp_path):
+    populate(1, 2, 3)
+    cli("backup", "all.zip")
+    whole = (tmp_path / "all.zip").read_bytes()
     next((tmp_path / "data" / "attachments").iterdir()).unlink()
 
-    assert "files are gone: 1" in cli("backup", "all.zip").stderr
+    result = cli("backup", "all.zip")
 
+    assert (result.exit_code, "all.incomplete.zip" in result.stderr) == (1, True)
+    assert (tmp_path / "all.zip").read_bytes() == whole
     move("elsewhere")
-    assert cli("restore", "all.zip").exit_code == 0
+    restored = cli("restore", "all.incomplete.zip")
+    assert (restored.exit_code, "are missing: 1" in restored.stderr) == (0, True)
+
+
+@pytest.mark.both_databases
+def test_a_file_deleted_during_a_backup_does_not_make_it_incomplete(ada, cli, monkeypatch, move):
+    ada.ask("Read this", files=[(io.BytesIO(b"buy oat milk"), "list.txt")])
+    file_names = backup._file_names
+
+    def erase_the_chat_first(connection):
+        ada.post(f"{ada.chat_url}/delete")
+        ada.post(f"{ada.chat_url}/erase")
+        return file_names(connection)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(backup, "_file_names", erase_the_chat_first)
+        result = cli("backup", "all.zip")
+
+    assert (result.exit_code, "Turns: 1. Files: 0." in result.stdout) == (0, True)
+    move("elsewhere")
+    assert cli("restore", "all.zip").stderr == ""
+
+
+@pytest.mark.both_databases
+def test_a_restore_sets_aside_the_accounts_and_files_that_it_replaces(cli, tmp_path):
+    populate(1)
+    cli("backup", "all.zip")
+    populate(2, 3)
+    replaced = everything()
+
+    result = cli("restore", "all.zip", "--replace")
+
+    [set_aside] = (tmp_path / "data").glob("replaced-*.zip")
+    assert str(set_aside) in result.stdout
+    assert everything()[1] != replaced[1]
+    assert cli("restore", set_aside, "--replace").exit_code == 0
+    assert everything() == replaced
