@@ -14,7 +14,7 @@ Html = TypeVar("Html", bound=str)
 ENTRY_BYTES = 300  # A key, and the cache's own records of it.
 
 
-def remembered(megabytes: int) -> Callable[[Callable[P, Html]], Callable[P, Html]]:
+def cached_html(megabytes: int) -> Callable[[Callable[P, Html]], Callable[P, Html]]:
     """Cache a function of strings, dropping the least recently used results past a size."""
     cache: LRUCache[bytes, str] = LRUCache(megabytes * 2**20, getsizeof=_size)
     return cached(cache, key=_digest, lock=threading.Lock())

@@ -8,7 +8,7 @@ from html import escape
 from itertools import groupby
 from typing import TYPE_CHECKING
 
-from rendering.cache import remembered
+from rendering.cache import cached_html
 
 if TYPE_CHECKING:
     from pygments.lexer import Lexer
@@ -37,13 +37,14 @@ _UNLIKE_CODE = re.compile(r"^.{500}|\s(?<!\s\s)\s{120}", re.MULTILINE)
 COLOURED = "c cp gd gh gi gp gu k m na nb nc nd nf nt nv ow s"
 
 
-@remembered(megabytes=2)
-def code_block(language: str, code: str) -> str:
+@cached_html(megabytes=2)
+def code_block(label: str, code: str) -> str:
     """A block with its copy button. It has no text but the code: the stylesheet draws the rest."""
+    language = label.partition(" ")[0].lower()
     return (
-        f'<div class="code" data-language="{escape(language[:30])}">'
+        f'<div class="code" data-language="{escape(label)}">'
         '<button type="button" class="copy" data-copy="code"></button>'
-        f"<pre><code>{_coloured(language.lower(), code) or escape(code)}</code></pre></div>"
+        f"<pre><code>{_coloured(language, code) or escape(code)}</code></pre></div>"
     )
 
 

@@ -2,8 +2,10 @@
 
 import re
 
-# No formula crosses a blank line or a code fence, so blocks can be rendered one at a time. Each
-# search also stops at the next delimiter of its kind, which keeps thousands of them linear.
+MAX_CHARACTERS = 4000
+
+# These cross no blank line or code fence, so blocks can be rendered one at a time. Each search
+# also stops at the next delimiter of its kind, which keeps thousands of them linear.
 _BREAK = r"\n(?![ \t>]*+(?:\n|~~~))"
 FORMULA = rf"""(?P<formula>
     \$\$(?!\$) (?:[^$\\`\n]++ | \\[^`\n] | \\(?=\n) | \$(?!\$) | {_BREAK})++ \$\$(?!\$)
@@ -11,6 +13,25 @@ FORMULA = rf"""(?P<formula>
   | \\\( (?:[^\\`\n]++ | \\[^()`\n] | {_BREAK})++ \\\)
   | \\\[ (?:[^\\`\n]++ | \\[^\[\]`\n] | \\(?=\n) | {_BREAK})++ \\\]
 )"""
+
+_ENVIRONMENTS = """(?:align|alignat|aligned|alignedat|array|[bBpvV]?matrix|cases|displaymath|eqnarray|equation
+    |flalign|gather|gathered|multline|split)"""
+# These may hold blank lines, but nothing that is plainly Markdown.
+_LINE_BREAK = r"\n(?![ \t>]*+(?:~~~|\#|\*\*))"
+_BLOCK_FORMULA = re.compile(
+    rf"""\$\$(?!\$) (?:[^$\\`\n]++ | \\[^`\n] | \\(?=\n) | {_LINE_BREAK})*+
+        (?:(?P<dollars>\$\$)(?!\$) | [$\\]?\Z)
+      | \\\[ (?:[^$\\`\n]++ | \\[^\[\]`\n] | \\(?=\n) | {_LINE_BREAK})*+
+        (?:(?P<bracket>\\\]) | \\?\Z)
+      | \\begin(?P<name>\{{{_ENVIRONMENTS}\*?\}})
+        (?:[^\\`\n]++ | \\(?!(?:begin|end)(?P=name))[^`\n] | \\(?=\n) | {_LINE_BREAK})*+
+        (?:(?P<end>\\end(?P=name)) | \\?\Z)
+    """,
+    re.VERBOSE,
+)
+_AT_EDGE_OF_LINE = re.compile(r"(?<![^\n \t])(?<![^\s>.*+-] )|..[ \t]*+\n")
+_WORDS = re.compile(r"\b[a-zA-Z]{3,}+ [a-z]{2,}+ [a-z]{2,}|[\u3000-\u9fff]")
+_BRACED = re.compile(r"\{[^{}]*+\}")
 
 _TEX = re.compile(r"[\\_^=]")
 _COMMAND = re.compile(r"\\[a-zA-Z%,]")
@@ -23,6 +44,24 @@ _WORD_GOES_ON = re.compile(r"(?!(?:th|s)\b)[a-zA-Z0-9{]")
 _CITATION = re.compile(r"[\w.,:#-][\w\s.,:#-]*+")
 
 
+def block_formula(text: str, start: int, *, growing: bool) -> str:
+    """The bare environment, or displayed formula with blank lines, that starts here. Empty if none does.
+
+    In `growing` text, one that has not ended yet counts too.
+    """
+    found = _BLOCK_FORMULA.match(text, start, start + MAX_CHARACTERS)
+    if not found or not (found["name"] or _AT_EDGE_OF_LINE.match(text, start)):
+        return ""
+    if not (found["dollars"] or found["bracket"] or found["end"]):
+        return found[0] if growing and found.end() == len(text) else ""
+    return found[0] if found["name"] or not _WORDS.search(_BRACED.sub("", found[0])) else ""
+
+
+def is_displayed(formula: str) -> bool:
+    """Whether a formula takes a line of its own."""
+    return formula.startswith(("$$", "\\[", "\\begin"))
+
+
 def opening(formula: str) -> str:
     """The delimiter that a formula starts with. The one that ends it is as long."""
     return formula[:2] if formula.startswith(("$$", "\\")) else "$"
@@ -30,6 +69,8 @@ def opening(formula: str) -> str:
 
 def latex_of(formula: str) -> str:
     """A formula without its delimiters."""
+    if formula.startswith("\\begin"):
+        return formula
     width = len(opening(formula))
     return formula[width:-width]
 

@@ -2,6 +2,8 @@
 
 import re
 
+from rendering import chemistry
+
 _OPERATORS = ("arccot", "csch", "diag", "lcm", "rank", "sech", "sgn", "tr", "Tr")
 _IGNORED = ("allowbreak", "hfill", "nobreak", "strut")
 # No macro uses an argument twice, which would let nested calls double a formula again and again.
@@ -35,17 +37,6 @@ _ENVIRONMENT = re.compile(r"\\(begin|end)\{([a-zA-Z]++)\*?\}(?:(?:(?<=at\})|(?<=
 _TEXT = re.compile(r"\\(?:(text(?:bf|it|rm|sf|tt)?)|textnormal|textup|[hm]box)\{((?:[^{}]|\{[^{}]*+\})*+)\}")
 _MATHS_IN_TEXT = re.compile(r"\$(?<!\\\$)([^$]++)\$|(\\(?:mu|Omega|pi|times|cdot|degree|circ)\b) ?")
 _SPECIAL_IN_TEXT = re.compile(r"(?<!\\)([_&#%])")
-_CHEMISTRY = re.compile(r"\\ce\{((?:[^{}]|\{[^{}]*+\})*+)\}")
-_CHEMISTRY_REWRITES = (
-    (r"\^(\d*+[+-])", r"^{\1}"),
-    (r"(?<=[A-Za-z)\]])(\d++)", r"_{\1}"),
-    (r"(?<=[A-Za-z)\]}])([+-])(?= |\(|$)", r"^{\1}"),
-    (r"->\[([^\]]*+)\]", r"\\xrightarrow{\1}"),
-    (r"->", r"\\longrightarrow "),
-    (r"<=>", r"\\rightleftharpoons "),
-    (r" \^(?= |$)", r"\\uparrow "),
-    (r" v(?= |$)", r"\\downarrow "),
-)
 _REWRITES = (
     (r"(?m)(?<!\S)%.*+\n|\\label\{[^{}]*+\}|\\(?:nonumber|notag)\b", " "),
     (r"\\(?:tiny|scriptsize|footnotesize|small|normalsize|[lL]arge|LARGE|[hH]uge)\b", " "),
@@ -63,10 +54,11 @@ _OWN_ROWS = re.compile(r"\\begin\b.*\\end\b|\\substack\{(?:[^{}]|\{[^{}]*+\})*+\
 
 def strict(latex: str) -> str:
     """The same formula, in the commands and environments that the converter knows."""
-    latex = _CHEMISTRY.sub(_chemistry, latex)
+    latex = chemistry.expand(latex)
     latex = _TEXT.sub(_text, latex)
     latex = _ENVIRONMENT.sub(lambda m: rf"\{m[1]}{{{_ENVIRONMENTS.get(m[2], m[2])}}}", latex)
-    latex = _rewritten(latex, _REWRITES)
+    for pattern, replacement in _REWRITES:
+        latex = re.sub(pattern, replacement, latex)
     if "\\\\" in latex and "\\\\" in (outside := _OWN_ROWS.sub("", latex)):
         rows = "aligned" if "&" in outside else "gathered"
         return rf"\begin{{{rows}}}{latex}\end{{{rows}}}"
@@ -80,13 +72,3 @@ def _text(command: re.Match[str]) -> str:
     pieces[::3] = [rf"\{command[1] or 'text'}{{{piece}}}" for piece in words]
     joined = "".join(filter(None, pieces))
     return joined if len(pieces) == 1 else f"{{{joined}}}"
-
-
-def _chemistry(command: re.Match[str]) -> str:
-    return rf"\mathrm{{{_rewritten(command[1], _CHEMISTRY_REWRITES)}}}"
-
-
-def _rewritten(latex: str, rewrites: tuple[tuple[str, str], ...]) -> str:
-    for pattern, replacement in rewrites:
-        latex = re.sub(pattern, replacement, latex)
-    return latex

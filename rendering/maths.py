@@ -6,14 +6,13 @@ from itertools import accumulate
 from typing import TYPE_CHECKING
 
 from rendering import delimiters, latex
-from rendering.cache import remembered
+from rendering.cache import cached_html
 
 if TYPE_CHECKING:
     from math_core import LatexToMathML
     from nh3 import Cleaner
 
 # The converter is native code that recurses: past the stack's end it would kill the process.
-MAX_CHARACTERS = 4000
 MAX_COMMANDS = 300
 MAX_DEPTH = 40
 WIDER_THAN_A_PHONE = 40  # Characters of LaTeX, at a guess.
@@ -22,7 +21,7 @@ TAGS = """b code em i math menclose mfrac mi mmultiscripts mn mo mover mpadded m
     mrow mspace msqrt mstyle msub msubsup msup mtable mtd mtext mtr munder munderover"""
 ATTRIBUTES = """accent accentunder class depth display displaystyle form height largeop linethickness lspace
     mathvariant maxsize minsize movablelimits notation rspace scriptlevel stretchy symmetric voffset width"""
-# The converter's inline styles, and the classes of answer.css that stand for them.
+# The converter's inline styles, and the classes of answer.css that replace them.
 CLASSES = {
     "text-align: left": "left",
     "text-align: right": "right",
@@ -47,7 +46,7 @@ _VECTOR_ARROW = '<mo stretchy="false">\u20d7', '<mo stretchy="false" class="vect
 _COMMAND_OR_BRACE = re.compile(r"\\.|[{}]")
 
 
-@remembered(megabytes=1)
+@cached_html(megabytes=1)
 def to_mathml(formula: str) -> str:
     """The MathML for a formula with its delimiters; empty if it should be shown as typed."""
     from math_core import LatexError
@@ -55,7 +54,7 @@ def to_mathml(formula: str) -> str:
     if not _is_within_limits(formula):
         return ""
     source = latex.strict(delimiters.latex_of(formula))
-    display = delimiters.opening(formula) in ("$$", "\\[")
+    display = delimiters.is_displayed(formula)
     try:
         mathml = _converter().convert_with_local_state(source, displaystyle=display)
     except LatexError:
@@ -68,7 +67,7 @@ def to_mathml(formula: str) -> str:
 
 
 def _is_within_limits(formula: str) -> bool:
-    if len(formula) > MAX_CHARACTERS or _DEFINITION.search(formula):
+    if len(formula) > delimiters.MAX_CHARACTERS or _DEFINITION.search(formula):
         return False
     tokens = _COMMAND_OR_BRACE.findall(formula)
     depths = accumulate({"{": 1, "}": -1}.get(token, 0) for token in tokens)

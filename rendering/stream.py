@@ -5,8 +5,10 @@ from dataclasses import dataclass
 
 from markupsafe import Markup
 
-from rendering.blocks import block_starts, to_html
-from rendering.shield import clean
+from rendering.blocks import to_html
+from rendering.direction import RIGHT_TO_LEFT
+from rendering.parsing import block_starts
+from rendering.placeholders import clean
 
 # Rendering the tail costs its length in credit, which only new text earns. That makes the total
 # work linear in the answer's length, whatever its shape.
@@ -84,7 +86,7 @@ class Stream:
         """Whether appending the new text shows what rendering would. Code is coloured as it doubles."""
         if self._code_indent is not None:
             return self._size <= 2 * self._rendered_size and not _FENCE.search(new)
-        return self._in_prose and bool(_PLAIN.fullmatch(self._recent))
+        return self._in_prose and bool(_PLAIN.fullmatch(self._recent)) and not RIGHT_TO_LEFT.search(new)
 
     def _can_afford_render(self, new: str) -> bool:
         # One render's worth is kept back, so that the end of a long block shows at once.
@@ -105,7 +107,8 @@ class Stream:
         self._shown = [source]
         self._size = self._rendered_size = len(source)
         ending = tail[-200:]
-        self._in_prose = bool(_ENDS_IN_PROSE.search(ending))
+        # In mixed text, any new word may turn a block's direction.
+        self._in_prose = bool(_ENDS_IN_PROSE.search(ending)) and not RIGHT_TO_LEFT.search(source)
         self._code_indent = _open_fence_indent(source) if _ENDS_IN_CODE.search(ending) else None
         return Frame(settled, tail)
 

@@ -4,7 +4,7 @@ import re
 from html import unescape
 from html.parser import HTMLParser
 
-from rendering import Frame, Stream
+from rendering import Frame, Stream, render
 
 ENGLISH = r"""Certainly! Here's how to **solve it**, step by step, with nothing left out along the way.
 
@@ -76,6 +76,8 @@ FRAGMENTS = [
     "<p data-hx-post=/x>", "javascript:alert(1)", "https://example.com/a", "<https://a.b>",
     "$\\text{<script>}$", "$\\href{javascript:x}{y}$", "$\\color{red}\\eqref{a}$",
     "$\\style{color:red}{x}$", "\x00", "\ud800", "\ufdeb", "\ufffe", "\uffff",
+    "\U0001fffe", "\n$$\n", "\\begin{align*}", "\\end{align*}", "\n```md\n", "\n```\n", "שלום עולם ",
+    "7. ", "]: ", "|c|d|e|\n", "$\\ce{A->[<b>]B}$", '](https://a.b "<t>")',
 ]  # fmt: skip
 
 
@@ -136,3 +138,12 @@ class Page:
 
 def uncoloured(html):
     return unescape(re.sub(r"</?span[^>]*>", "", str(html)))
+
+
+def seen(text):
+    """What a reader sees, with each formula in ⟦⟧."""
+    return Html(re.sub(r"(<math.*?</math>)", r"⟦\1⟧", str(render(text)), flags=re.DOTALL)).text.strip()
+
+
+def blocks(text):
+    return [Html(block).text for block in re.findall(r"<pre>.*?</pre>", render(text), re.DOTALL)]

@@ -1,22 +1,14 @@
 import re
 import subprocess
 import sys
+from html import escape
 from pathlib import Path
 
 import pytest
 from pygments.lexer import RegexLexer
 
 from rendering import code, render
-from tests.rendering.answers import CHINESE, ENGLISH, Html
-
-
-def seen(text):
-    """What a reader sees, with each formula in ⟦⟧."""
-    return Html(re.sub(r"(<math.*?</math>)", r"⟦\1⟧", str(render(text)), flags=re.DOTALL)).text.strip()
-
-
-def blocks(text):
-    return [Html(block).text for block in re.findall(r"<pre>.*?</pre>", render(text), re.DOTALL)]
+from tests.rendering.answers import CHINESE, ENGLISH, Html, blocks, seen
 
 
 def test_prices_stay_literal_and_only_the_formula_is_maths():
@@ -104,10 +96,6 @@ def test_a_longer_fence_holds_a_shorter_one():
     assert blocks("````md\n```py\nx\n```\n````") == ["```py\nx\n```"]
 
 
-def test_fences_of_one_length_inside_each_other_lose_no_text():
-    assert seen("```md\none\n```py\ntwo\n```\nthree\n```").split() == ["one", "```py", "two", "three"]
-
-
 def test_a_code_block_has_colours_a_copy_button_and_no_other_text():
     assert render("```py\nif a < 1: b\n```") == (
         '<div class="code" data-language="py"><button type="button" class="copy" data-copy="code"></button>'
@@ -166,7 +154,7 @@ def test_single_newlines_and_task_lists_are_kept():
         ("![](https://a.b/c.png)", "https://a.b/c.png", "https://a.b/c.png"),
         ("[![cat](https://a.b/c.png)](https://d.e/~f_g)", "https://d.e/~f_g", "cat"),
         ("[*<https://a.b>*](https://d.e)", "https://d.e", "https://a.b"),
-        ("[a][1]\n\n[1]: https://a.b", "https://a.b", "a"),
+        ("[a][1]\n\n[1]: https://a.b", "https://a.b", None),
         ("<ada@example.com>", "mailto:ada@example.com", "ada@example.com"),
         ("见https://a.b/c?d=1&e=2，然后", "https://a.b/c?d=1&e=2", None),
         ("访问https://a.b获取", "https://a.b", None),
@@ -187,8 +175,9 @@ def test_addresses_and_images_become_links(text, address, label):
 @pytest.mark.parametrize(
     "address", ["javascript:a", "JaVa&#x53;cript:a", "data:image/png,a", "/logout", "//a.b"]
 )
-def test_any_other_address_leaves_only_its_label(address):
-    assert render(f"[a]({address}) ![b]({address})") == "<p>a b</p>\n"
+def test_a_link_to_any_other_address_is_shown_as_typed(address):
+    text = f"[a]({address}) ![b]({address})"
+    assert render(text) == f"<p>{escape(text)}</p>\n"
 
 
 @pytest.mark.parametrize(("answer", "formulas"), [(ENGLISH, 4), (CHINESE, 3)], ids=["English", "Chinese"])

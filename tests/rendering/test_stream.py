@@ -1,6 +1,6 @@
 import pytest
 
-from rendering import Frame, blocks, render
+from rendering import Frame, parsing, render
 from tests.rendering.answers import CHINESE, ENGLISH, Html, Page, uncoloured
 
 SHAPES = {
@@ -46,8 +46,10 @@ def test_plain_words_are_typed_without_rendering():
 @pytest.mark.parametrize(("start", "unit"), SHAPES.values(), ids=SHAPES)
 def test_work_and_bytes_sent_grow_in_step_with_the_answer(start, unit, monkeypatch):
     parsed = []
-    shield = blocks.shield
-    monkeypatch.setattr(blocks, "shield", lambda text: parsed.append(len(text)) or shield(text))
+    hide = parsing.hide_literals
+    monkeypatch.setattr(
+        parsing, "hide_literals", lambda text, **options: parsed.append(len(text)) or hide(text, **options)
+    )
 
     def cost(length):
         parsed.clear()
