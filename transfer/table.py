@@ -12,6 +12,7 @@ from sqlalchemy import URL, Connection, NullPool, column, create_engine, make_ur
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from accounts import users
+from documents.text import encoding_of
 from errors import UserError
 from transfer.report import ImportAborted, Report, Skip
 from transfer.schema import ParsedChat, TooLarge, digest
@@ -101,7 +102,7 @@ def _names(connection: Connection, site: Site) -> dict[str, str]:
 
 def _text(value: object) -> str:
     if isinstance(value, bytes):
-        return value.decode(errors="replace")
+        return value.decode(encoding_of(value) or "utf-8", errors="replace")
     return "" if value is None else str(value)
 
 

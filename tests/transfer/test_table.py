@@ -90,3 +90,20 @@ def test_a_wrong_url_table_or_column_is_named(cli, old_site, tmp_path):
         result = cli("import-table", *arguments)
         assert (result.exit_code, cause in result.stderr) == (1, True)
     assert not (tmp_path / "missing.db").exists()
+
+
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        ("utf-8", "α ≤ 0.05"),
+        ("gbk", "绿茶应该用多少度的水来泡？"),
+        ("cp1252", "Où est la crème brûlée que j’ai préparée ?"),
+        ("utf-16", "绿茶"),
+    ],
+)
+def test_text_stored_as_bytes_is_read_in_its_own_encoding(ada, cli, old_site, stored, encoding, text):
+    old_site.add((1, 7, text.encode(encoding), b""))
+
+    cli("import-table", old_site.url, "--map", "7=ada")
+
+    assert list(stored().values()) == [[(text, "")]]
