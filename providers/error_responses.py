@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 
+from database import whole_characters
 from providers.base import Fault, ProviderError
 
 ANY = range(1000)
@@ -81,7 +82,7 @@ def _without_keys(message: str, secrets: Iterable[str]) -> str:
         message = message.replace(secret, "…")
     # Cut twice: first to bound the search, and last so that no key is cut to where it is not recognised.
     message = LIKE_A_KEY.sub("…", message[: 4 * DETAIL_CHARACTERS])
-    return " ".join(message.split())[:DETAIL_CHARACTERS]
+    return whole_characters(" ".join(message.split())[:DETAIL_CHARACTERS])
 
 
 def _seconds_to_wait(wording: str, headers: Mapping[str, str]) -> float | None:

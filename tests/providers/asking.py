@@ -1,11 +1,13 @@
 """Putting one question to a provider."""
 
+import json
 from dataclasses import dataclass, field
 
 from parts import Thought, text_of
 from providers.base import Cancellation, Message, ProviderError, Request, TextWasThought, TokenUsage
 from providers.gemini import Gemini
 from providers.openai_compatible import OpenAICompatible
+from tests.stand_in import Http
 
 KEY = "AQ.a-very-secret-key"
 KINDS = ("gemini", "openai")
@@ -44,6 +46,14 @@ def make_provider(kind, url, silence_seconds=30):
     return OpenAICompatible(KEY, f"{url}/v1", silence_seconds, 32_000)
 
 
+def event(chunk):
+    return f"data: {json.dumps(chunk)}\n\n".encode()
+
+
+def error(status, message, **fields):
+    return Http(status, {"error": {"message": message, **fields}})
+
+
 def request(*messages, model="gemini-4-hydrogen", system="Be brief.", thinking=None):
     return Request(model, system, messages or (Message.of("user", "Hello"),), thinking)
 
@@ -51,8 +61,8 @@ def request(*messages, model="gemini-4-hydrogen", system="Be brief.", thinking=N
 def ask(provider, *messages, cancellation=None, outcome=None, **details):
     outcome = outcome or Outcome()
     try:
-        for event in provider.stream(request(*messages, **details), cancellation or Cancellation()):
-            outcome.events.append(event)
-    except ProviderError as error:
-        outcome.error = error
+        for streamed in provider.stream(request(*messages, **details), cancellation or Cancellation()):
+            outcome.events.append(streamed)
+    except ProviderError as failure:
+        outcome.error = failure
     return outcome

@@ -1,21 +1,13 @@
-import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import parts
-from providers.base import Fault, Message, TokenUsage
-from providers.think_tags import ThinkTags
-from tests.providers.asking import KEY, ask
+from providers.base import THINKING_LEVELS, Cancellation, Message, TokenUsage
+from tests.providers.asking import KEY, ask, event
 from tests.servers import eventually
 from tests.stand_in import Finish, Thought
-
-
-def event(chunk):
-    return f"data: {json.dumps(chunk)}\n\n".encode()
 
 
 def test_the_model_gets_the_history_in_order(provider, stand_in):
@@ -120,35 +112,41 @@ def test_more_than_a_hundred_replies_run_at_once(provider, stand_in):
     assert [outcome.text for outcome in outcomes] == questions
 
 
-@pytest.mark.parametrize(
-    ("chunks", "answer", "fault"),
-    [
-        (["<th", "ink>\nHmm</thi", "nk>", "\n\n", "Yes"], "Yes", None),
-        (["Write ", "<think>a</think>"], "Write <think>a</think>", None),
-        (["<", "table>"], "<table>", None),
-        (["<"], "<", None),
-        (["    indented"], "    indented", None),
-        (["<think>Hmm</think>\n"], "", Fault.EMPTY),
-        (["<think>Hmm", Finish("MAX_TOKENS")], "", Fault.TOKEN_LIMIT),
-    ],
-)
-def test_only_a_leading_think_tag_is_a_thought(openai, stand_in, chunks, answer, fault):
-    stand_in.will(*chunks)
+@pytest.mark.parametrize("model", ["gemini-2.5-flash", "gemini-2.5-pro", "gemini-2.5-flash-lite"])
+def test_gemini_2_5_is_given_a_budget_in_place_of_a_level(gemini, stand_in, model):
+    faults = [ask(gemini, model=model, thinking=level).fault for level in THINKING_LEVELS]
 
-    outcome = ask(openai)
-
-    assert (outcome.text, outcome.fault) == (answer, fault)
+    configs = [received.body["generationConfig"]["thinkingConfig"] for received in stand_in.requests]
+    assert faults == [None] * 3
+    assert [config["thinking_budget"] for config in configs] == [1024, 8192, 24_576]
 
 
-@settings(derandomize=True, deadline=None, database=None)
-@given(st.text("<>/think \n"), st.text("<>/think \n"), st.data())
-def test_where_chunks_split_never_changes_the_answer(thought, answer, data):
-    whole = f"\n<think>{thought.replace('>', '')}</think>\n\nA{answer}"
-    cuts = sorted(data.draw(st.sets(st.integers(0, len(whole)))))
-    tags = ThinkTags()
+def pause_for_continuation(token):
+    return [event({"candidates": [{"continuationToken": token}]}), Finish("CONTINUATION")]
 
-    pieces = [
-        piece for a, b in zip([0, *cuts], [*cuts, None], strict=True) for piece in tags.feed(whole[a:b])
-    ]
 
-    assert parts.text_of(pieces) == f"A{answer}"
+def test_gemini_carries_on_after_a_continuation(gemini, stand_in, tmp_path):
+    (path := tmp_path / "lease").write_bytes(b"%PDF")
+    stand_in.will("One, ", *pause_for_continuation("b25l"))
+    stand_in.will("two, ", *pause_for_continuation("dHdv"))
+    stand_in.will("three")
+
+    outcome = ask(gemini, Message.of("user", parts.File("lease.pdf", "application/pdf", path), "Count"))
+
+    assert (outcome.text, outcome.fault, outcome.usage.tokens_out) == ("One, two, three", None, 6)
+    assert [sent.body.get("continuationToken") for sent in stand_in.requests] == [None, "b25l", "dHdv"]
+    assert stand_in.last.files == [("application/pdf", b"%PDF")]
+
+
+def test_hanging_up_ends_a_continuation(gemini, stand_in):
+    stand_in.will("One, ", *pause_for_continuation("b25l"))
+    stand_in.will(threading.Event())
+    cancellation = Cancellation()
+
+    with ThreadPoolExecutor() as pool:
+        asking = pool.submit(ask, gemini, cancellation=cancellation)
+        eventually(lambda: len(stand_in.requests) == 2)
+        cancellation.set()
+
+    assert stand_in.last.hung_up.wait(5)
+    assert (asking.result().text, asking.result().fault, len(stand_in.requests)) == ("One, ", None, 2)

@@ -12,6 +12,7 @@ from providers.base import Fault
 from tests.providers.asking import KEY, KINDS, ask
 from tests.servers import eventually
 from tests.stand_in import Http
+from tests.stand_in.server import gemini_model
 
 TRIAL = "trial:HuggingFaceTB/SmolLM2-360M-Instruct"
 
@@ -74,6 +75,29 @@ def test_the_choices_are_chat_models_with_the_default_first(open_catalogue, stan
         "openai:qwen3:8b",
     ]
     assert stand_in.listings == 2
+
+
+def test_only_models_whose_output_can_be_shown_are_offered(gemini, openai, stand_in):
+    names = ["nano-banana-3", "nano-banana-2.1", "omni-flash", "3.1-flash-image", "4-hydrogen"]
+    stand_in.gemini_models = [gemini_model(f"gemini-{name}", name) for name in names]
+    stand_in.openai_models = [
+        {"id": name, "architecture": {"input_modalities": takes, "output_modalities": makes}}
+        for name, takes, makes in [
+            ("painter", ["text"], ["image"]),
+            ("reader", ["text"], ["text"]),
+            ("viewer", ["text", "image"], ["text"]),
+        ]
+    ]
+
+    assert [model.name for model in gemini.list_models()] == ["gemini-4-hydrogen"]
+    offered = {model.name: "image/png" in model.media_types for model in openai.list_models()}
+    assert offered == {"reader": False, "viewer": True}
+
+
+def test_a_bare_list_of_models_is_read(openai, stand_in):
+    stand_in.openai_models = Http(200, [{"id": "llama3.2"}])
+
+    assert [model.name for model in openai.list_models()] == ["llama3.2"]
 
 
 def test_listed_limits_replace_assumed_ones_and_leave_room_for_the_answer(open_catalogue, stand_in):

@@ -5,7 +5,7 @@ import traceback
 import pytest
 
 from providers.base import Fault
-from tests.providers.asking import KEY, ask
+from tests.providers.asking import KEY, ask, error
 from tests.stand_in import CUT, Fail, Finish, Http, Thought
 
 FAILURES = [
@@ -19,10 +19,6 @@ FAILURES = [
     "too_long",
     "rejected",
 ]
-
-
-def error(status, message, **fields):
-    return Http(status, {"error": {"message": message, **fields}})
 
 
 @pytest.mark.parametrize("before", ["", "Three words first"])
@@ -149,10 +145,25 @@ OTHER_SERVERS = {
     "DeepSeek": [
         (error(402, "Insufficient Balance"), Fault.NO_CREDIT),
         (error(400, "Model Not Exist"), Fault.MODEL_GONE),
+        (error(400, "messages[1]: unknown variant `image_url`, expected `text`"), Fault.NO_IMAGES),
         (error(400, "Content Exists Risk"), Fault.BLOCKED),
         (error(429, "Rate Limit Reached"), Fault.MINUTE_QUOTA),
         (Finish("insufficient_system_resource"), Fault.OVERLOADED),
     ],
+    "OpenRouter": [
+        (error(404, "No endpoints found that support image input"), Fault.NO_IMAGES),
+        (error(404, "No endpoints found for acme/old-model."), Fault.MODEL_GONE),
+        (error(404, "No endpoints found matching your data policy"), Fault.REJECTED),
+        (error(403, 'acme/big requires moderation. Your input was flagged for "violence".'), Fault.BLOCKED),
+        (error(403, "Key limit exceeded. Manage it in your settings."), Fault.NO_CREDIT),
+        (error(403, "This model is for enterprise accounts."), Fault.REJECTED),
+        (error(401, "No auth credentials found"), Fault.BAD_KEY),
+    ],
+    "Qwen": [
+        (error(400, "InvalidParameter: Range of input length should be [1, 30720]"), Fault.TOO_LONG),
+        (error(400, "Access denied, keep your account in good standing.", code="Arrearage"), Fault.NO_CREDIT),
+    ],
+    "Kimi": [(error(400, "Your request exceeded model token limit: 8192"), Fault.TOO_LONG)],
     "OpenAI": [(error(429, "You exceeded your current quota.", code="insufficient_quota"), Fault.NO_CREDIT)],
 }
 
@@ -163,6 +174,27 @@ def test_the_refusals_of_other_servers_are_named(openai, stand_in, server):
         stand_in.will(step)
 
         assert ask(openai).fault == fault, step
+
+
+@pytest.mark.parametrize(
+    ("said", "kept"),
+    [
+        (f"No seat for {KEY}.", "No seat for …"),
+        ("No seat for sk-or-v1-0a1b2c upstream", "No seat for … upstream"),
+        ("No seat for AQ.a-****-key or 0123456789abcdef0123456789abcdef", "No seat for … or …"),
+        ("密钥sk-0a1b2c没有席位", "密钥…没有席位"),
+        ("No seat \ud83d", "No seat \ufffd"),
+        ("ab " * 165 + KEY + " cd" * 9, "ab " * 165 + "… cd "),
+    ],
+    ids=["our key", "a relay's key", "masked and bare keys", "Chinese", "half a character", "at the cut"],
+)
+def test_an_unknown_refusal_keeps_the_services_words_without_keys(provider, stand_in, said, kept):
+    stand_in.will(error(400, said))
+
+    refusal = ask(provider).error
+
+    assert (refusal.fault, refusal.detail.rstrip(".")) == (Fault.REJECTED, kept)
+    assert kept not in "".join(traceback.format_exception(refusal))
 
 
 @pytest.mark.parametrize("before", [[], ["Half"]])

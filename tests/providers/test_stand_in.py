@@ -15,7 +15,7 @@ from tests.stand_in import Fail
     ],
 )
 def test_an_invalid_history_is_refused_and_recorded(provider, stand_in, history, flaw):
-    outcome = ask(provider, *(Message(*turn) for turn in history))
+    outcome = ask(provider, *(Message.of(*turn) for turn in history))
 
     assert (outcome.fault, stand_in.invalid) == (Fault.REJECTED, [flaw])
 

@@ -17,6 +17,9 @@ class Dialect:
         self.tokens_in = len(received.text) // 4 + 1
         self.tokens_out = 0
 
+    def refusal(self):
+        """The response to options that the real service would not take for this model, if any."""
+
     @staticmethod
     def event(data):
         return b"data: %b\r\n\r\n" % json.dumps(data, ensure_ascii=False).encode(errors="backslashreplace")
@@ -41,7 +44,7 @@ class Gemini(Dialect):
         return Received(
             model=path.partition("/models/")[2].partition(":")[0],
             system=joined(body.get("systemInstruction", {}).get("parts", [])),
-            messages=[(role, joined(parts)) for role, parts in turns],
+            messages=[(role, joined(parts, role)) for role, parts in turns],
             files=[
                 (blob.get("mimeType") or blob["mime_type"], base64.urlsafe_b64decode(blob["data"]))
                 for blob in blobs
@@ -59,6 +62,14 @@ class Gemini(Dialect):
     @property
     def streams(self):
         return ":streamGenerateContent" in self.received.path
+
+    def refusal(self):
+        thinking = self.received.body.get("generationConfig", {}).get("thinkingConfig", {})
+        has_level = "thinkingLevel" in thinking or "thinking_level" in thinking
+        if has_level and self.received.model.startswith("gemini-2.5"):
+            message = "Thinking level is not supported for this model."
+            return Http(400, {"error": {"code": 400, "message": message, "status": "INVALID_ARGUMENT"}})
+        return None
 
     def text(self, text):
         return self._chunk({"text": text})
@@ -129,7 +140,7 @@ class OpenAI(Dialect):
         return Received(
             model=body.get("model", ""),
             system=joined(system),
-            messages=[(role, joined(parts)) for role, parts in turns],
+            messages=[(role, joined(parts, role)) for role, parts in turns],
             files=[(media_type, base64.b64decode(data)) for media_type, data in files],
             body=body,
             has_empty_turn=any(is_empty(parts) for _, parts in turns),
@@ -185,8 +196,9 @@ class OpenAI(Dialect):
         }
 
 
-def joined(parts):
-    return "\n".join(part["text"] for part in parts if "text" in part)
+def joined(parts, role="user"):
+    """An answer's parts run on from one another."""
+    return ("" if role == "model" else "\n").join(part["text"] for part in parts if "text" in part)
 
 
 def is_empty(parts):

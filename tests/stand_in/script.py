@@ -61,6 +61,11 @@ class Received:
         return "\n".join([self.system, *(text for _, text in self.messages)])
 
     @property
+    def signatures(self):
+        parts = (part for content in self.body.get("contents", []) for part in content["parts"])
+        return [part["thoughtSignature"] for part in parts if "thoughtSignature" in part]
+
+    @property
     def flaw(self):
         """Why Gemini would refuse this history, if it would."""
         roles = [role for role, _ in self.messages]

@@ -145,6 +145,8 @@ class Connection(asyncio.Protocol):
         if flaw := received.flaw:
             stand_in.invalid.append(flaw)
             steps = [Fail("rejected")]
+        elif refusal := dialect(received).refusal():
+            steps = [refusal]
         else:
             steps = stand_in.scripts.popleft() if stand_in.scripts else None
         stand_in.requests.append(received)
