@@ -12,23 +12,28 @@ from zoneinfo import ZoneInfo
 from sqlalchemy import (
     JSON,
     BigInteger,
+    ColumnElement,
     ForeignKey,
     Index,
     String,
     UniqueConstraint,
     bindparam,
     false,
+    func,
     insert,
     select,
     types,
     update,
 )
+from sqlalchemy.ext.hybrid import hybrid_property
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from config import current_settings
 from database import FRESH, TABLE_OPTIONS, Base, LongText, by_index, db, now, rows_changed
 
 TITLE_CHARACTERS = 120
+#: The origin of a chat that began in Forget-me-not is this, then its first id.
+OWN_SOURCE = "forgetmenot:"
 #: Past this, an index does better to compare the whole chat than to read each changed turn.
 MOST_NAMED_TURNS = 20
 
@@ -177,6 +182,16 @@ class Chat(Base):
 
     user: Mapped[User] = relationship()
 
+    @hybrid_property
+    def origin(self) -> str:
+        """What the chat is called wherever it is exported to."""
+        return self.source or OWN_SOURCE + self.id
+
+    @origin.inplace.expression
+    @classmethod
+    def _origin(cls) -> ColumnElement[str]:
+        return func.coalesce(cls.source, OWN_SOURCE + cls.id)
+
     @staticmethod
     def mint_id() -> str:
         return secrets.token_hex(12)
@@ -316,7 +331,7 @@ class Withholding(Base):
     __table_args__ = TABLE_OPTIONS
 
     turn_id: Mapped[int] = mapped_column(ForeignKey("turns.id", ondelete="CASCADE"), primary_key=True)
-    #: The name of a `recall.repeats.Cause`. It outlives what it names, and holds in another account too.
+    #: The name of a `repeats.causes.Cause`. It outlives what it names, and holds in another account too.
     cause: Mapped[str] = mapped_column(String(200), primary_key=True, index=True)
     #: The user chose to keep the answer.
     overruled: Mapped[bool] = mapped_column(default=False)
@@ -365,7 +380,7 @@ class Note(Base):
 
     id: Mapped[int] = mapped_column(primary_key=True)
     user_id: Mapped[int] = _owner()
-    #: The turn that it was made from, with which it is forgotten.
+    #: The turn that it was made from, with which it rests and is deleted. Rewriting it cuts the tie.
     turn_id: Mapped[int | None] = mapped_column(ForeignKey("turns.id", ondelete="CASCADE"), index=True)
     text: Mapped[str] = mapped_column(LongText)
     written_at: Mapped[datetime] = mapped_column(default=now)

@@ -119,6 +119,10 @@ def continue_answer(turn: Turn) -> None:
         if turn.unfinished:
             return
         _refuse_if_forgotten(turn)
+        if turn.withheld:
+            raise UserError(
+                _("This answer repeats something forgotten, so it cannot be continued. Choose Retry."), 409
+            )
         if turn.status is Status.DONE or chat.last_turn_id != turn.id:
             raise UserError(_("Only the last answer can be retried or continued. Choose Regenerate."), 409)
         turn.status, turn.claim, turn.fault, turn.refused = Status.WAITING, None, None, False
@@ -130,7 +134,9 @@ def continue_answer(turn: Turn) -> None:
 
 def _refuse_if_forgotten(turn: Turn) -> None:
     if turn.forgotten:
-        raise UserError(_("This turn is forgotten, so no model is given it. Stop forgetting it first."), 409)
+        raise UserError(
+            _("This turn is forgotten, so no model is given it. Choose Remember again first."), 409
+        )
 
 
 def _checked_question(text: str, files: Sequence[Attachment]) -> str:

@@ -1,31 +1,84 @@
-"""Deleting: a chat goes to the bin for 30 days; a single turn goes at once."""
+"""The bin, in which a deleted chat stays for 30 days."""
 
+import math
 import time
+from collections.abc import Sequence
 from datetime import datetime, timedelta
+from itertools import accumulate
+from typing import NamedTuple
 
-from sqlalchemy import delete, select, update
+from sqlalchemy import ColumnElement, delete, select, tuple_, update
 
 from chat import attachments, branches
-from chat.titles import automatic_title
-from database import db, empty_journal, now, rows_changed, writing
+from chat.listing import CHATS_PER_PAGE
+from database import FRESH, db, empty_journal, now, rows_changed, writing
 from memory import current_memory
-from models import Attachment, Chat, Tombstone, Turn
+from models import UNFINISHED, Attachment, Chat, Turn, User
+from repeats import causes, withholding
 from replies.stopping import stop
 
 BIN_DAYS = 30
+CHATS_PER_TRANSACTION = 50
 TURNS_PER_TRANSACTION = 500
+#: SQLite journals what it erases, and on a full disk has only `disk_reserve` to do that in.
+BYTES_PER_TRANSACTION = 1_000_000
+#: Writers poll for SQLite's lock, so they need a gap in which to find it free.
+GAP_SECONDS = 0.005
+
+
+class Binned(NamedTuple):
+    """Chats that went to the bin together."""
+
+    at: datetime
+    chats: int
+    #: Answers in other chats that repeat them.
+    withheld: int
 
 
 def _oldest_kept() -> datetime:
     return now() - timedelta(days=BIN_DAYS)
 
 
-def move_to_bin(chat: Chat) -> None:
-    with writing():
-        branches.lock(chat)
-        chat.binned_at = chat.binned_at or now()
-        chat.record_change()
-    stop(chat)
+def days_left(binned_at: datetime) -> int:
+    return math.ceil((binned_at - _oldest_kept()) / timedelta(days=1))
+
+
+def page(user: User, after: Chat | None = None) -> tuple[Sequence[Chat], bool]:
+    """The latest deleted first, and whether there are more."""
+    chats = select(Chat).where(_in_bin(user)).order_by(Chat.binned_at.desc(), Chat.id.desc())
+    if after and after.binned_at:
+        chats = chats.where(tuple_(Chat.binned_at, Chat.id) < (after.binned_at, after.id))
+    found = db.session.scalars(chats.limit(CHATS_PER_PAGE + 1)).all()
+    return found[:CHATS_PER_PAGE], len(found) > CHATS_PER_PAGE
+
+
+def _in_bin(user: User) -> ColumnElement[bool]:
+    # Naming both values lets the index lead straight to the binned chats.
+    return (Chat.user_id == user.id) & Chat.archived.in_([False, True]) & (Chat.binned_at > _oldest_kept())
+
+
+def move_all_to_bin(chats: Sequence[Chat]) -> Binned:
+    """Move some of one user's chats. Call this outside `writing()`."""
+    moment = now()
+    if not chats:
+        return Binned(moment, 0, 0)
+    user, taken_away = chats[0].user, causes.of_chats(chats)
+    ids = sorted(chat.id for chat in chats)
+    with withholding.of_repeats(user, taken_away):
+        for start in range(0, len(ids), CHATS_PER_TRANSACTION):
+            with writing():
+                # On MySQL every chat is locked before the user is.
+                locked = list(filter(None, map(Chat.lock, ids[start : start + CHATS_PER_TRANSACTION])))
+                for chat in locked:
+                    chat.binned_at = chat.binned_at or moment
+                    chat.record_change()
+            time.sleep(GAP_SECONDS)
+    answering = set(db.session.scalars(select(Turn.chat_id).where(Turn.status.in_(UNFINISHED))))
+    for chat in chats:
+        if chat.id in answering:
+            stop(chat)
+    withheld = withholding.count(user, [cause.name for cause in taken_away])
+    return Binned(max(chat.binned_at or moment for chat in chats), len(chats), withheld)
 
 
 def restore(chat: Chat) -> None:
@@ -35,13 +88,40 @@ def restore(chat: Chat) -> None:
             raise branches.Gone
         chat.binned_at = None
         chat.record_change()
+    withholding.release(chat.user, [chat.origin])
 
 
-def erase(chat: Chat) -> None:
-    """Delete a chat for good, a few hundred turns at a time so that other writers get their turn."""
-    while _erase_some(chat.id):
-        time.sleep(0.005)
-    _leave_no_copy(chat)
+def restore_all(user: User, binned_at: datetime) -> Sequence[Chat]:
+    """Undo the move that `Binned.at` names."""
+    chats = db.session.scalars(select(Chat).where(_in_bin(user), Chat.binned_at == binned_at)).all()
+    for chat in chats:
+        restore(chat)
+    return chats
+
+
+def empty(user: User, up_to: datetime) -> None:
+    """Erase what was in the bin at a time. A chat that another tab has put there since was never seen."""
+    with writing():
+        seen = update(Chat).where(_in_bin(user), Chat.binned_at <= up_to)
+        rows_changed(seen.values(binned_at=_oldest_kept()))
+    empty_expired(Chat.user_id == user.id)
+
+
+def empty_expired(*which: ColumnElement[bool]) -> None:
+    expired = select(Chat).where(Chat.binned_at <= _oldest_kept(), *which)
+    erase(*db.session.scalars(expired, execution_options=FRESH))
+
+
+def erase(*chats: Chat) -> None:
+    """Delete chats for good, a few hundred turns at a time so that other writers get their turn."""
+    for chat_id in [chat.id for chat in chats]:
+        more = True
+        while more:
+            more = _erase_some(chat_id)
+            time.sleep(GAP_SECONDS)
+        current_memory().evict(chat_id)
+    if chats:
+        empty_journal()
 
 
 def _erase_some(chat_id: str) -> bool:
@@ -51,53 +131,16 @@ def _erase_some(chat_id: str) -> bool:
             return False
         paths = attachments.remove(Attachment.chat_id == chat_id)
         newest = select(Turn.id, Turn.size).where(Turn.chat_id == chat_id).order_by(Turn.id.desc())
-        sizes = dict(db.session.execute(newest.limit(TURNS_PER_TRANSACTION)).all())
+        rows = db.session.execute(newest.limit(TURNS_PER_TRANSACTION + 1)).all()
+        bytes_before = accumulate((row.size for row in rows), initial=0)
+        fitting = zip(rows[:TURNS_PER_TRANSACTION], bytes_before, strict=False)
+        sizes = {row.id: row.size for row, before in fitting if before < BYTES_PER_TRANSACTION}
         rows_changed(delete(Turn).where(Turn.id.in_(sizes)))
-        more = len(sizes) == TURNS_PER_TRANSACTION
         chat.record_change(grown=-sum(sizes.values()))
-        if more:
+        if more := len(sizes) < len(rows):
             # Should this be interrupted, the rest is out of sight and the next clean-up takes it.
             chat.binned_at = _oldest_kept()
         else:
             db.session.delete(chat)
     attachments.unlink(paths)
     return more
-
-
-def empty_expired() -> None:
-    for chat in db.session.scalars(select(Chat).where(Chat.binned_at <= _oldest_kept())).all():
-        erase(chat)
-
-
-def delete_turn(turn: Turn) -> None:
-    """Delete a question for good, with every answer to it. The turns after it close the gap."""
-    stop(turn.chat, only={version.id for version in branches.with_regenerations(turn)})
-    with writing():
-        chat = branches.lock_turn(turn)
-        sizes = {version.id: version.size for version in branches.with_regenerations(turn)}
-        keys = db.session.scalars(select(Turn.key).where(Turn.id.in_(sizes)))
-        Tombstone.leave(chat.user_id, Tombstone.Kind.TURN, keys, chat.id)
-        paths = attachments.remove(Attachment.turn_id.in_(sizes))
-        children = update(Turn).where(Turn.chat_id == chat.id, Turn.parent_id.in_(sizes))
-        rows_changed(children.values(parent_id=turn.parent_id))
-        rows_changed(delete(Turn).where(Turn.id.in_(sizes)))
-        if chat.last_turn_id in sizes:
-            _end_branch_before(chat, turn)
-        if chat.title == automatic_title(turn.question):
-            first = select(Turn.question).filter_by(chat_id=chat.id, on_branch=True).order_by(Turn.id)
-            chat.title = automatic_title(db.session.scalar(first.limit(1)) or "")
-        chat.record_change(sizes, grown=-sum(sizes.values()))
-    attachments.unlink(paths)
-    _leave_no_copy(chat)
-
-
-def _end_branch_before(chat: Chat, deleted: Turn) -> None:
-    chat.last_turn_id = deleted.parent_id
-    versions = select(Turn).filter_by(chat_id=chat.id, parent_id=deleted.parent_id).order_by(Turn.id.desc())
-    if other_version := db.session.scalar(versions.limit(1)):
-        branches.show(chat, other_version)
-
-
-def _leave_no_copy(chat: Chat) -> None:
-    current_memory().evict(chat.id)
-    empty_journal()

@@ -30,10 +30,15 @@ def lock_turn(turn: Turn) -> Chat:
     return chat
 
 
+def versions_of(turn: Turn) -> Sequence[Turn]:
+    """This turn and the others in its place: every wording of its question, with every answer."""
+    siblings = select(Turn).filter_by(chat_id=turn.chat_id, parent_id=turn.parent_id)
+    return db.session.scalars(siblings, execution_options=FRESH).all()
+
+
 def with_regenerations(turn: Turn) -> Sequence[Turn]:
     """This turn and its other versions that ask the very same question."""
-    same = select(Turn).filter_by(chat_id=turn.chat_id, parent_id=turn.parent_id, question=turn.question)
-    return db.session.scalars(same, execution_options=FRESH).all()
+    return [version for version in versions_of(turn) if version.question == turn.question]
 
 
 def path_down(chat: Chat, turn_id: int) -> list[int]:

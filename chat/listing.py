@@ -1,5 +1,6 @@
 """A user's chats: finding one, and listing them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from itertools import groupby
@@ -17,7 +18,7 @@ CHATS_PER_PAGE = 40
 _KEPT = select(Chat).filter_by(id=bindparam("chat"), binned_at=None)
 _OWNED = _KEPT.filter_by(user_id=bindparam("user"))
 
-Folder = Literal["chats", "archive", "bin"]
+Folder = Literal["chats", "archive"]
 Entry = Row[str, str, bool, bool, datetime]
 
 
@@ -42,6 +43,11 @@ def find_anywhere(user: User, chat_id: str) -> Chat | None:
     return db.session.scalar(select(Chat).filter_by(id=chat_id, user_id=user.id))
 
 
+def find_all(user: User, chat_ids: Sequence[str]) -> Sequence[Chat]:
+    """Those of these chats that are the user's, wherever they are. A form names a page of them at most."""
+    return db.session.scalars(select(Chat).where(Chat.user_id == user.id, Chat.id.in_(chat_ids[:1000]))).all()
+
+
 def latest(user: User) -> Chat | None:
     ordinary = select(Chat).filter_by(user_id=user.id, binned_at=None, private=False, archived=False)
     return db.session.scalar(ordinary.order_by(Chat.active_at.desc()).limit(1))
@@ -52,11 +58,7 @@ def page(user: User, folder: Folder = "chats", after: Chat | None = None) -> Lis
     chats = select(Chat.id, Chat.title, Chat.private, Chat.pinned, Chat.active_at).where(
         Chat.user_id == user.id
     )
-    if folder == "bin":
-        # Naming both values lets the index lead straight to the binned chats.
-        chats = chats.where(Chat.archived.in_([False, True]), Chat.binned_at.is_not(None))
-    else:
-        chats = chats.where(Chat.archived == (folder == "archive"), Chat.binned_at.is_(None))
+    chats = chats.where(Chat.archived == (folder == "archive"), Chat.binned_at.is_(None))
     order = (Chat.pinned, Chat.active_at, Chat.id)
     if after:
         chats = chats.where(tuple_(*order) < (after.pinned, after.active_at, after.id))

@@ -1,16 +1,28 @@
 """Notes: what the user has asked the model always to know."""
 
-from flask_babel import gettext as _
-from sqlalchemy import func, select
+from collections.abc import Sequence
+from typing import NamedTuple
 
+from flask_babel import gettext as _
+from sqlalchemy import Row, func, select, sql
+
+import privacy
 from chat.branches import lock_turn
 from chat.choices import checked_text
-from database import db, now, writing
+from database import FRESH, db, now, rows_changed, writing
 from errors import UserError
-from models import Note, Tombstone, Turn, User
+from models import Chat, Note, Tombstone, Turn, User
+from repeats import causes, withholding
 
 NOTE_CHARACTERS = 4000
 MOST_NOTES = 500
+
+
+class Edit(NamedTuple):
+    note_id: int
+    #: The `fingerprint` of the wording that the page showed.
+    seen: str
+    text: str
 
 
 def write(user: User, text: str, source: Turn | None = None) -> None:
@@ -31,20 +43,45 @@ def write(user: User, text: str, source: Turn | None = None) -> None:
         db.session.add(Note(user_id=user.id, text=text, turn_id=source and source.id))
 
 
-def rewrite(note: Note, text: str) -> None:
-    text = _checked(text)
-    if text != note.text:
-        with writing():
-            note.text, note.written_at = text, now()
+def listed(user: User) -> Sequence[Row[Note, bool]]:
+    """All of a user's notes, the newest first, each with whether models are given it."""
+    notes = select(Note, privacy.NOTE_IN_FORCE).outerjoin(Turn).outerjoin(Chat).where(Note.user_id == user.id)
+    return db.session.execute(notes.order_by(Note.created_at.desc(), Note.id.desc())).all()
 
 
-def delete(note: Note) -> None:
+def find(user: User, note_id: int | None) -> Note | None:
+    return db.session.scalar(select(Note).filter_by(id=note_id, user_id=user.id), execution_options=FRESH)
+
+
+def fingerprint(text: str) -> str:
+    """Tells one wording of a note from another. Browsers change line breaks, so those do not count."""
+    return Note.key_for("\n".join(text.strip().splitlines()))[:12]
+
+
+def rewrite(user: User, edit: Edit) -> None:
+    """A rewritten note is the user's own, whatever becomes of the turn that it was made from."""
+    if fingerprint(edit.text) == edit.seen:
+        return
+    text = _checked(edit.text)
     with writing():
-        Tombstone.leave(note.user_id, Tombstone.Kind.NOTE, [note.key])
-        db.session.delete(note)
+        note = find(user, edit.note_id)
+        if note and fingerprint(note.text) == edit.seen:
+            note.text, note.written_at, note.turn_id = text, now(), None
+        else:
+            # Another tab has changed or deleted it, and neither tab's words may be lost.
+            write(user, text)
+
+
+def delete(user: User, note: Note) -> int:
+    """Returns how many answers repeat the note, and so are withheld from models."""
+    cause = causes.of_note(note)
+    with withholding.of_repeats(user, [cause]), writing():
+        Tombstone.leave(user.id, Tombstone.Kind.NOTE, [note.key])
+        rows_changed(sql.delete(Note).filter_by(id=note.id))
+    return withholding.count(user, [cause.name])
 
 
 def _checked(text: str) -> str:
     if not text.strip():
-        raise UserError(_("The note is empty. Type something, then save it."))
+        raise UserError(_("A note is empty. Type something in it, or delete it."))
     return checked_text(text.strip(), NOTE_CHARACTERS)

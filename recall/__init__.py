@@ -5,17 +5,17 @@ Importing this is cheap: numpy and the index are loaded when first needed.
 
 from recall.extension import Recall
 from recall.quotes import INSTRUCTIONS, Quote, present
-from recall.service import embed_all, embedding_problem, quotes_for, repeats, search, warm
+from recall.service import answers_like, embed_all, embedding_problem, quotes_for, search, warm
 
 __all__ = [
     "INSTRUCTIONS",
     "Quote",
     "Recall",
+    "answers_like",
     "embed_all",
     "embedding_problem",
     "present",
     "quotes_for",
-    "repeats",
     "search",
     "warm",
 ]

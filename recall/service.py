@@ -8,7 +8,7 @@ from flask_babel import gettext as _
 from config import BYTES_PER_TOKEN
 from database import now
 from errors import UserError
-from models import Turn, User
+from models import User
 from recall.extension import current_recall
 from recall.quotes import Quote
 
@@ -68,13 +68,12 @@ def search(user: User, text: str, skip: int = 0) -> "Results":
     return searching.results(user.id, wanted, candidates, skip)
 
 
-def repeats(turn: Turn) -> list[Turn]:
-    """Later turns whose answers seem to repeat what this turn's question told, oldest first."""
-    from recall import echoes
+def answers_like(user: User, text: str) -> list[int]:
+    """The turns whose answers share most words with this text."""
+    from recall import similar_answers
 
-    with current_recall().indexes.open(turn.chat.user_id) as index:
-        suspects = echoes.suspects(index, turn)
-    return echoes.confirmed(turn, suspects)
+    with current_recall().indexes.open(user.id) as index:
+        return similar_answers.turn_ids(index, text)
 
 
 def warm(user: User) -> None:

@@ -35,7 +35,8 @@ class Given:
 
 
 def given_for(turn: Turn) -> Given | None:
-    if (given := turn.given) is None:
+    # An imported turn has at most the names of the chats that it was quoted.
+    if (given := turn.given) is None or "at" not in given:
         return None
     user_id = turn.chat.user_id
     window = given["window"][-WINDOW_TURNS_LISTED:]
@@ -61,6 +62,8 @@ def given_for(turn: Turn) -> Given | None:
 def _quoted(turn: Turn | None, source: str, file_id: int | None, start: int, end: int) -> Quoted | None:
     if turn is None:
         return None
+    if source == "answer" and turn.withheld:
+        return None
     if source != "document":
         return Quoted(turn, source, (turn.question if source == "question" else turn.answer)[start:end])
     file = next((file for file in turn.attachments if file.id == file_id and file.path.exists()), None)
@@ -71,7 +74,9 @@ def suspect_files(turn: Turn) -> list[Attachment]:
     """Older attachments that may be why the model refused this turn."""
     if turn.fault not in {Fault.REJECTED, Fault.TOO_LONG, Fault.BLOCKED, Fault.SAFETY} or not turn.given:
         return []
-    older = select(Attachment).where(Attachment.id.in_(turn.given["files"]), Attachment.turn_id != turn.id)
+    older = select(Attachment).where(
+        Attachment.id.in_(turn.given.get("files", ())), Attachment.turn_id != turn.id
+    )
     return list(
         db.session.scalars(older.filter_by(chat_id=turn.chat_id, dropped=False).order_by(Attachment.id))
     )

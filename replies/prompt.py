@@ -10,6 +10,8 @@ from database import now
 from memory import Attached, Question, current_memory
 from models import Chat, Note, Turn
 from providers.base import THINKING_LEVELS, Message, Model, Request
+from repeats import withholding
+from repeats.tracing import Shown
 from replies import context
 from replies.files import TurnFiles, by_turn
 
@@ -39,6 +41,8 @@ class Prompt:
 def build(turn: Turn, model: Model) -> Prompt:
     """The request for a claimed turn. If it already has some answer, the model is asked to go on."""
     chat = turn.chat
+    if chat.user.repeats_unchecked:
+        withholding.check_everything(chat.user)
     given_notes = [] if chat.private else privacy.notes_in_force(chat.user)
     recalls = not chat.private and chat.recall_on and chat.user.recall_on and context.recall_tokens(model) > 0
     system = _system(chat, given_notes, recalls=recalls)
@@ -60,6 +64,10 @@ def build(turn: Turn, model: Model) -> Prompt:
         ],
         "at": now().isoformat(),
     }
+    if turn.answer and turn.given:
+        # The text so far may repeat what only the earlier request held.
+        earlier = Shown.of(turn.id, chat.id, turn.created_at, turn.given)
+        given["before_continuing"] = sorted(set(earlier.turn_ids))
     request = Request(model.name, system, _messages(turn, fitted, recalled), _thinking_level(chat))
     joined_ids = tuple(question.turn_id for question in fitted.unanswered)
     return Prompt(request, given, new_files, joined_ids, chat.version)
@@ -74,9 +82,10 @@ def _system(chat: Chat, given_notes: Sequence[Note], *, recalls: bool) -> str:
     """What changes least comes first, which lets the service cache it."""
     parts = [ROLE, recall.INSTRUCTIONS if recalls else "", chat.user.instructions, chat.instructions]
     if given_notes:
-        parts.append(
-            "The user asked you to remember:\n" + "\n".join(f"- {note.text}" for note in given_notes)
+        dated = (
+            f"- [{note.written_at.astimezone(chat.user.zone).date()}] {note.text}" for note in given_notes
         )
+        parts.append("The user asked you to remember, on these dates:\n" + "\n".join(dated))
     parts.append(f"Today is {now().astimezone(chat.user.zone):%A, %Y-%m-%d}.")
     return "\n\n".join(part for part in parts if part.strip())
 

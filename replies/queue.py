@@ -7,6 +7,7 @@ from sqlalchemy import bindparam, select
 
 from database import FRESH, Clock, db, writing
 from models import UNFINISHED, Chat, Extent, Status, Turn, Usage, User
+from repeats import withholding
 
 SILENT_SECONDS = 10
 
@@ -43,6 +44,8 @@ def end(chat: Chat, turn: Turn, status: Status) -> None:
     # A worker that was only cut off keeps its claim, and may yet save its answer.
     if status is not Status.INTERRUPTED:
         turn.claim = None
+    if turn.withheld:
+        withholding.settle(turn)
     extent = Extent.LAST_ANSWER if was in UNFINISHED else Extent.HISTORY
     chat.record_change([turn.id], extent=extent, grown=turn.measure())
     if was is not Status.WAITING:

@@ -11,6 +11,7 @@ LAYERS = [
     {"accounts", "transfer"},
     {"chat"},
     {"replies"},
+    {"repeats"},
     {"memory", "recall"},
     {"rendering", "documents"},
     {"privacy", "rate_limits", "signing_key"},

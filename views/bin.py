@@ -1,19 +1,35 @@
 """The bin."""
 
-from flask import Blueprint, abort, session
+from collections.abc import Sequence
+from datetime import datetime
+
+from flask import Blueprint, abort, render_template, request, session
 from flask.typing import ResponseReturnValue
 
 from chat import bin, listing
-from views.web import me, owned_chat_or_404, see_other
+from models import Chat
+from views.forgetting import tell_of_withheld
+from views.web import me, see_other
 
 bp = Blueprint("bin", __name__)
 
 
+@bp.get("/bin")
+def index() -> ResponseReturnValue:
+    chats, has_more = bin.page(me(), listing.find_anywhere(me(), request.args.get("after", "")))
+    return render_template("chats/bin.html", chats=chats, has_more=has_more, days_left=bin.days_left)
+
+
 @bp.post("/c/<chat:chat_id>/delete")
 def create(chat_id: str) -> ResponseReturnValue:
-    bin.move_to_bin(owned_chat_or_404(chat_id))
-    session["binned_id"] = chat_id
+    _move_to_bin([listing.find_anywhere(me(), chat_id) or abort(404)])
     return see_other("chats.new")
+
+
+@bp.post("/<any(chats, archive):folder>/delete")
+def create_many(folder: str) -> ResponseReturnValue:
+    _move_to_bin(listing.find_all(me(), request.form.getlist("chat")))
+    return see_other("chats.index", folder=folder)
 
 
 @bp.post("/c/<chat:chat_id>/restore")
@@ -22,10 +38,34 @@ def restore(chat_id: str) -> ResponseReturnValue:
     return see_other("chats.show", chat_id=chat_id)
 
 
+@bp.post("/bin/undo")
+def undo() -> ResponseReturnValue:
+    bin.restore_all(me(), _sent_time("at"))
+    return see_other("chats.index", folder="chats")
+
+
 @bp.post("/c/<chat:chat_id>/erase")
 def destroy(chat_id: str) -> ResponseReturnValue:
     chat = listing.find_anywhere(me(), chat_id)
     if chat is None or chat.binned_at is None:
         abort(404)
     bin.erase(chat)
-    return see_other("chats.index", folder="bin")
+    return see_other("bin.index")
+
+
+@bp.post("/bin/empty")
+def empty() -> ResponseReturnValue:
+    bin.empty(me(), _sent_time("up_to"))
+    return see_other("bin.index")
+
+
+def _move_to_bin(chats: Sequence[Chat]) -> None:
+    if chats:
+        binned = bin.move_all_to_bin(chats)
+        session["binned"] = {"at": binned.at.isoformat(), "chats": binned.chats, "first": chats[0].id}
+        tell_of_withheld(binned.withheld)
+
+
+def _sent_time(name: str) -> datetime:
+    moment = request.form.get(name, type=datetime.fromisoformat)
+    return moment if moment and 1970 <= moment.year < 9000 else abort(400)

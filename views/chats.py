@@ -61,8 +61,7 @@ def frame(chat_id: str) -> ResponseReturnValue:
     return render_template("chats/_frame.html", chat=owned_chat_or_404(chat_id))
 
 
-@bp.get("/chats", defaults={"folder": "chats"})
-@bp.get("/<any(archive, bin):folder>")
+@bp.get("/<any(chats, archive):folder>")
 def index(folder: listing.Folder) -> ResponseReturnValue:
     after = listing.find_anywhere(me(), request.args["after"]) if "after" in request.args else None
     page = listing.page(me(), folder, after)

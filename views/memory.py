@@ -1,41 +1,54 @@
-"""The Memory page, and remembering or forgetting a turn."""
+"""The Memory page: notes, and the switches for recall."""
 
-from flask import Blueprint, abort, render_template, request
+import re
+
+from flask import Blueprint, flash, render_template, request
 from flask.typing import ResponseReturnValue
-from sqlalchemy import select
+from flask_babel import gettext as _
 
-import privacy
-import recall
-from chat import notes
-from chat.forgetting import set_forgotten
-from database import db
-from models import Note
-from views import updates
-from views.web import is_htmx, me, number, owned_turn_or_404, see_other
+from chat import notes, preferences
+from database import writing
+from errors import UserError
+from repeats import withholding
+from views.forgetting import tell_of_withheld
+from views.web import is_htmx, me, number, owned_turn_or_404, see_other, submitted
 
 bp = Blueprint("memory", __name__)
 
+NOTE_FIELD = re.compile(r"note-([0-9]{1,9})-(\w+)")
+SWITCHES = ("recall_on", "recall_across_providers")
+
 
 @bp.get("/memory")
-def show() -> ResponseReturnValue:
-    return render_template("memory/show.html", notes=privacy.notes_in_force(me()), user=me())
+def show(error: UserError | None = None) -> str:
+    return render_template(
+        "memory/show.html",
+        user=me(),
+        notes=notes.listed(me()),
+        fingerprint=notes.fingerprint,
+        withheld=withholding.count(me()),
+        error=error,
+        typed=submitted(),
+    )
 
 
 @bp.post("/memory/notes")
-def create() -> ResponseReturnValue:
-    notes.write(me(), request.form.get("text", ""))
-    return see_other("memory.show")
-
-
-@bp.post("/memory/notes/<int:note_id>")
-def update(note_id: int) -> ResponseReturnValue:
-    notes.rewrite(_owned_or_404(note_id), request.form.get("text", ""))
-    return see_other("memory.show")
-
-
-@bp.post("/memory/notes/<int:note_id>/delete")
-def destroy(note_id: int) -> ResponseReturnValue:
-    notes.delete(_owned_or_404(note_id))
+def update() -> ResponseReturnValue:
+    """The page is one form, so that whichever button is pressed saves all that was typed."""
+    form, doomed = submitted(), notes.find(me(), request.form.get("delete", type=number))
+    try:
+        with writing():
+            for edit in _edits(form):
+                if not (doomed and edit.note_id == doomed.id):
+                    notes.rewrite(me(), edit)
+            if form.get("text", "").strip() or form.keys() <= {"text"}:
+                notes.write(me(), form.get("text", ""))
+            preferences.update_user(me(), _flipped_switches(form))
+    except UserError as error:
+        return show(error), error.status
+    if doomed:
+        tell_of_withheld(notes.delete(me(), doomed))
+    flash(_("Saved."))
     return see_other("memory.show")
 
 
@@ -46,38 +59,11 @@ def remember(chat_id: str, turn_id: int) -> ResponseReturnValue:
     return render_template("memory/_remembered.html") if is_htmx() else see_other("memory.show")
 
 
-@bp.post("/c/<chat:chat_id>/turns/<int:turn_id>/forget")
-def forget(chat_id: str, turn_id: int) -> ResponseReturnValue:
-    turn = owned_turn_or_404(chat_id, turn_id)
-    set_forgotten(turn, True)
-    if is_htmx():
-        offer = render_template("memory/_forgotten.html", turn=turn, repeats=recall.repeats(turn))
-        return offer, updates.changed_header(request.form.get("near", type=number))
-    return see_other("memory.forgotten", chat_id=chat_id, turn_id=turn_id)
+def _edits(form: dict[str, str]) -> list[notes.Edit]:
+    fields = filter(None, map(NOTE_FIELD.fullmatch, form))
+    return [notes.Edit(int(field[1]), field[2], form[field[0]]) for field in fields]
 
 
-@bp.get("/c/<chat:chat_id>/turns/<int:turn_id>/forget")
-def forgotten(chat_id: str, turn_id: int) -> ResponseReturnValue:
-    turn = owned_turn_or_404(chat_id, turn_id)
-    if not turn.forgotten:
-        return see_other("turns.show", chat_id=chat_id, turn_id=turn_id)
-    return render_template("memory/forgotten.html", chat=turn.chat, turn=turn, repeats=recall.repeats(turn))
-
-
-@bp.post("/c/<chat:chat_id>/turns/<int:turn_id>/forget-repeats")
-def forget_repeats(chat_id: str, turn_id: int) -> ResponseReturnValue:
-    chosen = request.form.getlist("repeat", type=number)
-    for repeat in recall.repeats(owned_turn_or_404(chat_id, turn_id)):
-        if repeat.id in chosen:
-            set_forgotten(repeat, True)
-    return updates.changed(chat_id, near=turn_id)
-
-
-@bp.post("/c/<chat:chat_id>/turns/<int:turn_id>/unforget")
-def unforget(chat_id: str, turn_id: int) -> ResponseReturnValue:
-    set_forgotten(owned_turn_or_404(chat_id, turn_id), False)
-    return updates.changed(chat_id, near=turn_id)
-
-
-def _owned_or_404(note_id: int) -> Note:
-    return db.session.scalar(select(Note).filter_by(id=note_id, user_id=me().id)) or abort(404)
+def _flipped_switches(form: dict[str, str]) -> dict[str, str]:
+    """A tab that was left open must not undo what another has chosen since."""
+    return {name: form[name] for name in SWITCHES if name in form and form[name] != form.get(f"{name}_was")}

@@ -31,4 +31,4 @@ def update() -> ResponseReturnValue:
         # The page reports its time zone like this, and the list's headings depend on it.
         return render_template("chats/_frame.html", current_id=request.form.get("chat"))
     flash(_("Saved."))
-    return see_other("memory.show" if "recall_on" in request.form else "settings.show")
+    return see_other("settings.show")

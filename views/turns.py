@@ -3,7 +3,7 @@
 from flask import Blueprint, g, render_template, request
 from flask.typing import ResponseReturnValue
 
-from chat import asking, attachments, bin, pagination
+from chat import asking, attachments, deleting_turns, pagination
 from chat.choices import checked_model, checked_thinking, model_of
 from memory import current_memory
 from providers import catalogue
@@ -51,6 +51,7 @@ def show(chat_id: str, turn_id: int) -> ResponseReturnValue:
         chat=turn.chat,
         turn=turn,
         given=given_for(turn),
+        loss=deleting_turns.loss_of(turn),
         model=model_of(turn.chat),
         models=catalogue().choices(),
         key=new_key(),
@@ -95,10 +96,3 @@ def retry(chat_id: str, turn_id: int) -> ResponseReturnValue:
 def continue_answer(chat_id: str, turn_id: int) -> ResponseReturnValue:
     asking.continue_answer(owned_turn_or_404(chat_id, turn_id))
     return updates.changed(chat_id)
-
-
-@bp.post("/<int:turn_id>/delete")
-def destroy(chat_id: str, turn_id: int) -> ResponseReturnValue:
-    turn = owned_turn_or_404(chat_id, turn_id)
-    bin.delete_turn(turn)
-    return updates.changed(chat_id, near=turn.parent_id)

@@ -112,14 +112,35 @@ def test_a_deleted_turn_leaves_the_page_the_window_the_title_and_the_search(ada,
 
 
 @pytest.mark.both_databases
-def test_deleting_the_last_turn_shows_its_other_version_or_an_empty_chat(ada):
-    newer = edit(ada, ada.ask("a"), "A").turns[0]
+def test_deleting_takes_every_wording_says_how_many_and_leaves_later_turns_later(ada, stand_in):
+    stand_in.default = lambda _: ["Noted."]
+    newer = edit(ada, ada.ask("My salary is 85000"), "My salary is 86000").turns[0]
+    ada.ask("Is it raining?")
+    details = ada.open(newer.url)
+    assert "all 2 versions" in details.text
+
+    details.form("Delete this turn").submit()
+
+    page = ada.open()
+    assert page.questions == ["Is it raining?"]
+    assert not page.html.select(".pager")
+    assert "salary" not in page.response.text
+    ada.new_chat()
+    ada.ask("What is my salary?")
+    assert "000" not in stand_in.last.text
+
+
+@pytest.mark.both_databases
+def test_what_followed_an_earlier_wording_carries_the_chat_on(ada):
+    first = ada.ask("a")
+    ada.ask("b")
+    newer = edit(ada, first, "A").turns[0]
 
     ada.post(f"{newer.url}/delete")
-    (older,) = ada.open().turns
-    ada.post(f"{older.url}/delete")
+    (later,) = ada.open().turns
+    ada.post(f"{later.url}/delete")
 
-    assert older.question == "a"
+    assert later.question == "b"
     assert ada.ask("anew").page.questions == ["anew"]
 
 

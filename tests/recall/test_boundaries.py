@@ -139,28 +139,6 @@ def test_a_late_answer_to_an_early_turn_is_picked_up(app, ada, told, found):
     assert len(found(ada, "boat")) == 1
 
 
-@pytest.mark.parametrize("private", [False, True])
-@pytest.mark.parametrize(
-    ("fact", "question", "repeat"),
-    [(FACT, QUESTION, "She is the Heron."), ("我的船叫白鹭", "我的船叫什么？", "是白鹭。")],
-)
-def test_forgetting_offers_the_later_answers_that_repeat_it(ada, stand_in, fact, question, repeat, private):
-    ada.new_chat(private=private)
-    stand_in.will("Noted.")
-    turn = ada.ask(fact)
-    stand_in.will("Four.")
-    ada.ask("Two and two?")
-    if not private:
-        ada.new_chat()
-    stand_in.will(repeat)
-    repeating = ada.ask(question)
-
-    ada.post(f"{turn.url}/forget")
-
-    offered = ada.open(f"{turn.url}/forget").html.select("input[name=repeat]")
-    assert [int(box["value"]) for box in offered] == [repeating.id]
-
-
 def indexed_terms(app):
     """As the index stands, without the catching up that using it would bring."""
     cached = app.extensions["recall"].indexes._indexes.values()

@@ -1,4 +1,4 @@
-"""Notes, instructions, forgetting, and showing what the model was given."""
+"""Instructions, private chats, forgetting, and showing what the model was given."""
 
 from threading import Event
 
@@ -12,24 +12,6 @@ from tests.stand_in import Fail
 def ask_anew(visitor, text, private=False):
     visitor.new_chat(private)
     return visitor.ask(text)
-
-
-def test_a_note_is_always_given_until_it_is_changed_or_deleted(ada, bo, stand_in):
-    ada.open("/memory").form("Add note").submit(text="I live in Tromsø")
-    ada.ask("hi")
-    assert "I live in Tromsø" in stand_in.last.system
-    bo.ask("hi")
-    assert "Tromsø" not in stand_in.last.text
-
-    note = ada.open("/memory").form("Save")
-    note.submit(text="I live in Bergen")
-    ada.ask("hi")
-    assert "Bergen" in stand_in.last.system
-    assert "Tromsø" not in stand_in.last.text
-
-    ada.post(f"{note.action}/delete")
-    ada.ask("hi")
-    assert "Bergen" not in stand_in.last.text
 
 
 def test_instructions_thinking_and_the_date_reach_the_model(ada, stand_in):
@@ -81,43 +63,16 @@ def test_forgetting_takes_a_turn_out_of_the_window_recall_and_notes_on_every_wor
     ada.open().turns[0].press("Previous version")
     ask_anew(other, "What is my locker code?")
     assert "4471" not in stand_in.last.text
-    assert "4471" not in ada.open("/memory").text
-
-
-def test_forgetting_offers_to_forget_later_answers_that_repeat_it(ada, stand_in):
-    stand_in.will("Noted.")
-    fact = ada.ask("My cat is called Zanzibar")
-    stand_in.will("Paris.")
-    ada.ask("What is the capital of France?")
-    stand_in.will("Your cat is Zanzibar.")
-    ada.ask("What is my cat called?")
-
-    offer = ada.open(ada.post(f"{fact.url}/forget").location)
-    repeats = [box["value"] for box in offer.html.select("[name=repeat]")]
-    offer.form("Forget these too").submit(repeat=repeats)
-    ada.ask("And now?")
-
-    assert "Zanzibar" not in stand_in.last.text
-    assert "Paris" in stand_in.last.text
 
 
 def test_forgetting_can_be_taken_back(ada, stand_in):
     turn = ada.ask("My locker code is 4471")
     ada.post(f"{turn.url}/forget")
 
-    ada.open(turn.url).form("Stop forgetting this").submit()
+    ada.open(turn.url).form("Remember again").submit()
     ada.ask("Which was it?")
 
     assert "4471" in stand_in.last.text
-
-
-def test_a_note_made_from_a_turn_goes_to_the_bin_with_it(ada, stand_in):
-    ada.post(f"{ada.ask('My boat is Heron').url}/remember")
-    ada.post(f"{ada.chat_url}/delete")
-
-    ask_anew(ada, "What is my boat called?")
-
-    assert "Heron" not in stand_in.last.text
 
 
 def test_what_it_remembered_links_to_each_source_and_shows_what_is_gone(ada, stand_in):
@@ -150,15 +105,6 @@ def test_what_is_forgotten_during_a_wait_is_not_in_the_next_try(ada, stand_in):
     ada.settled()
 
     assert stand_in.last.messages == [("user", "hello")]
-
-
-def test_a_note_can_be_written_again_while_its_first_source_is_in_the_bin(ada):
-    ada.post(f"{ada.ask('I avoid peanuts').url}/remember")
-    ada.post(f"{ada.chat_url}/delete")
-
-    ada.post("/memory/notes", data={"text": "I avoid peanuts"})
-
-    assert ada.open("/memory").text.count("I avoid peanuts") == 1
 
 
 def test_a_new_chat_can_start_with_instructions_and_without_recall(ada, stand_in):

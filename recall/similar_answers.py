@@ -1,0 +1,22 @@
+"""Finds the answers that share most words with a text."""
+
+import numpy as np
+
+from recall import words
+from recall.entries import Kind
+from recall.index import Index
+from recall.matches import Matches
+from recall.query import ends
+
+MOST = 200
+
+
+def turn_ids(index: Index, text: str) -> list[int]:
+    if not index.segments:
+        return []
+    is_answer = index.column("kind") == Kind.ANSWER
+    scores = Matches.of(index, dict.fromkeys(words.keywords(ends(text)), 1.0), is_answer).scores(
+        len(is_answer)
+    )
+    best = np.argsort(-scores, kind="stable")[:MOST]
+    return list(index.column("turn")[best[scores[best] > 0]].tolist())

@@ -1,0 +1,170 @@
+"""Judges by its words whether an answer repeats a text. It knows nothing of the database.
+
+A word's weight is its rarity in the language at large. The user's own history is no guide: what they
+would most like forgotten may be what they have mentioned most.
+"""
+
+import math
+import re
+from collections.abc import Iterable, Iterator
+from functools import cache, cached_property
+
+from recall import words
+
+#: On the Zipf scale, "work" is 6, "dog" 5, "diabetes" 4 and "heron" 3. A word weighs what it lacks of 6.
+COMMON_ZIPF, UNKNOWN_WEIGHT = 6.0, 3.0
+#: Enough in a sentence about the user, or in one that says little else: "dog", "wife", "怀孕".
+TELLING_WEIGHT = 0.75
+#: Enough in any sentence: one word such as "diabetes", or two such as "green" and "boat".
+RARE_WEIGHT = 1.75
+#: How much of a sentence another must hold for the one to be a copy of the other.
+COPIED_SHARE = 0.7
+LONGEST_CHINESE_WORD = 4
+
+_SENTENCE = re.compile(r"(?:[^\n.!?。]|\.(?=\S)){1,500}[.!?。]*")
+_CLAUSE = re.compile(r"[^,;]+")
+_DIGIT_GROUPING = re.compile(r"(?<=\d),(?=\d{3}\b)")
+_CODE = re.compile(r"(?!(?:19|20)\d\d$)(?=.*\d).{4,}")
+_FIRST_PERSON = re.compile(r"\b(?:i|my|we|our)\b|(?<![帮给诉替])我")
+_REQUEST = re.compile(
+    r"^\W*(?:please|can|could|would|what|how|why|which|when|where|who|explain|write|give|tell|suggest)\b"
+    r"|[请帮吗呢]|什么|怎么|如何|推荐"
+)
+# "You can…" is how any advice begins, and says nothing about the user.
+_ABOUT_THE_USER = re.compile(
+    r"\byour?\b(?!'ll|'d| (?:can|could|should|may|might|must|will|would|need|want|like to)\b)"
+    r"|[你您](?![好可能应需想也])"
+)
+# "Do I have diabetes?" holds the word without giving the fact away. The answer does that.
+_ASKS_IF_SO = re.compile(
+    r"^\W*(?:(?:do|did|am|was|have|had) i|(?:is|was|does|did) my)\b|我.*(?:[有是了过][^,]*吗|是不是|有没有)"
+)
+
+Weights = dict[str, float]
+
+
+class Sentence:
+    def __init__(self, folded: str) -> None:
+        self.text = folded
+
+    @cached_property
+    def weights(self) -> Weights:
+        return _weights(self.text)
+
+    @cached_property
+    def terms(self) -> set[str]:
+        """Chinese is cut in every way, since the same word may be cut differently in another sentence."""
+        found = set(words.stems(words.WORD.findall(self.text)))
+        for run in words.RUN.findall(self.text):
+            lengths = range(1, LONGEST_CHINESE_WORD + 1)
+            found.update(run[start : start + length] for start in range(len(run)) for length in lengths)
+        return found
+
+    @property
+    def is_about_the_user(self) -> bool:
+        return bool(_ABOUT_THE_USER.search(self.text))
+
+
+def sentences(text: str) -> list[Sentence]:
+    return list(map(Sentence, _SENTENCE.findall(_DIGIT_GROUPING.sub("", words.fold(text)))))
+
+
+def terms_stated_in(texts: Iterable[str]) -> set[str]:
+    """What an answer could have learnt from these texts."""
+    stated = (each for text in texts for each in sentences(text) if not _ASKS_IF_SO.search(each.text))
+    return {term for sentence in stated for term in sentence.terms}
+
+
+class Original:
+    """What must not be repeated: the user's words, and the answer that they got."""
+
+    def __init__(self, said: str, answer: str) -> None:
+        self._answer = sentences(answer)
+        self._codes = {term for each in self._answer for term in each.weights if _CODE.fullmatch(term)}
+        # What the user asked for, and what the answer said about them, give away less than what they said.
+        self._weights: Weights = {}
+        for sentence in self._answer:
+            if sentence.is_about_the_user:
+                self._add(sentence.weights, 0.5)
+        for sentence in sentences(said):
+            for clause in _CLAUSE.findall(sentence.text):
+                only_asks = _REQUEST.search(clause) and not _FIRST_PERSON.search(clause)
+                self._add(_weights(clause), 0.5 if only_asks else 1)
+                self._codes.update(filter(_CODE.fullmatch, _weights(clause)))
+
+    def is_repeated_in(self, answer: list[Sentence], known: set[str], *, was_shown: bool) -> bool:
+        """`known` holds the terms that the answer had from elsewhere, which prove nothing.
+
+        If the model is not known to have been shown the original, a rare word alone may be chance.
+        """
+        for sentence in answer:
+            new = sentence.terms - known
+            shared = sum(self._weights[term] for term in new if term in self._weights)
+            if not new.isdisjoint(self._codes) or (shared >= UNKNOWN_WEIGHT and was_shown):
+                return True
+            if sentence.is_about_the_user and shared >= (TELLING_WEIGHT if was_shown else RARE_WEIGHT):
+                return True
+            says_little_else = shared >= max(TELLING_WEIGHT, sum(sentence.weights.values()) / 2)
+            if was_shown and (shared >= RARE_WEIGHT or says_little_else or self._has_copy(sentence, known)):
+                return True
+        return False
+
+    def _add(self, weights: Weights, share: float) -> None:
+        for term, weight in weights.items():
+            self._weights[term] = max(self._weights.get(term, 0), weight * share)
+
+    def _has_copy(self, sentence: Sentence, known: set[str]) -> bool:
+        for original in self._answer:
+            shared = {term: weight for term, weight in original.weights.items() if term in sentence.terms}
+            news = sum(weight for term, weight in shared.items() if term not in known)
+            if news >= UNKNOWN_WEIGHT and sum(shared.values()) >= COPIED_SHARE * sum(
+                original.weights.values()
+            ):
+                return True
+        return False
+
+
+def _weights(folded: str) -> Weights:
+    spelt = [word for word in words.WORD.findall(folded) if word not in words.STOP_WORDS]
+    found = {stem: _english_weight(word, stem) for word, stem in zip(spelt, words.stems(spelt), strict=True)}
+    for run in words.RUN.findall(folded):
+        found.update(_chinese_weights(run))
+    return found
+
+
+def _english_weight(word: str, stem: str) -> float:
+    if any(map(str.isdigit, word)):
+        return UNKNOWN_WEIGHT if _CODE.fullmatch(word) else min(len(word) - 1, 1) * TELLING_WEIGHT
+    frequencies = _frequencies("en")
+    return _weight(max(frequencies.get(word, 0), frequencies.get(stem, 0)))
+
+
+def _chinese_weights(run: str) -> Iterator[tuple[str, float]]:
+    """Cut at the longest known words. Characters that are left over side by side are probably a name."""
+    frequencies, start, previous = _frequencies("zh"), 0, ""
+    while start < len(run):
+        longest_first = (run[start : start + length] for length in range(LONGEST_CHINESE_WORD, 1, -1))
+        word = next((word for word in longest_first if word in frequencies), run[start])
+        start += len(word)
+        weight = 0 if word in words.STOP_WORDS else _weight(frequencies.get(word, 0))
+        if len(word) > 1:
+            yield word, weight
+        elif weight:
+            yield word, min(weight, TELLING_WEIGHT)
+            if previous:
+                yield previous + word, TELLING_WEIGHT
+        previous = word if len(word) == 1 and weight else ""
+
+
+def _weight(frequency: float) -> float:
+    if not frequency:
+        return UNKNOWN_WEIGHT
+    return min(max(COMMON_ZIPF - (math.log10(frequency) + 9), 0), UNKNOWN_WEIGHT)
+
+
+@cache
+def _frequencies(language: str) -> dict[str, float]:
+    from wordfreq import get_frequency_dict
+
+    frequencies: dict[str, float] = get_frequency_dict(language, "small")
+    return frequencies

@@ -1,0 +1,141 @@
+"""Keeps the answers that repeat something from models, for as long as that is forgotten."""
+
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict
+
+from sqlalchemy import ColumnElement, delete, func, select, update
+
+from database import FRESH, db, rows_changed, writing
+from models import Chat, Status, Turn, User, Withholding
+from repeats import causes
+from repeats.causes import Cause
+from repeats.tracing import Shown, Trace
+
+MOST_LISTED = 200
+CAUSES_AT_ONCE = 2000
+
+_IN_FORCE = ~Withholding.overruled & Withholding.pending.is_(None)
+
+
+@contextmanager
+def of_repeats(user: User, taken_away: Sequence[Cause]) -> Iterator[None]:
+    """Withhold whatever repeats the things that the block takes away. Call this outside `writing()`.
+
+    The repeats go first, so that a crash leaves too much withheld and never too little.
+    """
+    traces = [
+        Trace(user, taken_away[n : n + CAUSES_AT_ONCE]) for n in range(0, len(taken_away), CAUSES_AT_ONCE)
+    ]
+    for trace in traces:
+        _withhold(trace)
+    yield
+    # Replies that began meanwhile were still shown it.
+    for trace in traces:
+        _withhold(trace)
+
+
+def release(user: User, names: Collection[str]) -> None:
+    """Give back the answers that were withheld for these causes alone."""
+    rows = select(Turn.chat_id, Turn.id).join(Withholding).join(Chat).where(Chat.user_id == user.id)
+    for chat_id, turn_id in db.session.execute(rows.where(Withholding.cause.in_(names)).distinct()).all():
+        with _changing(chat_id, turn_id):
+            rows_changed(
+                delete(Withholding).where(Withholding.turn_id == turn_id, Withholding.cause.in_(names))
+            )
+
+
+def overrule(turn: Turn) -> None:
+    """The user wants this answer given to models, whatever it repeats."""
+    with _changing(turn.chat_id, turn.id):
+        rows_changed(
+            update(Withholding).where(Withholding.turn_id == turn.id, _IN_FORCE).values(overruled=True)
+        )
+
+
+def settle(turn: Turn) -> None:
+    """Judge an answer of a locked chat that was still being written when something was taken away."""
+    rows = db.session.scalars(select(Withholding).filter_by(turn_id=turn.id), execution_options=FRESH).all()
+    if pending := [Cause(**row.pending) for row in rows if row.pending]:
+        shown = Shown.of(turn.id, turn.chat_id, turn.created_at, turn.given)
+        repeated = Trace(turn.chat.user, pending).examine(shown)
+        for row in rows:
+            if row.pending and row.cause not in repeated:
+                db.session.delete(row)
+            row.pending = None
+    turn.withheld = bool(
+        db.session.scalar(select(func.count()).where(Withholding.turn_id == turn.id, ~Withholding.overruled))
+    )
+
+
+def check_everything(user: User) -> None:
+    """Look for repeats of all that is forgotten or in the bin, as `User.repeats_unchecked` asks."""
+    own = Chat.user_id == user.id
+    forgotten = db.session.scalars(select(Turn).join(Chat).where(own, Turn.forgotten)).all()
+    binned = db.session.scalars(select(Chat).where(own, Chat.binned_at.is_not(None))).all()
+    with of_repeats(user, [*map(causes.of_turn, forgotten), *causes.of_chats(binned)]), writing():
+        rows_changed(update(User).filter_by(id=user.id).values(repeats_unchecked=False))
+
+
+def withheld(user: User, names: Collection[str] | None = None) -> Sequence[Turn]:
+    """The newest answers that are withheld for these causes, or for any, and that the user can open."""
+    newest = select(Turn).where(_is_withheld(user, names)).order_by(Turn.id.desc()).limit(MOST_LISTED)
+    return db.session.scalars(newest).all()
+
+
+def count(user: User, names: Collection[str] | None = None) -> int:
+    return db.session.scalars(select(func.count(Turn.id)).where(_is_withheld(user, names))).one()
+
+
+def _is_withheld(user: User, names: Collection[str] | None) -> ColumnElement[bool]:
+    rows = select(Withholding.turn_id).where(_IN_FORCE)
+    owned = Turn.chat.has((Chat.user_id == user.id) & Chat.binned_at.is_(None))
+    return (
+        Turn.id.in_(rows if names is None else rows.where(Withholding.cause.in_(names)))
+        & ~Turn.forgotten
+        & owned
+    )
+
+
+def _withhold(trace: Trace) -> None:
+    # Asked first, so that a reply which ends during the trace is not missed by both.
+    running = (
+        select(Turn.chat_id, Turn.id)
+        .join(Chat)
+        .where(Chat.user_id == trace.user.id, Turn.status == Status.STREAMING)
+    )
+    streaming = db.session.execute(running).all()
+    for shown, names in trace.advance():
+        with _changing(shown.chat_id, shown.turn_id) as turn:
+            _add(turn, dict.fromkeys(names))
+    for chat_id, turn_id in streaming:
+        waiting = {name: cause for name, cause in trace.causes.items() if not trace.is_source(turn_id, name)}
+        with _changing(chat_id, turn_id) as turn:
+            _add(turn, dict(waiting))
+
+
+def _add(turn: Turn | None, pending: dict[str, Cause | None]) -> None:
+    if turn:
+        known = set(db.session.scalars(select(Withholding.cause).filter_by(turn_id=turn.id)))
+        for name, cause in pending.items():
+            if name not in known:
+                db.session.add(Withholding(turn_id=turn.id, cause=name, pending=cause and asdict(cause)))
+
+
+@contextmanager
+def _changing(chat_id: str, turn_id: int) -> Iterator[Turn | None]:
+    """Around a change to a turn's withholdings. There is no turn if it has been deleted."""
+    with writing():
+        chat = Chat.lock(chat_id)
+        turn = db.session.get(Turn, turn_id, populate_existing=True) if chat else None
+        yield turn
+        if chat is None or turn is None:
+            return
+        if turn.unfinished:
+            # Its end will settle the matter. Until then no model is given it anyway.
+            turn.withheld = True
+            return
+        before = turn.withheld
+        settle(turn)
+        if turn.withheld != before:
+            chat.record_change([turn.id])

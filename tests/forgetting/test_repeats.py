@@ -1,0 +1,200 @@
+"""Later answers that repeat what was forgotten, deleted or binned are withheld with it."""
+
+from io import BytesIO
+from threading import Event
+
+import pytest
+
+from tests.servers import eventually
+from tests.stand_in import CUT
+
+ENGLISH = {
+    "fact": "I was diagnosed with diabetes last spring, can you suggest breakfasts?",
+    "question": "What was I diagnosed with?",
+    "repeat": "You have diabetes.",
+    "secret": "diabetes",
+}
+CHINESE = {
+    "fact": "我去年春天确诊了糖尿病，能推荐几样早餐吗？",
+    "question": "我确诊了什么？",
+    "repeat": "你有糖尿病。",
+    "secret": "糖尿病",
+}
+AWAY = {"forget": "{turn}/forget", "delete": "{turn}/delete", "bin": "{chat}/delete"}
+BACK = {"forget": "{turn}/unforget", "bin": "{chat}/restore"}
+
+
+@pytest.fixture
+def say(ada, stand_in):
+    stand_in.default = lambda _: ["Noted."]
+
+    def say(question, answer="Noted.", *, anew=False, private=False):
+        if anew:
+            ada.new_chat(private)
+        stand_in.will(answer)
+        return ada.ask(question)
+
+    return say
+
+
+def act(visitor, address, turn):
+    response = visitor.post(address.format(turn=turn.url, chat=turn.page.url))
+    assert response.status_code == 303
+    return visitor.open(response.location)
+
+
+@pytest.mark.both_databases
+@pytest.mark.parametrize("how", AWAY)
+@pytest.mark.parametrize("case", [ENGLISH, CHINESE], ids=["en", "zh"])
+def test_a_repeat_in_another_chat_goes_with_its_source_and_comes_back_with_it(ada, say, stand_in, case, how):
+    fact = say(case["fact"])
+    repeat = say(case["question"], case["repeat"], anew=True)
+    assert case["fact"] in stand_in.last.text
+
+    assert "1 later answer repeats it" in act(ada, AWAY[how], fact).text
+
+    say(case["question"])
+    assert case["secret"] not in stand_in.last.text
+    assert ("user", case["question"]) in stand_in.last.messages
+    say(case["question"], anew=True)
+    assert case["secret"] not in stand_in.last.text
+    assert "no model is given it" in ada.open(repeat.page.url).turns[0].text
+    if how in BACK:
+        act(ada, BACK[how], fact)
+        ada.chat_url = repeat.page.url
+        say("ok")
+        assert ("model", case["repeat"]) in stand_in.last.messages
+
+
+def test_it_is_followed_down_a_chain_of_answers_that_never_saw_the_source(ada, say, start_app, stand_in):
+    fact = say(ENGLISH["fact"])
+    say(ENGLISH["question"], ENGLISH["repeat"], anew=True)
+    ada.post(f"{ada.chat_url}/settings", data={"recall_on": "0"})
+    say("Plan a trip", "With diabetes, pack snacks.")
+    assert "spring" not in stand_in.last.text
+
+    assert "2 later answers" in act(ada, AWAY["forget"], fact).text
+    ada.on(start_app()).ask("Anything else?")
+
+    assert "diabetes" not in stand_in.last.text
+
+
+@pytest.mark.parametrize("private", [False, True])
+def test_unrelated_answers_and_the_users_own_later_words_stay(ada, say, stand_in, private):
+    fact = say(ENGLISH["fact"], "Try oats with berries.", anew=True, private=private)
+    say("When should I see Paris?", "Paris is lovely in spring. You can walk everywhere.")
+    say("My cat is Zanzibar. What should I avoid?", "Given your diabetes, avoid cake.")
+    say("Name a Greek letter", "Alpha.")
+
+    assert "1 later answer" in act(ada, AWAY["forget"], fact).text
+    say("And now?")
+
+    assert "diabetes" not in stand_in.last.text
+    assert all(text in stand_in.last.text for text in ("lovely in spring", "Zanzibar", "Alpha."))
+
+
+def test_what_the_user_also_said_elsewhere_goes_only_with_its_last_source(ada, say, stand_in):
+    first, second = say("I run Kubernetes at work"), say("My Kubernetes cluster is slow")
+    say("Why?", "Your Kubernetes nodes are small.")
+
+    act(ada, AWAY["forget"], first)
+    say("ok")
+    assert "nodes are small" in stand_in.last.text
+
+    act(ada, AWAY["forget"], second)
+    say("ok")
+    assert "Kubernetes" not in stand_in.last.text
+
+
+def test_an_answer_stays_withheld_until_all_that_it_repeats_is_back(ada, say, stand_in):
+    code, boat = say("My locker code is 4471"), say("My boat is Heron")
+    say("Sum me up", "Locker 4471, and the boat Heron.")
+    act(ada, AWAY["forget"], code)
+    act(ada, AWAY["forget"], boat)
+
+    act(ada, BACK["forget"], boat)
+    say("ok")
+
+    assert "4471" not in stand_in.last.text
+
+
+def test_the_user_can_keep_one(ada, say, stand_in):
+    fact = say(ENGLISH["fact"])
+    say(ENGLISH["question"], "Diabetes, you said.")
+    say(ENGLISH["question"], ENGLISH["repeat"])
+
+    act(ada, AWAY["forget"], fact).form("Keep this answer").submit()
+    say("ok")
+
+    assert ENGLISH["repeat"] in stand_in.last.text
+    assert "you said" not in stand_in.last.text
+    assert "Diabetes, you said." in ada.open("/memory/withheld").text
+
+
+@pytest.mark.both_databases
+@pytest.mark.parametrize("how", AWAY)
+@pytest.mark.parametrize("repeats", [True, False])
+def test_an_answer_that_is_still_being_written_is_judged_when_it_ends(ada, say, stand_in, how, repeats):
+    fact = say(ENGLISH["fact"])
+    ada.new_chat()
+    stand_in.will("Well. ", go_on := Event(), ENGLISH["repeat"] if repeats else "I cannot say.")
+    ada.send(ENGLISH["question"])
+    eventually(lambda: len(stand_in.requests) == 2)
+
+    act(ada, AWAY[how], fact)
+    go_on.set()
+    ada.settled()
+    say("ok")
+
+    assert "diabetes" not in stand_in.last.text
+    assert ("I cannot say." in stand_in.last.text) != repeats
+
+
+def test_a_withheld_answer_is_not_continued(ada, say, stand_in):
+    fact = say(ENGLISH["fact"])
+    stand_in.will("You have diabetes, so", CUT)
+    cut = ada.ask("What may I eat?")
+
+    act(ada, AWAY["forget"], fact)
+
+    assert "Continue" not in ada.open().turns[-1].text
+    assert ada.post(f"{cut.url}/continue").status_code == 409
+
+
+def test_a_continued_answer_is_traced_to_what_its_first_part_was_shown(ada, say, stand_in):
+    fact = say(ENGLISH["fact"])
+    ada.new_chat()
+    stand_in.will("You have diabetes", CUT)
+    cut = ada.ask(ENGLISH["question"])
+    ada.post(f"{ada.chat_url}/settings", data={"recall_on": "0"})
+    cut.press("Continue")
+    ada.settled()
+
+    act(ada, AWAY["forget"], fact)
+    say("ok")
+
+    assert "diabetes" not in stand_in.last.text
+
+
+def test_an_answer_that_repeats_an_attached_file_goes_with_it(ada, say, start_app, stand_in):
+    ada = ada.on(start_app(history_pairs=1))
+    fact = ada.ask("Keep this", files=(BytesIO(b"Door code: 88213"), "door.txt"))
+    ada.ask("ok")
+    stand_in.will("It is 88213.")
+    ada.ask("How do I get in?")
+
+    act(ada, AWAY["forget"], fact)
+    ada.ask("ok")
+
+    assert "88213" not in stand_in.last.text
+
+
+def test_a_title_drawn_from_a_forgotten_turn_reaches_no_model(ada, say, stand_in):
+    fact = say("Diabetes: my breakfasts")
+    say("My boat is Heron")
+
+    act(ada, AWAY["forget"], fact)
+    say("What is my boat called? And my breakfasts?", anew=True)
+
+    assert "Heron" in stand_in.last.text
+    assert "Diabetes" not in stand_in.last.text
