@@ -183,6 +183,12 @@ def test_claude_tags_placeholders_files_and_drafts_become_markdown(bring, stored
     assert stored() == {"Chat": [(question, clean)]}
 
 
+def test_beside_a_block_of_an_unknown_kind_claudes_plain_text_is_used(bring, stored):
+    bring(claude("Chat", {"text": "Hi"}, {"text": "Hello.", "content": [{"type": "new", "text": "?"}]}))
+
+    assert answers(stored()) == ["Hello."]
+
+
 def test_small_edits_cannot_make_a_boundless_chat(bring, monkeypatch):
     monkeypatch.setattr(tree, "CHAT_BYTES", 10_000)
     create = {"content": [tool_use("artifacts", id="p", content="a" * 1000)]}
@@ -265,6 +271,7 @@ def test_googles_notices_are_no_part_of_a_prompt(bring, stored, title, notices, 
     ("header", "title"),
     [
         ("Gemini 앱", "{} 항목을 검색함"),
+        ("Gemini 앱", "{}\xa0항목을\xa0검색함 "),
         ("Gemini Uygulamaları", "{} istemi girildi"),
         ("Applications Gemini", "Vous avez demandé « {} »"),
     ],
@@ -277,7 +284,9 @@ def test_every_prompt_is_kept_without_googles_words_before_or_after_it(bring, st
     ]
     unanswered = activity(title.format("six"), "01T10:07:00", chat=chat, header=header)
 
-    report = bring([activity("의견 제공", "01T10:08:00", header=header), unanswered, *reversed(answered)])
+    report = bring(
+        [activity("의견 제공", "01T10:08:00", chat=chat, header=header), unanswered, *reversed(answered)]
+    )
 
     assert stored() == {"one": [*((prompt, "Yes") for prompt in prompts), ("six", "")]}
     assert report.skipped == {"not_a_prompt": 1}

@@ -85,7 +85,7 @@ def _blocks(record: dict[str, Any]) -> list[dict[str, Any]]:
     if isinstance(blocks, str):
         return [{"type": "text", "text": blocks}]
     # Beside reasoning or tool blocks, `text` repeats them.
-    if any(block.get("type") in _NOT_SPOKEN or block.get("text") for block in blocks):
+    if any(b.get("type") in _NOT_SPOKEN or (b.get("type") in _SPOKEN and b.get("text")) for b in blocks):
         return list(blocks)
     return [*blocks, {"type": "text", "text": record.get("text")}]
 

@@ -131,11 +131,13 @@ class Log:
             self._prompt_times.append(entry.seconds)
 
     def _prompts(self, link: str, entries: Iterable[Activity]) -> Iterator[Activity]:
+        # With no wording to go by, a link to a chat is the best sign of a prompt.
+        trusts_link = link and not (self._knows_language or self._wording.is_learnt)
         for entry in entries:
             self.taken += 1
             if (prompt := known_prompt(entry.title, entry.product)) is not None:
                 entry.title = prompt
-            elif entry.answers or self._wording.fits(entry.title) or (link and not self._knows_language):
+            elif entry.answers or self._wording.fits(entry.title) or trusts_link:
                 entry.title = self._wording.prompt(entry.title)
             else:
                 self.others += 1

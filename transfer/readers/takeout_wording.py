@@ -11,7 +11,7 @@ _PROMPTED = re.compile(
     r"|送信したメッセージ|已提示)\s?[:：]\s?"
 )
 # Korean puts the verb last. On a web page, Google's notices follow it.
-_KOREAN_PROMPT = re.compile(r"(?s:(.*))항목을 검색함$", re.MULTILINE)
+_KOREAN_PROMPT = re.compile(r"(?s:(.*))항목을\s검색함[^\S\n]*$", re.MULTILINE)
 _OTHER_EVENT = re.compile(r"(?:Used|Created|Gave feedback|Cleared|Selected|Uploaded|Visited|Searched for)\b")
 _CANVAS_TITLE = re.compile(r"Created Gemini Canvas(?: titled)?(.*)|(.*)というタイトルの Gemini Canvas.*")
 _LABEL = re.compile(r"[^:：\n]{1,30}[:：]\s?")
@@ -56,6 +56,10 @@ class LearntWording:
         self._openings[_opening(title)] += 1
         self._prefixes.update(_first_words(title))
         self._suffixes.update(words[::-1] for words in _first_words(title[::-1]))
+
+    @property
+    def is_learnt(self) -> bool:
+        return bool(self._prefix or self._suffix)
 
     def fits(self, title: str) -> bool:
         """Whether a title that has no answer is worded like those that have."""
