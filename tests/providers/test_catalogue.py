@@ -26,7 +26,7 @@ def open_catalogue(stand_in):
                 overrides |= {"GEMINI_API_KEY": KEY, "GOOGLE_GEMINI_BASE_URL": url}
             if "openai" in kinds:
                 overrides |= {"OPENAI_BASE_URL": f"{url}/v1"}
-            settings = load_settings(_env_file=None, **overrides)
+            settings = load_settings(**overrides)
             return stack.enter_context(closing(Catalogue(settings, Helper(settings))))
 
         yield open_catalogue

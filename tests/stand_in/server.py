@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import math
 import socket
 import threading
 import time
@@ -53,6 +54,8 @@ class StandIn:
             for name in ("nomic-embed-text", "qwen3:8b", "llama3.2")
         ]
         self.listings = 0
+        #: A longer body for Gemini is only counted, and heard as "N bytes", so that it delays nobody.
+        self.longest_body = math.inf
 
     def will(self, *steps):
         """Queue the script for one request.
@@ -93,6 +96,7 @@ class Connection(asyncio.Protocol):
     def __init__(self, stand_in):
         self.stand_in = stand_in
         self.buffer = bytearray()
+        self.skipped = 0
         #: The request being answered, and the task that answers it.
         self.received = self.task = None
         self.streaming = False
@@ -115,9 +119,16 @@ class Connection(asyncio.Protocol):
             return
         first, *lines = self.buffer[:head_end].decode("latin-1").split("\r\n")
         headers = {name.lower(): value.strip() for name, _, value in (line.partition(":") for line in lines)}
-        end = head_end + 4 + int(headers.get("content-length", 0))
-        if len(self.buffer) >= end:
-            body, self.buffer = self.buffer[head_end + 4 : end], self.buffer[end:]
+        start, length = head_end + 4, int(headers.get("content-length", 0))
+        if length > self.stand_in.longest_body:
+            self.skipped += len(self.buffer) - start
+            del self.buffer[start:]
+            if self.skipped == length:
+                self.buffer, self.skipped = bytearray(), 0
+                contents = [{"role": "user", "parts": [{"text": f"{length} bytes"}]}]
+                self.route(first.split()[1], headers, json.dumps({"contents": contents}))
+        elif len(self.buffer) >= (end := start + length):
+            body, self.buffer = self.buffer[start:end], self.buffer[end:]
             self.route(first.split()[1], headers, body)
 
     def route(self, path, headers, body):
