@@ -30,6 +30,7 @@ from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from config import current_settings
 from database import FRESH, TABLE_OPTIONS, Base, LongText, by_index, db, now, rows_changed
+from parts import Part, from_json, text_of, to_json
 
 TITLE_CHARACTERS = 120
 #: The origin of a chat that began in Forget-me-not is this, then its first id.
@@ -279,6 +280,8 @@ class Turn(Base):
     #: Later requests leave this question out: the model refused it, or it was stopped while it waited.
     refused: Mapped[bool] = mapped_column(default=False)
     fault: Mapped[str | None] = mapped_column(String(32))
+    #: The service's own words, for a refusal that we have no explanation of.
+    fault_detail: Mapped[str | None] = mapped_column(types.Text)
 
     #: Names the attempt that may write the answer.
     claim: Mapped[str | None] = mapped_column(String(32))
@@ -299,7 +302,12 @@ class Turn(Base):
 
     # Long columns come last, so that SQLite reads the others without walking past them.
     question: Mapped[str] = mapped_column(LongText)
+    #: The text of `parts`.
     answer: Mapped[str] = mapped_column(LongText, default="")
+    #: What `parts` holds besides that text, if anything.
+    stored_parts: Mapped[list[dict[str, Any]] | None] = mapped_column(
+        "parts", JSON(none_as_null=True), deferred=True
+    )
     #: References to what the model was given; see `replies.given`.
     given: Mapped[dict[str, Any] | None] = mapped_column(JSON(none_as_null=True), deferred=True)
 
@@ -309,6 +317,14 @@ class Turn(Base):
     @property
     def unfinished(self) -> bool:
         return self.status in UNFINISHED
+
+    @property
+    def parts(self) -> tuple[Part, ...]:
+        return from_json(self.stored_parts, self.answer)
+
+    @parts.setter
+    def parts(self, parts: Sequence[Part]) -> None:
+        self.answer, self.stored_parts = text_of(parts), to_json(parts)
 
     @property
     def files_given(self) -> list["Attachment"]:
