@@ -120,7 +120,7 @@ def _update(pattern: str, replacement: str) -> Part:
     return Edit(_CANVAS, None, replacement)
 
 
-def _parsed(value: object) -> object:
+def _parsed(value: object) -> Any:
     """JSON that may be held as text. A tool call that was cut short gives None."""
     try:
         return json.loads(value, strict=False) if isinstance(value, str) else value

@@ -106,15 +106,16 @@ def _clean(text: str) -> str:
 
 def _written(call: dict[str, Any]) -> list[Part]:
     """What a tool call wrote for the user to read, if anything."""
+    given: Any = call.get("input")
     match call.get("name"), call.get("input"):
-        case "artifacts", {"command": "update", "new_str": str(new)} as given:
+        case "artifacts", {"command": "update", "new_str": str(new)}:
             return [Edit(str(given.get("id")), given.get("old_str") or "", new)]
-        case "artifacts", {"content": str(text)} as given:
+        case "artifacts", {"content": str(text)}:
             return [Write(str(given.get("id")), _artifact(given, text))]
         case "create_file", {"path": str(path), "file_text": str(text)}:
             file = PurePosixPath(path)
             return [Write(path, Artifact(text, file.name, None if file.suffix == ".md" else file.suffix[1:]))]
-        case "str_replace", {"path": str(path), "old_str": str(old)} as given:
+        case "str_replace", {"path": str(path), "old_str": str(old)}:
             return [Edit(path, old, given.get("new_str") or "")]
         case "message_compose_v1", {"variants": list(drafts)}:
             return [paragraphs(map(_draft, drafts))]
