@@ -312,7 +312,9 @@ class Turn(Base):
     given: Mapped[dict[str, Any] | None] = mapped_column(JSON(none_as_null=True), deferred=True)
 
     chat: Mapped[Chat] = relationship()
-    attachments: Mapped[list["Attachment"]] = relationship(order_by="Attachment.id", passive_deletes="all")
+    attachments: Mapped[list["Attachment"]] = relationship(
+        order_by="(Attachment.position, Attachment.id)", passive_deletes="all"
+    )
 
     @property
     def unfinished(self) -> bool:
@@ -372,6 +374,8 @@ class Attachment(Base):
     encoding: Mapped[str | None] = mapped_column(String(32))
     size: Mapped[int]
     file: Mapped[str] = mapped_column(String(32), index=True, default=lambda: secrets.token_hex(16))
+    #: Its place among its turn's files. Ties go by id.
+    position: Mapped[int] = mapped_column(default=0)
     #: The user took it out of the model's context.
     dropped: Mapped[bool] = mapped_column(default=False)
     created_at: Mapped[datetime] = mapped_column(default=now)
