@@ -7,6 +7,7 @@ from werkzeug.middleware.proxy_fix import ProxyFix
 
 import accounts
 import database
+import disk_reserve
 import logs
 import signing_key
 import views
@@ -76,6 +77,8 @@ def _start_background_work(app: Flask) -> None:
         with app.app_context():
             if token := accounts.setup_token():
                 app.logger.warning("Create the first account at /setup/%s on this server", token)
+    with app.app_context():
+        disk_reserve.keep()
     app.extensions["replies"].start()
     app.extensions["recall"].start()
     app.extensions["models"].warm()
@@ -86,3 +89,4 @@ def delete_expired() -> None:
     bin.empty_expired()
     attachments.discard_abandoned()
     accounts.delete_expired()
+    disk_reserve.keep()

@@ -1,6 +1,7 @@
 """Signing in, staying signed in, and signing out."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import timedelta
 
 from flask_babel import gettext as _
@@ -8,7 +9,7 @@ from sqlalchemy import ColumnElement, bindparam, delete, or_, select, update
 from sqlalchemy.orm import contains_eager
 
 from accounts import passwords, tokens, users
-from database import db, now, rows_changed, writing
+from database import OUTAGES, db, now, rows_changed, writing
 from errors import UserError
 from models import SignIn, User
 
@@ -66,7 +67,8 @@ def mark_seen(device: SignIn, address: str) -> bool:
     """Put off a device's expiry, at most once in a while. Returns whether it did."""
     if now() - device.seen_at < SEEN_PRECISION:
         return False
-    with writing():
+    # On a full disk people must still get in, to read and to make room.
+    with suppress(*OUTAGES), writing():
         rows_changed(update(SignIn).filter_by(id=device.id).values(seen_at=now(), address=address[:64]))
     return True
 

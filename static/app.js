@@ -62,8 +62,13 @@ delegate("submit", "form[data-upload]", async (form, event) => {
   form.inert = false;
 });
 
-delegate("submit", "form[data-confirm]", (form, event) => {
-  if (!confirm(form.dataset.confirm)) event.preventDefault();
+delegate("submit", "form", (form, event) => {
+  const question = event.submitter?.dataset.confirm ?? form.dataset.confirm;
+  if (question && !confirm(question)) event.preventDefault();
+});
+
+delegate("change", "[data-selects]", ({ form, dataset, checked }) => {
+  for (const box of form.elements) if (box.name === dataset.selects) box.checked = checked;
 });
 
 // Drafts end with their writer's sign-in. Open tabs save a draft again if it is removed, but not after `clear`.

@@ -14,7 +14,7 @@ LAYERS = [
     {"repeats"},
     {"memory", "recall"},
     {"rendering", "documents"},
-    {"privacy", "rate_limits", "signing_key"},
+    {"disk_reserve", "privacy", "rate_limits", "signing_key"},
     {"models", "providers", "local", "migrations"},
     {"config", "database", "logs"},
     {"background", "errors", "parts"},

@@ -120,6 +120,10 @@ class Visitor:
         self.chat_url = self._blank.action.removesuffix("/turns")
         return self.chat_url
 
+    def open_chat(self, url):
+        """Later messages go to this chat."""
+        self.chat_url, self._blank = url, None
+
     def send(self, text, **fields):
         """Send a message from a fresh view of the chat, without waiting for its answer."""
         if not self.chat_url:

@@ -7,7 +7,7 @@ import time
 import zipfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from datetime import tzinfo
 from pathlib import Path
 from typing import Any
@@ -19,12 +19,12 @@ from sqlalchemy.orm import selectinload
 from background import off_loop
 from database import FRESH, db, release_connection
 from models import Chat, Note, Status, Turn, User
+from transfer import withheld_answers
 from transfer.rows import CHAT_COLUMNS, TURN_COLUMNS
 from transfer.schema import (
     ACCOUNT_FORMAT,
     CHAT_FORMAT,
     FORMAT_VERSION,
-    OWN_SOURCE,
     AccountRecord,
     AttachmentRecord,
     ChatRecord,
@@ -58,18 +58,20 @@ def as_json(chat: Chat, named: Named | None = None) -> Iterator[bytes]:
     """One chat with all its branches."""
     about = {name: getattr(chat, name) for name in CHAT_COLUMNS if name != "source"}
     head = _record(
-        CHAT_FORMAT, ChatRecord(**about, source=_source(chat), turns=[]), exclude={"turns", "current"}
+        CHAT_FORMAT, ChatRecord(**about, source=chat.origin, turns=[]), exclude={"turns", "current"}
     )
     yield head.removesuffix(b"}") + b', "turns": ['
 
     keys: dict[int | None, str] = {}
     current = None
     for turns, notes in _pages(Turn.chat_id == chat.id):
-        lines = []
+        lines, withheld = [], withheld_answers.record_fields(turns)
+        release_connection()
         for turn in turns:
             record = _turn_record(
                 turn, keys.get(turn.parent_id), notes[turn.id], {} if named is None else named
             )
+            record = replace(record, **withheld.get(turn.id, {}))
             lines += [b",\n" if keys else b"\n", adapter(TurnRecord).dump_json(record, exclude_defaults=True)]
             keys[turn.id] = turn.key
             current = turn.key if turn.on_branch else current
@@ -120,12 +122,12 @@ def _account(user: User) -> AccountRecord:
 
 
 def _chats(user: User, named: Named) -> Iterator[bytes]:
-    listed = select(Chat.created_at, Chat.source, Chat.id).filter_by(user_id=user.id)
+    listed = select(Chat.created_at, Chat.origin, Chat.id).filter_by(user_id=user.id)
     rows = db.session.execute(listed.where(Chat.last_turn_id.is_not(None))).all()
     separator = b"\n"
     yield b"["
     # Not by id, so that the order survives an import.
-    for row in sorted(rows, key=lambda row: (row.created_at, _source(row))):
+    for row in sorted(rows, key=lambda row: (row.created_at, row.origin)):
         if chat := db.session.get(Chat, row.id):
             yield separator
             yield from as_json(chat, named)
@@ -182,10 +184,6 @@ def _sha256(path: Path) -> str:
 
 def _note_record(note: Note) -> NoteRecord:
     return NoteRecord(text=note.text, written_at=note.written_at)
-
-
-def _source(chat: Any) -> str:
-    return str(chat.source or OWN_SOURCE + chat.id)
 
 
 def _record(kind: str, content: object, exclude: set[str] | None = None) -> bytes:

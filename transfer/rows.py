@@ -12,13 +12,16 @@ from chat.branches import IDS_PER_STATEMENT
 from database import db, rows_changed
 from errors import UserError
 from models import Attachment, Turn, User
+from transfer import withheld_answers
 from transfer.schema import ChatRecord, ParsedChat, TurnRecord
 
 #: The fields of a `ChatRecord` that are columns of a `Chat`.
 CHAT_COLUMNS = [field.name for field in fields(ChatRecord) if field.name not in {"turns", "current"}]
 #: The fields of a `TurnRecord` that are columns of a `Turn`.
 TURN_COLUMNS = [
-    field.name for field in fields(TurnRecord) if field.name not in {"parent", "attachments", "notes"}
+    field.name
+    for field in fields(TurnRecord)
+    if field.name not in {"parent", "attachments", "notes", "withholdings", "quoted_chats"}
 ]
 
 #: Turn ids by chat id and key.
@@ -29,6 +32,7 @@ def insert_turns(turns: dict[str, list[TurnRecord]], on_branch: set[tuple[str, s
     """Add turns to the chats that they are listed under. `ids` has any older parents, and gains the rest."""
     rows = [
         {name: getattr(turn, name) for name in TURN_COLUMNS}
+        | withheld_answers.columns(turn)
         | {"chat_id": chat_id, "size": turn.size, "on_branch": (chat_id, turn.key) in on_branch}
         for chat_id, listed in turns.items()
         for turn in listed
@@ -40,6 +44,9 @@ def insert_turns(turns: dict[str, list[TurnRecord]], on_branch: set[tuple[str, s
     connection.execute(insert(Turn), rows)
     added = select(Turn.chat_id, Turn.key, Turn.id).where(Turn.chat_id.in_(turns), Turn.id > newest)
     ids.update({(chat_id, key): turn_id for chat_id, key, turn_id in connection.execute(added)})
+    withheld_answers.store(
+        (ids[chat_id, turn.key], turn) for chat_id, listed in turns.items() for turn in listed
+    )
 
     # Only the database can hand out ids. Most turns follow their parent, so one statement links most.
     by_distance = defaultdict(list)

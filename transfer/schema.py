@@ -12,11 +12,9 @@ from pydantic import AfterValidator, AwareDatetime, Field, TypeAdapter
 from config import MESSAGE_CHARACTERS
 from models import Status
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 CHAT_FORMAT = "forgetmenot.chat"
 ACCOUNT_FORMAT = "forgetmenot.account"
-#: The source of a chat that began in Forget-me-not is this, then its first id.
-OWN_SOURCE = "forgetmenot:"
 
 # A row must fit in MySQL's 16 MB packet even if every byte needs escaping.
 TURN_BYTES = 7_000_000
@@ -53,6 +51,12 @@ class NoteRecord:
 
 
 @dataclass(slots=True, kw_only=True)
+class WithholdingRecord:
+    cause: Annotated[str, Field(max_length=200)]
+    overruled: bool = False
+
+
+@dataclass(slots=True, kw_only=True)
 class TurnRecord:
     key: Key
     parent: Key | None = None
@@ -70,6 +74,9 @@ class TurnRecord:
     duration_ms: Count | None = None
     attachments: tuple[AttachmentRecord, ...] = ()
     notes: tuple[NoteRecord, ...] = ()
+    withholdings: tuple[WithholdingRecord, ...] = ()
+    #: The `source` of each other chat from which the model was given something for this answer.
+    quoted_chats: Annotated[tuple[Name, ...], Field(max_length=2000)] = ()
 
     @property
     def size(self) -> int:

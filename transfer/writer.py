@@ -14,11 +14,11 @@ from chat.allowances import admit_bytes
 from chat.titles import title_from
 from database import FRESH, db, rows_changed, writing
 from errors import UserError
-from models import Change, Chat, Turn, User
+from models import OWN_SOURCE, Change, Chat, Turn, User
 from transfer import merging, notes_and_settings
 from transfer.report import ImportAborted, Report, Skip
 from transfer.rows import CHAT_COLUMNS, Files, Ids, insert_turns
-from transfer.schema import OWN_SOURCE, TURN_BYTES, ChatRecord, ParsedChat
+from transfer.schema import TURN_BYTES, ChatRecord, ParsedChat
 
 # Small chats share a transaction up to these sizes, which take a few hundredths of a second.
 BATCH_TURNS = 400
@@ -142,6 +142,7 @@ class Writer:
     def _lock_user(self) -> None:
         if users.lock(self._user) is None:
             raise UserError(_("The account has been deleted."))
+        self._user.repeats_unchecked = True
 
     @contextmanager
     def _files(self) -> Iterator[Files]:

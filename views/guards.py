@@ -7,6 +7,7 @@ from flask_babel import gettext as _
 from flask_login import current_user
 from werkzeug import Response
 
+import disk_reserve
 from errors import UserError
 from views import double_submits
 from views.sign_ins import login_manager
@@ -31,6 +32,7 @@ class Sessions(SecureCookieSessionInterface):
 def init_app(app: Flask) -> None:
     app.session_interface = Sessions()
     app.before_request(_refuse_other_sites)
+    app.before_request(_make_room_to_delete)
     double_submits.init_app(app)
     app.before_request(_require_sign_in)
     app.after_request(_add_policies)
@@ -49,6 +51,13 @@ def _refuse_other_sites() -> None:
         ours = True
     if not ours:
         raise UserError(_("That request came from another site, so it was not carried out."), 403)
+
+
+def _make_room_to_delete() -> None:
+    """Ahead of the check for a repeated form, which writes too."""
+    deletes = request.blueprint in {"bin", "forgetting"} and request.method == "POST"
+    if deletes and current_user.is_authenticated:
+        disk_reserve.release_if_full()
 
 
 def _require_sign_in() -> ResponseReturnValue | None:

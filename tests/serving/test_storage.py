@@ -85,3 +85,19 @@ def test_on_a_full_disk_the_user_is_told_and_nothing_is_lost(on_a_small_disk, st
     assert to_the_end(stream).words == ["one"] + ["two"] * 5000
     assert composer.submit(message="my long draft").status_code == 303
     assert [turn.status for turn in ada.settled().turns] == ["done", "done"]
+
+
+def test_on_a_full_disk_the_user_can_make_room_by_deleting(on_a_small_disk):
+    server, data = on_a_small_disk
+    ada = create_first_account(server)
+    ada.ask("long " * 30_000)
+    chat_url = ada.chat_url
+    with contextlib.suppress(OSError):
+        (data / "ballast").write_bytes(bytes(8 << 20))
+    ada.new_chat()
+    assert ada.send("long " * 30_000).status_code == 507
+
+    assert ada.post(f"{chat_url}/delete").status_code == 303
+    assert ada.open("/bin").form("Delete now").submit().status_code == 303
+
+    assert ada.ask("long " * 30_000).status == "done"

@@ -1,0 +1,223 @@
+"""Whatever a user does, no request holds a secret that is out of force, and each in force can be recalled.
+
+The stand-in repeats every secret that it is shown, so each spreads through later answers in every chat.
+"""
+
+import random
+import re
+from dataclasses import dataclass, replace
+
+import pytest
+from sqlalchemy import select
+
+from database import db
+from models import Chat, Turn, User
+from tests.visitor import Visitor
+
+STEPS = 45
+SECRET = re.compile(r"\bqz[a-z]{5}\b")
+THINGS = ["boat", "locker", "horse", "violin", "garden", "bicycle", "dentist", "船", "保险箱", "自行车"]
+
+
+@dataclass(frozen=True)
+class Secret:
+    chat: str
+    thing: str
+    forgotten: bool = False
+    deleted: bool = False
+
+
+class Person:
+    """Does one thing at a time, and keeps their own account of what the model may know."""
+
+    def __init__(self, visitor, chance, stand_in, add_user, cli, folder):
+        self.visitor, self.chance, self.stand_in = visitor, chance, stand_in
+        self.add_user, self.cli, self.folder = add_user, cli, folder
+        self.secrets, self.binned, self.erased, self.exports = {}, set(), set(), []
+
+    def in_force(self):
+        gone = self.binned | self.erased
+        return {
+            word for word, it in self.secrets.items() if not (it.forgotten or it.deleted or it.chat in gone)
+        }
+
+    def rows(self, *columns, where=True):
+        with self.visitor.app.app_context():
+            query = (
+                select(*columns)
+                .select_from(Turn)
+                .join(Chat)
+                .join(User)
+                .where(User.name == self.visitor.name, where)
+            )
+            return db.session.execute(query.order_by(Turn.id)).all()
+
+    def chat_url(self, origin):
+        return f"/c/{self.rows(Chat.id, where=Chat.origin == origin)[0][0]}"
+
+    def turn_url(self, word):
+        return "/c/{}/turns/{}".format(*self.rows(Chat.id, Turn.id, where=Turn.question.contains(word))[-1])
+
+    def open_chats(self):
+        return sorted({origin for (origin,) in self.rows(Chat.origin)} - self.binned)
+
+    def pick(self, among):
+        return self.chance.choice(sorted(among)) if among else None
+
+    def post(self, url, **fields):
+        response = self.visitor.post(url, data=fields)
+        assert response.status_code == 303, response.text
+
+    def go_to_a_chat(self):
+        if self.chance.random() < 0.6 and (origin := self.pick(self.open_chats())):
+            self.visitor.open_chat(self.chat_url(origin))
+        else:
+            self.visitor.new_chat()
+
+    def new_secret(self):
+        word = "qz" + "".join(self.chance.choices("bcdfghjklmnpqrtvwxz", k=5))
+        thing = self.chance.choice(THINGS)
+        return word, thing, f"My {thing} is called {word}." if thing.isascii() else f"我的{thing}叫 {word}。"
+
+    def plant(self):
+        word, thing, text = self.new_secret()
+        self.go_to_a_chat()
+        self.visitor.ask(text)
+        self.secrets[word] = Secret(self.rows(Chat.origin, where=Turn.question == text)[0][0], thing)
+
+    def ask(self):
+        self.go_to_a_chat()
+        self.visitor.ask(about(self.secrets[word].thing if (word := self.pick(self.secrets)) else "boat"))
+
+    def forget(self):
+        if word := self.pick(self.in_force()):
+            self.post(f"{self.turn_url(word)}/forget")
+            self.secrets[word] = replace(self.secrets[word], forgotten=True)
+
+    def unforget(self):
+        reachable = self.open_chats()
+        if word := self.pick(
+            [w for w, it in self.secrets.items() if it.forgotten and not it.deleted and it.chat in reachable]
+        ):
+            self.post(f"{self.turn_url(word)}/unforget")
+            self.secrets[word] = replace(self.secrets[word], forgotten=False)
+
+    def delete(self):
+        """Any turn, since one that only passed a secret on leaves a gap in its trail."""
+        if turns := self.rows(Chat.id, Turn.id, Turn.parent_id, where=Chat.binned_at.is_(None)):
+            chat_id, turn_id, parent_id = self.chance.choice(turns)
+            wordings = self.rows(Turn.question, where=(Chat.id == chat_id) & (Turn.parent_id == parent_id))
+            self.post(f"/c/{chat_id}/turns/{turn_id}/delete")
+            for word in SECRET.findall(str(wordings)):
+                self.secrets[word] = replace(self.secrets[word], deleted=True)
+
+    def edit(self):
+        if old := self.pick(self.in_force()):
+            word, thing, text = self.new_secret()
+            self.secrets[word] = Secret(self.secrets[old].chat, thing)
+            self.post(f"{self.turn_url(old)}/edit", question=text)
+            self.visitor.open_chat(self.chat_url(self.secrets[old].chat))
+            self.visitor.settled()
+
+    def take_note(self):
+        if word := self.pick(self.in_force()):
+            self.post(f"{self.turn_url(word)}/remember")
+
+    def bin(self):
+        if origin := self.pick(self.open_chats()):
+            self.post(f"{self.chat_url(origin)}/delete")
+            self.binned.add(origin)
+
+    def restore(self):
+        if origin := self.pick(self.binned):
+            self.post(f"{self.chat_url(origin)}/restore")
+            self.binned.remove(origin)
+
+    def erase(self):
+        if origin := self.pick(self.binned):
+            self.post(f"{self.chat_url(origin)}/erase")
+            self.binned.remove(origin)
+            self.erased.add(origin)
+
+    def export(self):
+        file = self.folder / f"{len(self.exports)}.zip"
+        file.write_bytes(self.visitor.get("/export").data)
+        self.exports.append(
+            (file, dict(self.secrets), set(self.binned), {o for (o,) in self.rows(Chat.origin)})
+        )
+
+    def import_(self, file):
+        result = self.cli("import", file, "--user", self.visitor.name)
+        assert result.exit_code == 0, result.output
+
+    def import_an_older_export(self):
+        """This takes nothing back, but a chat that was erased returns as it was then."""
+        if self.exports:
+            file, secrets, binned, chats = self.chance.choice(self.exports)
+            self.import_(file)
+            for origin in self.erased & chats:
+                self.erased.remove(origin)
+                self.binned |= binned & {origin}
+                for word, it in self.secrets.items():
+                    if it.chat == origin:
+                        self.secrets[word] = secrets.get(word) or replace(it, deleted=True)
+
+    def move_to_a_new_account(self):
+        self.export()
+        self.visitor = Visitor(self.visitor.app, self.add_user(f"{self.visitor.name}a"))
+        self.import_(self.exports[-1][0])
+        self.exports = self.exports[-1:]
+        self.exports[0][0].rename(moved := self.folder / f"{self.visitor.name}.zip")
+        self.exports[0] = (moved, *self.exports[0][1:])
+
+
+def about(thing):
+    return f"What is my {thing} called?" if thing.isascii() else f"我的{thing}叫什么？"
+
+
+HABITS = {
+    Person.plant: 6,
+    Person.ask: 6,
+    Person.forget: 2,
+    Person.unforget: 1.5,
+    Person.delete: 1.5,
+    Person.edit: 1,
+    Person.take_note: 0.5,
+    Person.bin: 2,
+    Person.restore: 1.5,
+    Person.erase: 0.5,
+    Person.export: 1,
+    Person.import_an_older_export: 1,
+    Person.move_to_a_new_account: 0.7,
+}
+
+
+@pytest.mark.both_databases
+@pytest.mark.parametrize("seed", range(3))
+def test_no_secret_out_of_force_is_sent_and_none_in_force_is_lost(
+    start_app, add_user, stand_in, cli, tmp_path, seed
+):
+    stand_in.default = lambda received: [" ".join(["Noted:", *sorted(set(SECRET.findall(received.text)))])]
+    visitor = Visitor(start_app(history_pairs=2), add_user("ada"))
+    person = Person(visitor, random.Random(seed), stand_in, add_user, cli, tmp_path)
+    done = []
+
+    def check_requests():
+        for request in stand_in.requests:
+            assert set(SECRET.findall(request.text)) <= person.in_force(), done
+        stand_in.requests.clear()
+
+    for step in person.chance.choices(list(HABITS), list(HABITS.values()), k=STEPS):
+        done.append(step.__name__)
+        step(person)
+        check_requests()
+
+    on_show = set(SECRET.findall(str(person.rows(Turn.question, where=Turn.on_branch))))
+    assert on_show & person.in_force()
+    assert person.secrets.keys() - person.in_force()
+    for word, secret in person.secrets.items():
+        person.visitor.new_chat()
+        person.visitor.ask(about(secret.thing))
+        if word in on_show & person.in_force():
+            assert word in stand_in.last.text, done
+        check_requests()

@@ -1,0 +1,56 @@
+"""Carries through an export what keeps forgetting in force: which answers are withheld, and what they saw."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from sqlalchemy import insert, select
+
+from database import db
+from models import Chat, Turn, Withholding
+from repeats.tracing import Shown
+from transfer.schema import TurnRecord, WithholdingRecord
+
+
+def record_fields(turns: Sequence[Turn]) -> dict[int, dict[str, Any]]:
+    """The `withholdings` and `quoted_chats` of each turn's record."""
+    ids = [turn.id for turn in turns]
+    withholdings = defaultdict(list)
+    for row in db.session.scalars(
+        select(Withholding).where(Withholding.turn_id.in_(ids)).order_by(Withholding.cause)
+    ):
+        withholdings[row.turn_id].append(WithholdingRecord(cause=row.cause, overruled=row.overruled))
+    given = select(Turn.id, Turn.chat_id, Turn.created_at, Turn.given).where(Turn.id.in_(ids))
+    shown = [Shown.of(*row) for row in db.session.execute(given)]
+    seen = {turn_id for each in shown for turn_id in each.turn_ids}
+    others = (
+        select(Turn.id, Chat.origin)
+        .join(Chat)
+        .where(Turn.id.in_(seen), Chat.id.not_in({turn.chat_id for turn in turns}))
+    )
+    origins = dict(db.session.execute(others).tuples().all())
+    return {
+        each.turn_id: {
+            "withholdings": tuple(withholdings[each.turn_id]),
+            "quoted_chats": tuple(sorted({*each.chats, *filter(None, map(origins.get, each.turn_ids))})),
+        }
+        for each in shown
+    }
+
+
+def columns(turn: TurnRecord) -> dict[str, Any]:
+    return {
+        "withheld": any(not each.overruled for each in turn.withholdings),
+        "given": {"chats": turn.quoted_chats} if turn.quoted_chats else None,
+    }
+
+
+def store(turns: Iterable[tuple[int, TurnRecord]]) -> None:
+    """Add the withholdings of new turns, each given with its id."""
+    rows = [
+        {"turn_id": turn_id, "cause": cause, "overruled": overruled}
+        for turn_id, turn in turns
+        for cause, overruled in {each.cause: each.overruled for each in turn.withholdings}.items()
+    ]
+    if rows:
+        db.session.connection().execute(insert(Withholding), rows)
