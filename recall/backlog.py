@@ -45,14 +45,13 @@ def embed_next(user_id: int, embed: Embed) -> None:
     last = min(db.session.scalar(NEWEST_CHANGE, start) or 0, start["change"] + BATCH)
     rows = db.session.execute(_NEXT, start | {"last": last}).all()
     ids = list({row.id for row in rows})
-    found = entries.recallable(user_id, ids)
+    openings: dict[int, dict[int, str]] = {}
+    for batch in entries.turns(user_id, ids):
+        openings |= off_loop(_openings, batch)
     before = dict(db.session.execute(VECTORS_OF_TURNS, {"ids": ids}).all())
     release_connection()
 
-    after = {
-        turn: _records(openings, before.get(turn, b""), embed)
-        for turn, openings in off_loop(_openings, found).items()
-    }
+    after = {turn: _records(texts, before.get(turn, b""), embed) for turn, texts in openings.items()}
     position = (rows[-1].number, rows[-1].id) if len(rows) == BATCH else (last + 1, 0)
     _save(user_id, {turn: blob for turn, blob in after.items() if blob != before.get(turn)}, position)
 
@@ -69,6 +68,7 @@ def _openings(found: list[Entry]) -> dict[int, dict[int, str]]:
     return {
         entry.turn_id: {checksum(p.text): p.opening for p in passages_of(entry) if p.embedded}
         for entry in found
+        if entry.recallable
     }
 
 

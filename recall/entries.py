@@ -1,5 +1,6 @@
 """What is indexed, read from the database into plain values that any thread may use."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from contextvars import copy_context
@@ -8,18 +9,21 @@ from enum import IntEnum
 from functools import cache
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Executable, and_, bindparam, select
+from sqlalchemy import ColumnElement, Executable, and_, bindparam, case, select
 from sqlalchemy.orm import Mapped
 
 from database import db
 from models import Attachment, Chat, Turn
 from privacy import RECALLABLE
 
-BATCH = 1000
+#: Turns are read so many at a time, but any with more bytes than `LONG` is read alone.
+BATCH, LONG = 500, 40_000
+ANY_SIZE = 2**31
 
-SEARCHABLE_CHAT = and_(~Chat.private, Chat.binned_at.is_(None))
-SEARCHABLE = and_(SEARCHABLE_CHAT, Turn.on_branch)
+SEARCHABLE = and_(~Chat.private, Chat.binned_at.is_(None))
 DOCUMENT = and_(Attachment.encoding.is_not(None), ~Attachment.dropped)
+
+log = logging.getLogger(__name__)
 
 
 class Kind(IntEnum):
@@ -33,14 +37,15 @@ class Document:
     """A text attachment that another thread can read."""
 
     def __init__(self, attachment: Attachment) -> None:
-        self.id = attachment.id
+        self.id, self.size = attachment.id, attachment.size
         self._attachment, self._context = attachment, copy_context()
 
     def read(self) -> str:
-        """The text, or none if the file is gone: one lost file must not cost a user all recall."""
+        """The text, or none if it cannot be read: one bad file must not cost a user all recall."""
         try:
             return self._context.run(self._attachment.read_text)
-        except FileNotFoundError:
+        except (OSError, LookupError, UnicodeError) as error:
+            log.warning("Recall cannot read attachment %s: %s", self.id, type(error).__name__)
             return ""
 
 
@@ -57,6 +62,8 @@ class Entry(NamedTuple):
     #: Its answer is searched, but not recalled.
     withheld: bool = False
     size: int = 0
+    on_branch: bool = True
+    forgotten: bool = False
     documents: tuple[Document, ...] = ()
 
     @property
@@ -79,19 +86,29 @@ class Entry(NamedTuple):
         yield Kind.ANSWER, 0, self.answer
 
 
-def turns(user_id: int, ids: Collection[int] | None = None) -> Iterator[list[Entry]]:
-    """The user's searchable turns, in batches. Run no other query until the last is read."""
-    chosen, some = {"user": user_id, "ids": list(ids or ())}, ids is not None
-    documents = defaultdict(list)
-    for attachment in db.session.scalars(_documents(some), chosen):
-        documents[attachment.turn_id].append(Document(attachment))
-    with db.session.execute(_turns(some), chosen) as result:
-        for rows in result.partitions():
-            yield [Entry._make((*row, tuple(documents.get(row.id, ())))) for row in rows]
+def turns(
+    user_id: int, ids: Collection[int] | None = None, *, documents: bool = True
+) -> Iterator[list[Entry]]:
+    """The user's searchable turns, in batches of bounded size. The long ones come last, newest first.
+
+    Only a turn that may be recalled has its documents, since search does not read them.
+    """
+    ids = sorted(db.session.scalars(_ALL_IDS, {"user": user_id}) if ids is None else ids)
+    long = []
+    for first in range(0, len(ids), BATCH):
+        short = []
+        for entry in _read(user_id, ids[first : first + BATCH], LONG, documents=documents):
+            if entry.size + sum(document.size for document in entry.documents) > LONG:
+                long.append(entry.turn_id)
+            else:
+                short.append(entry)
+        yield short
+    for turn_id in sorted(long, reverse=True):
+        yield _read(user_id, [turn_id], ANY_SIZE, documents=documents)
 
 
-def recallable(user_id: int, ids: Collection[int]) -> list[Entry]:
-    return [entry for batch in turns(user_id, ids) for entry in batch if entry.recallable]
+def recallable(user_id: int, ids: Collection[int]) -> Iterator[Entry]:
+    return (entry for batch in turns(user_id, ids) for entry in batch if entry.recallable)
 
 
 def digests(user_id: int, chat_ids: Collection[str]) -> dict[int, int]:
@@ -110,26 +127,19 @@ def titles(user_id: int, ids: Collection[str] | None = None) -> list[Entry]:
     return [Entry(chat_id, 0, created_at, title) for chat_id, created_at, title in rows]
 
 
-@cache
-def _turns(some: bool) -> Executable:
-    columns = (Turn.chat_id, Turn.id, Turn.created_at, Turn.question, Turn.answer, Turn.provider)
-    query = (
-        select(*columns, RECALLABLE, Turn.withheld, Turn.size)
-        .join(Chat)
-        .where(_chosen(Turn.id, some), SEARCHABLE)
-    )
-    return query.execution_options(yield_per=BATCH)
-
-
-@cache
-def _documents(some: bool) -> Executable:
-    attached = select(Attachment).join(Turn, Turn.id == Attachment.turn_id).join(Chat)
-    return attached.where(DOCUMENT, _chosen(Turn.id, some), SEARCHABLE).order_by(Attachment.id)
+def _read(user_id: int, ids: list[int], most_bytes: int, *, documents: bool) -> list[Entry]:
+    """A turn of more than `most_bytes` comes without its text."""
+    chosen = {"user": user_id, "ids": ids, "most_bytes": most_bytes}
+    attached = defaultdict(list)
+    for attachment in db.session.scalars(_DOCUMENTS, chosen) if documents else ():
+        attached[attachment.turn_id].append(Document(attachment))
+    rows = db.session.execute(_TURNS, chosen)
+    return [Entry._make((*row, tuple(attached.get(row.id, ())))) for row in rows]
 
 
 @cache
 def _titles(some: bool) -> Executable:
-    return select(Chat.id, Chat.created_at, Chat.title).where(_chosen(Chat.id, some), SEARCHABLE_CHAT)
+    return select(Chat.id, Chat.created_at, Chat.title).where(_chosen(Chat.id, some), SEARCHABLE)
 
 
 def _chosen(key: Mapped[int] | Mapped[str], some: bool) -> ColumnElement[bool]:
@@ -138,3 +148,23 @@ def _chosen(key: Mapped[int] | Mapped[str], some: bool) -> ColumnElement[bool]:
         return Chat.user_id == bindparam("user")
     # The sum keeps SQLite from walking all the user's chats to find a few.
     return and_(Chat.user_id + 0 == bindparam("user"), key.in_(bindparam("ids")))
+
+
+_ALL_IDS = select(Turn.id).join(Chat).where(_chosen(Turn.id, some=False), SEARCHABLE)
+_TEXTS = [
+    case((Turn.size <= bindparam("most_bytes"), text), else_="") for text in (Turn.question, Turn.answer)
+]
+_TURNS = (
+    select(Turn.chat_id, Turn.id, Turn.created_at, *_TEXTS, Turn.provider)
+    .add_columns(RECALLABLE, Turn.withheld, Turn.size, Turn.on_branch, Turn.forgotten)
+    .join(Chat)
+    .where(_chosen(Turn.id, some=True), SEARCHABLE)
+    .order_by(Turn.id)
+)
+_DOCUMENTS = (
+    select(Attachment)
+    .join(Turn, Turn.id == Attachment.turn_id)
+    .join(Chat)
+    .where(DOCUMENT, _chosen(Turn.id, some=True), RECALLABLE)
+    .order_by(Attachment.id)
+)

@@ -1,18 +1,21 @@
 """One user's index, in memory. It knows nothing of the database."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from itertools import count
 
 import numpy as np
 
 from recall import vectors
 from recall.entries import Entry
+from recall.passages import Batch
 from recall.postings import Array
 from recall.segment import ANYONE, NOBODY, Segment, vector_keys
 
 SEGMENT_PASSAGES = 20_000  # Bounds the work of any one merge or removal.
-SAMPLE = 500
+#: What one index may spend on the tails of long texts. Past that, the oldest turns lose theirs.
+MOST_TAIL_BYTES = 150_000_000
+MEAN_SAMPLE = 500
 
 
 class Index:
@@ -23,22 +26,26 @@ class Index:
         self.has_vectors = False
         self.chats: dict[str, int] = defaultdict(count().__next__)
         self._providers: dict[str, int] = defaultdict(count(ANYONE + 1).__next__)
+        self._last_turn_without_tail = 0
 
     @property
     def nbytes(self) -> int:
         return 2000 + 150 * len(self.chats) + sum(segment.nbytes for segment in self.segments)
 
-    def add(self, entries: Sequence[Entry]) -> None:
+    def add(self, batch: Batch) -> None:
         """Append a segment, merging it with those of like size so that there are never many."""
-        new = Segment.of(entries, self._numbers)
-        if new is None:
-            return
+        new = Segment.of(batch, self._numbers)
         while self.segments and len(self.segments[-1]) <= min(2 * len(new), SEGMENT_PASSAGES - len(new)):
             new = self.segments.pop() + new
         self.segments.append(new)
+        while sum(segment.tail_bytes for segment in self.segments) > MOST_TAIL_BYTES:
+            self._drop_oldest_tail()
+
+    def wants_tail(self, entry: Entry) -> bool:
+        return entry.turn_id > self._last_turn_without_tail
 
     def digests(self, chats: Collection[str], titles: Collection[str]) -> set[int]:
-        """Those of the entries for these whole chats, and for these chats' titles."""
+        """The digests of every entry in `chats`, and of the title of each chat in `titles`."""
         if not self.segments:
             return set()
         chat = self.column("chat")
@@ -46,11 +53,7 @@ class Index:
         return set(self.column("digest")[found | among(chat, self.numbers_of(chats))].tolist())
 
     def remove(self, digests: Collection[int], turns: Collection[int]) -> None:
-        for number, segment in enumerate(self.segments):
-            gone = among(segment.columns["digest"], digests) | among(segment.columns["turn"], turns)
-            if gone.any():
-                self.segments[number] = segment.only(~gone)
-        self.segments = [segment for segment in self.segments if len(segment)]
+        self._remove_where(lambda s: among(s.columns["digest"], digests) | among(s.columns["turn"], turns))
 
     def set_vectors(self, stored: Sequence[tuple[int, bytes]]) -> None:
         """Take turns' stored vectors. Any whose text is not here are ignored."""
@@ -109,10 +112,21 @@ class Index:
 
     def mean_vector(self) -> Array:
         """The mean of a sample, drawn towards zero while there is too little to go by."""
-        step = sum(len(segment.vectors) for segment in self.segments) // SAMPLE + 1 | 1
+        step = sum(len(segment.vectors) for segment in self.segments) // MEAN_SAMPLE + 1 | 1
         sample = vectors.unit(np.concatenate([segment.vectors[::step] for segment in self.segments]))
         mean: Array = sample.sum(axis=0) / float(np.count_nonzero(sample.any(axis=1)) + 10)
         return mean
+
+    def _drop_oldest_tail(self) -> None:
+        oldest = min(int(s.columns["turn"][s.in_tail].min()) for s in self.segments if s.in_tail.any())
+        self._last_turn_without_tail = oldest
+        self._remove_where(lambda segment: segment.in_tail & (segment.columns["turn"] == oldest))
+
+    def _remove_where(self, chosen: Callable[[Segment], Array]) -> None:
+        for number, segment in enumerate(self.segments):
+            if (gone := chosen(segment)).any():
+                self.segments[number] = segment.only(~gone)
+        self.segments = [segment for segment in self.segments if len(segment)]
 
     def _offsets(self) -> Array:
         return np.cumsum([0, *map(len, self.segments)])

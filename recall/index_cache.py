@@ -3,7 +3,7 @@
 import threading
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from itertools import chain
 
 from sqlalchemy import Executable, and_, bindparam, select
@@ -12,13 +12,20 @@ from background import off_loop
 from database import db, release_connection
 from local import EMBEDDING_MODEL
 from models import Change, User
-from recall import entries
+from recall import entries, passages
 from recall.entries import Entry
 from recall.index import Index
 from recall.tables import VECTORS, VECTORS_OF_TURNS, Embedding, EmbeddingCursor
 
 MOST_BYTES = 400_000_000
 IDS_PER_QUERY = 500
+VECTORS_PER_FETCH = 2000
+#: Indexing text takes some 40 times its size in memory, for a moment.
+BATCH_BYTES = 500_000
+SMALL_BATCH_PASSAGES = 100
+
+# One at a time in a worker. They share the interpreter's lock, so more would add only memory and delay.
+_LARGE_BATCH = threading.Lock()
 
 _VERSIONS = select(User.id, User.changes, EmbeddingCursor.batch).outerjoin(
     EmbeddingCursor, and_(EmbeddingCursor.user_id == User.id, EmbeddingCursor.model == EMBEDDING_MODEL)
@@ -79,19 +86,22 @@ class UserIndex:
         ids = sorted(turns.union(turn for digest, turn in current.items() if digest not in before))
         off_loop(self.index.remove, before.difference(titles, current), ids)
         self._add([[title for digest, title in titles.items() if digest not in before]])
-        for first in range(0, len(ids), IDS_PER_QUERY):
-            some = ids[first : first + IDS_PER_QUERY]
-            self._add(entries.turns(self.user_id, ids=some))
-            if self.batch:
-                self._read_vectors(VECTORS_OF_TURNS, ids=some)
+        self._add(entries.turns(self.user_id, ids))
+        for first in range(0, len(ids) if self.batch else 0, IDS_PER_QUERY):
+            self._read_vectors(VECTORS_OF_TURNS, ids=ids[first : first + IDS_PER_QUERY])
 
     def _add(self, batches: Iterable[list[Entry]]) -> None:
-        for batch in filter(None, batches):
-            off_loop(self.index.add, batch)
+        for some in filter(None, batches):
+            unindexed = passages.batches(some, BATCH_BYTES, self.index.wants_tail)
+            while batch := off_loop(next, unindexed, None):
+                if large := len(batch) > SMALL_BATCH_PASSAGES:
+                    release_connection()
+                with _LARGE_BATCH if large else nullcontext():
+                    off_loop(self.index.add, batch)
 
     def _read_vectors(self, query: Executable, **parameters: object) -> None:
         with db.session.execute(
-            query, parameters, execution_options={"yield_per": 2 * entries.BATCH}
+            query, parameters, execution_options={"yield_per": VECTORS_PER_FETCH}
         ) as result:
             for rows in result.partitions():
                 off_loop(self.index.set_vectors, rows)

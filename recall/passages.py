@@ -3,12 +3,14 @@
 import math
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from recall.entries import Entry, Kind
 
 MOST_BYTES = 900
+#: The head of a text is always indexed. The rest is its tail, which `Index` may leave out.
+HEAD_CHARACTERS = 50_000
 
 # Embedding is the costliest part of a turn, so only openings get vectors, and answers the least:
 # so many passages of each text, and so many bytes of each passage.
@@ -59,13 +61,36 @@ class Passage(NamedTuple):
         )
 
 
-def passages_of(entry: Entry) -> Iterator[Passage]:
+#: Passages, each with the entry that it is from.
+Batch = list[tuple[Entry, Passage]]
+
+
+def passages_of(entry: Entry, wants_tail: Callable[[Entry], bool] = lambda _: False) -> Iterator[Passage]:
+    """Only the head of each text, unless more is asked for."""
     for kind, attachment_id, text in entry.texts():
         for number, (start, end) in enumerate(spans(text)):
+            if start >= HEAD_CHARACTERS and not wants_tail(entry):
+                break
             next_character = text[end : end + 1] if text[end - 1].isalnum() else ""
             yield Passage(
                 kind, attachment_id, start, text[start:end], next_character, number < EMBEDDED_PASSAGES[kind]
             )
+
+
+def batches(
+    entries: Iterable[Entry], most_bytes: int, wants_tail: Callable[[Entry], bool]
+) -> Iterator[Batch]:
+    """The entries' passages, about so many bytes at a time. A long text runs over several batches."""
+    batch, size = [], 0
+    for entry in entries:
+        for passage in passages_of(entry, wants_tail):
+            batch.append((entry, passage))
+            size += len(passage.text.encode())
+            if size >= most_bytes:
+                yield batch
+                batch, size = [], 0
+    if batch:
+        yield batch
 
 
 def spans(text: str) -> Iterator[tuple[int, int]]:

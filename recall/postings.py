@@ -1,5 +1,6 @@
 """Which passages hold which terms, in three flat arrays."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -10,16 +11,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recall import words
+from recall.folding import fold_keeping_case
 
 Array = NDArray[Any]
+#: A term, and whether it also stands for every term that it begins.
+Key = tuple[str, bool]
 
 TERM = np.dtype("S12")  # Longer words are told apart by their first 12 bytes.
 CODE_BITS, PASSAGE_BITS = 18, 27  # Two characters and a passage make one number.
 
+# Markdown that may stand inside a word, as in 北京**故宫** or **R**etrieval.
+_MARKUP = re.compile(r"[*~`\[]+|\]\([!-(*-~]{0,2000}\)")
+_STARS_INSIDE_WORD = re.compile(r"\*(?<=[A-Za-z]\*)\**(?=[A-Za-z])")
 
-def ranges(terms: Iterable[tuple[str, bool]]) -> Array:
-    """The lowest and highest key for each term. One paired with True also stands for all it begins."""
-    keys = [(_key(term), b"\xff" * TERM.itemsize * prefix) for term, prefix in terms]
+
+def ranges(terms: Iterable[Key]) -> Array:
+    """The lowest and highest term for each, as they are stored."""
+    keys = [(_encoded(term), b"\xff" * TERM.itemsize * prefix) for term, prefix in terms]
     return np.array([(key, key + rest) for key, rest in keys], TERM).reshape(-1, 2)
 
 
@@ -37,15 +45,11 @@ class Postings:
 
     @classmethod
     def of(cls, texts: Sequence[str]) -> Self:
-        folded = list(map(words.fold, texts))
-        grams, gram_counts, gram_occurrences = _characters_and_pairs(folded)
-        spelt, word_counts, word_occurrences = _words(folded)
-        return cls(
-            np.concatenate([grams, spelt]),  # Still in order, since the keys of characters begin with a zero.
-            _starts(np.concatenate([gram_counts, word_counts])),
-            np.concatenate([gram_occurrences, word_occurrences]).astype(np.min_scalar_type(len(texts))),
-            len(texts),
-        )
+        folded = list(map(fold_keeping_case, texts))
+        # In the order of their terms, which begin with a zero byte, with a symbol, and with neither.
+        kinds = _characters_and_pairs(folded), _digit_triples(folded), _words(folded)
+        terms, counts, occurrences = map(np.concatenate, zip(*kinds, strict=True))
+        return cls(terms, _starts(counts), occurrences.astype(np.min_scalar_type(len(texts))), len(texts))
 
     def __add__(self, other: Self) -> Self:
         """Both together, with the other's passages numbered after these."""
@@ -89,26 +93,56 @@ class Postings:
         return self.terms.nbytes + self.starts.nbytes + self.occurrences.nbytes
 
 
-def _key(term: str) -> bytes:
+def _encoded(term: str) -> bytes:
     return term.encode("utf-32-be" if words.RUN.match(term) else "utf-8")
 
 
 def _words(folded: list[str]) -> tuple[Array, Array, Array]:
-    """The keys of words and their stems, in order; how many texts hold each; and which."""
+    """Words and their stems as terms, in order; how many texts hold each; and which."""
     numbers: dict[str, int] = defaultdict(count().__next__)
-    found = list(map(words.WORD.findall, folded))
+    found = list(map(_words_and_parts, folded))
     written = np.fromiter(map(numbers.__getitem__, chain.from_iterable(found)), np.int32)
     occurrences = np.arange(len(found)).repeat(list(map(len, found)))
     # Search looks for a word as it was written, and recall for its stem.
-    spellings = np.array([[word.encode() for word in each] for each in (numbers, words.stems(numbers))], TERM)
+    lower = list(map(str.casefold, numbers))
+    spellings = np.array([[word.encode() for word in each] for each in (lower, words.stems(lower))], TERM)
     keys, places = np.unique(spellings, return_inverse=True)
     _, counts, occurrences = _grouped(places.reshape(2, -1)[:, written].ravel(), np.tile(occurrences, 2))
     return keys, counts, occurrences
 
 
+def _words_and_parts(text: str) -> list[str]:
+    found = words.WORD.findall(text)
+    compounds = [
+        word
+        for word in found
+        if not ((word.isalpha() and (word.islower() or word.istitle())) or word.isdigit())
+    ]
+    found += chain.from_iterable(map(words.parts, compounds))
+    joined, joins = _STARS_INSIDE_WORD.subn("", text)
+    return found + words.WORD.findall(joined) if joins else found
+
+
+def _digit_triples(folded: list[str]) -> tuple[Array, Array, Array]:
+    """The same for `words.digit_triples`, of which a table of figures has too many to make strings."""
+    numbers = [words.digits_of(".".join(words.NUMBER.findall(text))) + "." for text in folded]
+    digits = np.frombuffer("".join(numbers).encode(), np.int8) - ord("0")
+    passages = np.arange(len(numbers)).repeat(list(map(len, numbers)))
+    starts = np.flatnonzero((digits[:-2] >= 0) & (digits[1:-1] >= 0) & (digits[2:] >= 0))
+    values = digits[starts[:, np.newaxis] + np.arange(3)] @ np.array([100, 10, 1])
+    triples, counts, occurrences = _grouped(values, passages[starts])
+    return (
+        np.array([f"{words.TRIPLE_PREFIX}{triple:03}" for triple in triples.tolist()], TERM),
+        counts,
+        occurrences,
+    )
+
+
 def _characters_and_pairs(folded: list[str]) -> tuple[Array, Array, Array]:
     """The same for Chinese, which has too many terms to make a string of each."""
-    runs = [" ".join(words.RUN.findall(text)) + " " for text in folded]
+    runs = [
+        " " if text.isascii() else " ".join(words.RUN.findall(_MARKUP.sub("", text))) + " " for text in folded
+    ]
     codes = np.frombuffer("".join(runs).encode("utf-32-le"), "<u4").astype(np.int64)
     occurrences = np.arange(len(runs)).repeat(list(map(len, runs)))
     single = np.flatnonzero(codes != ord(" "))

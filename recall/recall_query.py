@@ -6,6 +6,7 @@ from datetime import date
 from typing import Self
 
 from recall import dates, words
+from recall.folding import fold
 from recall.passages import EMBEDDED_BYTES, clip
 
 END_CHARACTERS = 1000  # A long message says what it wants in so many characters at its start or its end.
@@ -48,7 +49,7 @@ class RecallQuery:
     def of(cls, message: str, chat_id: str, previous: tuple[str, str] | None, today: date) -> Self | None:
         """None for small talk."""
         message = head_and_tail(message)
-        folded = words.fold(message)
+        folded = fold(message)
         if not re.search(r"\w", re.sub(_SMALL_TALK, "", folded)):
             return None
 
@@ -70,7 +71,7 @@ class RecallQuery:
                 | keywords
             )
             text = f"{clip(question, EMBEDDED_BYTES // 2)} {text}"
-            personal = personal or bool(_PERSONAL.search(words.fold(question)))
+            personal = personal or bool(_PERSONAL.search(fold(question)))
         return cls(chat_id, keywords, text, periods, personal)
 
 

@@ -1,7 +1,9 @@
 """From a message to its quotes: ranks in the index, then checks every hit in the database."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -51,12 +53,14 @@ class Scope:
 
     def quotes(self, hits: list[Hit], room: int) -> list[Quote]:
         """Those hits that the database still allows, that still read the same, and that fit."""
-        found = {
-            entry.turn_id: entry
-            for entry in entries.recallable(self.user.id, {hit.turn for hit in hits})
-            if self.provider is None or entry.provider in {None, self.provider}
-        }
-        return fit(_read(hits, found), room, self.user.zone)
+        by_turn = defaultdict(list)
+        for hit in hits:
+            by_turn[hit.turn].append(hit)
+        quotes: dict[Hit, Quote] = {}
+        for entry in entries.recallable(self.user.id, by_turn):
+            if self.provider is None or entry.provider in {None, self.provider}:
+                quotes |= _quotes_from(entry, by_turn[entry.turn_id])
+        return fit((quotes[hit] for hit in hits if hit in quotes), room, self.user.zone)
 
 
 def hits_for(index: Index, best_first: Array, room: int) -> list[Hit]:
@@ -69,22 +73,18 @@ def hits_for(index: Index, best_first: Array, room: int) -> list[Hit]:
     ]
 
 
-def _read(hits: list[Hit], found: dict[int, Entry]) -> Iterator[Quote]:
-    documents: dict[int, str] = {}
-    for hit in hits:
-        if (entry := found.get(hit.turn)) is None or not entry.may_recall(hit.kind):
+def _quotes_from(entry: Entry, hits: list[Hit]) -> Iterator[tuple[Hit, Quote]]:
+    """Reads one document at a time, since each may be many megabytes."""
+    documents = {document.id: document for document in entry.documents}
+    for (kind, attachment), group in groupby(sorted(hits), lambda hit: (hit.kind, hit.attachment)):
+        if not entry.may_recall(kind):
             continue
-        for document in entry.documents:
-            if document.id == hit.attachment and document.id not in documents:
-                documents[document.id] = off_loop(document.read)
-        source, end = _SOURCES[hit.kind], hit.start + hit.length
-        whole = {
-            "question": entry.question,
-            "answer": entry.answer,
-            "document": documents.get(hit.attachment, ""),
-        }
-        text = whole[source][hit.start : end]
-        if checksum(text) == hit.checksum:
-            yield Quote(
-                hit.turn, entry.chat_id, source, hit.attachment or None, hit.start, end, text, entry.said_at
-            )
+        if kind == Kind.DOCUMENT:
+            whole = off_loop(documents[attachment].read) if attachment in documents else ""
+        else:
+            whole = entry.question if kind == Kind.QUESTION else entry.answer
+        for hit in group:
+            end = hit.start + hit.length
+            if checksum(text := whole[hit.start : end]) == hit.checksum:
+                source = (hit.turn, entry.chat_id, _SOURCES[kind], attachment or None)
+                yield hit, Quote(*source, hit.start, end, text, entry.said_at)

@@ -1,38 +1,68 @@
-"""Search: the index names the turns that may match, and their text decides."""
+"""Search: the index names the turns that may match, and their text decides.
 
-from dataclasses import dataclass, field
+The index has no word positions. So the turns that may hold the whole phrase are read first, and those that
+do are listed. Then come all the other matches.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
 from datetime import datetime
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
 from background import off_loop
-from recall import entries, postings
+from database import release_connection
+from recall import entries, postings, snippets
 from recall.entries import Entry, Kind
 from recall.index import Index
 from recall.postings import Array
-from recall.search_query import SearchQuery, Snippet
-from recall.segment import Segment
+from recall.search_query import Match, SearchQuery
+from recall.search_terms import FoldedText
+from recall.snippets import Snippet
 
 PAGE = 30
-MOST_CHECKED = 40 * PAGE  # For one page, when the index's candidates keep proving false.
+MOST_RANKED = 1000  # How many of the newest candidates are read for the whole phrase.
+# The work for one page, when the index's candidates keep proving false.
+MOST_CHECKED = MOST_RANKED + 40 * PAGE
+MOST_BYTES_CHECKED = 50_000_000
+MOST_SPELLINGS = 5
 
 #: A chat's id and a turn's, which is 0 for the title.
-Candidate = tuple[str, int]
+EntryId = tuple[str, int]
+
+
+class Candidate(NamedTuple):
+    id: EntryId
+    #: How it must match to be listed at this position.
+    listed_if: Match
 
 
 @dataclass(frozen=True)
 class Found:
+    chat_id: str
     turn_id: int
     said_at: datetime
+    on_branch: bool
+    forgotten: bool
+    match: Match
     question: Snippet
     answer: Snippet
+
+    @property
+    def spellings(self) -> list[str]:
+        """The matches as the turn wrote them, longest first, for its page to mark."""
+        written = dict.fromkeys(piece[:100] for piece, matches in self.question + self.answer if matches)
+        return sorted(written, key=len, reverse=True)[:MOST_SPELLINGS]
 
 
 @dataclass(frozen=True)
 class FoundChat:
     id: str
     title: Snippet
-    turns: list[Found] = field(default_factory=list)
+    turns: list[Found]
 
 
 @dataclass(frozen=True)
@@ -42,60 +72,123 @@ class Results:
     more: int | None
 
 
-def candidates(index: Index, wanted: SearchQuery, skip: int) -> list[Candidate]:
-    """Entries that hold every term: titles, and then turns, each newest first."""
-    if not index.segments or not wanted.needles:
+def candidates(index: Index, query: SearchQuery, skip: int) -> list[Candidate]:
+    """Enough to check for one page. In each of the two rounds, titles come first, and then the newest."""
+    if not index.segments or not query.terms:
         return []
-    ranges = postings.ranges(wanted.terms())
-    rows = np.flatnonzero(np.concatenate([_with_all(segment, ranges) for segment in index.segments]))
-    turns = index.column("turn")[rows].astype(np.int64)
-    chats = index.column("chat")[rows]
+    digests, not_document = index.column("digest"), index.column("kind") != Kind.DOCUMENT
+    starts_entry = np.diff(digests, prepend=digests[0] ^ 1) != 0
+    entry_of, first_passages = starts_entry.cumsum(dtype=np.int32) - 1, np.flatnonzero(starts_entry)
+
+    def entries_of(passages: Array) -> Array:
+        chosen = np.zeros(len(first_passages), bool)
+        chosen[entry_of[passages & not_document]] = True
+        return chosen
+
+    with_words = np.ones(len(first_passages), bool)
+    with_phrase = np.ones(len(digests), bool)
+    for term in query.terms:
+        for clause in term.clauses():
+            with_words &= entries_of(_passages_with_any(index, clause))
+        for key in term.exact_keys():
+            with_phrase &= _passages_with_any(index, [key])
+        if not with_words.any():
+            return []
+
+    end = skip + MOST_CHECKED + 1
+    ranked = _newest(index, first_passages[entries_of(with_phrase) & with_words], MOST_RANKED)
+    in_first_round = set(ranked)
+    first = (Candidate(entry, Match.PHRASE) for entry in ranked)
+    second = (
+        Candidate(entry, Match.WORDS if entry in in_first_round else Match.WORDS | Match.PHRASE)
+        for entry in _newest(index, first_passages[with_words], max(end - len(ranked), 0))
+    )
+    return [*first, *second][skip:end]
+
+
+def results(user_id: int, query: SearchQuery, unchecked: list[Candidate], skip: int) -> Results:
+    """A page of those candidates that the database still shows, and that really match."""
+    listed: list[Found] = []
+    checked = bytes_checked = 0
+    while checked < min(len(unchecked), MOST_CHECKED) and bytes_checked < MOST_BYTES_CHECKED:
+        batch = unchecked[checked : checked + PAGE + 1]
+        found, size = _check(user_id, query, batch)
+        bytes_checked += size
+        for candidate in batch:
+            if (hit := found.get(candidate.id)) and hit.match & candidate.listed_if:
+                if len(listed) == PAGE:
+                    return Results(_by_chat(user_id, query, listed), skip + checked)
+                listed.append(hit)
+            checked += 1
+    return Results(_by_chat(user_id, query, listed), skip + checked if checked < len(unchecked) else None)
+
+
+def _passages_with_any(index: Index, keys: Iterable[postings.Key]) -> Array:
+    chosen = np.zeros(sum(map(len, index.segments)), bool)
+    for passages in index.occurrences(postings.ranges(set(keys))):
+        chosen[passages] = True
+    return chosen
+
+
+def _newest(index: Index, passages: Array, count: int) -> list[EntryId]:
+    turns, chats = index.column("turn")[passages].astype(np.int64), index.column("chat")[passages]
     # Seconds, then ids to settle ties, in one number. Titles are moved ahead by 2**35 seconds.
-    age = -((index.column("said")[rows] + ((turns == 0) << 35)) << 24 | (turns + chats) & 0xFFFFFF)
-    count = skip + MOST_CHECKED + 1
+    age = -((index.column("said")[passages] + ((turns == 0) << 35)) << 24 | (turns + chats) & 0xFFFFFF)
     newest = age.argpartition(count)[:count] if count < len(age) else np.arange(len(age))
-    newest = newest[age[newest].argsort()][skip:]
+    newest = newest[age[newest].argsort()]
     return list(zip(index.ids_of(chats[newest].tolist()), turns[newest].tolist(), strict=True))
 
 
-def results(user_id: int, wanted: SearchQuery, unchecked: list[Candidate], skip: int) -> Results:
-    """A page of those candidates that the database still shows, and that really hold every word."""
-    chats: dict[str, FoundChat] = {}
-    checked = shown = 0
-    while shown < PAGE and checked < min(len(unchecked), MOST_CHECKED):
-        batch = unchecked[checked : checked + PAGE]
-        turns = entries.turns(user_id, ids={turn_id for _, turn_id in batch})
-        titles = entries.titles(user_id, {chat_id for chat_id, _ in batch})
-        read = {(entry.chat_id, entry.turn_id): entry for rows in (*turns, titles) for entry in rows}
-        shown += off_loop(_gather, chats, wanted, [read[key] for key in batch if key in read], read)
-        checked += len(batch)
-    return Results(list(chats.values()), skip + checked if checked < len(unchecked) else None)
+def _check(user_id: int, query: SearchQuery, batch: list[Candidate]) -> tuple[dict[EntryId, Found], int]:
+    """Those that match well enough to be listed, and how many bytes were read."""
+    listed_if: dict[EntryId, Match] = defaultdict(lambda: Match.NONE)
+    for candidate in batch:
+        listed_if[candidate.id] |= candidate.listed_if
+
+    def matching(rows: list[Entry]) -> dict[EntryId, Found]:
+        hits = (_found(query, entry, listed_if[entry.chat_id, entry.turn_id]) for entry in rows)
+        return {(hit.chat_id, hit.turn_id): hit for hit in hits if hit}
+
+    titles = {chat_id for chat_id, turn_id in listed_if if not turn_id}
+    turns = entries.turns(user_id, [turn_id for _, turn_id in listed_if if turn_id], documents=False)
+    found, size = {}, 0
+    for rows in chain([entries.titles(user_id, titles)] if titles else [], turns):
+        release_connection()
+        found |= off_loop(matching, rows)
+        size += sum(entry.size for entry in rows)
+    return found, size
 
 
-def _with_all(segment: Segment, ranges: Array) -> Array:
-    """True at the first passage of each entry whose own words, not its documents, hold every term."""
-    written = segment.columns["kind"] != Kind.DOCUMENT
-    with_all = np.ones(len(segment.firsts), bool)
-    for occurrences in segment.postings.find(ranges):
-        with_term = np.zeros_like(with_all)
-        with_term[segment.entries[occurrences[written[occurrences]]]] = True
-        with_all &= with_term
-    firsts = np.zeros(len(segment), bool)
-    firsts[segment.firsts] = with_all
-    return firsts
+def _found(query: SearchQuery, entry: Entry, listed_if: Match) -> Found | None:
+    # The source is tried too, for what the page does not show as text, such as a link's address.
+    for answer in dict.fromkeys([snippets.without_markup(entry.answer), entry.answer]):
+        if match := query.match(FoldedText(f"{entry.question}\n{answer}")):
+            break
+    if not match & listed_if:
+        return None
+    shown = snippets.snippet(query, entry.question), snippets.snippet(query, answer)
+    return Found(entry.chat_id, entry.turn_id, entry.said_at, entry.on_branch, entry.forgotten, match, *shown)
 
 
-def _gather(
-    chats: dict[str, FoundChat], wanted: SearchQuery, batch: list[Entry], read: dict[Candidate, Entry]
-) -> int:
-    """File the true matches under their chats, and count them."""
-    matching = [entry for entry in batch if (entry.chat_id, 0) in read and wanted.occur_in(entry)]
-    for entry in matching:
-        if entry.chat_id not in chats:
-            chats[entry.chat_id] = FoundChat(entry.chat_id, wanted.marked(read[entry.chat_id, 0].question))
-        if entry.turn_id:
-            found = Found(
-                entry.turn_id, entry.said_at, wanted.snippet(entry.question), wanted.snippet(entry.answer)
-            )
-            chats[entry.chat_id].turns.append(found)
-    return len(matching)
+def _by_chat(user_id: int, query: SearchQuery, listed: list[Found]) -> list[FoundChat]:
+    turns: dict[str, list[Found]] = {hit.chat_id: [] for hit in listed}
+    for hit in listed:
+        if hit.turn_id:
+            turns[hit.chat_id].append(hit)
+    titles = {title.chat_id: title.question for title in entries.titles(user_id, turns)}
+    return [
+        FoundChat(chat_id, snippets.marked(query, titles[chat_id]), _without_repeats(hits))
+        for chat_id, hits in turns.items()
+        if chat_id in titles
+    ]
+
+
+def _without_repeats(hits: list[Found]) -> list[Found]:
+    """Leave out other versions that look just like a listed turn, as a regenerated one's question does."""
+    seen = [(hit.question, hit.answer) for hit in hits if hit.on_branch]
+    kept = []
+    for hit in hits:
+        if hit.on_branch or (hit.question, hit.answer) not in seen:
+            kept.append(hit)
+            seen.append((hit.question, hit.answer))
+    return kept

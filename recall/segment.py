@@ -1,6 +1,6 @@
 """A run of passages with their terms and vectors. An index is a few of these."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -8,9 +8,9 @@ from typing import Self
 import numpy as np
 
 from local import EMBEDDING_WIDTH
-from recall import vectors
+from recall import passages, vectors
 from recall.entries import Entry
-from recall.passages import checksum, passages_of
+from recall.passages import Batch, checksum
 from recall.postings import Array, Postings
 
 NOBODY, ANYONE = 0, 1  # The audiences that are not one provider.
@@ -45,26 +45,19 @@ class Segment:
     signs: Array
 
     @classmethod
-    def of(cls, entries: Iterable[Entry], numbers: Callable[[Entry], tuple[int, int]]) -> Self | None:
-        """None if there is no text. `numbers` gives an entry's chat and audience."""
+    def of(cls, batch: Batch, numbers: Callable[[Entry], tuple[int, int]]) -> Self:
+        """`numbers` gives an entry's chat and audience."""
         rows, texts = [], []
-        for entry in entries:
+        for entry, p in batch:
             chat, audience = numbers(entry)
-            said = int(entry.said_at.timestamp())
-            for p in passages_of(entry):
-                shared = (
-                    entry.digest,
-                    chat,
-                    entry.turn_id,
-                    audience if entry.may_recall(p.kind) else NOBODY,
-                    said,
-                )
-                place = (p.kind, p.attachment_id, p.start, len(p.text), len(p.text.encode()))
-                rows.append((*shared, *place, checksum(p.text), p.prior, p.asks, p.embedded))
-                texts.append(p.text + p.next_character)
-        if not rows:
-            return None
+            audience = audience if entry.may_recall(p.kind) else NOBODY
+            source = (entry.digest, chat, entry.turn_id, audience, int(entry.said_at.timestamp()))
+            place = (p.kind, p.attachment_id, p.start, len(p.text), len(p.text.encode()))
+            rows.append((*source, *place, checksum(p.text), p.prior, p.asks, p.embedded))
+            texts.append(p.text + p.next_character)
         table = np.array(rows, ROW)
+        # A batch may begin in the middle of a text, and that passage needs a slot too.
+        table["embedded"][0] = True
         blank = np.zeros((table["embedded"].sum(), EMBEDDING_WIDTH), np.int8)
         columns = {name: table[name].copy() for name in ROW.names or ()}
         return cls(columns, Postings.of(texts), blank, vectors.signs(blank))
@@ -81,7 +74,7 @@ class Segment:
         )
 
     def only(self, kept: Array) -> Self:
-        """A copy with no trace of the other passages. Entries must stay or go whole."""
+        """A copy with no trace of the other passages. Of each text, all, nothing or the head must stay."""
         slots = kept[self.columns["embedded"]]
         columns = {name: column[kept] for name, column in self.columns.items()}
         return type(self)(columns, self.postings.only(kept), self.vectors[slots], self.signs[:, slots].copy())
@@ -101,19 +94,17 @@ class Segment:
         return np.cumsum(self.columns["embedded"], dtype=np.int32) - np.int32(1)
 
     @cached_property
-    def entries(self) -> Array:
-        """Each passage's entry, counted from 0."""
-        digests = self.columns["digest"]
-        return np.cumsum(np.diff(digests, prepend=digests[0]) != 0, dtype=np.int32)
+    def in_tail(self) -> Array:
+        return np.greater_equal(self.columns["start"], passages.HEAD_CHARACTERS)
 
     @cached_property
-    def firsts(self) -> Array:
-        """Each entry's first passage."""
-        return np.flatnonzero(np.diff(self.entries, prepend=-1))
+    def tail_bytes(self) -> int:
+        """The share of `nbytes` that is for the tails of long texts."""
+        return int(self.nbytes * self.in_tail.mean())
 
     @cached_property
     def nbytes(self) -> int:
-        arrays = (*self.columns.values(), self.vectors, self.signs, self.slots, self.entries, self.firsts)
+        arrays = (*self.columns.values(), self.vectors, self.signs, self.slots, self.in_tail)
         return self.postings.nbytes + sum(array.nbytes for array in arrays)
 
 

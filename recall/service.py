@@ -56,16 +56,16 @@ def quotes_for(
 
 
 def search(user: User, text: str, skip: int = 0) -> "Results":
-    """A page of the user's chats and turns that hold every word."""
+    """A page of the user's chats and turns that hold every word, whole phrases first."""
     from recall import searching
     from recall.search_query import SearchQuery
 
     if len(text) > SEARCH_CHARACTERS:
         raise UserError(_("Search for at most %(most)s characters.", most=SEARCH_CHARACTERS), 422)
-    wanted = SearchQuery.of(text)
+    query = SearchQuery(text)
     with current_recall().indexes.open(user.id) as index:
-        candidates = searching.candidates(index, wanted, skip)
-    return searching.results(user.id, wanted, candidates, skip)
+        candidates = searching.candidates(index, query, skip)
+    return searching.results(user.id, query, candidates, skip)
 
 
 def answers_like(user: User, text: str) -> list[int]:

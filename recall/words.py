@@ -1,19 +1,29 @@
 """Text as terms: the words of spaced scripts, and single and paired Chinese characters."""
 
 import re
-import unicodedata
 from collections.abc import Iterable
 from operator import add
 
 from Stemmer import Stemmer
 
-# Kana and Hangul join their words up too, so they are treated as Chinese is.
-UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3\uf900-\ufaff\U00020000-\U000323af"
+from recall.folding import fold
+
+#: Thai, Lao, Burmese, Khmer and kana, in which one character is only a sound.
+UNSPACED_ALPHABETS = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff"
+#: Those, with Chinese, and with Hangul, which joins its words up too.
+UNSPACED = f"{UNSPACED_ALPHABETS}\u3400-\u9fff\uac00-\ud7a3\uf900-\ufaff\U00020000-\U000323af"
 EMOJI = "\u2600-\u27bf\U0001f300-\U0001faff"
 RUN = re.compile(f"[{UNSPACED}]+")
 WORD = re.compile(f"[^\\W_{UNSPACED}]+|[{EMOJI}]")
+DIGIT_SEPARATOR = "[ ,-]"
+NUMBER = re.compile(f"[0-9](?:{DIGIT_SEPARATOR}?[0-9]){{2,}}")
+#: Begins the term for three digits of a number, which sets it apart from a whole number of three.
+TRIPLE_PREFIX = "#"
 
-_ACCENT = re.compile("[\u0300-\u036f\ufe0f]")
+_INSIDE_WORD = re.compile(f"(?<=[^\\W_{UNSPACED}])[^\\W_{UNSPACED}]")
+_PART_BOUNDARY = re.compile(
+    r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|(?<=[0-9])(?=[^0-9])|(?<=[^0-9])(?=[0-9])"
+)
 _CHINESE_STOP_WORDS = "的了吗呢吧啊呀嘛哦么我你您他她它们是在和与这那哪什怎"
 _ENGLISH_STOP_WORDS = """
 a about after again all also am an and any are aren as at be because been before being both but by
@@ -28,12 +38,23 @@ where which while who whom whose why will with would wouldn you your yours yours
 STOP_WORDS = frozenset([*_CHINESE_STOP_WORDS, *_ENGLISH_STOP_WORDS.split()])
 
 
-def fold(text: str) -> str:
-    """Drop the differences of case, accent and width that a reader would overlook."""
-    if text.isascii():
-        return text.lower()
-    bare = _ACCENT.sub("", unicodedata.normalize("NFKD", text))
-    return unicodedata.normalize("NFC", bare).casefold().replace("\u2019", "'")
+def parts(word: str) -> list[str]:
+    """A word split at its inner capitals and around its digits: "fetch", "Invoice", "2"."""
+    return _PART_BOUNDARY.split(word)
+
+
+def starts_word(text: str, position: int) -> bool:
+    """False only in the middle of a word, other than at the start of one of its `parts`."""
+    return not _INSIDE_WORD.match(text, position) or bool(_PART_BOUNDARY.match(text, position))
+
+
+def digits_of(numbers: str) -> str:
+    return re.sub(DIGIT_SEPARATOR, "", numbers)
+
+
+def digit_triples(digits: str) -> list[str]:
+    """The terms by which any part of a number is found."""
+    return [TRIPLE_PREFIX + digits[at : at + 3] for at in range(len(digits) - 2)]
 
 
 def stems(folded: Iterable[str]) -> list[str]:

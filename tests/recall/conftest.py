@@ -22,6 +22,7 @@ def told():
                 question, answer = (said, "Noted.") if isinstance(said, str) else said
                 turn = Turn(chat=chat, question=question, answer=answer, status=Status.DONE, created_at=at)
                 turn.parent_id = chat.last_turn_id
+                turn.measure()
                 db.session.add(turn)
                 db.session.flush()
                 chat.last_turn_id = turn.id

@@ -62,14 +62,14 @@ def test_hiding_takes_effect_at_once_on_every_worker(
     assert "Heron" in recalled(elsewhere, QUESTION)
 
 
-def test_an_abandoned_branch_is_left_out_until_it_is_shown_again(ada, recalled, found):
+def test_an_abandoned_branch_is_not_recalled_until_it_is_shown_again(ada, recalled, found):
     first = ada.ask(FACT)
     assert found(ada, "heron")
     ada.post(f"{first.url}/edit", data={"question": "My boat is called Egret", "key": "edit"})
     ada.settled()
 
     block = recalled(ada, QUESTION)
-    assert ("Egret" in block, "Heron" in block, found(ada, "heron")) == (True, False, [])
+    assert ("Egret" in block, "Heron" in block, len(found(ada, "heron"))) == (True, False, 1)
 
     ada.post(f"{first.url}/show")
     block = recalled(ada, QUESTION)

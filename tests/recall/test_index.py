@@ -7,7 +7,7 @@ from database import now
 from recall import index_cache, postings
 from recall.entries import Entry
 from recall.index import Index
-from recall.passages import MOST_BYTES, spans
+from recall.passages import MOST_BYTES, batches, spans
 from recall.segment import Segment
 
 TERMS = ["heron", "egret", "白", "鹭", "白鹭", "鹭白", "𠮷", "42"]
@@ -21,7 +21,10 @@ def test_an_index_finds_what_it_holds_after_any_additions_and_removals(steps):
     for added, removed in steps:
         new = dict(enumerate(added, turn + 1))
         turn += len(added)
-        index.add([Entry("chat", number, now(), text) for number, text in new.items()])
+        for batch in batches(
+            [Entry("chat", n, now(), text) for n, text in new.items()], 20, index.wants_tail
+        ):
+            index.add(batch)
         index.remove((), removed)
         held = {number: text for number, text in (held | new).items() if text and number not in removed}
 
@@ -55,9 +58,9 @@ def test_a_new_turn_or_a_rename_indexes_only_itself(ada, told, found, monkeypatc
     found(ada, "turn")
     indexed, build = [], Segment.of
 
-    def watched(entries, numbers):
-        indexed.extend(entry.question for entry in entries)
-        return build(entries, numbers)
+    def watched(batch, numbers):
+        indexed.extend(entry.question for entry, _ in batch)
+        return build(batch, numbers)
 
     monkeypatch.setattr(Segment, "of", watched)
     ada.ask("A heron")
@@ -72,11 +75,11 @@ def test_a_cold_index_holds_up_its_own_user_and_nobody_else(ada, bo, told, recal
     told(bo, "My boat is called Egret")
     building, may_finish, build = threading.Event(), threading.Event(), Segment.of
 
-    def slow_for_ada(entries, numbers):
-        if any("Heron" in entry.question for entry in entries):
+    def slow_for_ada(batch, numbers):
+        if any("Heron" in entry.question for entry, _ in batch):
             building.set()
             assert may_finish.wait(20)
-        return build(entries, numbers)
+        return build(batch, numbers)
 
     monkeypatch.setattr(Segment, "of", slow_for_ada)
     ada.send("What is my boat called?")

@@ -16,14 +16,14 @@ TEXTS = [
     "𠮷野家",
 ]
 CASES = {
-    **dict.fromkeys(["图书馆", "教材", "python", "PYTH", "教材 周六", "教材，周六", "python教材"], (0,)),
+    **dict.fromkeys(["教材", "python", "PYTH", "教材 周六", "教材，周六", "python教材"], (0,)),
     **dict.fromkeys(["creme brulee", "CAFÉ crème", "strasse", '"creme", (cafe)!'], (1,)),
     **dict.fromkeys(["abc123", "ａｂｃ"], (2,)),
     **dict.fromkeys(["c++", "100%", "snake_case", "case", "3.14", "times?"], (3,)),
     **dict.fromkeys(["not to be", "don't", "🦊"], (4,)),
     **dict.fromkeys(["concat", "internationalisation"], (6,)),
     **dict.fromkeys(["cat", "internationalism", "file python", "c#", "%", "_", "*", "\\", "\0", "馆图"], ()),
-    "书": (0, 5),
+    **dict.fromkeys(["书", "图书馆"], (0, 5)),
     "𠮷": (7,),
 }
 
@@ -135,3 +135,41 @@ def test_results_follow_the_typing(ada, told, site, open_page):
     page.locator(".hit").click()
 
     expect(page.locator(".answer").first).to_have_text("The grey heron.")
+
+
+def test_back_from_a_hit_keeps_the_query_and_its_results(ada, told, site, open_page):
+    told(ada, ("Name a bird", "The grey heron."))
+    page = open_page(site)
+    page.goto("/search")
+    page.keyboard.type("grey heron")
+    expect(page.locator("mark")).to_have_text(["grey heron"])
+    page.locator(".hit").click()
+    expect(page.locator(".answer")).to_be_visible()
+
+    page.go_back()
+
+    expect(page.locator("input[name=q]")).to_have_value("grey heron")
+    expect(page.locator(".hit")).to_have_count(1)
+
+
+FILLER = "".join(f"Line {n} concatenates nothing.\n\n" for n in range(200))
+
+
+@pytest.mark.parametrize(
+    ("turn", "typed", "marked"),
+    [
+        (("Write", f"{FILLER}Two cats.\n\n{FILLER}"), "cat", ["cats"]),
+        ((f"{FILLER}我的腳踏車\n\n{FILLER}", "Noted."), "脚踏车", ["腳踏車"]),
+        (("Write", f"{FILLER}北京**故宫**博物院\n\n{FILLER}"), "北京故宫", ["北京", "故宫"]),
+    ],
+    ids=["a long answer", "a folded question", "across bold"],
+)
+def test_a_hit_far_down_a_turn_is_scrolled_to_and_marked(ada, told, site, open_page, turn, typed, marked):
+    told(ada, "Before", turn, "After")
+    page = open_page(site)
+    page.goto(f"/search?{urlencode({'q': typed})}")
+
+    page.locator(".hit").click()
+
+    expect(page.locator("#turn-2 mark")).to_have_text(marked)
+    expect(page.locator("#turn-2 mark").first).to_be_in_viewport()
