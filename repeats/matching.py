@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 from functools import cache, cached_property
 
 from recall import words
+from recall.folding import fold
 
 #: On the Zipf scale, "work" is 6, "dog" 5, "diabetes" 4 and "heron" 3. A word weighs what it lacks of 6.
 COMMON_ZIPF, UNKNOWN_WEIGHT = 6.0, 3.0
@@ -66,7 +67,7 @@ class Sentence:
 
 
 def sentences(text: str) -> list[Sentence]:
-    return list(map(Sentence, _SENTENCE.findall(_DIGIT_GROUPING.sub("", words.fold(text)))))
+    return list(map(Sentence, _SENTENCE.findall(_DIGIT_GROUPING.sub("", fold(text)))))
 
 
 def terms_stated_in(texts: Iterable[str]) -> set[str]:
