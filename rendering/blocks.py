@@ -10,7 +10,7 @@ from rendering.direction import with_directions
 from rendering.links import URL, link
 from rendering.maths import to_mathml
 from rendering.parsing import parse
-from rendering.placeholders import MATHS_END, MATHS_START, PLACEHOLDERS, restore, restore_url
+from rendering.placeholders import MATHS_END, MATHS_START, PLACEHOLDERS, clean, restore, restore_url
 
 _PART = re.compile(
     r"""<pre><code(?P<info>[^>]*+)>(?P<code>[^<]*+)</code></pre>
@@ -36,6 +36,10 @@ _REPLACEMENTS = {
     '<input type="checkbox" checked=""': '<input aria-label="☑" type="checkbox" checked=""',
     '<input type="checkbox" disabled=""': '<input aria-label="☐" type="checkbox" disabled=""',
 }
+
+
+def answer_to_html(text: str) -> Markup:
+    return to_html(clean(text).rstrip())
 
 
 def to_html(text: str) -> Markup:

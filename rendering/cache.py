@@ -9,18 +9,21 @@ from typing import ParamSpec, TypeVar
 from cachetools import LRUCache, cached
 
 P = ParamSpec("P")
-Html = TypeVar("Html", bound=str)
+Html = TypeVar("Html", bound=str | bytes)
 
 ENTRY_BYTES = 300  # A key, and the cache's own records of it.
 
 
 def cached_html(megabytes: int) -> Callable[[Callable[P, Html]], Callable[P, Html]]:
-    """Cache a function of strings, dropping the least recently used results past a size."""
-    cache: LRUCache[bytes, str] = LRUCache(megabytes * 2**20, getsizeof=_size)
-    return cached(cache, key=_digest, lock=threading.Lock())
+    """Cache a function of strings, dropping the least recently used results past a size.
+
+    Callers who ask for one result at the same time wait for the first of them to make it.
+    """
+    cache: LRUCache[bytes, str | bytes] = LRUCache(megabytes * 2**20, getsizeof=_size)
+    return cached(cache, key=_digest, condition=threading.Condition())
 
 
-def _size(html: str) -> int:
+def _size(html: str | bytes) -> int:
     return sys.getsizeof(html) + ENTRY_BYTES
 
 

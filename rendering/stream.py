@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from markupsafe import Markup
 
+from rendering import offload
 from rendering.blocks import to_html
 from rendering.direction import RIGHT_TO_LEFT
 from rendering.parsing import block_starts
@@ -40,7 +41,7 @@ class Frame:
 
 
 class Stream:
-    """Follows one answer for one reader."""
+    """Follows one answer as it grows."""
 
     def __init__(self) -> None:
         self._fed = 0
@@ -101,9 +102,8 @@ class Stream:
     def _render(self) -> Frame:
         source = "".join(self._shown)
         self._credit -= len(source)
-        cut = _settled_length(source)
-        settled, source = to_html(source[:cut]) if cut else _NOTHING, source[cut:]
-        tail = to_html(source)
+        settled, tail, cut = _render_in_child(source) if offload.is_long(source) else render_growing(source)
+        source = source[cut:]
         self._shown = [source]
         self._size = self._rendered_size = len(source)
         ending = tail[-200:]
@@ -111,6 +111,20 @@ class Stream:
         self._in_prose = bool(_ENDS_IN_PROSE.search(ending)) and not RIGHT_TO_LEFT.search(source)
         self._code_indent = _open_fence_indent(source) if _ENDS_IN_CODE.search(ending) else None
         return Frame(settled, tail)
+
+
+def render_growing(source: str) -> tuple[Markup, Markup, int]:
+    """The HTML of the settled blocks, that of the rest, and where in the source the rest starts."""
+    cut = _settled_length(source)
+    return to_html(source[:cut]) if cut else _NOTHING, to_html(source[cut:]), cut
+
+
+def _render_in_child(source: str) -> tuple[Markup, Markup, int]:
+    try:
+        settled, tail, cut = offload.unpack(offload.run("growing", source))
+    except offload.RenderingFailed:
+        return _NOTHING, offload.as_plain_text(source), 0
+    return Markup(settled), Markup(tail), int(cut)
 
 
 def _settled_length(source: str) -> int:

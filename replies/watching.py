@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
+from markupsafe import Markup
 from sqlalchemy import bindparam, select
 
 from database import OUTAGES, db, release_connection
 from models import Chat, Turn
-from rendering import Frame, Stream
+from rendering import Frame, Reader, is_long
 from replies.reply import THINKING, WRITING, Activity, Reply
 from replies.runner import CHECKPOINT_SECONDS, current_runner
 
@@ -37,6 +38,23 @@ def _activity(reply: Reply | None, text: str) -> Activity:
     return reply.activity if reply else WRITING if text else THINKING
 
 
+def html_so_far(turn: Turn) -> Markup:
+    """A running answer for a page that does not follow it, from the rendering that its watchers share."""
+    text = _text_so_far(turn)
+    frame = _reader_of(turn, text).read(text)
+    return frame.settled + (frame.tail or "")
+
+
+def _text_so_far(turn: Turn) -> str:
+    return reply.text if (reply := current_runner().find(turn)) else turn.answer
+
+
+def _reader_of(turn: Turn, text: str) -> Reader:
+    if is_long(text):
+        release_connection()
+    return Reader((turn.chat_id, turn.id, turn.claim), text)
+
+
 class Watcher:
     """`first` is the turn so far. `follow` gives the rest, each word once."""
 
@@ -48,10 +66,11 @@ class Watcher:
         self.gave_up = False
         self._revision = chat.revision
         self._reply = current_runner().find(turn)
-        self._markdown = Stream()
         self._text = ""
         self._activity: Activity | None = None
-        self.first = self._progress(self._reply.text if self._reply else turn.answer)
+        text = _text_so_far(turn)
+        self._reader = _reader_of(turn, text)
+        self.first = self._progress(text)
 
     def follow(self) -> Iterator[Progress | None]:
         """None is a heartbeat.
@@ -59,13 +78,15 @@ class Watcher:
         Ends when the turn must be drawn afresh: the chat has changed, as it does when the turn ends, or
         what was shown has turned out to be reasoning.
         """
+        # It has been sent, and may hold megabytes.
+        self.first = Progress(Frame(), None)
         return self._from_memory(self._reply) if self._reply else self._from_database()
 
     def _from_memory(self, reply: Reply) -> Iterator[Progress | None]:
         check_at = time.monotonic() + HEARTBEAT_SECONDS
         while True:
             reply.wait(len(self._text), self._activity, check_at - time.monotonic())
-            if reply.ended.is_set() or not (text := reply.text).startswith(self._text):
+            if reply.ended.is_set() or not self._can_follow(text := reply.text):
                 return
             if self._is_behind(text):
                 yield self._progress(text)
@@ -80,7 +101,7 @@ class Watcher:
                         return
 
     def _from_database(self) -> Iterator[Progress | None]:
-        while (text := self._saved_text()) is not None and text.startswith(self._text):
+        while (text := self._saved_text()) is not None and self._can_follow(text):
             yield self._progress(text) if self._is_behind(text) else None
             if current_runner().draining:
                 self.gave_up = True
@@ -94,9 +115,12 @@ class Watcher:
         finally:
             release_connection()
 
+    def _can_follow(self, text: str) -> bool:
+        return text.startswith(self._text) and self._reader.can_follow(text)
+
     def _is_behind(self, text: str) -> bool:
         return len(text) != len(self._text) or _activity(self._reply, text) != self._activity
 
     def _progress(self, text: str) -> Progress:
         before, self._activity, self._text = self._activity, _activity(self._reply, text), text
-        return Progress(self._markdown.feed(text), None if self._activity == before else self._activity)
+        return Progress(self._reader.read(text), None if self._activity == before else self._activity)

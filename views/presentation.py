@@ -18,12 +18,13 @@ import rendering
 from background import off_loop
 from chat import listing
 from chat.preferences import LANGUAGES
-from models import User
+from database import release_connection
+from models import Turn, User
 from replies import explanations, given, watching
 
 COMPRESSED_TYPES = {"text/html", "text/css", "text/javascript"}
-# Highlighting more than this takes long enough to be felt in other people's streams.
-RENDERED_OFF_LOOP = 20_000
+# Compressing more than this takes long enough to be felt in other people's streams.
+COMPRESSED_OFF_LOOP = 500_000
 
 
 class CompiledTemplates(FileSystemBytecodeCache):
@@ -39,8 +40,8 @@ def init_app(app: Flask) -> None:
     Babel(app, locale_selector=_language, timezone_selector=_timezone)
     app.jinja_env.bytecode_cache = CompiledTemplates()
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
-    app.jinja_env.filters["markdown"] = _answer_html
     app.jinja_env.globals.update(
+        answer_html=_answer_html,
         asset=_asset_url,
         current_user=current_user,
         language=_language,
@@ -49,7 +50,7 @@ def init_app(app: Flask) -> None:
         activity_of=watching.activity_of,
         suspect_files=given.suspect_files,
     )
-    app.after_request(_pack)
+    app.after_request(_cache_and_compress)
 
 
 def _known_user() -> User | None:
@@ -71,8 +72,12 @@ def _timezone() -> str:
     return user.timezone if (user := _known_user()) else "UTC"
 
 
-def _answer_html(text: str) -> Markup:
-    return off_loop(rendering.render, text) if len(text) > RENDERED_OFF_LOOP else rendering.render(text)
+def _answer_html(turn: Turn) -> Markup:
+    if rendering.is_long(turn.answer):
+        if turn.unfinished:
+            return watching.html_so_far(turn)
+        release_connection()
+    return rendering.render(turn.answer)
 
 
 def _asset_url(name: str) -> str:
@@ -84,8 +89,8 @@ def _digest(file: Path) -> str:
     return hashlib.sha256(file.read_bytes()).hexdigest()[:10]
 
 
-def _pack(response: Response) -> Response:
-    """Cache and compress, for those who run without nginx."""
+def _cache_and_compress(response: Response) -> Response:
+    """For those who run without nginx."""
     if request.endpoint == "static" and "v" in request.args and response.status_code == 200:
         response.headers["Cache-Control"] = "public, max-age=31536000, immutable"
     if (
@@ -94,7 +99,9 @@ def _pack(response: Response) -> Response:
         and request.accept_encodings["gzip"]
     ):
         response.direct_passthrough = False
-        response.set_data(gzip.compress(response.get_data(), 9 if request.endpoint == "static" else 1))
+        body, level = response.get_data(), 9 if request.endpoint == "static" else 1
+        is_large = len(body) > COMPRESSED_OFF_LOOP
+        response.set_data(off_loop(gzip.compress, body, level) if is_large else gzip.compress(body, level))
         response.content_encoding = "gzip"
         response.vary.add("Accept-Encoding")
     return response

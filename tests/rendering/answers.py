@@ -109,13 +109,13 @@ class Html(HTMLParser):
 class Page:
     """Applies frames as the browser does."""
 
-    def __init__(self):
-        self.stream = Stream()
+    def __init__(self, next_frame=None):
+        self.next_frame = next_frame or Stream().feed
         self.settled = self.tail = ""
         self.sent = 0
 
     def feed(self, text_so_far) -> Frame:
-        frame = self.stream.feed(text_so_far)
+        frame = self.next_frame(text_so_far)
         self.sent += len(frame.settled) + len(frame.tail or "") + len(frame.typed)
         self.settled += str(frame.settled)
         if frame.tail is not None:

@@ -198,8 +198,8 @@ def test_a_refresh_renders_nothing_again():
 
 def test_the_cache_lets_go_of_old_answers_past_its_size():
     first = render("An old answer")
-    for n in range(9):
-        render(f"{n}" + "a" * 2**20)
+    for n in range(120):
+        render(f"{n}🙂" + "a" * 19_000)
     assert render("An old answer") is not first
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from rendering import Frame, parsing, render
+from rendering import Frame, offload, parsing, render
 from tests.rendering.answers import CHINESE, ENGLISH, Html, Page, uncoloured
 
 SHAPES = {
@@ -45,6 +45,7 @@ def test_plain_words_are_typed_without_rendering():
 
 @pytest.mark.parametrize(("start", "unit"), SHAPES.values(), ids=SHAPES)
 def test_work_and_bytes_sent_grow_in_step_with_the_answer(start, unit, monkeypatch):
+    monkeypatch.setattr(offload, "LONG_CHARACTERS", 10**6)  # All parsing happens where it can be counted.
     parsed = []
     hide = parsing.hide_literals
     monkeypatch.setattr(
