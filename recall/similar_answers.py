@@ -6,7 +6,7 @@ from recall import words
 from recall.entries import Kind
 from recall.index import Index
 from recall.matches import Matches
-from recall.query import ends
+from recall.recall_query import head_and_tail
 
 MOST = 200
 
@@ -15,7 +15,7 @@ def turn_ids(index: Index, text: str) -> list[int]:
     if not index.segments:
         return []
     is_answer = index.column("kind") == Kind.ANSWER
-    scores = Matches.of(index, dict.fromkeys(words.keywords(ends(text)), 1.0), is_answer).scores(
+    scores = Matches.of(index, dict.fromkeys(words.keywords(head_and_tail(text)), 1.0), is_answer).scores(
         len(is_answer)
     )
     best = np.argsort(-scores, kind="stable")[:MOST]

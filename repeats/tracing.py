@@ -173,7 +173,7 @@ class Trace:
     def _chat_id(self, origin: str) -> str:
         if not self._chat_ids:
             chats = db.session.execute(select(Chat.origin, Chat.id).filter_by(user_id=self.user.id))
-            self._chat_ids = dict(chats.tuples().all())
+            self._chat_ids = dict(chats.all())
         return self._chat_ids.get(origin, origin)
 
     def _repeated(

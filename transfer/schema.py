@@ -12,7 +12,7 @@ from pydantic import AfterValidator, AwareDatetime, Field, TypeAdapter
 from config import MESSAGE_CHARACTERS
 from models import Status
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 1
 CHAT_FORMAT = "forgetmenot.chat"
 ACCOUNT_FORMAT = "forgetmenot.account"
 

@@ -28,7 +28,7 @@ def record_fields(turns: Sequence[Turn]) -> dict[int, dict[str, Any]]:
         .join(Chat)
         .where(Turn.id.in_(seen), Chat.id.not_in({turn.chat_id for turn in turns}))
     )
-    origins = dict(db.session.execute(others).tuples().all())
+    origins = dict(db.session.execute(others).all())
     return {
         each.turn_id: {
             "withholdings": tuple(withholdings[each.turn_id]),

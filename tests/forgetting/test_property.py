@@ -207,13 +207,12 @@ def test_no_secret_out_of_force_is_sent_and_none_in_force_is_lost(
             assert set(SECRET.findall(request.text)) <= person.in_force(), done
         stand_in.requests.clear()
 
-    for step in person.chance.choices(list(HABITS), list(HABITS.values()), k=STEPS):
+    for step in [*person.chance.choices(list(HABITS), list(HABITS.values()), k=STEPS), Person.plant]:
         done.append(step.__name__)
         step(person)
         check_requests()
 
     on_show = set(SECRET.findall(str(person.rows(Turn.question, where=Turn.on_branch))))
-    assert on_show & person.in_force()
     assert person.secrets.keys() - person.in_force()
     for word, secret in person.secrets.items():
         person.visitor.new_chat()

@@ -164,7 +164,7 @@ def test_a_withheld_answer_is_not_continued(ada, say, stand_in):
 def test_a_continued_answer_is_traced_to_what_its_first_part_was_shown(ada, say, stand_in):
     fact = say(ENGLISH["fact"])
     ada.new_chat()
-    stand_in.will("You have diabetes", CUT)
+    stand_in.will("You have diabetes. ", CUT)
     cut = ada.ask(ENGLISH["question"])
     ada.post(f"{ada.chat_url}/settings", data={"recall_on": "0"})
     cut.press("Continue")
