@@ -6,8 +6,9 @@ import sys
 from rendering import blocks, offload, stream
 
 if __name__ == "__main__":
-    os.nice(5)
     text = sys.stdin.buffer.read().decode(errors="surrogatepass")
+    if len(text) > offload.HUGE_CHARACTERS:
+        os.nice(5)
     if sys.argv[1] == "whole":
         result = offload.pack(blocks.answer_to_html(text))
     else:

@@ -62,9 +62,11 @@ def _coloured(language: str, code: str) -> str | None:
 
 def _tokens(lexer: "Lexer", code: str) -> Iterator[tuple[str, str]]:
     """Each token's class and text. Ends early if the lexer is slow."""
-    deadline = time.thread_time() + SECONDS_TO_START + SECONDS_PER_CHARACTER * len(code)
+    allowed = SECONDS_TO_START + SECONDS_PER_CHARACTER * len(code)
+    clock_deadline, cpu_deadline = time.monotonic() + allowed, time.thread_time() + allowed
     for _, kind, text in lexer.get_tokens_unprocessed(code):
-        if time.thread_time() > deadline:
+        # Reading the CPU time takes a system call, so the clock is asked first.
+        if time.monotonic() > clock_deadline and time.thread_time() > cpu_deadline:
             return
         yield _css_class(kind), text
 
