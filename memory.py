@@ -15,7 +15,9 @@ from sqlalchemy import and_, or_, select
 
 import privacy
 from database import FRESH, db
+from documents.estimates import tokens_in
 from models import Attachment, Chat, Turn
+from tokens import FILE_LABEL, MESSAGE, Tokens, estimate
 
 CACHE_BYTES = 32 * 1024 * 1024
 # With no answer at all, the model would answer the question again.
@@ -33,6 +35,7 @@ class Pair(NamedTuple):
     questions: tuple[Question, ...]
     answer: str
     size: int
+    tokens: Tokens
 
 
 class Attached(NamedTuple):
@@ -42,10 +45,12 @@ class Attached(NamedTuple):
     media_type: str
     is_text: bool
     size: int
+    tokens: Tokens
 
     @classmethod
     def of(cls, file: Attachment) -> "Attached":
-        return cls(file.id, file.turn_id or 0, file.name, file.media_type, file.is_text, file.size)
+        tokens = tokens_in(file.path, file.media_type, file.encoding) + estimate(file.name) + FILE_LABEL
+        return cls(file.id, file.turn_id or 0, file.name, file.media_type, file.is_text, file.size, tokens)
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,8 +76,10 @@ class Window:
                 unanswered.append(Question(turn.id, turn.question))
             if _is_answered(turn):
                 answer = WITHHELD_ANSWER if turn.withheld else turn.answer
-                size = len(answer.encode()) + sum(len(text.encode()) for _, text in unanswered)
-                pairs.append(Pair(tuple(unanswered), answer, size))
+                text = "\n\n".join([*(question.text for question in unanswered), answer])
+                pairs.append(
+                    Pair(tuple(unanswered), answer, len(text.encode()), estimate(text) + MESSAGE * 2)
+                )
                 unanswered = []
         kept = pairs[-self.limit :] if self.limit else pairs
         return replace(

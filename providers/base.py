@@ -94,13 +94,29 @@ class Fault(StrEnum):
 TRANSIENT_FAULTS = frozenset({Fault.MINUTE_QUOTA, Fault.OVERLOADED, Fault.UNREACHABLE, Fault.CUT})
 
 
+@dataclass(frozen=True, slots=True)
+class Overflow:
+    """The figures of a request that was too long, as far as the service gave them."""
+
+    tokens: int | None = None
+    limit: int | None = None
+
+
 class ProviderError(Exception):
     """A reply did not end well."""
 
-    def __init__(self, fault: Fault, *, retry_after: float | None = None, detail: str = "") -> None:
+    def __init__(
+        self,
+        fault: Fault,
+        *,
+        retry_after: float | None = None,
+        detail: str = "",
+        overflow: Overflow | None = None,
+    ) -> None:
         super().__init__(fault)
         self.fault = fault
         self.retry_after = retry_after
+        self.overflow = overflow or Overflow()
         #: The service's own words, without keys. They may repeat the prompt, so they are never logged.
         self.detail = detail
 
@@ -131,6 +147,8 @@ class Model:
     #: The kinds of `File` that it takes, and how many bytes of them in one request.
     media_types: frozenset[str] = frozenset()
     file_bytes: int = 0
+    #: Whether a request that is too long is cut without a word, where others would refuse it.
+    truncates: bool = False
 
     @property
     def id(self) -> str:
@@ -148,6 +166,9 @@ class Provider(Protocol):
 
     def list_models(self) -> list[Model]:
         """Ask the service for its chat models. Raises `ProviderError`."""
+
+    def prepare(self, model: Model, cancellation: Cancellation) -> Model:
+        """The model as the next request will find it, which may take loading it. Raises `ProviderError`."""
 
     def stream(self, request: Request, cancellation: Cancellation) -> Generator[StreamEvent]:
         """Make one request. Any end but a finished answer or a hang-up raises `ProviderError`."""

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 
 from database import whole_characters
-from providers.base import Fault, ProviderError
+from providers.base import Fault, Overflow, ProviderError
 
 ANY = range(1000)
 #: An error sent in mid-stream may carry no status.
@@ -47,12 +47,23 @@ RULES = (
     (Fault.MINUTE_QUOTA, {429, NO_STATUS}, r"per.?min|rate.?limit|retrydelay"),
     (Fault.TOO_LONG, ANY, r"context.(length|size|window)|token count|maximum model length|payload size"),
     (Fault.TOO_LONG, ANY, r"range of input length|exceeded model token limit|(prompt|input) is too long"),
+    (Fault.TOO_LONG, ANY, r">= n_ctx"),
     (Fault.THINKING_LEVEL, {400, 422}, r"thinking.?(level|budget)|support thinking|reasoning.effort"),
     (Fault.BLOCKED, ANY, r"content.(filter|policy|exists risk)|data_inspection_failed"),
     # Ollama answers 500 to what no retry will cure.
     (Fault.REJECTED, {500}, r"more system memory"),
     (Fault.REJECTED, {NO_STATUS}, r"invalid_request"),
     (Fault.OVERLOADED, {408, 429, NO_STATUS, *range(500, 600)}, r""),
+)
+
+# What comes just before each figure in a refusal for length.
+BEFORE_TOKENS = (
+    r"n_prompt_tokens|n_keep|keep the first|resulted in|requested(?: about)?|request has"
+    r"|prompt contains(?: at least)?|input token count|prompt \(length|is too long"
+)
+BEFORE_LIMIT = (
+    r"n_ctx|context length (?:is|of only)|tokens allowed|maximum model length of|should be \[1,"
+    r"|limit|model with|tokens >"
 )
 
 
@@ -66,7 +77,14 @@ def classify(
         next(fits, Fault.REJECTED),
         retry_after=_seconds_to_wait(wording, headers),
         detail=_without_keys(_message_in(body), secrets),
+        overflow=Overflow(_figure(BEFORE_TOKENS, wording), _figure(BEFORE_LIMIT, wording)),
     )
+
+
+def _figure(before: str, wording: str) -> int | None:
+    """A count of tokens. One in other units, such as a limit on a request's bytes, is of no use."""
+    found = re.search(rf"(?:{before})[\s:('\"]{{1,4}}([1-9]\d{{2,8}})\b(?! ?(?:bytes|char|[km]b))", wording)
+    return int(found[1]) if found else None
 
 
 def _message_in(body: object) -> str:

@@ -92,6 +92,9 @@ class HttpProvider(ABC, Generic[Client]):
         with self._calling(Cancellation()) as (client, _):
             return self._list(client)
 
+    def prepare(self, model: Model, cancellation: Cancellation) -> Model:
+        return model
+
     def stream(self, request: Request, cancellation: Cancellation) -> Generator[StreamEvent]:
         finished: Finished | None = None
         has_words = False

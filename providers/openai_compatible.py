@@ -1,5 +1,6 @@
 """Any server that speaks OpenAI's chat format, such as Ollama, llama.cpp, vLLM or DeepSeek."""
 
+import contextlib
 import re
 from collections.abc import Generator, Iterator
 from dataclasses import replace
@@ -7,7 +8,17 @@ from typing import TYPE_CHECKING, Any, cast
 from urllib.parse import urlsplit
 
 from parts import File, Text, Thought
-from providers.base import Fault, Message, Model, ProviderError, Request, StreamEvent, TokenUsage
+from providers.base import (
+    Cancellation,
+    Fault,
+    Message,
+    Model,
+    ProviderError,
+    Request,
+    StreamEvent,
+    TokenUsage,
+)
+from providers.context_length import Server, identify, readable
 from providers.error_responses import classify
 from providers.http_provider import Finished, HttpProvider, file_label, token_usage
 from providers.request_body import InlineFiles
@@ -27,7 +38,6 @@ if TYPE_CHECKING:
 
 MEDIA_TYPES = frozenset({"image/png", "image/jpeg", "image/webp"})
 FILE_BYTES = 20 * 1024 * 1024
-ANSWER_TOKENS = 8192
 NOT_FOR_CHAT = re.compile(
     r"embed|rerank|whisper|transcribe|dall-e|moderation|realtime|minilm|diffusion|davinci|babbage"
     r"|\b(tts|audio|image|sora|flux|bge|gte|e5)\b",
@@ -54,11 +64,35 @@ class OpenAICompatible(HttpProvider["OpenAI"]):
         self._context_tokens = context_tokens
         self._address = urlsplit(base_url).netloc.rpartition("@")[2].lower()
         self.recipient = f"openai:{self._address}"
+        self._server: Server | None = None
 
     def model(self, name: str) -> Model:
         return Model(
-            self, name, name or self._address, _readable(self._context_tokens), MEDIA_TYPES, FILE_BYTES
+            self, name, name or self._address, readable(self._context_tokens), MEDIA_TYPES, FILE_BYTES
         )
+
+    def list_models(self) -> list[Model]:
+        models = super().list_models()
+        # Done here, in the background, it keeps no message waiting, and notices a change of server.
+        with contextlib.suppress(ProviderError), self._calling(Cancellation()) as (client, _):
+            self._identify(client)
+        return models
+
+    def prepare(self, model: Model, cancellation: Cancellation) -> Model:
+        with self._calling(cancellation) as (client, _):
+            server = self._server or self._identify(client)
+            if not model.name:
+                model = self._first_model(client)
+            length = server.context_length(model.name)
+        tokens = readable(length) if length else model.context_tokens
+        return replace(model, context_tokens=tokens, truncates=server.truncates)
+
+    def _identify(self, client: "OpenAI") -> Server:
+        found = identify(client)
+        # While it is of the same kind, what has been learnt about its models is kept.
+        if self._server is None or type(found) is not type(self._server):
+            self._server = found
+        return self._server
 
     def _make_client(self, http: "CancellableClient") -> "OpenAI":
         from openai import OpenAI, omit
@@ -94,7 +128,7 @@ class OpenAICompatible(HttpProvider["OpenAI"]):
         )
         return replace(
             self.model(entry["id"]),
-            context_tokens=_readable(int(limit or self._context_tokens)),
+            context_tokens=readable(int(limit or self._context_tokens)),
             media_types=MEDIA_TYPES if _handles(entry, "input", "image") else frozenset(),
         )
 
@@ -103,10 +137,12 @@ class OpenAICompatible(HttpProvider["OpenAI"]):
     ) -> Generator[StreamEvent | Finished]:
         from openai import omit
 
-        name = request.model or self._first_name(client)
+        name = request.model or self._first_model(client).name
         messages = [_message(message, files) for message in request.messages]
         if request.system:
             messages.insert(0, {"role": "system", "content": request.system})
+        if self._server:
+            self._server.check_fit(name, messages, request.thinking)
         chunks = client.chat.completions.create(
             model=name,
             messages=messages,
@@ -123,11 +159,11 @@ class OpenAICompatible(HttpProvider["OpenAI"]):
             yield from _events(chunk, tags)
         yield tags.flush()
 
-    def _first_name(self, client: "OpenAI") -> str:
+    def _first_model(self, client: "OpenAI") -> Model:
         models = self._list(client)
         if not models:
             raise ProviderError(Fault.MODEL_GONE)
-        return models[0].name
+        return models[0]
 
     def _error_response(self, error: Exception) -> ProviderError | None:
         from openai import APIError, APIStatusError
@@ -138,10 +174,6 @@ class OpenAICompatible(HttpProvider["OpenAI"]):
             status = error.body.get("code") if isinstance(error.body, dict) else None
             return classify(status, error.body, {}, self._secrets)
         return None
-
-
-def _readable(context_tokens: int) -> int:
-    return context_tokens - min(ANSWER_TOKENS, context_tokens // 4)
 
 
 def _is_for_chat(entry: dict[str, Any]) -> bool:

@@ -39,10 +39,13 @@ class Trial:
     def model(self, name: str) -> Model:
         """There is only the one in the settings, whatever it was called when a chat began."""
         repository = self._helper.trial_model
-        return Model(self, repository, repository.rpartition("/")[2], CONTEXT_TOKENS)
+        return Model(self, repository, repository.rpartition("/")[2], CONTEXT_TOKENS, truncates=True)
 
     def list_models(self) -> list[Model]:
         return [self.model(self._helper.trial_model)]
+
+    def prepare(self, model: Model, cancellation: Cancellation) -> Model:
+        return model
 
     def stream(self, request: Request, cancellation: Cancellation) -> Generator[StreamEvent]:
         texts = [*OPENING_PAIR, *(message.text for message in request.messages)]

@@ -1,14 +1,16 @@
 """How much of a window fits into a model's request."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from config import BYTES_PER_TOKEN, current_settings
 from memory import Attached, Pair, Question, Window
 from providers.base import Model
+from replies.capacity import Measurement, Room
+from tokens import MESSAGE, Tokens, estimate
 
 TEXT_FILES_SHARE = 0.6
-RECALL_SHARE = 0.2
+#: What the page allows for a message that has not been written yet.
+SHORT_MESSAGE = Tokens(ascii=20)
 
 
 @dataclass(frozen=True)
@@ -18,8 +20,6 @@ class Context:
     pairs: Sequence[Pair]
     unanswered: Sequence[Question]
     files: Sequence[Attached]
-    #: Whether the model is missing earlier turns of this chat.
-    partial: bool
 
     @property
     def turn_ids(self) -> list[int]:
@@ -27,43 +27,31 @@ class Context:
         return [question.turn_id for question in (*answered, *self.unanswered)]
 
 
-def recall_tokens(model: Model) -> int:
-    return min(current_settings().recall_tokens, int(model.context_tokens * RECALL_SHARE))
-
-
-def text_file_bytes(model: Model) -> int:
-    return int(model.context_tokens * BYTES_PER_TOKEN * TEXT_FILES_SHARE)
-
-
 def fitting_files(files: Sequence[Attached], model: Model) -> list[Attached]:
     """The files that the model can take, the newest having first call on its room."""
-    room = {True: text_file_bytes(model), False: model.file_bytes}
+    text_tokens, file_bytes = model.context_tokens * TEXT_FILES_SHARE, model.file_bytes
     kept = []
     for file in reversed(files):
-        if (file.is_text or file.media_type in model.media_types) and file.size <= room[file.is_text]:
-            room[file.is_text] -= file.size
+        if file.is_text and file.tokens.total <= text_tokens:
+            text_tokens -= file.tokens.total
+            kept.append(file)
+        elif not file.is_text and file.media_type in model.media_types and file.size <= file_bytes:
+            file_bytes -= file.size
             kept.append(file)
     return kept[::-1]
 
 
-def fit(window: Window, model: Model, *, taken: int = 0, new_files: Sequence[Attached] = ()) -> Context:
-    """Drop whole pairs, oldest first, until the window fits beside `taken` bytes of other text."""
-    # A question is never sent without its own files: the model would answer as if it had read them.
-    older = [file for file in fitting_files([*window.files, *new_files], model) if file not in new_files]
-    files = [*older, *new_files]
-    room = (model.context_tokens - recall_tokens(model)) * BYTES_PER_TOKEN
-    room -= taken + sum(file.size for file in files if file.is_text)
-    unanswered, pairs = [], []
-    for question in reversed(window.unanswered):
-        if (room := room - len(question.text.encode())) < 0:
-            break
-        unanswered.append(question)
-    for pair in reversed(window.pairs):
-        if (room := room - pair.size) < 0:
-            break
-        pairs.append(pair)
-    partial = window.trimmed or len(pairs) < len(window.pairs)
-    return Context(pairs[::-1], unanswered[::-1], files, partial)
+def fit(window: Window, model: Model, room: Room, new_files: Sequence[Attached] = ()) -> Context:
+    """Fill the room with earlier files, and then with whole turns from the newest back.
+
+    `new_files` are the question's own, and already have their room.
+    """
+    allowed = fitting_files([*window.files, *new_files], replace(model, context_tokens=room.capacity.tokens))
+    older = room.take_any([file for file in allowed if file not in new_files], lambda file: file.tokens)
+    unanswered = room.take_newest(window.unanswered, lambda question: estimate(question.text) + MESSAGE)
+    has_gap = len(unanswered) < len(window.unanswered)
+    pairs = () if has_gap else room.take_newest(window.pairs, lambda pair: pair.tokens)
+    return Context(pairs, unanswered, [*older, *new_files])
 
 
 @dataclass(frozen=True)
@@ -72,13 +60,27 @@ class Overview:
 
     #: The turn at which the window begins, if any come before it.
     begins_at: int | None
+    #: The last turn, if not even that fits.
+    begins_after: int | None
+    #: Whether the model has no room for more turns, so that using the whole chat would change nothing.
+    is_full: bool
     file_ids: frozenset[int]
     #: Files that the user still wants given, but that the model cannot take.
     left_out: Sequence[Attached]
 
 
 def overview(window: Window, model: Model) -> Overview:
-    fitted = fit(window, model)
+    measurement = Measurement.latest(window, model)
+    room = Room(measurement.capacity)
+    room.reserve(measurement.system + SHORT_MESSAGE)
+    fitted = fit(window, model, room)
+    is_full = len(fitted.pairs) + len(fitted.unanswered) < len(window.pairs) + len(window.unanswered)
+    first = fitted.pairs[0].questions if fitted.pairs else fitted.unanswered
     file_ids = frozenset(file.id for file in fitted.files)
-    begins_at = fitted.pairs[0].questions[0].turn_id if fitted.partial and fitted.pairs else None
-    return Overview(begins_at, file_ids, [file for file in window.files if file.id not in file_ids])
+    return Overview(
+        begins_at=first[0].turn_id if first and (is_full or window.trimmed) else None,
+        begins_after=window.last_turn_id if is_full and not first else None,
+        is_full=is_full,
+        file_ids=file_ids,
+        left_out=[file for file in window.files if file.id not in file_ids],
+    )

@@ -1,24 +1,30 @@
 """Puts together what the model is told for one turn."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import privacy
 import recall
+from config import BYTES_PER_TOKEN, current_settings
 from database import now
 from memory import Attached, Question, current_memory
 from models import Chat, Note, Turn
-from providers.base import THINKING_LEVELS, Message, Model, Request
+from providers.base import THINKING_LEVELS, Message, Model, Overflow, Request
 from repeats import withholding
 from repeats.tracing import Shown
 from replies import context
+from replies.capacity import Capacity, Measurement, Room
 from replies.files import TurnFiles, by_turn
+from tokens import MESSAGE, Tokens, estimate
 
 ROLE = "You are a helpful assistant. Answer in the language that the user writes in."
 CONTINUE = "Continue your last answer exactly where it stopped. Do not repeat it or add a preamble."
 # An imported answer may have no question, and services refuse an empty turn.
 NO_QUESTION = "(no text)"
+RECALL_SHARE = 0.2
+RECALL_INSTRUCTIONS = estimate(recall.INSTRUCTIONS)
+NOTE_DATE = estimate("- [2026-01-31] \n")
 
 
 @dataclass(frozen=True)
@@ -32,29 +38,49 @@ class Prompt:
     joined_ids: tuple[int, ...]
     #: The chat's version when this was built.
     version: int
+    size: Tokens
+    #: Whether it holds anything that could make way for the message.
+    has_memory: bool
+    measurement: Measurement
 
-    @property
-    def size(self) -> int:
-        return sum(len(message.text.encode()) for message in self.request.messages)
+    def after(self, overflow: Overflow) -> Capacity:
+        """What to fit the next attempt to, now that this one was too long."""
+        return self.measurement.capacity.after(overflow, self.size)
+
+    def measured(self, counted: int | None) -> "Prompt":
+        """This prompt, with what the server's count of it has shown, for the next one to go by."""
+        measurement = self.measurement.measured(self.size, counted)
+        if measurement == self.measurement:
+            return self
+        return replace(self, measurement=measurement, given=self.given | measurement.as_given())
 
 
-def build(turn: Turn, model: Model) -> Prompt:
-    """The request for a claimed turn. If it already has some answer, the model is asked to go on."""
+def build(turn: Turn, model: Model, capacity: Capacity | None = None) -> Prompt:
+    """The request for a claimed turn. If it already has some answer, the model is asked to go on.
+
+    `capacity` is what an attempt that was too long has taught.
+    """
     chat = turn.chat
     if chat.user.repeats_unchecked:
         withholding.check_everything(chat.user)
-    given_notes = [] if chat.private else privacy.notes_in_force(chat.user)
-    recalls = not chat.private and chat.recall_on and chat.user.recall_on and context.recall_tokens(model) > 0
-    system = _system(chat, given_notes, recalls=recalls)
+    window = current_memory().window_for(turn)
+    room = Room(capacity or replace(Measurement.latest(window, model).capacity, tokens=model.context_tokens))
+
+    # The message is sent whatever we estimate: only the model can say that it is too long.
     new_files = tuple(map(Attached.of, turn.files_given))
-    fitted = context.fit(
-        current_memory().window_for(turn),
-        model,
-        taken=len(f"{system}{turn.question}{turn.answer}".encode()),
-        new_files=new_files,
-    )
-    quotes = _recall(turn, fitted, model) if recalls else []
-    recalled = recall.present(quotes, chat.user.timezone) if quotes else ""
+    instructions = estimate(_system(chat, [], recalls=False)) + MESSAGE
+    room.reserve(instructions + _size_of_message(turn, new_files))
+    without_memory = room.used
+
+    # Each part of memory has what the parts above it have left, so the lowest makes way first.
+    notes = [] if chat.private else privacy.notes_in_force(chat.user)
+    given_notes = room.take_any(notes, _size_of_note)
+    fitted = context.fit(window, model, room, new_files)
+    recalls = _may_recall(chat) and room.take(RECALL_INSTRUCTIONS)
+    quotes, recalled = _recall(turn, fitted, model, room) if recalls else ([], "")
+
+    measurement = Measurement(model.id, room.capacity, sum(map(_size_of_note, given_notes), instructions))
+    system = _system(chat, given_notes, recalls=recalls)
     given = {
         "window": fitted.turn_ids,
         "files": [file.id for file in fitted.files],
@@ -63,6 +89,7 @@ def build(turn: Turn, model: Model) -> Prompt:
             [quote.turn_id, quote.source, quote.attachment_id, quote.start, quote.end] for quote in quotes
         ],
         "at": now().isoformat(),
+        **measurement.as_given(),
     }
     if turn.answer and turn.given:
         # The text so far may repeat what only the earlier request held.
@@ -70,7 +97,8 @@ def build(turn: Turn, model: Model) -> Prompt:
         given["before_continuing"] = sorted(set(earlier.turn_ids))
     request = Request(model.name, system, _messages(turn, fitted, recalled), _thinking_level(chat))
     joined_ids = tuple(question.turn_id for question in fitted.unanswered)
-    return Prompt(request, given, new_files, joined_ids, chat.version)
+    has_memory = room.used != without_memory
+    return Prompt(request, given, new_files, joined_ids, chat.version, room.used, has_memory, measurement)
 
 
 def _thinking_level(chat: Chat) -> str | None:
@@ -90,18 +118,42 @@ def _system(chat: Chat, given_notes: Sequence[Note], *, recalls: bool) -> str:
     return "\n\n".join(part for part in parts if part.strip())
 
 
-def _recall(turn: Turn, fitted: context.Context, model: Model) -> list[recall.Quote]:
-    previous = fitted.pairs[-1] if fitted.pairs else None
-    return recall.quotes_for(
-        turn.chat.user,
+def _size_of_message(turn: Turn, files: Sequence[Attached]) -> Tokens:
+    texts = [turn.question, turn.answer, CONTINUE] if turn.answer.strip() else [turn.question]
+    return sum([*(estimate(text) + MESSAGE for text in texts), *(file.tokens for file in files)], Tokens())
+
+
+def _size_of_note(note: Note) -> Tokens:
+    return estimate(note.text) + NOTE_DATE
+
+
+def _may_recall(chat: Chat) -> bool:
+    return (
+        not chat.private and chat.recall_on and chat.user.recall_on and current_settings().recall_tokens > 0
+    )
+
+
+def _recall(turn: Turn, fitted: context.Context, model: Model, room: Room) -> tuple[list[recall.Quote], str]:
+    """The quotes that there is room for, and the block that presents them."""
+    user, previous = turn.chat.user, fitted.pairs[-1] if fitted.pairs else None
+    budget = min(current_settings().recall_tokens, room.capacity.tokens * RECALL_SHARE)
+    while quotes := recall.quotes_for(
+        user,
         turn.question,
         chat_id=turn.chat_id,
         previous=(previous.questions[-1].text, previous.answer) if previous else None,
         window={*fitted.turn_ids, turn.id},
         files={file.id for file in fitted.files},
         provider=model.provider.recipient,
-        tokens=context.recall_tokens(model),
-    )
+        tokens=int(budget),
+    ):
+        block = recall.present(quotes, user.timezone)
+        if room.take(size := estimate(block)):
+            return quotes, block
+        # Only recall knows which quotes matter least, so it is asked again for fewer bytes.
+        share = room.left / room.capacity.cost(size)
+        budget = min(budget, len(block.encode()) / BYTES_PER_TOKEN) * min(share, 0.9)
+    return [], ""
 
 
 def _messages(turn: Turn, fitted: context.Context, recalled: str) -> tuple[Message, ...]:

@@ -3,7 +3,6 @@
 import logging
 import math
 import time
-from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import replace
 from threading import Condition, Event
@@ -12,9 +11,7 @@ from typing import Literal, NamedTuple
 from sqlalchemy import bindparam, select
 from sqlalchemy.orm import joinedload
 
-from config import BYTES_PER_TOKEN
 from database import OUTAGES, db, release_connection
-from memory import Attached
 from models import Chat, Turn
 from parts import Text, Thought
 from providers import catalogue
@@ -30,6 +27,7 @@ from providers.base import (
 )
 from replies import prompt
 from replies.answer import Answer
+from replies.capacity import MOST_OVERFLOWS, Capacity
 
 log = logging.getLogger(__name__)
 
@@ -92,25 +90,28 @@ class Reply:
     def generate(self) -> None:
         """Talk to the model until it finishes or the user hangs up. Raises `ProviderError`."""
         model, waits, waited = self.model, list(RETRY_WAITS), 0.0
-        # Each attempt has a fresh prompt, in case something was forgotten or deleted during the wait.
-        while asked := self._build_prompt(model):
-            self.prompt = asked
+        capacity, overflows = None, 0
+        while not self.cancellation.is_set():
+            asked = None
             try:
-                self._stream(asked)
+                model = model.provider.prepare(model, self.cancellation)
+                # Each attempt has a fresh prompt, in case something was forgotten or deleted during the wait.
+                if asked := self._build_prompt(model, capacity):
+                    self._stream(asked)
                 return
             except ProviderError as error:
                 if self.first_word:
                     raise
                 # The thoughts of a failed attempt led to no answer.
                 self.answer.take_back()
-                if error.fault is Fault.NO_IMAGES and model.media_types and not _has_image(asked.new_files):
+                if error.fault is Fault.NO_IMAGES and asked and model.media_types and not _has_image(asked):
                     # Images from earlier in the chat must not make every later message fail.
                     model = replace(model, media_types=frozenset())
                     continue
-                if error.fault is Fault.TOO_LONG and asked.given["window"]:
-                    # The model reads less than it was thought to, so older pairs make way.
-                    tokens = min(model.context_tokens, asked.size // BYTES_PER_TOKEN)
-                    model = replace(model, context_tokens=tokens // 2)
+                if error.fault is Fault.TOO_LONG and asked and asked.has_memory:
+                    # Memory makes way. Only a message that was refused on its own is called too long.
+                    overflows += 1
+                    capacity = asked.after(error.overflow) if overflows < MOST_OVERFLOWS else Capacity(0)
                     continue
                 if not (error.retryable and waits):
                     raise
@@ -119,14 +120,14 @@ class Reply:
                     raise
             self._count_down(wait)
 
-    def _build_prompt(self, model: Model) -> prompt.Prompt | None:
+    def _build_prompt(self, model: Model, capacity: Capacity | None) -> prompt.Prompt | None:
         """Waits for a database that is away or swamped. None if the turn was deleted or stopped."""
         while not self.cancellation.is_set():
             # Rows that an earlier attempt read may have changed since.
             db.session.expunge_all()
             try:
                 turn = db.session.scalar(_ASKED, {"turn": self.turn_id})
-                return prompt.build(turn, model) if turn else None
+                return prompt.build(turn, model, capacity) if turn else None
             except OUTAGES:
                 log.warning("Reply %s is waiting for the database", self.turn_id)
             finally:
@@ -142,13 +143,17 @@ class Reply:
         self.announce(THINKING)
 
     def _stream(self, asked: prompt.Prompt) -> None:
-        with closing(self.model.provider.stream(asked.request, self.cancellation)) as events:
-            for count, event in enumerate(events, start=1):
-                if self.cancellation.is_set():
-                    return
-                self._handle(event)
-                if count % EVENTS_BETWEEN_YIELDS == 0:
-                    _let_others_run()
+        self.prompt = asked
+        try:
+            with closing(self.model.provider.stream(asked.request, self.cancellation)) as events:
+                for count, event in enumerate(events, start=1):
+                    if self.cancellation.is_set():
+                        return
+                    self._handle(event)
+                    if count % EVENTS_BETWEEN_YIELDS == 0:
+                        _let_others_run()
+        finally:
+            self.prompt = asked.measured(self.usage.tokens_in)
         if not self.first_word and not self.cancellation.is_set():
             raise ProviderError(Fault.EMPTY)
 
@@ -172,8 +177,8 @@ class Reply:
                 self.usage = event
 
 
-def _has_image(files: Iterable[Attached]) -> bool:
-    return any(file.media_type.startswith("image/") for file in files)
+def _has_image(asked: prompt.Prompt) -> bool:
+    return any(file.media_type.startswith("image/") for file in asked.new_files)
 
 
 def _let_others_run() -> None:

@@ -216,7 +216,7 @@ def test_whole_pairs_go_when_the_context_is_small(ada, start_app, stand_in):
         )
     )
     for letter in "abcd":
-        small.ask(letter * 1200)
+        small.ask("word " * 240 + letter)
 
     small.ask("last")
 

@@ -14,7 +14,7 @@ class Dialect:
 
     def __init__(self, received):
         self.received = received
-        self.tokens_in = len(received.text) // 4 + 1
+        self.tokens_in = received.tokens or len(received.text) // 4 + 1
         self.tokens_out = 0
 
     def refusal(self):

@@ -53,6 +53,8 @@ class Received:
     headers: dict = field(default_factory=dict, repr=False)
     #: The client's port, which tells one connection from another.
     port: int = 0
+    #: What the reply reports as the request's tokens, if not one for every four characters.
+    tokens: int | None = None
     at: float = field(default_factory=time.time)
     hung_up: threading.Event = field(default_factory=threading.Event, repr=False)
 

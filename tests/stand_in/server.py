@@ -56,6 +56,8 @@ class StandIn:
         self.listings = 0
         #: A longer body for Gemini is only counted, and heard as "N bytes", so that it delays nobody.
         self.longest_body = math.inf
+        #: More addresses: each path has a function from the request's JSON to an `Http`.
+        self.routes = {}
 
     def will(self, *steps):
         """Queue the script for one request.
@@ -133,9 +135,11 @@ class Connection(asyncio.Protocol):
 
     def route(self, path, headers, body):
         resource = path.partition("?")[0]
-        if resource.endswith("/v1beta/models"):
+        if resource in self.stand_in.routes:
+            self.respond(self.stand_in.routes[resource](json.loads(body or "null")))
+        elif resource.endswith("/v1beta/models"):
             self.list_models(Gemini, self.stand_in.gemini_models)
-        elif resource.endswith("/v1/models"):
+        elif resource.endswith("/v1/models") and resource != "/api/v1/models":
             self.list_models(OpenAI, self.stand_in.openai_models)
         elif "/v1beta/" in resource and resource.endswith((":generateContent", ":streamGenerateContent")):
             self.answer(Gemini, path, headers, body)

@@ -1,0 +1,41 @@
+"""How many tokens a stored file comes to."""
+
+from pathlib import Path
+from threading import Lock
+
+from cachetools import LRUCache, cached
+
+from background import off_loop
+from tokens import IMAGE, PDF_PAGE, Tokens, estimate
+
+#: For a PDF that is locked or damaged.
+BYTES_PER_PAGE = 50_000
+
+
+def tokens_in(path: Path, media_type: str, encoding: str | None) -> Tokens:
+    """`encoding` is that of a text file. A file that cannot be read is never sent, so it costs nothing."""
+    if media_type.startswith("image/"):
+        return IMAGE
+    try:
+        return _measured(path, encoding)
+    except OSError:
+        return Tokens()
+
+
+# A stored file never changes.
+@cached(LRUCache(10_000), lock=Lock())
+def _measured(path: Path, encoding: str | None) -> Tokens:
+    if encoding:
+        return off_loop(lambda: estimate(path.read_text(encoding, errors="replace")))
+    return PDF_PAGE * off_loop(_pages, path)
+
+
+def _pages(path: Path) -> int:
+    from pypdf import PdfReader
+
+    with path.open("rb") as file:
+        try:
+            # Reading strictly, and only the stated count, keeps the library from walking the whole file.
+            return max(1, int(PdfReader(file, strict=True).root_object["/Pages"]["/Count"]))  # type: ignore[index]
+        except Exception:  # A damaged file makes it raise errors of any kind.
+            return 1 + path.stat().st_size // BYTES_PER_PAGE
