@@ -8,9 +8,9 @@ from flask_babel import gettext as _
 from sqlalchemy import bindparam, select
 from sqlalchemy.exc import IntegrityError
 
-from chat import attachments, branches
+from chat import attachments, branches, withdrawing
 from chat.allowances import admit_message
-from chat.choices import checked_text, model_of
+from chat.choices import checked_text, is_withdrawn, model_of
 from chat.titles import automatic_title
 from config import MESSAGE_CHARACTERS
 from database import db, now, writing
@@ -36,6 +36,11 @@ class Draft:
     files: Sequence[Attachment] = ()
     model: str | None = None
     thinking: str | None = None
+    #: What the sender's page showed before they touched it. Only a change from that is a choice.
+    shown_model: str | None = None
+    shown_thinking: str | None = None
+    #: The withdrawn messages that were in the box.
+    withdrawn_ids: Sequence[int] = ()
 
     @property
     def fingerprint(self) -> str:
@@ -64,7 +69,9 @@ def _ask(chat: Chat, draft: Draft, question: str) -> Turn:
             db.session.add(chat)
         if repeated := _already_sent(chat, draft):
             return repeated
-        chat.model, chat.thinking = draft.model or chat.model, draft.thinking or chat.thinking
+        if draft.withdrawn_ids and chat.withdrawn:
+            withdrawing.release(chat, draft.withdrawn_ids)
+        _apply_choices(chat, draft)
         _move_to_branch_of(chat, draft.after_id)
         turn = Turn(chat=chat, parent_id=chat.last_turn_id, question=question, key=draft.fingerprint)
         _enqueue(turn, model_of(chat), draft.files)
@@ -106,6 +113,8 @@ def _add_version(turn: Turn, draft: Draft, question: str, files: Sequence[Attach
 
 def retry(turn: Turn, key: str) -> None:
     """Try a branch's last turn again. Any text that it has is kept, as the earlier version."""
+    if turn.unfinished or turn.status is Status.DONE:
+        return
     if turn.answer.strip():
         regenerate(turn, key)
     else:
@@ -116,18 +125,18 @@ def continue_answer(turn: Turn) -> None:
     """Put a branch's last turn back in the queue, so that its answer goes on from where it ended."""
     with writing():
         chat = branches.lock_turn(turn)
-        if turn.unfinished:
+        if turn.unfinished or turn.status is Status.DONE:
             return
         _refuse_if_forgotten(turn)
         if turn.withheld:
             raise UserError(
                 _("This answer repeats something forgotten, so it cannot be continued. Choose Retry."), 409
             )
-        if turn.status is Status.DONE or chat.last_turn_id != turn.id:
+        if chat.last_turn_id != turn.id:
             raise UserError(_("Only the last answer can be retried or continued. Choose Regenerate."), 409)
         turn.status, turn.claim, turn.fault, turn.refused = Status.WAITING, None, None, False
         chat.record_change([turn.id], extent=Extent.LAST_ANSWER)
-        _enqueue(turn, model_of(chat), turn.files_given)
+        _enqueue(turn, _model_that_began(turn), turn.files_given)
         claimed = current_runner().claim_next(chat)
     current_runner().run(claimed)
 
@@ -149,6 +158,21 @@ def _already_sent(chat: Chat, draft: Draft) -> Turn | None:
     return db.session.scalar(_SENT, {"chat": chat.id, "key": draft.fingerprint})
 
 
+def _apply_choices(chat: Chat, draft: Draft) -> None:
+    """A tab that merely shows an older choice must not undo a newer one from another tab."""
+    if draft.model and (draft.model != draft.shown_model or not chat.model or is_withdrawn(chat.model)):
+        chat.model = draft.model
+    if draft.thinking and (draft.thinking != draft.shown_thinking or not chat.thinking):
+        chat.thinking = draft.thinking
+
+
+def _model_that_began(turn: Turn) -> Model:
+    """The chat's model, unless the answer was begun by another that is still set up."""
+    if turn.answer.strip() and turn.asked_model and not is_withdrawn(turn.asked_model):
+        return catalogue().find(turn.asked_model)
+    return model_of(turn.chat)
+
+
 def _move_to_branch_of(chat: Chat, turn_id: int | None) -> None:
     if turn_id != chat.last_turn_id:
         seen = chat.find_turn(turn_id)
@@ -160,7 +184,8 @@ def _enqueue(turn: Turn, model: Model, files: Sequence[Attachment]) -> None:
     """This locks the user's allowance, which on MySQL must come after any lock on the user."""
     chat = turn.chat
     attachments.check_fit(files, model)
-    turn.model, turn.provider = model.id, model.provider.recipient
+    turn.model = turn.asked_model = model.id
+    turn.provider = model.provider.recipient
     db.session.add(turn)
     chat.active_at, chat.archived = now(), False
     chat.record_change(extent=Extent.QUEUE)

@@ -8,6 +8,7 @@ from sqlalchemy import bindparam, select
 from sqlalchemy.orm.attributes import set_committed_value
 
 from chat.branches import path_down
+from chat.listing import find_again
 from database import FRESH, by_index, db
 from models import Attachment, Chat, Turn
 
@@ -43,6 +44,15 @@ class TurnPage:
 
 def ending_at(chat: Chat, turn_id: int | None) -> TurnPage:
     return _page(chat, _take(chat.lineage(turn_id), TURNS)[::-1])
+
+
+def latest(chat: Chat) -> TurnPage:
+    """The end of the current branch, even if that moves while it is being read."""
+    while True:
+        last_turn_id = chat.last_turn_id
+        page = ending_at(chat, last_turn_id)
+        if page.turns or not last_turn_id or not find_again(chat.id) or chat.last_turn_id == last_turn_id:
+            return page
 
 
 def around(chat: Chat, turn: Turn) -> TurnPage:
@@ -94,7 +104,11 @@ def _page(chat: Chat, turns: list[Turn], *, has_newer: bool = False) -> TurnPage
     if turns[0].parent_id is None:
         rows += db.session.execute(_ROOTS, {"chat": chat.id})
     versions = defaultdict(list)
-    for turn_id, parent_id in sorted(rows):
+    # A turn that was deleted or moved since it was read is shown as it was, until the page catches up.
+    parent_ids = {row.id: row.parent_id for row in rows} | {
+        turn.id: turn.parent_id for turn in turns
+    }
+    for turn_id, parent_id in sorted(parent_ids.items()):
         versions[parent_id].append(turn_id)
     return TurnPage(turns, versions, has_newer)
 

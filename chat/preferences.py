@@ -11,7 +11,7 @@ from chat.choices import checked_model, checked_text, checked_thinking
 from chat.titles import title_from
 from database import writing
 from errors import UserError
-from models import Chat, Tombstone, User
+from models import Chat, Extent, Tombstone, User
 
 INSTRUCTION_CHARACTERS = 20_000
 LANGUAGES = {"en": "English", "zh": "简体中文"}
@@ -79,6 +79,8 @@ def update_chat(chat: Chat, form: Mapping[str, str]) -> None:
         elif changed & {"whole_chat", "model", "title"}:
             # A change to any turn has the title read again, and not the whole chat.
             chat.record_change([chat.last_turn_id] if chat.last_turn_id else None)
+        elif "thinking" in changed:
+            chat.record_change(extent=Extent.QUEUE)
 
 
 def update_user(user: User, form: Mapping[str, str]) -> None:

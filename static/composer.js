@@ -1,57 +1,84 @@
-// The message box: Enter, drafts and attachments. Text leaves it only once the server has stored it.
+// The message box: Enter, its draft, and the choice of model. What is sent goes to outbox.js.
 "use strict";
 
 (() => {
-  const LARGEST_FILE = 20 * 1024 * 1024;
+  const CHOICES = ["model", "thinking"];
+  // The outbox adds these itself. The form's other fields go as they stood at Enter.
+  const OWN_FIELDS = ["key", "message", "attachment", "files"];
 
   const form = $("#composer");
   const box = form.elements.message;
-  const files = $("#unsent-files");
+  const { chat } = form.dataset;
   const hasKeyboard = !matchMedia("(pointer: coarse)").matches;
-  let sent = null;
-  // A send with no response. Its key stays with the draft, so that sending again makes no second turn.
-  let unconfirmed = null;
-  let sendWhenFree = false;
+  const takenBack = new Set();
+  // A failed message that is back in the box. It may have been stored all the same, so it keeps its key.
+  let returned = null;
 
   const isNew = () => Boolean(form.elements.new);
-  const place = () => (isNew() ? (form.elements.private ? "new-private" : "new") : form.dataset.chat);
-  const draftName = (chat = place()) => `draft:${document.body.dataset.user}:${chat}`;
-  const fileIds = () => new FormData(form).getAll("attachment");
-  const isBusy = () => Boolean(sent || files.querySelector("progress"));
+  const isPrivate = Boolean(form.elements.private);
+  const shown = (name) => form.elements[`shown_${name}`];
 
-  function saveDraft() {
-    const draft = { text: box.value, files: fileIds(), unconfirmed };
-    if (draft.text || draft.files.length) localStorage.setItem(draftName(), JSON.stringify(draft));
-    else localStorage.removeItem(draftName());
-    grow();
+  /** A new chat's settings, such as its instructions, that are not as the page first had them. */
+  function changedSettings() {
+    const fields = [...form.elements].filter((field) => field.matches("select, textarea, [type=checkbox]"));
+    return fields.filter((field) => field !== box).flatMap((field) => {
+      if (field.type === "checkbox") return field.checked === field.defaultChecked ? [] : [[field.name, field.checked]];
+      return field.value === (shown(field.name)?.value ?? field.defaultValue) ? [] : [[field.name, field.value]];
+    });
   }
 
-  /** A first message whose response was lost may have made its chat all the same. */
-  async function goToChatIfStored({ chatUrl }) {
-    if (!(await fetch(chatUrl, { method: "HEAD" })).ok) return;
-    localStorage.setItem(draftName(chatUrl.split("/").pop()), localStorage.getItem(draftName()));
-    localStorage.removeItem(draftName());
-    location.replace(chatUrl);
-  }
+  const draft = new Draft(isNew() ? (isPrivate ? "new-private" : "new") : chat, () => {
+    const kept = { text: box.value, files: uploads.ids(), settings: isNew() ? changedSettings() : [], returned };
+    return kept.text || kept.files.length || kept.settings.length ? kept : null;
+  });
 
-  function restoreDraft() {
-    const draft = JSON.parse(localStorage.getItem(draftName()));
-    if (!draft) return;
-    box.value ||= draft.text;
-    unconfirmed = draft.unconfirmed;
-    if (unconfirmed) form.elements.key.value = unconfirmed.key;
-    if (unconfirmed && isNew()) goToChatIfStored(unconfirmed);
-    for (const id of draft.files) {
-      const source = placeholder("");
-      htmx.ajax("GET", `${form.dataset.filesUrl}/${id}`, { source, swap: "outerHTML" }).finally(() => source.remove());
+  function fill(kept) {
+    box.value ||= kept.text;
+    returned = kept.returned;
+    uploads.putBack(kept.files.map(uploads.uploaded));
+    for (const [name, value] of (isNew() && kept.settings) || []) {
+      const field = form.elements[name];
+      if (field?.type === "checkbox") field.checked = value;
+      else if (field && (!field.options || [...field.options].some((option) => option.value === value))) field.value = value;
     }
-    grow();
   }
 
   function grow() {
     if (CSS.supports("field-sizing", "content")) return;
     box.style.height = "auto";
     box.style.height = `${box.scrollHeight}px`;
+  }
+
+  function edited() {
+    draft.save();
+    grow();
+  }
+
+  function putBack(text, files) {
+    box.value = [text, box.value].filter(Boolean).join("\n\n");
+    uploads.putBack(files);
+    edited();
+  }
+
+  /** Moves into the box the messages that were stopped while they waited. */
+  function takeWithdrawn() {
+    const offer = $("#withdrawn > *");
+    if (!offer) return;
+    offer.remove();
+    const body = new URLSearchParams();
+    for (const { turn, text, files } of JSON.parse(offer.dataset.messages).reverse()) {
+      if (!takenBack.has(turn)) putBack(text, files.map(uploads.uploaded));
+      takenBack.add(turn);
+      body.append("withdrawn", turn);
+    }
+    fetch(offer.dataset.url, { method: "POST", body, keepalive: true }).catch(() => {});
+  }
+
+  /** This page's address, asking for the same new chat again. */
+  function addressOf(id) {
+    const address = new URL(location);
+    address.searchParams.set("chat", id);
+    return address;
   }
 
   delegate("keydown", "textarea[data-enter-sends]", (textarea, event) => {
@@ -61,118 +88,76 @@
     textarea.form.requestSubmit();
   });
 
-  // A send waits for uploads, and for the send before it to be accepted.
   form.addEventListener("submit", (event) => {
-    if (!isBusy()) return;
     event.preventDefault();
-    event.stopImmediatePropagation();
-    sendWhenFree = !sent || box.value !== sent.text;
-  }, { capture: true });
-
-  function sendIfWaiting() {
-    if (!sendWhenFree || isBusy()) return;
-    sendWhenFree = false;
-    form.requestSubmit();
-  }
-
-  form.addEventListener("htmx:before:request", ({ target }) => {
-    if (target !== form) return;
-    sent = { text: box.value, files: [...files.children] };
-    unconfirmed = { key: form.elements.key.value, chatUrl: form.dataset.chatUrl };
-    saveDraft();
+    const files = uploads.take();
+    if (box.value.trim() || files.length) {
+      const fields = [...new FormData(form)].filter(([name]) => !OWN_FIELDS.includes(name));
+      outbox.add({ key: returned?.key ?? newKey(), at: returned?.at ?? Date.now(), text: box.value, fields, files });
+      box.value = "";
+      returned = null;
+      edited();
+      if (isNew()) {
+        history.replaceState(null, "", addressOf(chat));
+        draft.offerTo(chat);
+      }
+    }
+    outbox.resend();
   });
 
-  // The server opens the stream only after it has committed the question.
-  form.addEventListener("htmx:sse:after:connection", () => {
-    localStorage.removeItem(draftName());
-    unconfirmed = null;
-    if (box.value.startsWith(sent.text)) box.value = box.value.slice(sent.text.length);
-    for (const file of sent.files) file.remove();
-    form.elements.key.value = crypto.getRandomValues(new Uint32Array(3)).join("-");
+  form.addEventListener("outbox:accepted", ({ detail: { fields } }) => {
+    const sent = new Map(fields);
+    for (const name of CHOICES) {
+      if (sent.has(name) && sent.get(`shown_${name}`) === shown(name).value) shown(name).value = sent.get(name);
+    }
     form.elements.new?.remove();
+    draft.place = chat;
+    draft.save();
     history.replaceState(null, "", form.dataset.chatUrl);
     if (!$("#chat-list h2 + [aria-current]")?.isSameNode($("#chat-list a"))) htmx.trigger("#frame", "refresh");
     $("#toast").replaceChildren();
-    saveDraft();
-    scrolling.toEnd();
   });
 
-  form.addEventListener("htmx:finally:request", ({ target, detail: { ctx } }) => {
-    if (target !== form) return;
-    sent = null;
-    if (unconfirmed && ctx.response?.status < 500) {
-      unconfirmed = null;
-      saveDraft();
-    }
-    sendWhenFree &&= ctx.response?.status === 200;
-    setTimeout(sendIfWaiting);
+  form.addEventListener("outbox:returned", ({ detail: { key, at, text, files } }) => {
+    returned = { key, at, chat };
+    putBack(text, files);
   });
 
-  function placeholder(name) {
-    const chip = Object.assign(document.createElement("span"), { className: "file", hidden: !name });
-    chip.append(Object.assign(document.createElement("span"), { textContent: name }));
-    files.append(chip);
-    return chip;
-  }
+  // A choice is saved at once, so that Retry and Regenerate use it too. Until it is, each message carries it.
+  delegate("change", "#composer select", async ({ name, value }) => {
+    if (isNew()) return;
+    const body = new URLSearchParams({ [name]: value });
+    const request = { method: "POST", body, headers: { "HX-Request": "true" } };
+    const response = await fetch(form.dataset.settingsUrl, request).catch(() => null);
+    if (response?.ok) shown(name).value = value;
+    else showFailure(await response?.text());
+  });
 
-  async function attach(file) {
-    if (file.size > LARGEST_FILE) return toast(form.dataset.tooLarge);
-    const chip = placeholder(file.name);
-    const progress = chip.appendChild(document.createElement("progress"));
-    const data = new FormData();
-    data.set("file", file);
-    const done = await upload(form.dataset.filesUrl, data, progress, { "HX-Request": "true" });
-    chip.outerHTML = done ? done.responseText.trim() : "";
-    sendWhenFree &&= Boolean(done);
-    saveDraft();
-    sendIfWaiting();
-  }
-
-  function attachAll(list, event) {
-    if (!list.length) return;
-    event.preventDefault();
-    [...list].forEach(attach);
-  }
-
-  form.addEventListener("change", (event) => {
-    const field = event.target;
-    if (field.type === "file") {
-      attachAll(field.files, event);
-      field.value = "";
-    } else if (field.matches("select") && !isNew()) {
-      // Saved at once, so that Retry and Regenerate use it too.
-      const values = { [field.name]: field.value };
-      htmx.ajax("POST", form.dataset.settingsUrl, { source: "#frame", swap: "none", values });
+  on("choices", ({ detail }) => {
+    const chosen = JSON.parse(detail.data);
+    for (const name of CHOICES) {
+      const select = form.elements[name];
+      if (!select || !chosen[name] || select.value !== shown(name).value) continue;
+      if (![...select.options].some(({ value }) => value === chosen[name])) select.add(new Option(chosen.label, chosen[name]));
+      select.value = shown(name).value = chosen[name];
     }
   });
 
-  // Word processors put a picture of copied text beside the text itself.
-  box.addEventListener("paste", (event) => {
-    const { files, types } = event.clipboardData;
-    if (!(types.includes("text/plain") && types.includes("text/html"))) attachAll(files, event);
-  });
-  on("dragover", (event) => {
-    if (!event.dataTransfer.types.includes("Files")) return;
-    event.preventDefault();
-    form.classList.add("dropping");
-  });
-  on("dragleave", () => form.classList.remove("dropping"));
-  on("drop", (event) => {
-    form.classList.remove("dropping");
-    attachAll(event.dataTransfer.files, event);
-  });
+  on("input", ({ target }) => (target === form || target.form === form) && edited(), { capture: true });
+  on("htmx:finally:swap", takeWithdrawn);
+  delegate("click", "[data-takes-draft]", (link) => draft.offerTo(link.dataset.takesDraft));
 
-  delegate("click", "[data-discard]", (button) => {
-    fetch(button.dataset.discard, { method: "POST" });
-    button.closest(".file").remove();
-    saveDraft();
-  });
-
-  box.addEventListener("input", saveDraft);
-  // Another tab on this chat has sent its own text, which must not cost this tab its draft.
-  addEventListener("storage", ({ key, newValue, oldValue }) => {
-    if (key === draftName() && !newValue && box.value && JSON.parse(oldValue).text !== box.value) saveDraft();
-  });
-  restoreDraft();
+  // The server puts withdrawn text in the box for pages without scripts.
+  if (box.value.startsWith(box.defaultValue)) box.value = box.value.slice(box.defaultValue.length);
+  draft.restore(fill);
+  takeWithdrawn();
+  grow();
   if (hasKeyboard) box.focus({ preventScroll: true });
+
+  // A first message that may not have arrived goes on in the chat that it was starting, or it could make two.
+  const asked = isNew() && new URLSearchParams(location.search).get("chat");
+  const begun = isNew() && !asked && (returned?.chat ?? outbox.abandonedChat(isPrivate));
+  if (asked || begun) draft.offerTo(asked || begun);
+  if (begun) location.replace(addressOf(begun));
+  else outbox.restore(asked || chat);
 })();

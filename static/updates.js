@@ -6,6 +6,7 @@
   const RECONNECT_MS = 500;
   // The server sends a heartbeat every 3 seconds.
   const SILENT_MS = 12000;
+  const LATE_MS = 5000;
   const UNFINISHED = ".turn:is([data-status=waiting], [data-status=streaming])";
   const BLOCK = /^(P|UL|OL|LI|BLOCKQUOTE|DIV|PRE|TABLE|THEAD|TBODY|TR|TD|TH|H[1-6])$/;
 
@@ -15,6 +16,7 @@
   let revision = source.dataset.revision;
   let askedAt = $(UNFINISHED) ? 0 : Date.now();
   let awaited = $(UNFINISHED);
+  let failed = false;
   let near = null;
   let api;
 
@@ -35,6 +37,7 @@
 
   delegate("htmx:config:request", "#updates", (_, { detail: { ctx } }) => {
     describe(ctx.request.body);
+    ctx.request.timeout = SILENT_MS;
     if ($(UNFINISHED)) ctx.request.body.set("unfinished", 1);
     if (near) ctx.request.body.set("near", near);
     near = null;
@@ -50,7 +53,19 @@
     htmx.trigger(source, "catch-up");
   }
 
+  function showConnection() {
+    const since = heardAt.size ? Math.max(...heardAt.values()) : $("#updates.htmx-request") ? askedAt : Date.now();
+    failed ||= Date.now() - since > LATE_MS;
+    $("#reconnecting").hidden = !failed;
+  }
+
+  // Giving up one request for a newer one is no failure.
+  delegate("htmx:error", "#updates", (_, { detail: { error } }) => { failed ||= error?.name !== "AbortError"; });
+  delegate("htmx:after:request", "#updates", (_, { detail: { ctx } }) => { failed = ctx.response.status >= 500; });
+  addEventListener("offline", () => { failed = Boolean(revision) && !isDetached(); });
+
   function tick() {
+    showConnection();
     for (const [connection, at] of heardAt) {
       if (!connection.reader || Date.now() - at > SILENT_MS) hangUp(connection);
     }
@@ -70,6 +85,7 @@
 
   on("htmx:sse:after:message", ({ detail: { connection, message } }) => {
     heardAt.set(connection, Date.now());
+    failed = false;
     if (message.id) revision = message.id;
     if (message.event === "following") {
       for (const other of heardAt.keys()) if (other !== connection) hangUp(other);
@@ -149,10 +165,5 @@
     const panel = $(link.getAttribute("hx-target"));
     if (panel.hasChildNodes()) event.preventDefault();
     panel.replaceChildren();
-  });
-
-  delegate("click", "[data-closes]", (link, event) => {
-    event.preventDefault();
-    link.closest(".editor").replaceChildren();
   });
 })();

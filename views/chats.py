@@ -1,18 +1,21 @@
 """Opening, listing and arranging chats."""
 
+import re
+
 from flask import Blueprint, g, redirect, render_template, request, session, url_for
 from flask.typing import ResponseReturnValue
 
 import recall
-from chat import attachments, listing, pagination, preferences
+from chat import attachments, listing, pagination, preferences, withdrawing
 from chat.choices import is_withdrawn, model_of
+from database import db
 from memory import current_memory
 from models import Chat
 from providers import catalogue
 from replies import context
 from views.history import make_current
 from views.updates import changed_header
-from views.web import is_htmx, me, new_key, number, owned_chat_or_404, see_other, submitted
+from views.web import ChatIdConverter, is_htmx, me, new_key, number, owned_chat_or_404, see_other, submitted
 
 bp = Blueprint("chats", __name__)
 
@@ -25,7 +28,15 @@ def resume() -> ResponseReturnValue:
 
 @bp.get("/new")
 def new() -> ResponseReturnValue:
-    chat = Chat(id=Chat.mint_id(), user=me(), private=request.args.get("private") == "1")
+    # A tab that is reloaded while it sends a first message asks for the same chat again.
+    chat_id = request.args.get("chat", "")
+    if not re.fullmatch(ChatIdConverter.regex, chat_id):
+        chat_id = Chat.mint_id()
+    elif db.session.get(Chat, chat_id):
+        if listing.find(me(), chat_id):
+            return redirect(url_for("chats.show", chat_id=chat_id))
+        chat_id = Chat.mint_id()
+    chat = Chat(id=chat_id, user=me(), private=request.args.get("private") == "1")
     return _page(chat, page=pagination.TurnPage([], {}), is_new=True)
 
 
@@ -36,8 +47,9 @@ def show(chat_id: str) -> ResponseReturnValue:
     linked = chat.find_turn(request.args.get("turn", type=number))
     return _page(
         chat,
-        page=pagination.around(chat, linked) if linked else pagination.ending_at(chat, chat.last_turn_id),
+        page=pagination.around(chat, linked) if linked else pagination.latest(chat),
         linked=linked,
+        withdrawn_files=withdrawing.files_of(chat),
         overview=context.overview(g.window, model_of(chat)),
     )
 

@@ -6,8 +6,9 @@ from contextlib import suppress
 from flask import Flask, render_template, request
 from flask.typing import ResponseReturnValue
 from flask_babel import gettext as _
+from sqlalchemy.orm.exc import ObjectDeletedError, StaleDataError
 from werkzeug.datastructures import MultiDict
-from werkzeug.exceptions import HTTPException
+from werkzeug.exceptions import HTTPException, NotFound
 
 from database import OUTAGES, is_full
 from errors import UserError
@@ -21,6 +22,9 @@ TAKE_TEXT = {"chats", "memory", "settings", "turns", "versions"}
 def init_app(app: Flask) -> None:
     app.register_error_handler(UserError, _refused)
     app.register_error_handler(HTTPException, _http_error)
+    # Another request deleted a row between this one's reading it and using it.
+    for deleted in (ObjectDeletedError, StaleDataError):
+        app.register_error_handler(deleted, lambda _error: _http_error(NotFound()))
     for outage in (*OUTAGES, OSError):
         app.register_error_handler(outage, _storage_failed)
 

@@ -1,45 +1,62 @@
 """Sending a message, reading turns, and steering a reply."""
 
-from flask import Blueprint, g, render_template, request
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from flask import Blueprint, abort, g, render_template, request
 from flask.typing import ResponseReturnValue
 
-from chat import asking, attachments, deleting_turns, pagination
+from chat import asking, attachments, deleting_turns, pagination, withdrawing
 from chat.choices import checked_model, checked_thinking, model_of
+from database import db
 from memory import current_memory
+from models import Attachment, Turn
 from providers import catalogue
 from replies import context, stopping
 from replies.given import given_for
 from views import updates
 from views.history import make_current
-from views.web import is_htmx, me, new_key, number, owned_turn_or_404, see_other, sent_key
+from views.web import is_htmx, me, new_key, number, owned_chat_or_404, owned_turn_or_404, see_other, sent_key
 
 bp = Blueprint("turns", __name__, url_prefix="/c/<chat:chat_id>/turns")
 
 
 @bp.post("")
 def create(chat_id: str) -> ResponseReturnValue:
-    turn = asking.ask(g.chat, _draft())
+    with _uploads() as uploads:
+        turn = asking.ask(g.chat, _draft(uploads))
     make_current(turn.chat)
     if not is_htmx():
         return see_other("chats.show", chat_id=chat_id)
     return updates.for_sender(turn)
 
 
-def _draft() -> asking.Draft:
+@contextmanager
+def _uploads() -> Iterator[list[Attachment]]:
+    """The files in the form itself. A refused or repeated message leaves none of them behind."""
+    saved = []
+    try:
+        for file in request.files.getlist("files"):
+            if file.filename:
+                saved.append(attachments.save(me(), file.filename, file.read()))
+        yield saved
+    finally:
+        if saved:
+            attachments.discard(Attachment.id.in_([file.id for file in saved]))
+
+
+def _draft(uploads: list[Attachment]) -> asking.Draft:
     form = request.form
-    uploaded = attachments.owned(me(), form.getlist("attachment", type=number))
-    uploading = [
-        attachments.save(me(), file.filename, file.read())
-        for file in request.files.getlist("files")
-        if file.filename
-    ]
     return asking.Draft(
         text=form.get("message", ""),
         key=sent_key(),
         after_id=form.get("after", type=number),
-        files=uploaded + uploading,
+        files=attachments.owned(me(), form.getlist("attachment", type=number)) + uploads,
         model=checked_model(form.get("model", "")),
         thinking=checked_thinking(form.get("thinking", "")),
+        shown_model=form.get("shown_model"),
+        shown_thinking=form.get("shown_thinking"),
+        withdrawn_ids=form.getlist("withdrawn", type=number),
     )
 
 
@@ -81,9 +98,22 @@ def index(chat_id: str, turn_id: int, direction: str) -> ResponseReturnValue:
 
 @bp.post("/<int:turn_id>/stop")
 def stop(chat_id: str, turn_id: int) -> ResponseReturnValue:
-    turn = owned_turn_or_404(chat_id, turn_id)
-    stopping.stop(turn.chat, only={turn.id})
+    chat = owned_chat_or_404(chat_id)
+    # A turn that is gone was withdrawn by the first click of two.
+    if turn := db.session.get(Turn, turn_id):
+        if turn.chat_id != chat.id:
+            abort(404)
+        if not withdrawing.withdraw(turn):
+            stopping.stop(chat, only={turn_id})
+    if is_htmx() and chat.withdrawn:
+        return render_template("turns/_stopped.html", chat=chat), updates.changed_header()
     return updates.changed(chat_id)
+
+
+@bp.post("/withdrawn/delete")
+def release_withdrawn(chat_id: str) -> ResponseReturnValue:
+    withdrawing.release(owned_chat_or_404(chat_id), request.form.getlist("withdrawn", type=number))
+    return "", 204
 
 
 @bp.post("/<int:turn_id>/retry")

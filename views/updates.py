@@ -105,17 +105,20 @@ def _catch_up(chat: Chat, seen: Seen) -> tuple[str, Watcher | None]:
     afresh = page is None
     if page is None:
         near = chat.find_turn(seen.near_id)
-        page = (
-            pagination.around(chat, near)
-            if near and near.on_branch
-            else pagination.ending_at(chat, chat.last_turn_id)
-        )
+        page = pagination.around(chat, near) if near and near.on_branch else pagination.latest(chat)
     watcher = next((Watcher(chat, turn) for turn in page.turns if turn.unfinished), None)
     overview = context.overview(window, model_of(chat)) if afresh or not watcher else None
     html = render_template(
         "turns/_update.html", chat=chat, page=page, afresh=afresh, watcher=watcher, overview=overview
     )
-    return _event(html, chat.revision), watcher
+    return _event(html, chat.revision) + _choices(chat), watcher
+
+
+def _choices(chat: Chat) -> str:
+    """Keeps the message box showing what another tab has chosen."""
+    model = model_of(chat)
+    choices = {"model": model.id, "label": model.label, "thinking": chat.thinking or chat.user.thinking}
+    return f"event: choices\ndata: {json.dumps(choices)}\n\n"
 
 
 def _event(html: str, revision: int | None = None) -> str:

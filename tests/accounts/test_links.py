@@ -156,7 +156,7 @@ def test_an_admin_who_lost_their_rights_during_the_request_makes_no_link(app, ad
         with pytest.raises(UserError):
             accounts.links.invitation_token(maker)
 
-    assert count(app, Link) == 0
+        assert accounts.links.open_invitations() == []
 
 
 def test_links_carry_the_public_address_wherever_the_admin_is(ada, bo, start_app):
