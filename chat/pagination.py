@@ -105,9 +105,7 @@ def _page(chat: Chat, turns: list[Turn], *, has_newer: bool = False) -> TurnPage
         rows += db.session.execute(_ROOTS, {"chat": chat.id})
     versions = defaultdict(list)
     # A turn that was deleted or moved since it was read is shown as it was, until the page catches up.
-    parent_ids = {row.id: row.parent_id for row in rows} | {
-        turn.id: turn.parent_id for turn in turns
-    }
+    parent_ids = {row.id: row.parent_id for row in rows} | {turn.id: turn.parent_id for turn in turns}
     for turn_id, parent_id in sorted(parent_ids.items()):
         versions[parent_id].append(turn_id)
     return TurnPage(turns, versions, has_newer)

@@ -10,9 +10,10 @@ from werkzeug.serving import make_server
 import accounts
 from commands import installation
 from errors import UserError
-from tests.servers import HOST, need
+from tests.servers import HOST, eventually, need
 from tests.visitor import PASSWORD
 
+BOX = "[name=message]"
 PHONE = {"viewport": {"width": 390, "height": 800}, "has_touch": True, "is_mobile": True}
 DESKTOP = {"viewport": {"width": 1280, "height": 800}}
 
@@ -72,6 +73,40 @@ def sign_in(page, name="ada"):
     page.press("[name=password]", "Enter")
     page.wait_for_selector("textarea[name=message]")
     page.wait_for_load_state()
+
+
+class Held:
+    """Keeps the page's requests to an address from leaving, as a slow network would."""
+
+    def __init__(self, page, pattern, times=None):
+        self._page, self._routes, self._released = page, [], False
+        page.route(pattern, self._hold, times=times)
+
+    def _hold(self, route):
+        route.continue_() if self._released else self._routes.append(route)
+
+    def _first(self):
+        # Playwright hands over a request only during a call to it.
+        return eventually(lambda: self._page.evaluate("1") and self._routes)[0]
+
+    def release(self):
+        self._first()
+        self._released = True
+        for route in self._routes:
+            route.continue_()
+
+    def fail(self):
+        self._first().abort()
+
+
+def attach(page, *names):
+    files = [{"name": f"{name}.txt", "mimeType": "text/plain", "buffer": name.encode()} for name in names]
+    page.set_input_files("[name=files]", files)
+
+
+def enter(page, text):
+    page.locator(BOX).press_sequentially(text)
+    page.keyboard.press("Enter")
 
 
 def send(page, text):

@@ -25,6 +25,7 @@ _serializer = TaggedJSONSerializer()
 def init_app(app: Flask) -> None:
     """Call this before the sign-in check is added: the first request may have ended the second's sign-in."""
     app.add_template_global(_key_field, "once")
+    app.add_template_global(new_key)
     app.before_request(_answer_repeat)
     app.after_request(_keep_response)
 

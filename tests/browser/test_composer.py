@@ -4,9 +4,8 @@ from threading import Event
 
 from playwright.sync_api import expect
 
-from tests.browsing import PHONE, ask, send, sign_in
+from tests.browsing import BOX, PHONE, ask, send, sign_in
 
-BOX = "[name=message]"
 HAND_OVER_A_FILE = """(box, type) => {
   const data = new DataTransfer();
   data.items.add(new File([`text by ${type}`], `${type}.txt`, {type: "text/plain"}));
@@ -27,7 +26,6 @@ def test_enter_sends_and_shift_enter_breaks_a_line_and_grows_the_box(page):
 
     expect(page.locator("[data-status=done]")).to_have_count(1)
     assert page.locator(".question").all_text_contents() == ["one\ntwo"]
-    page.errors[:] = [error for error in page.errors if "422" not in error]
 
 
 def test_the_same_words_twice_are_two_turns(page):

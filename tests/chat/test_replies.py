@@ -1,5 +1,6 @@
 """Stopping, retrying and continuing, and every way that a model can fail."""
 
+import re
 import time
 from threading import Event
 
@@ -58,15 +59,14 @@ def test_stopping_a_reply_starts_the_next_question(ada, stand_in):
     assert [turn.status for turn in ada.settled().turns] == ["stopped", "done"]
 
 
-def test_a_question_stopped_while_it_waits_joins_the_next(ada, stand_in):
-    _, go_on = streaming(ada, stand_in, "half")
-    ada.send("never mind")
-    ada.open().turns[1].press("Stop")
-    go_on.set()
+def test_a_notice_names_no_button_that_is_not_there(ada, stand_in):
+    stand_in.will("half", CUT)
+    ada.ask("one")
 
-    ada.ask("last")
+    cut = ada.ask("two").page.turns[0]
 
-    assert stand_in.last.messages[1:] == [("model", "half and the rest"), ("user", "never mind\n\nlast")]
+    assert "was cut" in cut.text
+    assert not re.search("Continue|Retry", " ".join([cut.text, *map(str, EXPLANATIONS.values())]))
 
 
 def test_continue_adds_to_the_same_answer(ada, stand_in):
