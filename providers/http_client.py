@@ -93,13 +93,12 @@ class CancellableClient(httpx2.Client):
         self.timeout = httpx2.Timeout(silence_seconds, connect=min(silence_seconds, CONNECT_SECONDS))
         self._idle: list[Connection] = []
         self._borrowed = threading.local()
-        self._encoding = threading.Lock()
 
     @contextlib.contextmanager
     def borrow(self, cancellation: Cancellation) -> Iterator[InlineFiles]:
         """Borrow a connection for the requests that this thread makes next, which may carry files."""
         connection = self._borrowed.connection = self._take_connection()
-        files = self._borrowed.files = InlineFiles(self._encoding)
+        files = self._borrowed.files = InlineFiles()
         cancellation.interrupt = connection.abort
         if cancellation.is_set():
             connection.abort()

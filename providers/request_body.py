@@ -7,9 +7,10 @@ short placeholder, and the file takes the placeholder's place while the body is 
 import base64
 import math
 import secrets
-import threading
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from pathlib import Path
 
 # A multiple of three, so that blocks encoded one by one join into valid base64.
@@ -17,10 +18,9 @@ BLOCK_BYTES = 3 * 128 * 1024
 
 
 class InlineFiles:
-    """The files of one request. All of a client's requests share `encoding`."""
+    """The files of one request."""
 
-    def __init__(self, encoding: threading.Lock) -> None:
-        self._encoding = encoding
+    def __init__(self) -> None:
         self._paths: dict[str, Path] = {}
 
     def __bool__(self) -> bool:
@@ -49,8 +49,20 @@ class InlineFiles:
     def _encoded(self, path: Path) -> Iterator[bytes]:
         with path.open("rb") as file:
             while block := file.read(BLOCK_BYTES):
-                # However many files are on their way, the event loop turns once for each block.
-                with self._encoding:
-                    block = base64.b64encode(block)
-                    time.sleep(0.001)
-                yield block
+                yield _encoder().submit(_encode, block).result()
+
+
+@cache
+def _encoder() -> ThreadPoolExecutor:
+    """One worker takes all requests' blocks in turn.
+
+    So a small file never waits for the whole of a large one, and many files take no more of the event
+    loop's time than one does.
+    """
+    return ThreadPoolExecutor(max_workers=1)
+
+
+def _encode(block: bytes) -> bytes:
+    # Under gevent the worker is a greenlet, and this lets the event loop turn between blocks.
+    time.sleep(0.001)
+    return base64.b64encode(block)

@@ -1,14 +1,25 @@
-"""Saves the text of all of a worker's running replies at once, which is also their heartbeat."""
+"""Saves the answers of all of a worker's running replies at once, which is also their heartbeat."""
 
+import json
 from collections.abc import Collection, Iterator, Sequence
+from typing import Any, NamedTuple
 
-from sqlalchemy import Update, case, select, update
+from sqlalchemy import Update, case, literal, select, update
 
 from database import Clock, db, rows_changed, use_reserved_connection, writing
 from models import Turn
+from parts import text_of, to_json
+from replies.answer import Revision
 from replies.reply import Reply
 
 BATCH_CHARACTERS = 1_000_000
+
+
+class _Unsaved(NamedTuple):
+    """What has changed in an answer since its last checkpoint, by column."""
+
+    revision: Revision
+    columns: dict[str, Any]
 
 
 def save(replies: Sequence[Reply]) -> None:
@@ -16,14 +27,14 @@ def save(replies: Sequence[Reply]) -> None:
     use_reserved_connection()
     for batch in _batches(sorted(replies, key=lambda reply: reply.turn_id)):
         with writing():
-            _save_text(batch)
+            _save_answers(batch)
             prompts = {reply: reply.prompt for reply in batch if reply.prompt is not reply.saved_prompt}
             for reply, prompt in prompts.items():
                 rows_changed(_running([reply]).values(given=prompt and prompt.given))
             ids = [reply.turn_id for reply in batch]
             wanted = set(db.session.scalars(select(Turn.claim).where(Turn.id.in_(ids), ~Turn.stop_requested)))
-        for reply, text in batch.items():
-            reply.saved_length = len(text)
+        for reply, unsaved in batch.items():
+            reply.saved_revision = unsaved.revision
             reply.saved_prompt = prompts.get(reply, reply.saved_prompt)
             if reply.claim not in wanted:
                 reply.cancellation.set()
@@ -38,22 +49,43 @@ def _running(replies: Collection[Reply]) -> Update:
     )
 
 
-def _save_text(batch: dict[Reply, str]) -> None:
+def _save_answers(batch: dict[Reply, _Unsaved]) -> None:
     statement = _running(batch).values(heartbeat=Clock())
-    if grown := {reply.turn_id: text for reply, text in batch.items() if len(text) != reply.saved_length}:
-        statement = statement.values(answer=case(grown, value=Turn.id, else_=Turn.answer))
+    for column in (Turn.answer, Turn.stored_parts):
+        changed = {
+            reply.turn_id: literal(unsaved.columns[column.key], column.type)
+            for reply, unsaved in batch.items()
+            if column.key in unsaved.columns
+        }
+        if changed:
+            statement = statement.values({column: case(changed, value=Turn.id, else_=column)})
     # Each batch has its own shape, and SQLAlchemy's cache of statements would keep its text alive.
     db.session.connection().execute(statement, execution_options={"compiled_cache": None})
 
 
-def _batches(replies: Sequence[Reply]) -> Iterator[dict[Reply, str]]:
-    batch: dict[Reply, str] = {}
+def _batches(replies: Sequence[Reply]) -> Iterator[dict[Reply, _Unsaved]]:
+    batch: dict[Reply, _Unsaved] = {}
     characters = 0
     for reply in replies:
-        batch[reply] = reply.text
-        characters += len(batch[reply])
-        if characters > BATCH_CHARACTERS:
+        unsaved = _unsaved(reply)
+        size = len(unsaved.columns.get("answer", "")) + len(json.dumps(unsaved.columns.get("stored_parts")))
+        if batch and characters + size > BATCH_CHARACTERS:
             yield batch
             batch, characters = {}, 0
+        batch[reply] = unsaved
+        characters += size
     if batch:
         yield batch
+
+
+def _unsaved(reply: Reply) -> _Unsaved:
+    # The revision is read first, so that whatever is written meanwhile counts as unsaved.
+    revision, saved = reply.answer.revision, reply.saved_revision
+    parts = reply.answer.parts if revision != saved else ()
+    columns: dict[str, Any] = {}
+    if revision.text != saved.text:
+        columns["answer"] = text_of(parts)
+    # Text that runs on past the stored parts is read as a last part, so it alone does not rewrite them.
+    if revision.reasoning != saved.reasoning:
+        columns["stored_parts"] = to_json(parts)
+    return _Unsaved(revision, columns)

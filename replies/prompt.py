@@ -164,7 +164,7 @@ def _messages(turn: Turn, fitted: context.Context, recalled: str) -> tuple[Messa
         messages += [_asking(pair.questions, files), Message.of("model", pair.answer)]
     messages.append(_asking([*fitted.unanswered, Question(turn.id, turn.question)], files, recalled))
     if turn.answer.strip():
-        messages += [Message.of("model", turn.answer), Message.of("user", CONTINUE)]
+        messages += [Message("model", turn.parts), Message.of("user", CONTINUE)]
     return tuple(messages)
 
 

@@ -55,15 +55,16 @@ class Reply:
         self.prompt: prompt.Prompt | None = None
         self.usage = TokenUsage(None, None, None)
         self.fault: Fault | None = None
+        self.fault_detail: str | None = None
         self.activity = THINKING
         self.started = time.monotonic()
         self.first_word: float | None = None
         self.cancellation = Cancellation()
         #: Set once the outcome is committed, or can no longer be.
         self.ended = Event()
-        self.saved_length = len(turn.answer)
         self.saved_prompt: prompt.Prompt | None = None
-        self.answer = Answer([Text(turn.answer)] if turn.answer else [])
+        self.answer = Answer(turn.parts if turn.answer else ())
+        self.saved_revision = self.answer.revision
         self._changed = Condition()
 
     @property
@@ -102,8 +103,6 @@ class Reply:
             except ProviderError as error:
                 if self.first_word:
                     raise
-                # The thoughts of a failed attempt led to no answer.
-                self.answer.take_back()
                 if error.fault is Fault.NO_IMAGES and asked and model.media_types and not _has_image(asked):
                     # Images from earlier in the chat must not make every later message fail.
                     model = replace(model, media_types=frozenset())
@@ -143,6 +142,8 @@ class Reply:
         self.announce(THINKING)
 
     def _stream(self, asked: prompt.Prompt) -> None:
+        # The thoughts of an attempt that failed led to no answer.
+        self.answer.take_back()
         self.prompt = asked
         try:
             with closing(self.model.provider.stream(asked.request, self.cancellation)) as events:

@@ -69,7 +69,7 @@ class ReplyRunner:
             g.request_id = request_id
             try:
                 status = self._generate(reply)
-                self._save_at_last(reply, status)
+                self._save_until_done(reply, status)
                 _log(reply, status)
             except Exception:
                 log.exception("Reply %s was not saved", reply.turn_id)
@@ -82,7 +82,7 @@ class ReplyRunner:
         try:
             reply.generate()
         except ProviderError as error:
-            reply.fault = error.fault
+            reply.fault, reply.fault_detail = error.fault, error.detail or None
         except Exception:
             log.exception("Reply %s failed", reply.turn_id)
             reply.fault = Fault.INTERNAL
@@ -91,7 +91,7 @@ class ReplyRunner:
             return Status.INTERRUPTED if self._out_of_time else Status.STOPPED
         return Status.FAILED if reply.fault else Status.DONE
 
-    def _save_at_last(self, reply: Reply, status: Status) -> None:
+    def _save_until_done(self, reply: Reply, status: Status) -> None:
         """Hold on to the answer for as long as the database is away or the disk is full."""
         duration_ms = round((time.monotonic() - reply.started) * 1000)
         while True:
@@ -113,7 +113,8 @@ class ReplyRunner:
             turn = chat.find_turn(reply.turn_id) if chat else None
             if chat is None or turn is None or turn.claim != reply.claim:
                 return
-            turn.answer, turn.fault, turn.duration_ms = reply.text, reply.fault, duration_ms
+            turn.parts, turn.fault, turn.duration_ms = reply.answer.parts, reply.fault, duration_ms
+            turn.fault_detail = reply.fault_detail if reply.fault is Fault.REJECTED else None
             turn.model = (reply.usage.model or reply.model.name)[:255]
             turn.tokens_in, turn.tokens_out = reply.usage.tokens_in, reply.usage.tokens_out
             if reply.prompt is not reply.saved_prompt:
