@@ -191,7 +191,7 @@ def test_quotes_go_first_then_the_oldest_pairs_then_files_and_then_notes(small, 
     server = LlamaCpp(stand_in, 32_000)
     visitor = small()
     visitor.ask("The lighthouse keeper is called Sunniva.")
-    visitor.open("/memory").form("Add note").submit(text=f"A note: {TEXTS['prose']}")
+    visitor.post("/memory/notes", data={"text": f"A note: {TEXTS['prose']}"})
     visitor.new_chat()
     visitor.ask("q0", files=(io.BytesIO(f"A file: {TEXTS['prose']}".encode()), "a.txt"))
     hold_a_chat(visitor, TEXTS["prose"], 2)
@@ -240,11 +240,12 @@ def test_a_stated_limit_is_met_at_the_second_try(ada, small, stand_in):
 def test_the_marker_is_true_on_a_worker_that_has_not_met_the_server(small, stand_in):
     Ollama(stand_in, 4096)
     visitor = small()
-    visitor.open("/memory").form("Add note").submit(text=TEXTS["prose"])
+    visitor.post("/memory/notes", data={"text": TEXTS["prose"]})
     hold_a_chat(visitor, TEXTS["chinese"], 8)
     elsewhere = visitor.on(small().app)
 
     page = elsewhere.open()
+    assert "Use the whole chat" not in page.text
     elsewhere.ask("last")
 
     assert (
