@@ -84,6 +84,8 @@ class Original:
         self._codes = {term for each in self._answer for term in each.weights if _CODE.fullmatch(term)}
         # What the user asked for, and what the answer said about them, give away less than what they said.
         self._weights: Weights = {}
+        #: The clauses in which the user tells something.
+        self.statements: list[str] = []
         for sentence in self._answer:
             if sentence.is_about_the_user:
                 self._add(sentence.weights, 0.5)
@@ -91,6 +93,8 @@ class Original:
             for clause in _CLAUSE.findall(sentence.text):
                 only_asks = _REQUEST.search(clause) and not _FIRST_PERSON.search(clause)
                 self._add(_weights(clause), 0.5 if only_asks else 1)
+                if not only_asks:
+                    self.statements.append(clause)
                 self._codes.update(filter(_CODE.fullmatch, _weights(clause)))
 
     def is_repeated_in(self, answer: list[Sentence], known: set[str], *, was_shown: bool) -> bool:

@@ -15,7 +15,7 @@ import recall
 from background import off_loop
 from database import FRESH, db
 from models import UNFINISHED, Chat, Turn, User, Withholding
-from repeats import matching
+from repeats import matching, translations
 from repeats.causes import Cause, note_reference, turn_reference
 
 TURNS_AT_ONCE = 500
@@ -138,11 +138,13 @@ class Trace:
         columns = select(Turn.id, Turn.chat_id, Turn.created_at, Turn.given, Turn.status)
         while some := list(islice(ids, TURNS_AT_ONCE)):
             self._examined.update(some)
-            for *row, status in db.session.execute(columns.where(Turn.id.in_(some), is_later)).all():
+            for turn_id, chat_id, created_at, given, status in db.session.execute(
+                columns.where(Turn.id.in_(some), is_later)
+            ).all():
                 if status in UNFINISHED:
-                    self._examined.remove(row[0])
+                    self._examined.remove(turn_id)
                 else:
-                    yield Shown.of(*row)
+                    yield Shown.of(turn_id, chat_id, created_at, given)
             # The worker's other requests get their turn.
             time.sleep(0.001)
 
@@ -187,7 +189,10 @@ class Trace:
                     # With nothing left to compare, withholding is the safe choice.
                     return True
                 self._originals[lead] = off_loop(matching.Original, *texts)
-            return off_loop(self._originals[lead].is_repeated_in, answer, known, was_shown=was_shown)
+            original = self._originals[lead]
+            return off_loop(original.is_repeated_in, answer, known, was_shown=was_shown) or (
+                was_shown and translations.is_translated_in(original, answer)
+            )
 
         return {lead: was_shown for lead, was_shown in leads.items() if is_repeated(lead, was_shown)}
 

@@ -198,3 +198,18 @@ def test_a_title_drawn_from_a_forgotten_turn_reaches_no_model(ada, say, stand_in
 
     assert "Heron" in stand_in.last.text
     assert "Diabetes" not in stand_in.last.text
+
+
+@pytest.mark.models
+def test_a_repeat_in_the_other_language_goes_too(ada, say, start_app, stand_in):
+    fact = say(ENGLISH["fact"])
+    say(CHINESE["question"], CHINESE["repeat"])
+    say("巴黎怎么样？", "你的行程很合理。")
+    with_model = ada.on(start_app(embeddings=True))
+    list(with_model.app.extensions["local"].wait_for_embedder())
+
+    act(with_model, AWAY["forget"], fact)
+    say("ok")
+
+    assert CHINESE["secret"] not in stand_in.last.text
+    assert "行程" in stand_in.last.text
