@@ -280,6 +280,8 @@ class Turn(Base):
     #: Later requests leave this question out: the model refused it, or it was stopped while it waited.
     refused: Mapped[bool] = mapped_column(default=False)
     fault: Mapped[str | None] = mapped_column(String(32))
+    #: Recall met an error, so the answer was written without it.
+    recall_failed: Mapped[bool] = mapped_column(default=False, server_default=false())
     #: The service's own words, for a refusal that we have no explanation of.
     fault_detail: Mapped[str | None] = mapped_column(types.Text)
 

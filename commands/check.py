@@ -145,7 +145,9 @@ def _recall() -> str:
         return "by keywords alone, as FORGETMENOT_EMBEDDINGS says"
     try:
         current_app.extensions["local"].embed(["hello"], urgent=True, timeout=EMBEDDING_SECONDS)
-    except Unavailable:
-        waiting = "by keywords alone until the server has downloaded its embedding model."
+    except Unavailable as error:
+        waiting = f"by keywords alone until the server has its embedding model. {error}"
         raise Caveat(recall.embedding_problem() or waiting) from None
+    if turns := recall.unverified_turns():
+        raise Caveat(f"the server will embed {turns} older turns again, in case their model was damaged.")
     return "by keywords and by meaning"

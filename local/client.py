@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from local import children, wire
+from local import child_process, wire
 from local.catalog import EMBEDDING_WIDTH
 from local.wire import Frame, Unavailable
 
@@ -101,15 +101,15 @@ class Helper:
     def connect(self, timeout: float | None) -> socket.socket:
         address = self._address()
         with contextlib.suppress(FileNotFoundError, ConnectionRefusedError):
-            return _dial(address, timeout)
+            return _connect_to(address, timeout)
 
         from filelock import FileLock
 
         with FileLock(address.with_name("start.lock"), timeout=timeout or 30, poll_interval=0.01):
             with contextlib.suppress(FileNotFoundError, ConnectionRefusedError):
-                return _dial(address, timeout)
+                return _connect_to(address, timeout)
             self._start(address)
-            return _dial(address, timeout)
+            return _connect_to(address, timeout)
 
     def _start(self, address: Path) -> None:
         self.close()
@@ -118,7 +118,7 @@ class Helper:
         with socket.socket(socket.AF_UNIX) as listener:
             listener.bind(str(address))
             listener.listen(BACKLOG)
-            self._process = children.start(
+            self._process = child_process.start(
                 "local.server",
                 listener.fileno(),
                 self._settings.cache_dir,
@@ -144,7 +144,7 @@ def _private_folder() -> Path:
     return folder
 
 
-def _dial(address: Path, timeout: float | None) -> socket.socket:
+def _connect_to(address: Path, timeout: float | None) -> socket.socket:
     connection = socket.socket(socket.AF_UNIX)
     try:
         connection.settimeout(timeout)

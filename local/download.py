@@ -1,4 +1,4 @@
-"""Gets a model in the background, and tries again later when that fails."""
+"""Gets a missing or damaged model in the background, and tries again later when that fails."""
 
 import subprocess
 import threading
@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from local import children, wire
+from local import checksums, child_process, wire
 from local.catalog import model_folder
 from local.wire import Unavailable
 
@@ -24,20 +24,23 @@ class Download:
         self._failure: str | None = None
         self._pause = FIRST_PAUSE
         self._retry_at = 0.0
+        self._checked: checksums.Version = ()
+        self._is_sound = False
 
-    def require(self) -> None:
-        """Raise `Unavailable` unless the model is here, and start to get it if that is due."""
-        if self.folder.exists():
-            return
+    def require(self) -> checksums.Version:
+        """Raise `Unavailable` unless a sound copy is here, and start to get one if that is due."""
+        if version := self._sound_version():
+            return version
         if time.monotonic() >= self._retry_at:
             self._start()
+        damage = f"The copy in {self.folder} is damaged. " if self.folder.exists() else ""
         if self._failure:
-            raise Unavailable(self._failure, failed=True)
-        raise Unavailable(f"{self._repository} is being downloaded ({self._percent}%).", failed=False)
+            raise Unavailable(damage + self._failure, failed=True)
+        raise Unavailable(f"{damage}{self._repository} is being downloaded ({self._percent}%).", failed=False)
 
     def wait(self) -> Iterator[int]:
         """Get the model now, even just after a failure, and yield the percentage as it goes."""
-        if self.folder.exists():
+        if self._sound_version():
             return
         attempt = self._start()
         while True:
@@ -47,17 +50,23 @@ class Download:
                 break
         self.require()
 
+    def _sound_version(self) -> checksums.Version | None:
+        with self._lock:
+            if (version := checksums.version_of(self.folder)) != self._checked:
+                self._checked, self._is_sound = version, checksums.is_sound(self.folder)
+            return version if self._is_sound else None
+
     def _start(self) -> threading.Thread:
         with self._lock:
             if self._attempt is None or not self._attempt.is_alive():
                 self._percent = 0
-                self._attempt = threading.Thread(target=self._try, daemon=True)
+                self._attempt = threading.Thread(target=self._attempt_download, daemon=True)
                 self._attempt.start()
             return self._attempt
 
-    def _try(self) -> None:
+    def _attempt_download(self) -> None:
         try:
-            self._fetch()
+            self._run_installer()
         except (Unavailable, OSError) as cause:
             self._retry_at = time.monotonic() + self._pause
             self._pause = min(2 * self._pause, LONGEST_PAUSE)
@@ -66,13 +75,13 @@ class Download:
                 f"the disk, or set HF_ENDPOINT to a mirror. ({cause})"
             )
 
-    def _fetch(self) -> None:
-        with children.start(
-            "local.fetch", self._cache_dir, self._repository, stdout=subprocess.PIPE
+    def _run_installer(self) -> None:
+        with child_process.start(
+            "local.install", self._cache_dir, self._repository, stdout=subprocess.PIPE
         ) as child:
             for line in child.stdout or ():
                 self._percent = wire.decode(line)["percent"]
                 # Only now, so that a machine that is always offline reports one steady state.
                 self._failure = None
-        if not self.folder.exists():
+        if not self._sound_version():
             raise Unavailable(f"It stopped with status {child.returncode}.", failed=True)

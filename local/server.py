@@ -12,55 +12,58 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Generic, TypeVar
 
-from local import children, wire
+from local import child_process, wire
 from local.catalog import EMBEDDING_MODEL
+from local.checksums import Version
 from local.download import Download
 from local.wire import Frame, Unavailable
 
 if TYPE_CHECKING:
     from local.embedder import Embedder
-    from local.writer import Writer
+    from local.trial_model import TrialModel
 
 IDLE_SECONDS = 300
 
 Model = TypeVar("Model")
 
 
-class Slot(Generic[Model]):
-    """Holds one model, loaded on first use."""
+class LazyModel(Generic[Model]):
+    """Holds one model, loaded on first use, and again if its files change."""
 
     def __init__(self, download: Download, load: Callable[[Path], Model]) -> None:
         self.download = download
         self._load = load
         self._lock = threading.Lock()
         self._model: Model | None = None
+        self._version: Version = ()
 
     def get(self) -> Model:
-        self.download.require()
+        version = self.download.require()
         with self._lock:
-            if self._model is None:
+            if self._model is None or version != self._version:
+                self._model, self._version = None, version
                 try:
                     self._model = self._load(self.download.folder)
                 except Exception as error:
                     reason = f"Could not load {self.download.folder}. Delete it to get it again. ({error})"
                     raise Unavailable(reason, failed=True) from error
-                _return_memory()
+                _release_freed_memory()
             return self._model
 
     def unload(self) -> None:
         with self._lock:
             self._model = None
-        _return_memory()
+        _release_freed_memory()
 
 
 class Models:
     """What clients can ask for. Each method yields the frames of its answer."""
 
     def __init__(self, cache_dir: Path, trial_model: str, idle_seconds: float = IDLE_SECONDS) -> None:
-        self._embedder = Slot(Download(cache_dir, EMBEDDING_MODEL), _load_embedder)
-        self._writer = Slot(Download(cache_dir, trial_model), _load_writer)
+        self._embedder = LazyModel(Download(cache_dir, EMBEDDING_MODEL), _load_embedder)
+        self._trial = LazyModel(Download(cache_dir, trial_model), _load_trial_model)
         # Three queues, so that a query waits for neither indexing nor a reply.
-        self._querying, self._indexing, self._writing = (threading.Lock() for _ in range(3))
+        self._querying, self._indexing, self._replying = (threading.Lock() for _ in range(3))
         self._idle_seconds = idle_seconds
         self._unloading: threading.Timer | None = None
 
@@ -78,16 +81,19 @@ class Models:
                 if timeout is not None and time.monotonic() - asked > timeout:
                     raise Unavailable(wire.BUSY, failed=False)
                 yield {"vector": base64.b64encode(embedder.embed([text]).tobytes()).decode()}
+        # These will be stored, and the model reads its files as it runs.
+        if not urgent and self._embedder.get() is not embedder:
+            raise Unavailable(wire.BUSY, failed=False)
 
     def reply(self, system: str, messages: list[str]) -> Iterator[Frame]:
-        yield from ({"percent": percent} for percent in self._writer.download.wait())
-        with self._writing:
+        yield from ({"percent": percent} for percent in self._trial.download.wait())
+        with self._replying:
             if self._unloading:
                 self._unloading.cancel()
             try:
-                yield from self._writer.get().reply(system, messages)
+                yield from self._trial.get().reply(system, messages)
             finally:
-                self._unloading = threading.Timer(self._idle_seconds, self._writer.unload)
+                self._unloading = threading.Timer(self._idle_seconds, self._trial.unload)
                 self._unloading.daemon = True
                 self._unloading.start()
 
@@ -98,13 +104,13 @@ def _load_embedder(folder: Path) -> "Embedder":
     return Embedder(folder)
 
 
-def _load_writer(folder: Path) -> "Writer":
-    from local.writer import Writer
+def _load_trial_model(folder: Path) -> "TrialModel":
+    from local.trial_model import TrialModel
 
-    return Writer(folder)
+    return TrialModel(folder)
 
 
-def _return_memory() -> None:
+def _release_freed_memory() -> None:
     """glibc keeps freed memory for itself until it is asked."""
     if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
         trim(0)
@@ -132,7 +138,7 @@ def _answer(connection: socket.socket, models: Models) -> None:
 def main(descriptor: str, cache_dir: str, trial_model: str) -> None:
     listener = socket.socket(fileno=int(descriptor))
     listener.setblocking(True)
-    children.end_with_parent(delete_expired=Path(listener.getsockname()).unlink)
+    child_process.end_with_parent(clean_up=Path(listener.getsockname()).unlink)
     models = Models(Path(cache_dir), trial_model)
     while True:
         connection, _ = listener.accept()

@@ -6,6 +6,7 @@ Importing this is cheap: numpy and the index are loaded when first needed.
 from recall.extension import Recall
 from recall.quotes import INSTRUCTIONS, Quote, present
 from recall.service import answers_like, embed_all, embedding_problem, quotes_for, search, warm
+from recall.tables import unverified_turns
 
 __all__ = [
     "INSTRUCTIONS",
@@ -17,5 +18,6 @@ __all__ = [
     "present",
     "quotes_for",
     "search",
+    "unverified_turns",
     "warm",
 ]

@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING
 from flask import Flask, current_app
 
 from background import PeriodicJob
+from recall import change_log
 from recall.embedder import Embedder
 
 if TYPE_CHECKING:
     from recall.index_cache import IndexCache
 
 POLL_SECONDS = 2
+PRUNE_SECONDS = 600
 
 
 class Recall:
@@ -33,10 +35,12 @@ class Recall:
 
     def start(self) -> None:
         """Begin the background work, which includes whatever an interrupted import left."""
-        jobs = [(self._refresh_indexes, POLL_SECONDS)]
+        jobs = [(self._refresh_indexes, POLL_SECONDS), (change_log.prune, PRUNE_SECONDS)]
         if self.embedder.enabled:
             jobs.append((self.embedder.embed_backlogs, POLL_SECONDS))
-        self._jobs = [PeriodicJob(self._app, job, seconds=seconds, delay=seconds) for job, seconds in jobs]
+        self._jobs = [
+            PeriodicJob(self._app, job, seconds=seconds, delay=POLL_SECONDS) for job, seconds in jobs
+        ]
 
     def close(self) -> None:
         self.embedder.close()

@@ -57,10 +57,9 @@ class UserIndex:
             return
         changes, batch = row.changes, row.batch or 0
         try:
-            if self.changes is None:
+            if self.changes is None or not self._read_log(self.changes, changes):
+                self._reset()
                 self._add(chain([entries.titles(self.user_id)], entries.turns(self.user_id)))
-            elif changes > self.changes:
-                self._read_log(self.changes, changes)
             if batch > self.batch:
                 self._read_vectors(_NEW_VECTORS, user=self.user_id, batch=self.batch)
         except BaseException:
@@ -71,12 +70,16 @@ class UserIndex:
     def _reset(self) -> None:
         self.index, self.changes, self.batch = Index(), None, 0
 
-    def _read_log(self, seen: int, newest: int) -> None:
+    def _read_log(self, seen: int, newest: int) -> bool:
+        """False if some of these changes have been pruned."""
         for first in range(seen + 1, newest + 1, IDS_PER_QUERY):
             last = min(first + IDS_PER_QUERY - 1, newest)
             changes = db.session.execute(_LOG, {"user": self.user_id, "first": first, "last": last}).all()
+            if len(changes) <= last - first:
+                return False
             whole = {chat for chat, turn in changes if turn is None}
             self._reindex(whole, {turn for _, turn in changes if turn}, {chat for chat, _ in changes})
+        return True
 
     def _reindex(self, whole: set[str], turns: set[int], chats: set[str]) -> None:
         """Index these turns afresh, with whatever differs in the whole chats and in all the chats' titles."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import ForeignKey, Index, LargeBinary, String, and_, bindparam, func, select
+from sqlalchemy import ForeignKey, Index, LargeBinary, String, and_, bindparam, false, func, select
 from sqlalchemy.orm import Mapped, mapped_column
 
 from database import TABLE_OPTIONS, Base, db
@@ -20,6 +20,8 @@ class Embedding(Base):
     user_id: Mapped[int]
     batch: Mapped[int]
     model: Mapped[str]
+    #: Whether the model's files had been checked. If not, these serve only until they are made again.
+    verified: Mapped[bool] = mapped_column(default=True, server_default=false())
     vectors: Mapped[bytes] = mapped_column(LargeBinary)
 
 
@@ -47,3 +49,9 @@ def users_to_embed() -> Sequence[int]:
     own = and_(EmbeddingCursor.user_id == User.id, EmbeddingCursor.model == EMBEDDING_MODEL)
     behind = User.changes >= func.coalesce(EmbeddingCursor.change, 1)
     return db.session.scalars(select(User.id).outerjoin(EmbeddingCursor, own).where(behind)).all()
+
+
+def unverified_turns() -> int:
+    """How many turns have vectors that are still to be made again."""
+    unverified = select(func.count()).where(Embedding.model == EMBEDDING_MODEL, ~Embedding.verified)
+    return db.session.scalar(unverified) or 0

@@ -13,6 +13,7 @@ from safetensors.numpy import save
 from tokenizers import Tokenizer, models
 
 from config import Settings
+from local import checksums
 from local.catalog import model_folder
 from local.download import Download
 
@@ -23,7 +24,7 @@ def real_model(repository):
     """The model's folder in the user's cache. Skips the test if Hugging Face cannot be reached."""
     cache_dir = Settings().cache_dir
     folder = model_folder(cache_dir, repository)
-    if not folder.exists():
+    if not checksums.is_sound(folder):
         try:
             get_hf_file_metadata(hf_hub_url(repository, "config.json"))
         except httpx2.TransportError as error:

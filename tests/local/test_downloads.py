@@ -1,6 +1,6 @@
 import pytest
 
-from local import Unavailable, download
+from local import Unavailable, checksums, download
 from local.catalog import model_folder
 from parts import Text
 from providers.base import Cancellation, Downloading, Fault, Message, ProviderError, Request
@@ -66,7 +66,7 @@ def test_a_failed_download_is_tried_again_only_after_a_pause_that_doubles(hub, t
         attempts.append(now)
         raise OSError("Cannot allocate memory")
 
-    monkeypatch.setattr(download.children, "start", refuse)
+    monkeypatch.setattr(download.child_process, "start", refuse)
     monkeypatch.setattr(download, "time", type("Clock", (), {"monotonic": lambda: now}))
     model = download.Download(tmp_path, TINY_MODEL)
 
@@ -78,9 +78,10 @@ def test_a_failed_download_is_tried_again_only_after_a_pause_that_doubles(hub, t
     assert attempts == [0, 60, 180, 420]
 
 
-def test_a_damaged_model_is_reported_with_the_folder_to_delete(bare_helper, bare_settings):
+def test_a_model_that_will_not_load_is_reported_with_the_folder_to_delete(bare_helper, bare_settings):
     folder = model_folder(bare_settings.cache_dir, TINY_MODEL)
     folder.mkdir(parents=True)
+    checksums.record(folder)
 
     with pytest.raises(Unavailable, match="Delete it") as raised:
         list(bare_helper.reply("", ["hello"]))

@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from local import EMBEDDING_MODEL, Helper, Unavailable
+from local import EMBEDDING_MODEL, Helper, Unavailable, checksums
 from local.catalog import model_folder
 from tests.local.hub import tiny_llama
 
@@ -51,7 +51,9 @@ def has_ended(process):
 @pytest.fixture
 def answers(bare_settings):
     """Whether a helper answers a request that needs no model to be loaded."""
-    model_folder(bare_settings.cache_dir, EMBEDDING_MODEL).mkdir(parents=True)
+    folder = model_folder(bare_settings.cache_dir, EMBEDDING_MODEL)
+    folder.mkdir(parents=True)
+    checksums.record(folder)
     return lambda helper: list(helper.wait_for_embedder()) == []
 
 

@@ -1,15 +1,21 @@
 """Recall by meaning, with a scripted embedder and at last with the real one."""
 
+import runpy
 import zlib
 
 import numpy as np
 import pytest
-from sqlalchemy import func, select
+from alembic.migration import MigrationContext
+from alembic.operations import Operations
+from sqlalchemy import func, select, update
 
 import recall
 from accounts import find_user
-from database import db
+from database import db, writing
 from local import EMBEDDING_WIDTH, Helper, Unavailable
+from migrations import FOLDER
+from models import Change, Turn
+from recall import change_log
 from recall.tables import Embedding
 from tests.servers import eventually
 from tests.visitor import Visitor
@@ -51,6 +57,13 @@ def embed_all(visitor):
     with visitor.app.app_context():
         finished = recall.embed_all(find_user(visitor.name), lambda *report: reports.append(report))
     return finished and reports
+
+
+def embed_with_another_model(visitor, monkeypatch):
+    with monkeypatch.context() as patch:
+        for module in ("backlog", "tables"):
+            patch.setattr(f"recall.{module}.EMBEDDING_MODEL", "another model")
+        assert embed_all(visitor)
 
 
 def stored_turns(app):
@@ -133,16 +146,120 @@ def test_vectors_survive_the_bin_but_not_deletion(app, ada, told, recalled):
 
 def test_another_models_vectors_are_replaced_and_never_used(app, ada, told, recalled, monkeypatch):
     told(ada, CAR)
-    with monkeypatch.context() as earlier:
-        for module in ("backlog", "tables"):
-            earlier.setattr(f"recall.{module}.EMBEDDING_MODEL", "an earlier model")
-        embed_all(ada)
+    embed_with_another_model(ada, monkeypatch)
     assert recalled(ada, "What do I drive?") == ""
 
     embed_all(ada)
 
     assert CAR in recalled(ada, "What do I drive?")
     assert stored_turns(app) == 1
+
+
+def prune(app):
+    """Returns the numbers of the changes that are left."""
+    with app.app_context():
+        change_log.prune()
+        return db.session.scalars(select(Change.number).order_by(Change.number)).all()
+
+
+@pytest.fixture
+def short_log(monkeypatch):
+    monkeypatch.setattr(change_log, "KEPT", 2)
+
+
+@pytest.mark.both_databases
+def test_an_index_and_a_backlog_behind_the_pruned_log_come_out_right(
+    app, ada, told, found, recalled, embedder, short_log
+):
+    binned = told(ada, "A heron")
+    embed_all(ada)
+    assert found(ada, "heron")
+    ada.post(f"{binned}/delete")
+    told(ada, CAR)
+    for number in range(6):
+        told(ada, (f"Note {number}", ""))
+
+    assert prune(app) == [7, 8, 9]
+    embed_all(ada)
+
+    assert sorted(embedder.stored) == sorted(
+        ["A heron", CAR, *["Noted."] * 2, *(f"Note {n}" for n in range(6))]
+    )
+    assert CAR in recalled(ada, "What do I drive?")
+    with app.app_context(), app.extensions["recall"].indexes.open(1) as index:
+        assert 1 not in index.column("turn")
+
+
+@pytest.mark.both_databases
+def test_embedding_that_begins_after_pruning_misses_nothing_though_pruning_goes_on(
+    app, ada, told, embedder, short_log
+):
+    told(ada, *((f"Note {n}", "") for n in range(120)))
+    for number in range(120, 124):
+        told(ada, (f"Note {number}", ""))
+    prune(app)
+    embedder.error, embedder.works_for = Unavailable("It stopped.", failed=True), 50
+    assert not embed_all(ada)
+    with app.app_context(), writing():
+        first = db.session.get(Turn, 1)
+        first.answer = "A late answer"
+        first.chat.record_change([1])
+    for number in range(124, 130):
+        told(ada, (f"Note {number}", ""))
+    prune(app)
+
+    embedder.error = None
+    embed_all(ada)
+
+    assert sorted(embedder.stored) == sorted(["A late answer", *(f"Note {n}" for n in range(130))])
+
+
+def test_a_running_server_prunes_the_log(app, ada, told, start_app, short_log, monkeypatch):
+    for number in range(9):
+        told(ada, f"Note {number}")
+    monkeypatch.setattr("recall.extension.POLL_SECONDS", 0.02)
+
+    start_app()
+
+    with app.app_context():
+        eventually(lambda: change_log.last_pruned(1) == 6 or db.session.rollback())
+
+
+def test_going_back_to_an_earlier_model_embeds_again(app, ada, told, recalled, short_log, monkeypatch):
+    for text in (CAR, "One", "Two", "Three"):
+        told(ada, text)
+    embed_all(ada)
+    assert prune(app) == [3, 4]
+    embed_with_another_model(ada, monkeypatch)
+    assert recalled(ada, "What do I drive?") == ""
+
+    embed_all(ada)
+
+    assert CAR in recalled(ada, "What do I drive?")
+
+
+@pytest.mark.both_databases
+def test_vectors_from_before_models_were_checked_are_made_again(
+    app, ada, told, recalled, embedder, cli, monkeypatch
+):
+    told(ada, CAR)
+    binned = told(ada, "A heron")
+    with monkeypatch.context() as damaged:
+        damaged.setattr(Helper, "embed", lambda _, texts, **how: -embedder(texts, **how))
+        embed_all(ada)
+    ada.post(f"{binned}/delete")
+    with app.app_context(), writing():
+        db.session.execute(update(Embedding).values(verified=False))
+        with Operations.context(MigrationContext.configure(db.session.connection())):
+            runpy.run_path(next(FOLDER.glob("versions/*_verified_vectors.py")))["upgrade"]()
+    monkeypatch.setenv("FORGETMENOT_EMBEDDINGS", "true")
+    assert recalled(ada, "What do I drive?") == ""
+    assert "will embed 2 older turns again" in cli("check").stdout
+
+    embed_all(ada)
+
+    assert CAR in recalled(ada, "What do I drive?")
+    assert "ok    recall" in cli("check").stdout
 
 
 @pytest.mark.parametrize("failed", [False, True])

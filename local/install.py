@@ -14,18 +14,18 @@ from filelock import FileLock
 from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
 from tqdm import tqdm
 
-from local import children, wire
+from local import checksums, child_process, wire
 from local.catalog import EMBEDDING_MODEL, model_folder
 from local.convert import Bert, Llama
 
 
-def fetch(cache_dir: Path, repository: str, progress: type[Any] | None = None) -> Path:
-    """The model's folder, made now if need be. An interrupted attempt leaves no half of it."""
+def install(cache_dir: Path, repository: str, progress: type[Any] | None = None) -> Path:
+    """The model's folder, made now if it is missing or damaged. An interrupted attempt leaves nothing."""
     folder = model_folder(cache_dir, repository)
     converter = Bert if repository == EMBEDDING_MODEL else Llama
     work = Path(f"{folder}.partial")
     with FileLock(f"{folder}.lock"):
-        if folder.exists():
+        if checksums.is_sound(folder):
             return folder
         # With no network this fails at once, where a download would retry for half a minute.
         get_hf_file_metadata(hf_hub_url(repository, "config.json"))
@@ -36,7 +36,9 @@ def fetch(cache_dir: Path, repository: str, progress: type[Any] | None = None) -
             hf_hub_download(repository, converter.tokenizer_file, local_dir=work)
             hf_hub_download(repository, "model.safetensors", local_dir=work, tqdm_class=progress)
             converter(work).convert(converted)
+            checksums.record(converted)
             _flush(converted)
+            shutil.rmtree(folder, ignore_errors=True)
             converted.rename(folder)
         finally:
             shutil.rmtree(work, ignore_errors=True)
@@ -66,9 +68,9 @@ class _Progress(tqdm):  # type: ignore[misc]
 
 
 def main(cache_dir: str, repository: str) -> None:
-    children.end_with_parent()
+    child_process.end_with_parent()
     try:
-        fetch(Path(cache_dir), repository, _Progress)
+        install(Path(cache_dir), repository, _Progress)
     except Exception as error:
         cause = error.__cause__ or error
         reason = textwrap.shorten(f"{type(cause).__name__}: {cause}", 300)

@@ -32,13 +32,13 @@ def start(
     )
 
 
-def end_with_parent(delete_expired: Callable[[], object] = lambda: None) -> None:
+def end_with_parent(clean_up: Callable[[], object] = lambda: None) -> None:
     """In the child: when the parent has gone, clean up and exit, whatever else is running."""
 
     def watch() -> None:
         try:
             os.read(sys.stdin.fileno(), 1)
-            delete_expired()
+            clean_up()
         finally:
             os._exit(0)
 

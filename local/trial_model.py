@@ -17,7 +17,7 @@ ANSWER_TOKENS = 512
 READING_STEP = 64  # Tokens of the prompt read between chances to stop.
 
 
-class Writer:
+class TrialModel:
     """A SmolLM2 model, loaded. It writes one reply at a time."""
 
     def __init__(self, folder: Path) -> None:
