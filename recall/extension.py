@@ -1,5 +1,6 @@
 """What one worker keeps for recall, and the background jobs that keep it up to date."""
 
+import logging
 import threading
 from typing import TYPE_CHECKING
 
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
 
 POLL_SECONDS = 2
 PRUNE_SECONDS = 600
+
+log = logging.getLogger(__name__)
 
 
 class Recall:
@@ -56,11 +59,14 @@ class Recall:
             self._indexes.refresh()
 
     def _load(self, user_id: int) -> None:
-        with self._app.app_context():
-            with self.indexes.open(user_id) as index:
-                needs_model = index.has_vectors
-            if needs_model:
-                self.embedder.embed_query("")  # This may time out, but the model loads for the next.
+        try:
+            with self._app.app_context():
+                with self.indexes.open(user_id) as index:
+                    needs_model = index.has_vectors
+                if needs_model:
+                    self.embedder.embed_query("")  # This may time out, but the model loads for the next.
+        except Exception:
+            log.exception("An index could not be built, and will be tried again when it is needed")
 
 
 def current_recall() -> Recall:

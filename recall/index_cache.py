@@ -147,7 +147,9 @@ class IndexCache:
             if user_id not in versions:
                 with self._lock:
                     self._indexes.pop(user_id, None)
-            elif versions[user_id] != (cached.changes, cached.batch) and not cached.lock.locked():
+            elif cached.changes is None or cached.lock.locked():
+                continue  # Whoever is using it, or next needs it, brings it up to date.
+            elif versions[user_id] != (cached.changes, cached.batch):
                 with cached.lock:
                     cached.catch_up()
         self._trim()

@@ -1,5 +1,6 @@
 """Puts together what the model is told for one turn."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import privacy
 import recall
 from config import BYTES_PER_TOKEN, current_settings
-from database import now
+from database import now, release_connection
 from memory import Attached, Question, current_memory
 from models import Chat, Note, Turn
 from providers.base import THINKING_LEVELS, Message, Model, Overflow, Request
@@ -26,6 +27,8 @@ RECALL_SHARE = 0.2
 RECALL_INSTRUCTIONS = estimate(recall.INSTRUCTIONS)
 NOTE_DATE = estimate("- [2026-01-31] \n")
 
+log = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True)
 class Prompt:
@@ -42,6 +45,7 @@ class Prompt:
     #: Whether it holds anything that could make way for the message.
     has_memory: bool
     measurement: Measurement
+    recall_failed: bool
 
     def after(self, overflow: Overflow) -> Capacity:
         """What to fit the next attempt to, now that this one was too long."""
@@ -77,7 +81,13 @@ def build(turn: Turn, model: Model, capacity: Capacity | None = None) -> Prompt:
     given_notes = room.take_any(notes, _size_of_note)
     fitted = context.fit(window, model, room, new_files)
     recalls = _may_recall(chat) and room.take(RECALL_INSTRUCTIONS)
-    quotes, recalled = _recall(turn, fitted, model, room) if recalls else ([], "")
+    recall_failed = False
+    try:
+        quotes, recalled = _recall(turn, fitted, model, room) if recalls else ([], "")
+    except Exception:
+        log.exception("Recall failed, so a reply goes on without it")
+        release_connection()
+        quotes, recalled, recall_failed = [], "", True
 
     measurement = Measurement(model.id, room.capacity, sum(map(_size_of_note, given_notes), instructions))
     system = _system(chat, given_notes, recalls=recalls)
@@ -98,7 +108,9 @@ def build(turn: Turn, model: Model, capacity: Capacity | None = None) -> Prompt:
     request = Request(model.name, system, _messages(turn, fitted, recalled), _thinking_level(chat))
     joined_ids = tuple(question.turn_id for question in fitted.unanswered)
     has_memory = room.used != without_memory
-    return Prompt(request, given, new_files, joined_ids, chat.version, room.used, has_memory, measurement)
+    return Prompt(
+        request, given, new_files, joined_ids, chat.version, room.used, has_memory, measurement, recall_failed
+    )
 
 
 def _thinking_level(chat: Chat) -> str | None:

@@ -119,6 +119,7 @@ class ReplyRunner:
             turn.tokens_in, turn.tokens_out = reply.usage.tokens_in, reply.usage.tokens_out
             if reply.prompt is not reply.saved_prompt:
                 turn.given = reply.prompt.given if reply.prompt else None
+            turn.recall_failed = bool(reply.prompt and reply.prompt.recall_failed)
             if _was_refused(reply):
                 _leave_out(turn, reply)
             queue.end(chat, turn, status)
