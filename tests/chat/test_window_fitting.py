@@ -207,7 +207,12 @@ def test_quotes_go_first_then_the_oldest_pairs_then_files_and_then_notes(small, 
             [part for part in ("Sunniva", "q1", "q2", "A file", "A note") if part in stand_in.last.text]
         )
 
-    assert stages == [["Sunniva", "q1", "q2", "A file", "A note"][gone:] for gone in range(6)]
+    rest = ["q1", "q2", "A file", "A note"]
+    assert stages[:2] == [["Sunniva", *rest], rest]
+    # A quote may come back, into the gap that something larger has left.
+    assert [[part for part in stage if part in rest] for stage in stages[2:]] == [
+        rest[n:] for n in range(1, 5)
+    ]
     assert server.overflows == []
 
 
