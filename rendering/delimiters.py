@@ -29,9 +29,8 @@ _BLOCK_FORMULA = re.compile(
     """,
     re.VERBOSE,
 )
-_AT_EDGE_OF_LINE = re.compile(r"(?<![^\n \t])(?<![^\s>.*+-] )|..[ \t]*+\n")
-_WORDS = re.compile(r"\b[a-zA-Z]{3,}+ [a-z]{2,}+ [a-z]{2,}|[\u3000-\u9fff]")
-_BRACED = re.compile(r"\{[^{}]*+\}")
+_SENTENCE = re.compile(r"\b[a-zA-Z]{3,}+ [a-z]{2,}+ [a-z]{2,}|[，。：]")
+_WORD = re.compile(r"[a-zA-Z]{3}|[^\W\x00-\u03ff]")
 
 _TEX = re.compile(r"[\\_^=]")
 _COMMAND = re.compile(r"\\[a-zA-Z%,]")
@@ -50,11 +49,22 @@ def block_formula(text: str, start: int, *, growing: bool) -> str:
     In `growing` text, one that has not ended yet counts too.
     """
     found = _BLOCK_FORMULA.match(text, start, start + MAX_CHARACTERS)
-    if not found or not (found["name"] or _AT_EDGE_OF_LINE.match(text, start)):
+    if not found:
         return ""
     if not (found["dollars"] or found["bracket"] or found["end"]):
         return found[0] if growing and found.end() == len(text) else ""
-    return found[0] if found["name"] or not _WORDS.search(_BRACED.sub("", found[0])) else ""
+    return found[0] if _is_block_maths(found) else ""
+
+
+def _is_block_maths(found: re.Match[str]) -> bool:
+    """It may instead be the paragraphs between two price ratings, or two escaped brackets."""
+    if _COMMAND.search(found[0]):
+        return True
+    latex = latex_of(found[0])
+    line_before = found.string[max(found.start() - 40, 0) : found.start()].rpartition("\n")[2]
+    if latex.lstrip(" ").startswith("\n") and not line_before.strip(" \t>"):
+        return not _SENTENCE.search(latex)
+    return any(map(str.isalpha, latex)) and not _WORD.search(latex)
 
 
 def is_displayed(formula: str) -> bool:

@@ -33,13 +33,14 @@ _CODE_OR_ESCAPE = re.compile(
 )
 _CODE_OR_BACKSLASH = re.compile(rf"{CODE_SPAN}|\\\|?")
 _ALWAYS_TEXT = re.compile(
-    rf"""(?=[<~&:(!])(?:
+    rf"""(?=[<~&:(!\#])(?:
         <(?<!\\<)(?!(?:{ALLOWED_SCHEME}|[\w.+-]++@)[^\s<>]++>)  # HTML.
       | ~(?<![~\\]~)(?!~)                                       # A range, as in 3~5.
       | &(?=\#?\w++;)                                           # An entity.
       | :(?<=\]:)                                               # A link's definition, which is not shown.
       | \((?<=\]\()(?![ ]*+<?(?i:{ALLOWED_SCHEME}))             # A call, as in handlers[0](event).
       | !(?<=\w!)(?=\[)                                         # An exclamation before a link.
+      | \#(?<=\w[ ]\#)(?=[ ]*+(?:\n|\Z))                        # The end of a heading such as Order #.
     )""",
     re.VERBOSE,
 )

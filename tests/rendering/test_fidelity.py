@@ -20,6 +20,7 @@ LITERALS = [
     r".\_build", "C:\\temp\\",
     r"%APPDATA%\.config", r"^\d+\.\d+$", r"a\.b", r"grep a\|b", r"a \\ b", r"say \"hi\"",
     "&copy;", "&lt;b&gt;", "&#35;", "&amp;amp;", "handlers[0](event)", "[notes](./notes.md)", "[1]: source",
+    "order #",
     "[1]: https://example.com/a", r"\ce{2KClO3 ->[MnO2][\Delta] 2KCl}",
     r"\ce{CuSO4*5H2O}", r"\pu{-92 kJ/mol}",
 ]  # fmt: skip
@@ -168,6 +169,9 @@ def test_a_block_that_starts_over_in_the_same_language_ends_at_the_next_fence():
         ("\\[\na\n\n\n- b\n\\]", "⟦a−b⟧"),
         ("1. So\n   $$\n   a\n\n   b\n   $$", "So⟦ab⟧"),
         ("> $$\n> a\n>\n> b\n> $$", "⟦ab⟧"),
+        ("So $$a\n\n= b$$", "So ⟦a=b⟧"),
+        ("$$\n速度 = a\n\n- b\n$$", "⟦速度=a−b⟧"),
+        ("Price: $$\n\nStars: 4\n\nPrice: $$", "Price: $$\nStars: 4\nPrice: $$"),
         ("$$\n\nThat is the price.\n\n$$", "$$\nThat is the price.\n$$"),
         ("\\begin{align}\na \\nosuch \\\\\n\nb\n\\end{align}", None),
         ("\\begin{tabular}{ll}\na & b \\\\\n\\end{tabular}", None),
