@@ -5,7 +5,6 @@ then follows each running reply in turn. The stream ends when none is left, so i
 """
 
 import json
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -24,7 +23,6 @@ from views.web import is_htmx, number, owned_chat_or_404, see_other
 
 bp = Blueprint("updates", __name__)
 
-LINE_BREAK = re.compile(r"\r\n|\r|\n")
 HEARTBEAT = "event: heartbeat\n\n"
 FOLLOWING = "event: following\n\n"
 
@@ -86,6 +84,8 @@ def _follow(chat_id: str, seen: Seen) -> Iterator[str]:
             event, unfinished = _catch_up(chat, seen)
             release_connection()
             yield event
+            # It may hold megabytes, and the stream may go on for minutes.
+            del event
             if unfinished is None:
                 return
             seen = Seen(chat.revision, unfinished.turn_id)
@@ -122,5 +122,5 @@ def _choices(chat: Chat) -> str:
 
 
 def _event(html: str, revision: int | None = None) -> str:
-    data = "data: " + LINE_BREAK.sub("\ndata: ", html)
-    return f"{data}\n\n" if revision is None else f"id: {revision}\n{data}\n\n"
+    data = str(html).replace("\r\n", "\n").replace("\r", "\n").replace("\n", "\ndata: ")
+    return f"data: {data}\n\n" if revision is None else f"id: {revision}\ndata: {data}\n\n"
