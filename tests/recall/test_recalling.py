@@ -2,6 +2,7 @@ from datetime import UTC, datetime, timedelta
 from io import BytesIO
 
 import pytest
+from sqlalchemy.exc import OperationalError
 
 from database import now
 from tests.visitor import Visitor
@@ -162,3 +163,21 @@ def test_a_very_long_message_recalls_by_its_ends(ada, told, recalled):
     told(ada, "My boat is called Heron")
 
     assert "Heron" in recalled(ada, "\n".join([*STOP_WORDS * 10, "What is my boat called?"]))
+
+
+@pytest.mark.parametrize("error", [MemoryError(), OperationalError("SELECT", None, OSError())])
+def test_when_recall_fails_the_reply_goes_on_and_the_turn_says_so(ada, told, stand_in, monkeypatch, error):
+    def fail(*_arguments):
+        raise error
+
+    told(ada, "My boat is called Heron")
+    with monkeypatch.context() as broken:
+        broken.setattr("recall.index.Index.add", fail)
+        turn = ada.ask("What is my boat called?")
+
+    assert (turn.status, "Heron" in stand_in.last.text) == ("done", False)
+    assert ada.open(ada.chat_url).text.count("could not be searched") == 1
+
+    ada.ask("Well, what is my boat called?")
+    assert "Heron" in stand_in.last.text
+    assert ada.open(ada.chat_url).text.count("could not be searched") == 1
