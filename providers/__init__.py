@@ -86,6 +86,12 @@ class Catalogue:
         listed = (model for model_list in self._model_lists.values() for model in model_list.models.values())
         return [default, *(model for model in listed if model.id != default.id)]
 
+    def correct(self, model: Model) -> None:
+        """Keep what a refusal has shown about a listed model, until its provider is next asked for a list."""
+        model_list = self._model_lists[model.provider.kind]
+        if model.name in model_list.models:
+            model_list.models = model_list.models | {model.name: model}
+
     def warm(self) -> None:
         """Have the SDKs loaded and the lists fetched before anyone needs them. Call it after forking."""
         for model_list in self._model_lists.values():

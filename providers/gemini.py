@@ -7,6 +7,7 @@ from collections.abc import Generator, Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from background import off_loop
 from parts import File, Signature, Text, Thought
 from providers.base import Fault, Message, Model, ProviderError, Request, StreamEvent
 from providers.error_responses import classify
@@ -32,6 +33,8 @@ NOT_FOR_CHAT = re.compile(
 )
 #: The 2.5 models take a number of tokens in place of a level. Each of them accepts all of these.
 THINKING_BUDGETS = {"low": 1024, "medium": 8192, "high": 24_576}
+#: The SDK converts each message in 0.2 ms, on the event loop. More than this many are converted elsewhere.
+LONG_HISTORY = 100
 
 SAFETY_STOPS = ("SAFETY", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "MODEL_ARMOR", "ESCALATION")
 ENDINGS: dict[str, Fault | None] = {
@@ -92,11 +95,15 @@ class Gemini(HttpProvider["Client"]):
     def _reply(
         self, client: "Client", request: Request, files: InlineFiles
     ) -> Generator[StreamEvent | Finished]:
-        chunks = client.models.generate_content_stream(
-            model=request.model,
-            contents=[_content(request, place, files) for place in range(len(request.messages))],
-            config=_config(request),
-        )
+        from google.genai import types
+
+        config = _config(request)
+        contents = [_content(request, place, files) for place in range(len(request.messages))]
+        if len(contents) > LONG_HISTORY:
+            # The extra body takes the place of `contents`.
+            config.http_options = types.HttpOptions(extra_body={"contents": off_loop(_as_json, contents)})
+            contents = contents[-1:]
+        chunks = client.models.generate_content_stream(model=request.model, contents=contents, config=config)
         for chunk in chunks:
             yield from _events(chunk, request)
 
@@ -146,6 +153,13 @@ def _content(request: Request, place: int, files: InlineFiles) -> "types.Content
             if part.signature and _may_replay(part.signature, request, place):
                 parts[-1]["thought_signature"] = base64.b64decode(part.signature.value)
     return {"role": message.role, "parts": parts}
+
+
+def _as_json(contents: "Sequence[types.ContentDict]") -> list[dict[str, object]]:
+    from google.genai import types
+
+    validated = map(types.Content.model_validate, contents)
+    return [content.model_dump(mode="json", by_alias=True, exclude_none=True) for content in validated]
 
 
 def _may_replay(signature: Signature, request: Request, place: int) -> bool:

@@ -106,6 +106,7 @@ class Reply:
                 if error.fault is Fault.NO_IMAGES and asked and model.media_types and not _has_image(asked):
                     # Images from earlier in the chat must not make every later message fail.
                     model = replace(model, media_types=frozenset())
+                    catalogue().correct(model)
                     continue
                 if error.fault is Fault.TOO_LONG and asked and asked.has_memory:
                     # Memory makes way. Only a message that was refused on its own is called too long.

@@ -150,8 +150,10 @@ def test_an_image_that_the_model_cannot_read_is_named_and_spoils_nothing(only_op
 
 
 def test_an_earlier_image_does_not_stop_a_model_that_cannot_read_it(only_openai, ada, stand_in):
+    eventually(lambda: "llama3.2" in ada.open("/new").response.text)
     ada.ask("What is this?", files=[cat()])
     stand_in.default = lambda received: [NO_IMAGE_INPUT if received.files else "Fine"]
 
     assert ada.ask("And in words?").answer == "Fine"
     assert "What is this?" in stand_in.last.text
+    assert "of a type that it cannot read: cat.png" in ada.open().text

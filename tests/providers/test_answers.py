@@ -121,6 +121,26 @@ def test_gemini_2_5_is_given_a_budget_in_place_of_a_level(gemini, stand_in, mode
     assert [config["thinking_budget"] for config in configs] == [1024, 8192, 24_576]
 
 
+def test_a_long_history_reaches_gemini_just_as_a_short_one_does(gemini, stand_in, tmp_path, monkeypatch):
+    (path := tmp_path / "lease").write_bytes(b"%PDF")
+    question = Message.of("user", parts.File("lease.pdf", "application/pdf", path), "读一下")
+    [signature] = [
+        part.signature for part in ask(gemini, question).events if getattr(part, "signature", None)
+    ]
+    answer = Message.of("model", parts.Text("Read.", signature))
+    history = [question, answer, Message.of("user", "Go on")]
+
+    short = ask(gemini, *history)
+    monkeypatch.setattr("providers.gemini.LONG_HISTORY", 2)
+    long = ask(gemini, *history)
+
+    _, first, second = stand_in.requests
+    assert (long.text, long.fault) == (short.text, None)
+    assert (second.path, second.key, second.text) == (first.path, first.key, first.text)
+    assert (second.files, second.signatures) == (first.files, first.signatures)
+    assert (second.files, second.signatures) == ([("application/pdf", b"%PDF")], ["c2lnbmVk"])
+
+
 def pause_for_continuation(token):
     return [event({"candidates": [{"continuationToken": token}]}), Finish("CONTINUATION")]
 
