@@ -79,6 +79,8 @@ def _start_background_work(app: Flask) -> None:
                 app.logger.warning("Create the first account at /setup/%s on this server", token)
     with app.app_context():
         disk_reserve.keep()
+    with app.app_context():
+        attachments.correct_encodings()
     app.extensions["replies"].start()
     app.extensions["recall"].start()
     app.extensions["models"].warm()

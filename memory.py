@@ -15,6 +15,7 @@ from sqlalchemy import and_, or_, select
 
 import privacy
 from database import FRESH, db
+from documents import images
 from documents.estimates import tokens_in
 from models import Attachment, Chat, Turn
 from tokens import FILE_LABEL, MESSAGE, Tokens, estimate
@@ -49,8 +50,9 @@ class Attached(NamedTuple):
 
     @classmethod
     def of(cls, file: Attachment) -> "Attached":
+        media_type, size = images.type_and_size(file)
         tokens = tokens_in(file.path, file.media_type, file.encoding) + estimate(file.name) + FILE_LABEL
-        return cls(file.id, file.turn_id or 0, file.name, file.media_type, file.is_text, file.size, tokens)
+        return cls(file.id, file.turn_id or 0, file.name, media_type, file.is_text, size, tokens)
 
 
 @dataclass(frozen=True, slots=True)
@@ -188,7 +190,7 @@ def _files_up_to(chat: Chat, last: Turn) -> tuple[Attached, ...]:
         select(Attachment)
         .join(Turn)
         .where(Attachment.chat_id == chat.id, ~Attachment.dropped, ancestor, privacy.TURN_IN_FORCE)
-        .order_by(Attachment.turn_id, Attachment.id)
+        .order_by(Attachment.turn_id, Attachment.position, Attachment.id)
     )
     return tuple(map(Attached.of, db.session.scalars(files, execution_options=FRESH)))
 

@@ -1,7 +1,7 @@
 """Ways to put a question to the model. Each commits it before the model hears of it."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from flask_babel import gettext as _
@@ -82,16 +82,16 @@ def _ask(chat: Chat, draft: Draft, question: str) -> Turn:
     return turn
 
 
-def edit(turn: Turn, draft: Draft) -> None:
-    """Ask a new version of a question, with the same attachments. The old version stays."""
-    files = [] if turn.forgotten else turn.files_given
+def edit(turn: Turn, draft: Draft, without: Collection[int] = ()) -> None:
+    """Ask a new version of a question, with its attachments but for `without`. The old version stays."""
+    files = [] if turn.forgotten else [file for file in turn.attachments if file.id not in without]
     _add_version(turn, draft, _checked_question(draft.text, files), files)
 
 
 def regenerate(turn: Turn, key: str, model: str | None = None) -> None:
     """Answer the same question again, as a new version."""
     _refuse_if_forgotten(turn)
-    _add_version(turn, Draft(turn.question, key, model=model), turn.question, turn.files_given)
+    _add_version(turn, Draft(turn.question, key, model=model), turn.question, turn.attachments)
 
 
 def _add_version(turn: Turn, draft: Draft, question: str, files: Sequence[Attachment]) -> None:
@@ -149,7 +149,7 @@ def _refuse_if_forgotten(turn: Turn) -> None:
 
 
 def _checked_question(text: str, files: Sequence[Attachment]) -> str:
-    if not text.strip() and not files:
+    if not text.strip() and all(file.dropped for file in files):
         raise UserError(_("The message is empty. Type something, then send it."))
     return checked_text(text, MESSAGE_CHARACTERS)
 

@@ -2,11 +2,12 @@
 
 import os
 import secrets
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
+from typing import IO
 
-import filetype
 from flask_babel import gettext as _
 from sqlalchemy import ColumnElement, delete, select, update
 
@@ -15,30 +16,64 @@ from chat.allowances import admit_bytes
 from chat.branches import Gone, lock
 from chat.titles import title_from
 from config import ATTACHMENT_BYTES
-from database import db, now, rows_changed, writing
+from database import db, now, release_connection, rows_changed, writing
+from documents import images
+from documents.fair_lock import FairLock
+from documents.kinds import kind_of
 from errors import UserError
 from memory import Attached
 from models import Attachment, Chat, Turn, User
 from providers.base import Model
 from replies import context
+from replies.given import suspect_files
 
-MEDIA_TYPES = {"application/pdf", "image/heic", "image/jpeg", "image/png", "image/webp"}
-# Given more to choose from, the library reads short Chinese files as Korean, and some UTF-8 as Latin.
-ENCODINGS = ["utf_8", "utf_16", "gb18030"]
 FILES_PER_MESSAGE = 20
 UNSENT_DAYS = 7
 
+_saving = FairLock()
+
+
+def receive(user: User, name: str, upload: IO[bytes]) -> Attachment:
+    """Keep an upload until it is sent, or refuse it if no model could be given it."""
+    release_connection()
+    with _saving.held_for(user.id):
+        file = save(user, name, upload.read(ATTACHMENT_BYTES + 1))
+    if images.is_image(file) and (problem := images.scale(file)):
+        discard(Attachment.id == file.id)
+        raise _image_error(file.name, problem)
+    return file
+
+
+def _image_error(name: str, problem: images.Problem) -> UserError:
+    match problem:
+        case images.Problem.TOO_LARGE:
+            return UserError(_("%(name)s has too many pixels. Attach a smaller copy of it.", name=name), 413)
+        case images.Problem.SEVERAL_PAGES:
+            return UserError(
+                _("%(name)s has several pages. Save it as a PDF, and attach that.", name=name), 415
+            )
+        case _:
+            return UserError(
+                _(
+                    "%(name)s could not be opened, and may be damaged. Save it again as JPEG or PNG.",
+                    name=name,
+                ),
+                415,
+            )
+
 
 def save(user: User, name: str, data: bytes) -> Attachment:
-    """Keep a file until it is sent. Its kind is taken from its content, never from its name."""
+    """Store a file as it came. Its kind is taken from its content, never from its name."""
     name = title_from(name) or "file"
     if len(data) > ATTACHMENT_BYTES:
         raise UserError(_("%(name)s is larger than 20 MB. Attach a smaller file.", name=name), 413)
-    media_type, encoding = off_loop(_recognise, data)
-    if not data or media_type is None:
+    if not data:
+        raise UserError(_("%(name)s is empty. Attach another file.", name=name), 415)
+    media_type, encoding = off_loop(kind_of, data)
+    if media_type not in {"text/plain", "application/pdf", *images.MEDIA_TYPES}:
         raise UserError(
             _(
-                "%(name)s is empty, or is not an image, a PDF or UTF-8 text. Save it as one of those.",
+                "%(name)s is not an image, a PDF or text that we can read. Save it as JPEG, PDF or text.",
                 name=name,
             ),
             415,
@@ -57,15 +92,6 @@ def save(user: User, name: str, data: bytes) -> Attachment:
     return file
 
 
-def _recognise(data: bytes) -> tuple[str | None, str | None]:
-    from charset_normalizer import from_bytes
-
-    if (media_type := filetype.guess_mime(data)) in MEDIA_TYPES:
-        return media_type, None
-    text = from_bytes(data, cp_isolation=ENCODINGS).best()
-    return ("text/plain", text.encoding) if text else (None, None)
-
-
 def _write(path: Path, data: bytes) -> None:
     with path.open("xb") as file:
         file.write(data)
@@ -78,27 +104,29 @@ def _count_bytes(user_id: int, grown: int) -> None:
 
 
 def owned(user: User, ids: Sequence[int]) -> list[Attachment]:
+    """These files, in this order."""
     if not ids:
         return []
     found = select(Attachment).where(Attachment.user_id == user.id, Attachment.id.in_(ids[:100]))
-    files = list(db.session.scalars(found.order_by(Attachment.id)))
+    files = {file.id: file for file in db.session.scalars(found)}
     if len(files) < len(set(ids)):
         raise UserError(_("An attached file is no longer here. Remove it, and attach it again."), 404)
-    return files
+    return [files[file_id] for file_id in dict.fromkeys(ids)]
 
 
 def sent_in(chat: Chat) -> Sequence[Attachment]:
-    """The files of the current branch, newest first."""
+    """The files of the current branch, those of the newest turn first."""
     files = select(Attachment).join(Turn).where(Attachment.chat_id == chat.id, Turn.on_branch)
-    return db.session.scalars(files.order_by(Attachment.id.desc())).all()
+    return db.session.scalars(files.order_by(Turn.id.desc(), Attachment.position, Attachment.id)).all()
 
 
 def check_fit(files: Sequence[Attachment], model: Model) -> None:
     """Refuse a message whose own files the model cannot take."""
-    if len(files) > FILES_PER_MESSAGE:
+    given = [Attached.of(file) for file in files if not file.dropped]
+    if len(given) > FILES_PER_MESSAGE:
         raise UserError(_("A message can carry %(count)d files. Remove some.", count=FILES_PER_MESSAGE), 413)
-    fitting = {file.id for file in context.fitting_files(list(map(Attached.of, files)), model)}
-    for file in files:
+    fitting = {file.id for file in context.fitting_files(given, model)}
+    for file in given:
         names = {"model": model.label, "name": file.name}
         if not file.is_text and file.media_type not in model.media_types:
             raise UserError(
@@ -111,13 +139,22 @@ def check_fit(files: Sequence[Attachment], model: Model) -> None:
 
 
 def attach(turn: Turn, files: Sequence[Attachment]) -> None:
-    """Send files with a turn. One that was sent before gets a second row, and shares its bytes."""
-    for file in files:
-        if file.turn_id not in (None, turn.id):
-            shared = ("user_id", "name", "media_type", "encoding", "size", "file")
+    """Send files with a turn, in order. One that was sent before gets a second row, sharing its bytes."""
+    for position, file in enumerate(files):
+        if file.turn_id == turn.id:
+            continue
+        if file.turn_id is not None:
+            shared = ("user_id", "name", "media_type", "encoding", "size", "file", "dropped")
             file = Attachment(**{name: getattr(file, name) for name in shared})
             db.session.add(file)
-        file.chat_id, file.turn_id = turn.chat_id, turn.id
+        file.chat_id, file.turn_id, file.position = turn.chat_id, turn.id, position
+
+
+def drop_suspects(turn: Turn, ids: Collection[int]) -> None:
+    """Take these files, which the notice under a failed turn named, out of the model's context."""
+    for file in suspect_files(turn):
+        if file.id in ids:
+            set_dropped(file, True)
 
 
 def set_dropped(file: Attachment, dropped: bool) -> None:
@@ -131,6 +168,7 @@ def set_dropped(file: Attachment, dropped: bool) -> None:
         rows_changed(update(Attachment).filter_by(chat_id=chat.id, file=file.file).values(dropped=dropped))
         holders = select(Attachment.turn_id).filter_by(chat_id=chat.id, file=file.file)
         chat.record_change(list(filter(None, db.session.scalars(holders))))
+        db.session.expire(file, ["dropped"])
 
 
 def remove(which: ColumnElement[bool]) -> list[Path]:
@@ -151,6 +189,7 @@ def remove(which: ColumnElement[bool]) -> list[Path]:
 def unlink(paths: Sequence[Path]) -> None:
     for path in paths:
         path.unlink(missing_ok=True)
+        images.copy_of(path).unlink(missing_ok=True)
 
 
 def discard(which: ColumnElement[bool]) -> None:
@@ -166,3 +205,16 @@ def discard_unsent(user_id: int) -> None:
 
 def discard_abandoned() -> None:
     discard(Attachment.created_at < now() - timedelta(days=UNSENT_DAYS))
+
+
+def correct_encodings() -> None:
+    """Version 0.1.0 took many files for `gb18030`. It is `GB18030` once `kind_of` has confirmed it.
+
+    This is no migration, because the files may be away, or not yet restored, when that runs.
+    """
+    guessed = Attachment.encoding == "gb18030"
+    for file in {file.file: file for file in db.session.scalars(select(Attachment).where(guessed))}.values():
+        with suppress(OSError):
+            encoding = kind_of(file.path.read_bytes()).encoding or "GB18030"
+            with writing():
+                rows_changed(update(Attachment).filter_by(file=file.file).values(encoding=encoding))

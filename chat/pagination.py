@@ -26,7 +26,11 @@ _ONWARD = by_index(
 _LINKS = _IN_CHAT.with_only_columns(Turn.id, Turn.parent_id)
 _CHILDREN = _LINKS.where(Turn.parent_id.in_(bindparam("parents")))
 _ROOTS = _LINKS.where(Turn.parent_id.is_(None))
-_FILES = select(Attachment).where(Attachment.turn_id.in_(bindparam("turns"))).order_by(Attachment.id)
+_FILES = (
+    select(Attachment)
+    .where(Attachment.turn_id.in_(bindparam("turns")))
+    .order_by(Attachment.position, Attachment.id)
+)
 
 
 @dataclass(frozen=True)

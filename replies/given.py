@@ -3,18 +3,21 @@
 Wherever the source has since been forgotten, binned or deleted, there is None in its place.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
 from sqlalchemy import select
 
 from database import db
+from documents import images
 from models import Attachment, Chat, Note, Turn
 from privacy import notes_in_force
 from providers.base import Fault
 
 # "Use the whole chat" can give thousands.
 WINDOW_TURNS_LISTED = 50
+FAULTS_OF_FILES = {Fault.REJECTED, Fault.NO_IMAGES, Fault.TOO_LONG, Fault.BLOCKED, Fault.SAFETY}
 
 
 @dataclass(frozen=True)
@@ -70,13 +73,12 @@ def _quoted(turn: Turn | None, source: str, file_id: int | None, start: int, end
     return Quoted(turn, source, file.read_text()[start:end]) if file else None
 
 
-def suspect_files(turn: Turn) -> list[Attachment]:
-    """Older attachments that may be why the model refused this turn."""
-    if turn.fault not in {Fault.REJECTED, Fault.TOO_LONG, Fault.BLOCKED, Fault.SAFETY} or not turn.given:
+def suspect_files(turn: Turn) -> Sequence[Attachment]:
+    """The files of a failed request that may be why it failed, the turn's own first."""
+    if turn.fault not in FAULTS_OF_FILES or not turn.given:
         return []
-    older = select(Attachment).where(
-        Attachment.id.in_(turn.given.get("files", ())), Attachment.turn_id != turn.id
-    )
-    return list(
-        db.session.scalars(older.filter_by(chat_id=turn.chat_id, dropped=False).order_by(Attachment.id))
-    )
+    sent = select(Attachment).where(Attachment.id.in_(turn.given.get("files", ())), ~Attachment.dropped)
+    if turn.fault == Fault.NO_IMAGES:
+        sent = sent.where(Attachment.media_type.in_(images.MEDIA_TYPES))
+    sent = sent.order_by(Attachment.turn_id.desc(), Attachment.position, Attachment.id)
+    return db.session.scalars(sent.filter_by(chat_id=turn.chat_id)).all()

@@ -1,8 +1,9 @@
 """Puts together what the model is told for one turn."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import Any
 
 import privacy
@@ -11,12 +12,13 @@ from config import BYTES_PER_TOKEN, current_settings
 from database import now, release_connection
 from memory import Attached, Question, current_memory
 from models import Chat, Note, Turn
+from parts import Part, Text
 from providers.base import THINKING_LEVELS, Message, Model, Overflow, Request
 from repeats import withholding
 from repeats.tracing import Shown
 from replies import context
 from replies.capacity import Capacity, Measurement, Room
-from replies.files import TurnFiles, by_turn
+from replies.files import by_turn
 from tokens import MESSAGE, Tokens, estimate
 
 ROLE = "You are a helpful assistant. Answer in the language that the user writes in."
@@ -180,11 +182,17 @@ def _messages(turn: Turn, fitted: context.Context, recalled: str) -> tuple[Messa
     return tuple(messages)
 
 
-def _asking(questions: Sequence[Question], files: dict[int, TurnFiles], recalled: str = "") -> Message:
-    texts, binaries = [recalled], []
+def _asking(questions: Sequence[Question], files: dict[int, list[Part]], recalled: str = "") -> Message:
+    parts: list[Part] = [Text(recalled)]
     for question in questions:
-        if attached := files.get(question.turn_id):
-            texts += attached.texts
-            binaries += attached.binaries
-        texts.append(question.text)
-    return Message.of("user", *binaries, "\n\n".join(text for text in texts if text.strip()) or NO_QUESTION)
+        parts += [*files.get(question.turn_id, ()), Text(question.text)]
+    return Message("user", tuple(_paragraphs_joined(parts)) or (Text(NO_QUESTION),))
+
+
+def _paragraphs_joined(parts: Sequence[Part]) -> Iterator[Part]:
+    """A service may run texts together with nothing between them, and refuses an empty one."""
+    for kind, run in groupby(parts, type):
+        if kind is not Text:
+            yield from run
+        elif text := Message("user", tuple(run)).text:
+            yield Text(text)

@@ -16,7 +16,7 @@ bp = Blueprint("attachments", __name__, url_prefix="/attachments")
 @bp.post("")
 def create() -> ResponseReturnValue:
     upload = request.files["file"]
-    file = attachments.save(me(), upload.filename or "", upload.read())
+    file = attachments.receive(me(), upload.filename or "", upload.stream)
     return render_template("attachments/_unsent.html", file=file), 201
 
 

@@ -38,7 +38,7 @@ def _uploads() -> Iterator[list[Attachment]]:
     try:
         for file in request.files.getlist("files"):
             if file.filename:
-                saved.append(attachments.save(me(), file.filename, file.read()))
+                saved.append(attachments.receive(me(), file.filename, file.stream))
         yield saved
     finally:
         if saved:
@@ -118,7 +118,9 @@ def release_withdrawn(chat_id: str) -> ResponseReturnValue:
 
 @bp.post("/<int:turn_id>/retry")
 def retry(chat_id: str, turn_id: int) -> ResponseReturnValue:
-    asking.retry(owned_turn_or_404(chat_id, turn_id), sent_key())
+    turn = owned_turn_or_404(chat_id, turn_id)
+    attachments.drop_suspects(turn, request.form.getlist("without", type=number))
+    asking.retry(turn, sent_key())
     return updates.changed(chat_id)
 
 

@@ -6,7 +6,7 @@ from flask.typing import ResponseReturnValue
 from chat import asking, branches
 from chat.choices import checked_model
 from views import updates
-from views.web import is_htmx, new_key, owned_turn_or_404, sent_key
+from views.web import is_htmx, new_key, number, owned_turn_or_404, sent_key
 
 bp = Blueprint("versions", __name__, url_prefix="/c/<chat:chat_id>/turns/<int:turn_id>")
 
@@ -21,7 +21,7 @@ def new(chat_id: str, turn_id: int) -> ResponseReturnValue:
 @bp.post("/edit")
 def edit(chat_id: str, turn_id: int) -> ResponseReturnValue:
     draft = asking.Draft(request.form.get("question", ""), sent_key())
-    asking.edit(owned_turn_or_404(chat_id, turn_id), draft)
+    asking.edit(owned_turn_or_404(chat_id, turn_id), draft, request.form.getlist("without", type=number))
     return updates.changed(chat_id)
 
 

@@ -1,0 +1,102 @@
+"""The copy of an image that models are given. It is made once, and kept beside the original."""
+
+import os
+import subprocess
+import sys
+from enum import StrEnum
+from pathlib import Path
+
+from filelock import FileLock
+
+from background import off_loop
+from config import current_settings
+from documents.fair_lock import FairLock
+from models import Attachment
+
+MEDIA_TYPES = {
+    f"image/{name}" for name in ("avif", "bmp", "gif", "heic", "heif", "jpeg", "png", "tiff", "webp")
+}
+PROGRAM = Path(__file__).with_name("scale_image.py")
+LONGEST_SECONDS = 60
+#: With this, a message's 20 files fit into any provider's request.
+MOST_BYTES = 1_000_000
+
+_scaling = FairLock()
+
+
+class Problem(StrEnum):
+    DAMAGED = "damaged"
+    TOO_LARGE = "too_large"
+    SEVERAL_PAGES = "several_pages"
+    #: The program was killed or took too long, which may not happen again.
+    UNFINISHED = "unfinished"
+
+
+def copy_of(original: Path) -> Path:
+    return original.with_suffix(".scaled")
+
+
+def is_image(file: Attachment) -> bool:
+    return file.media_type in MEDIA_TYPES
+
+
+def type_and_size(file: Attachment) -> tuple[str, int]:
+    """What any file amounts to in a request. An image with no copy yet counts as the largest."""
+    if not is_image(file):
+        return file.media_type, file.size
+    copy = copy_of(file.path)
+    try:
+        return media_type_of(copy) or "image/jpeg", copy.stat().st_size
+    except OSError:
+        return "image/jpeg", MOST_BYTES
+
+
+def scale(file: Attachment) -> Problem | None:
+    """Make the image's copy unless it is there. This waits, so release the database connection first.
+
+    An image that cannot be scaled gets an empty copy, and is not tried again.
+    """
+    copy = copy_of(file.path)
+    # The second lock is for the machine's other workers: one large image takes hundreds of megabytes.
+    with _scaling.held_for(file.user_id), FileLock(current_settings().data_dir / "images.lock"):
+        if copy.exists():
+            return None
+        data, problem = _run(file.path)
+        if problem is not Problem.UNFINISHED:
+            off_loop(_keep, data, copy, file.path)
+        return problem
+
+
+def media_type_of(copy: Path) -> str | None:
+    """None if there is no usable copy."""
+    try:
+        with copy.open("rb") as file:
+            return {b"\x89": "image/png", b"\xff": "image/jpeg"}.get(file.read(1))
+    except FileNotFoundError:
+        return None
+
+
+def _run(original: Path) -> tuple[bytes, Problem | None]:
+    command = [sys.executable, "-P", str(PROGRAM), str(original), str(MOST_BYTES)]
+    try:
+        result = subprocess.run(command, capture_output=True, timeout=LONGEST_SECONDS)
+    except subprocess.TimeoutExpired:
+        return b"", Problem.UNFINISHED
+    if result.returncode == 0:
+        return result.stdout, None
+    return b"", next((known for known in Problem if known.encode() == result.stdout), Problem.UNFINISHED)
+
+
+def _keep(data: bytes, copy: Path, original: Path) -> None:
+    partial = copy.with_suffix(".partial")
+    try:
+        with partial.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(copy)
+    finally:
+        partial.unlink(missing_ok=True)
+    # Its owner may have deleted the image meanwhile.
+    if not original.exists():
+        copy.unlink(missing_ok=True)

@@ -1,0 +1,28 @@
+"""What a file holds and, if that is text, which encoding it was saved in."""
+
+from typing import NamedTuple
+
+# These are written in plain ASCII, so source code that holds `~{` or `+A` would be taken for them.
+LOOKALIKES_OF_ASCII = ("hz", "utf-7")
+
+
+class Kind(NamedTuple):
+    media_type: str | None
+    #: A name that `bytes.decode` takes, or None if this is not text.
+    encoding: str | None
+
+
+def kind_of(data: bytes) -> Kind:
+    import chardet
+
+    found = chardet.detect(
+        # A log's colour codes would count as signs of a binary file.
+        data.replace(b"\x1b[", b"  "),
+        # The first accent may be on the last line.
+        max_bytes=len(data) or 1,
+        encoding_era=chardet.EncodingEra.ALL & ~chardet.EncodingEra.MAINFRAME,
+        exclude_encodings=LOOKALIKES_OF_ASCII,
+        no_match_encoding=None,
+        empty_input_encoding=None,
+    )
+    return Kind("text/plain" if found["encoding"] else found["mime_type"], found["encoding"])
