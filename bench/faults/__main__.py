@@ -14,15 +14,16 @@ import click
 from sqlalchemy import select
 
 import accounts
-from bench.faults import audit
+from bench.faults import audit, bystander
 from bench.faults.clients import Person
+from bench.faults.loads import LOADS
 from bench.faults.model import Model
 from bench.faults.site import Site
 from commands import installation
 from database import db
 from models import UNFINISHED, Turn
 from tests.remote import Remote
-from tests.servers import eventually
+from tests.servers import ROOT, eventually
 from tests.stand_in import StandIn
 from tests.visitor import PASSWORD
 
@@ -37,8 +38,24 @@ LONGEST_RUN_SECONDS = 1800
 @click.option("--seed", default=1)
 @click.option("--database", "databases", type=click.Choice(["sqlite", "mariadb"]), multiple=True)
 @click.option("--without-checkpoints", is_flag=True, help="Break the app, to see this run fail.")
-def main(messages, seed, databases, without_checkpoints):
+@click.option(
+    "--load",
+    "loads",
+    type=click.Choice([*LOADS, "all"]),
+    multiple=True,
+    help="Instead, check that one user's heavy load stalls nobody else. It needs an idle machine.",
+)
+@click.option(
+    "--checkout",
+    type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
+    default=ROOT,
+    help="The version to put the loads on.",
+)
+def main(messages, seed, databases, without_checkpoints, loads, checkout):
     """Send messages through nginx while things break, and check that nothing promised is lost."""
+    if loads:
+        held = [bystander.measure(name, checkout) for name in (LOADS if "all" in loads else loads)]
+        sys.exit(not all(held))
     patch = {"GUNICORN_CMD_ARGS": "--worker-class bench.faults.no_checkpoints.Worker"}
     kept = [
         run(database, messages, seed, patch if without_checkpoints else {})
@@ -124,4 +141,5 @@ def report(database, people, faults, stand_in, crashes):
     return bool(losses) and not any(broken.values())
 
 
-main()
+if __name__ == "__main__":
+    main()
