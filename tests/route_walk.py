@@ -74,6 +74,11 @@ class Household:
                 self.records["link_id"] = links.open_invitations()[-1].id
         self.visitor = Visitor(app, name)
 
+    def furnish_again(self):
+        """A new one of everything, for the same user."""
+        with self.visitor.app.app_context(), writing():
+            self.records |= _furnish(accounts.find_user(self.visitor.name), "Heron")
+
     def record(self, route, argument):
         """Fails on an argument that it does not know: give the new route a record in `_furnish`."""
         if argument == "token":

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from flask import abort, current_app, redirect, request, url_for
 from flask_login import current_user
+from sqlalchemy.orm.attributes import set_committed_value
 from werkzeug import Response
 from werkzeug.routing import BaseConverter, IntegerConverter, Map
 
@@ -90,4 +91,7 @@ def owned_chat_or_404(chat_id: str) -> Chat:
 
 def owned_turn_or_404(chat_id: str, turn_id: int) -> Turn:
     chat = owned_chat_or_404(chat_id)
-    return chat.find_turn(turn_id) or abort(404)
+    turn = chat.find_turn(turn_id) or abort(404)
+    # Otherwise `turn.chat` would be read again, and might by then be gone.
+    set_committed_value(turn, "chat", chat)
+    return turn
