@@ -53,10 +53,14 @@ def cli() -> None:
 def installation() -> Iterator["Flask"]:
     """The app that the settings describe, with its schema up to date and its context pushed."""
     from app import close_app, create_app
+    from database import OUTAGES
 
     app = create_app(serving=False)
     try:
         with app.app_context():
             yield app
+    except OUTAGES as error:
+        cause = getattr(error, "orig", None) or error.args[0]
+        raise UserError(f"The database is busy, full or unreachable: {cause}. Try again later.") from error
     finally:
         close_app(app)

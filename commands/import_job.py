@@ -12,7 +12,7 @@ def main() -> None:
     app = create_app(job.settings, serving=False)
     try:
         with app.app_context():
-            jobs.run(app, job)
+            jobs.run(job)
     finally:
         close_app(app)
 

@@ -1,7 +1,7 @@
 """`forgetmenot import`, `import-table` and `export`."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -12,10 +12,10 @@ from accounts import find_user
 from commands import installation
 from config import current_settings
 from errors import UserError
-from transfer import exporting, table
+from transfer import exporting, jobs, table
 from transfer.archive import Member
 from transfer.files import Draft, whole_file
-from transfer.importing import run_import
+from transfer.importing import Progress, run_import
 from transfer.report import Report, Skip
 
 STEPS = 1000
@@ -35,13 +35,15 @@ def import_file(file: Path, name: str) -> None:
     if not (file.is_file() or file.is_dir()):
         raise UserError(f"{file} is a pipe or a device. Save the export as a file, and import that.")
     with installation():
-        user, report = find_user(name), Report()
-        try:
-            with _bar("Importing") as advance:
-                run_import(user, file if file.is_dir() else Member.at(file), report, advance)
-        except KeyboardInterrupt:
-            report.problems.append("The import was interrupted. Run it again to bring in the rest.")
-            _conclude(report)
+        user = find_user(name)
+        with jobs.from_command(user, file.absolute().name) as tracker:
+            report = tracker.writer.report
+            try:
+                with _bar("Importing", tracker.advance) as advance:
+                    run_import(tracker.writer, file if file.is_dir() else Member.at(file), advance)
+            except KeyboardInterrupt:
+                report.problems.append("The import was interrupted. Run it again to bring in the rest.")
+                _conclude(report)
         if report.chats and current_settings().embeddings:
             with _bar("Indexing") as advance:
                 embedded = recall.embed_all(user, lambda done, total: advance(done / max(total, 1)))
@@ -125,9 +127,13 @@ def output(path: Path) -> Iterator[Draft]:
 
 
 @contextmanager
-def _bar(label: str) -> Iterator[Callable[[float], None]]:
+def _bar(label: str, also: Progress = lambda _share: None) -> Iterator[Progress]:
+    def advance(share: float) -> None:
+        also(share)
+        bar.update(max(int(share * STEPS) - bar.pos, 0))
+
     with click.progressbar(length=STEPS, label=label, file=sys.stderr) as bar:
-        yield lambda share: bar.update(max(int(share * STEPS) - bar.pos, 0))
+        yield advance
 
 
 def _conclude(report: Report) -> None:

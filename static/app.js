@@ -56,7 +56,8 @@ delegate("submit", "form[data-upload]", async (form, event) => {
   const progress = form.querySelector("progress");
   progress.hidden = false;
   form.inert = true;
-  const done = await upload(form.action, new FormData(form), progress);
+  const check = await upload(`${form.action}?check`, null, progress);
+  const done = check.status === 204 ? await upload(form.action, new FormData(form), progress) : check;
   if (done) location.assign(done.responseURL);
   progress.hidden = true;
   form.inert = false;

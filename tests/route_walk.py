@@ -14,7 +14,7 @@ import accounts
 from accounts import links
 from chat import attachments, preferences
 from database import Base, db, now, writing
-from models import Chat, Note, SignIn, Status, Turn, Usage
+from models import Chat, Import, Note, SignIn, Status, Turn, Usage
 from tests.visitor import HTMX, PASSWORD, Visitor
 
 # Routes that act only on a chat in the bin.
@@ -117,7 +117,8 @@ def _furnish(user, mark):
     turn = Turn(chat=chat, question=text, answer=text, model=mark, status=Status.STOPPED)
     note = Note(user_id=user.id, text=text)
     device = SignIn(user=user, token_hash=secrets.token_hex(32), address=mark)
-    db.session.add_all([chat, binned, turn, note, device])
+    imported = Import(user_id=user.id, file_name=text)
+    db.session.add_all([chat, binned, turn, note, device, imported])
     file = attachments.save(user, f"{mark}.txt", text.encode())
     db.session.flush()
     attachments.attach(turn, [file])
@@ -131,6 +132,7 @@ def _furnish(user, mark):
         "note": note,
         "file": file,
         "device": device,
+        "import": imported,
     }
     return {f"{name}_id": record.id for name, record in records.items()}
 

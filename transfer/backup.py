@@ -33,6 +33,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.exc import DBAPIError
 
+from chat import attachments
 from config import Settings
 from database import now
 from errors import UserError
@@ -116,8 +117,7 @@ def restore(
             contents = _contents(source, missing=len(absent & missing))
         target.commit()
         undo.pop_all()
-    for name in unwanted:
-        (folder / name).unlink(missing_ok=True)
+    attachments.unlink([folder / name for name in unwanted])
     return contents, set_aside
 
 

@@ -18,7 +18,7 @@ from sqlalchemy.orm import selectinload
 
 from background import off_loop
 from database import FRESH, db, release_connection
-from models import Chat, Note, Status, Turn, User
+from models import Chat, Note, Status, Tombstone, Turn, User
 from transfer import withheld_answers
 from transfer.rows import CHAT_COLUMNS, TURN_COLUMNS
 from transfer.schema import (
@@ -36,6 +36,7 @@ from transfer.schema import (
 
 PAGE = 100
 PIECE = 2**18
+NOTE_ORDER = (Note.created_at, Note.id)
 
 #: The attachments that an export has named so far, by their SHA-256.
 Named = dict[str, Path]
@@ -57,9 +58,9 @@ def everything(user: User) -> Iterator[bytes]:
 def as_json(chat: Chat, named: Named | None = None) -> Iterator[bytes]:
     """One chat with all its branches."""
     about = {name: getattr(chat, name) for name in CHAT_COLUMNS if name != "source"}
-    head = _record(
-        CHAT_FORMAT, ChatRecord(**about, source=chat.origin, turns=[]), exclude={"turns", "current"}
-    )
+    deleted = tuple(sorted(Tombstone.keys(chat.user_id, Tombstone.Kind.TURN, chat.id)))
+    whole = ChatRecord(**about, source=chat.origin, turns=[], deleted=deleted)
+    head = _record(CHAT_FORMAT, whole, exclude={"turns", "current"})
     yield head.removesuffix(b"}") + b', "turns": ['
 
     keys: dict[int | None, str] = {}
@@ -117,7 +118,7 @@ def _pieces(file: io.BufferedReader) -> Iterator[bytes]:
 
 def _account(user: User) -> AccountRecord:
     settings = SettingsRecord(**{field.name: getattr(user, field.name) for field in fields(SettingsRecord)})
-    notes = db.session.scalars(select(Note).filter_by(user_id=user.id, turn_id=None).order_by(Note.id))
+    notes = db.session.scalars(select(Note).filter_by(user_id=user.id, turn_id=None).order_by(*NOTE_ORDER))
     return AccountRecord(settings=settings, notes=list(map(_note_record, notes)))
 
 
@@ -142,7 +143,7 @@ def _pages(which: ColumnElement[bool]) -> Iterator[tuple[Sequence[Turn], dict[in
     while True:
         turns = db.session.scalars(page.where(Turn.id > after), execution_options=FRESH).all()
         notes = defaultdict(list)
-        made_from = select(Note).where(Note.turn_id.in_([turn.id for turn in turns])).order_by(Note.id)
+        made_from = select(Note).where(Note.turn_id.in_([turn.id for turn in turns])).order_by(*NOTE_ORDER)
         for note in db.session.scalars(made_from):
             notes[note.turn_id].append(note)
         _give_way()
@@ -183,7 +184,7 @@ def _sha256(path: Path) -> str:
 
 
 def _note_record(note: Note) -> NoteRecord:
-    return NoteRecord(text=note.text, written_at=note.written_at)
+    return NoteRecord(**{field.name: getattr(note, field.name) for field in fields(NoteRecord)})
 
 
 def _record(kind: str, content: object, exclude: set[str] | None = None) -> bytes:

@@ -15,7 +15,6 @@ from flask_babel import gettext as _
 from config import ATTACHMENT_BYTES
 from errors import UserError
 from models import User
-from transfer import notes_and_settings
 from transfer.archive import DAMAGE, Member, Unpacker, folder_members, packing
 from transfer.imported_prompts import ImportedPrompts
 from transfer.readers import READERS, own, takeout, takeout_html
@@ -35,10 +34,11 @@ _INNER_ARCHIVES = (".zip", ".tgz", ".gz", ".tar")
 _OWN_ATTACHMENT = re.compile(r"[0-9a-f]{64}")
 
 
-def run_import(user: User, source: Member | Path, report: Report, progress: Progress) -> None:
+def run_import(writer: Writer, source: Member | Path, progress: Progress) -> None:
     """Import all that can be read from a file or a folder. Whatever cannot is told in `report.problems`."""
     members = folder_members(source) if isinstance(source, Path) else [source]
-    run = _Run(user, report, Writer(user, report), Unpacker(sum(member.size for member in members)))
+    report = writer.report
+    run = _Run(writer.user, report, writer, Unpacker(sum(member.size for member in members)))
     try:
         run.read_all(members, progress, depth=0, alone=isinstance(source, Member))
     except ImportAborted as aborted:
@@ -135,9 +135,7 @@ class _File:
                 log.add(takeout.activity(record))
         elif own.is_account(record):
             with self._record(own.APP):
-                account = own.read_account(record)
-                notes_and_settings.adopt_settings(self.run.user, account.settings, self.run.report)
-                notes_and_settings.add_notes(self.run.user, account.notes, self.run.report)
+                self.run.writer.add_account(own.read_account(record))
         else:
             return False
         return True

@@ -9,44 +9,59 @@ import pickle
 import subprocess
 import sys
 import threading
-from contextlib import suppress
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 from typing import IO
 
-from flask import Flask
+from flask import Flask, current_app
 from flask_babel import force_locale, get_locale
 from flask_babel import gettext as _
-from sqlalchemy import delete, select, update
-from sqlalchemy.exc import OperationalError
+from sqlalchemy import delete, exists, func, select, update
 
-from accounts import users
 from chat.titles import title_from
 from config import Settings, current_settings
-from database import FRESH, Clock, db, rows_changed, writing
+from database import FRESH, OUTAGES, Clock, db, rows_changed, writing
 from errors import UserError
-from models import Import, User
+from models import Import, ImportItem, User
+from repeats import withholding
+from transfer import undoing
 from transfer.archive import Member
 from transfer.report import Report
+from transfer.writer import Writer
 
-#: Each takes a core and about a hundred megabytes.
+#: Each takes a core, about a hundred megabytes, and room on disk for its upload.
 AT_ONCE = 2
 HEARTBEAT_SECONDS = 0.5
+UPLOAD_HEARTBEAT_SECONDS = 5
 #: Longer than the child can be kept waiting for the database.
 TIMEOUT_SECONDS = 30
+#: How long a child goes on trying to store its report.
+OUTAGE_SECONDS = 600
+MOST_LISTED = 10
 
 log = logging.getLogger(__name__)
 
-_ALIVE = Import.heartbeat > Clock() - TIMEOUT_SECONDS
+_ALIVE = func.coalesce(Import.heartbeat, 0) > Clock() - TIMEOUT_SECONDS
+_ITEMS = exists().where(ImportItem.import_id == Import.id)
+_UNDOABLE = _ITEMS.where(ImportItem.kind != ImportItem.Kind.BINNED_CHAT)
 
 
 @dataclass(frozen=True)
 class ImportStatus:
+    id: int
+    #: Empty while the file is being uploaded.
     file_name: str
+    started_at: datetime | None
     percent: int
     report: Report
     running: bool
     interrupted: bool
+    undoable: bool
+    undone: bool
 
 
 @dataclass(frozen=True)
@@ -60,71 +75,155 @@ class Job:
     locale: str
 
 
-def latest(user: User) -> ImportStatus | None:
-    found = db.session.execute(
-        select(Import, _ALIVE).filter_by(user_id=user.id), execution_options=FRESH
-    ).first()
-    if found is None:
-        return None
-    row, alive = found
-    stopped = row.heartbeat is not None and not alive
-    return ImportStatus(
-        row.file_name, row.percent, Report(**row.report), running=bool(alive), interrupted=stopped
-    )
+def recent(user: User) -> list[ImportStatus]:
+    """The latest import, then the earlier ones that can still be undone."""
+    own = select(Import, _ALIVE, _UNDOABLE).filter_by(user_id=user.id).order_by(Import.id.desc())
+    own = own.where(_ALIVE | (Import.file_name != ""))
+    found = [
+        ImportStatus(
+            row.id,
+            row.file_name,
+            row.started_at,
+            row.percent,
+            Report(**row.report),
+            running=bool(alive),
+            interrupted=row.heartbeat is not None and not alive,
+            undoable=bool(undoable) and not alive,
+            undone=row.undone_at is not None and not undoable,
+        )
+        for row, alive, undoable in db.session.execute(own, execution_options=FRESH)
+    ]
+    return [*found[:1], *(status for status in found[1:] if status.undoable)][:MOST_LISTED]
 
 
-def _admit(user: User) -> None:
+def admit(user: User) -> None:
     """Refuse an import that would have to wait."""
     running = db.session.scalars(select(Import.user_id).where(_ALIVE)).all()
     if user.id in running:
-        raise UserError(_("Your last import is still running. Bring the next file when it has ended."), 409)
+        raise _still_running()
     if len(running) >= AT_ONCE:
         raise UserError(_("Other people's imports are running. Try again in a minute."), 429, retry_after=60)
 
 
-def start(user: User, upload: IO[bytes], file_name: str) -> None:
-    with writing():
-        users.lock(user)
-        _admit(user)
-        rows_changed(delete(Import).filter_by(user_id=user.id))
-        row = Import(user_id=user.id, file_name=title_from(file_name), heartbeat=Clock())
-        db.session.add(row)
-    upload.flush()
-    job = Job(current_settings(), row.id, upload.fileno(), str(get_locale()))
-    child = subprocess.Popen(
-        [sys.executable, "-m", "commands.import_job"],
-        cwd=Path(__file__).parents[1],
-        stdin=subprocess.PIPE,
-        pass_fds=[job.descriptor],
-    )
-    threading.Thread(target=child.communicate, args=[pickle.dumps(job)], daemon=True).start()
+def undo(user: User, import_id: int) -> bool:
+    """False if the user has no such import."""
+    found = db.session.execute(select(Import, _ALIVE).filter_by(id=import_id, user_id=user.id)).first()
+    if found is None:
+        return False
+    record, alive = found
+    if alive:
+        raise _still_running()
+    undoing.undo(user, record)
+    return True
 
 
-def run(app: Flask, job: Job) -> None:
+def _still_running() -> UserError:
+    return UserError(_("Your last import is still running. Wait until it has ended."), 409)
+
+
+class Upload:
+    """Holds one of the places for an import, from before its first byte is stored."""
+
+    def __init__(self, user: User) -> None:
+        with writing():
+            # Every admission locks the same row, so that two cannot both take the last place.
+            db.session.execute(select(User.id).order_by(User.id).limit(1).with_for_update())
+            admit(user)
+            self._id = _add_row(user, "")
+        self._beaten = time.monotonic()
+
+    def keep_place(self) -> None:
+        """Call this as data arrives. An upload that has stalled loses its place."""
+        if time.monotonic() - self._beaten >= UPLOAD_HEARTBEAT_SECONDS:
+            self._beat()
+
+    def abandon(self) -> None:
+        with writing():
+            rows_changed(delete(Import).filter_by(id=self._id))
+
+    def start_import(self, file: IO[bytes], file_name: str) -> None:
+        self._beat(file_name=title_from(file_name) or "file")
+        file.flush()
+        job = Job(current_settings(), self._id, file.fileno(), str(get_locale()))
+        child = subprocess.Popen(
+            [sys.executable, "-m", "commands.import_job"],
+            cwd=Path(__file__).parents[1],
+            stdin=subprocess.PIPE,
+            pass_fds=[job.descriptor],
+        )
+        threading.Thread(target=child.communicate, args=[pickle.dumps(job)], daemon=True).start()
+
+    def _beat(self, **values: str) -> None:
+        with writing():
+            held = update(Import).where(Import.id == self._id, _ALIVE)
+            if not rows_changed(held.values(heartbeat=Clock(), **values)):
+                raise UserError(
+                    _("The upload stalled. Check your connection, and import the file again."), 408
+                )
+        self._beaten = time.monotonic()
+
+
+def _add_row(user: User, file_name: str) -> int:
+    row = Import(user_id=user.id, file_name=file_name, heartbeat=Clock())
+    db.session.add(row)
+    db.session.flush()
+    return row.id
+
+
+def run(job: Job) -> None:
     """In the child: import the upload, and keep its row up to date."""
     # Workers never read an export, so they are spared the readers' memory.
     from transfer.importing import run_import
 
     row = db.session.get_one(Import, job.import_id)
-    heartbeat = _Heartbeat(app, job.import_id)
-    heartbeat.start()
+    user, name = db.session.get_one(User, row.user_id), row.file_name
     try:
-        with force_locale(job.locale), os.fdopen(job.descriptor, "rb") as upload:
-            user = db.session.get_one(User, row.user_id)
-            run_import(user, Member.of(upload, row.file_name), heartbeat.report, heartbeat.advance)
+        with (
+            _tracked(user, job.import_id, OUTAGE_SECONDS) as tracker,
+            force_locale(job.locale),
+            os.fdopen(job.descriptor, "rb") as upload,
+        ):
+            run_import(tracker.writer, Member.of(upload, name), tracker.advance)
     except Exception:
         log.exception("An import failed")
-        heartbeat.end(heartbeat=0)
-    else:
-        heartbeat.end(heartbeat=None)
 
 
-class _Heartbeat(threading.Thread):
-    """Beats from a thread, since one large chat or archive can take a while without a word."""
+@contextmanager
+def from_command(user: User, name: str) -> Iterator["Tracker"]:
+    """Around a command's import, which the page then shows, and can undo, like any other."""
+    with writing():
+        import_id = _add_row(user, title_from(name) or "file")
+    with _tracked(user, import_id, outage_seconds=0) as tracker:
+        yield tracker
 
-    def __init__(self, app: Flask, import_id: int) -> None:
+
+@contextmanager
+def _tracked(user: User, import_id: int, outage_seconds: float) -> Iterator["Tracker"]:
+    spent = select(Import.id).where(Import.user_id == user.id, Import.id < import_id, ~_ALIVE, ~_ITEMS)
+    with suppress(*OUTAGES), writing():
+        rows_changed(delete(Import).where(Import.id.in_(db.session.scalars(spent).all())))
+    app: Flask = current_app._get_current_object()  # type: ignore[attr-defined]
+    tracker = Tracker(app, Writer(user, Report(), import_id), import_id)
+    tracker.start()
+    finished = False
+    try:
+        yield tracker
+        if user.repeats_unchecked:
+            # Otherwise the user's next message would wait for this.
+            with suppress(*OUTAGES):
+                withholding.check_everything(user)
+        finished = True
+    finally:
+        # A heartbeat that is long past marks the import as interrupted.
+        tracker.end(None if finished else 0, outage_seconds)
+
+
+class Tracker(threading.Thread):
+    """Saves an import's progress and heartbeat from a thread, since one large chat can take a while."""
+
+    def __init__(self, app: Flask, writer: Writer, import_id: int) -> None:
         super().__init__(daemon=True)
-        self.report = Report()
+        self.writer = writer
         self._app = app
         self._import_id = import_id
         self._percent = 0
@@ -136,17 +235,22 @@ class _Heartbeat(threading.Thread):
     def run(self) -> None:
         with self._app.app_context():
             while not self._ended.wait(HEARTBEAT_SECONDS):
-                with suppress(OperationalError):
-                    self._save(Clock())
+                self._save(Clock())
 
-    def end(self, heartbeat: int | None) -> None:
+    def end(self, heartbeat: int | None, outage_seconds: float) -> None:
         self._ended.set()
         self.join()
-        self._save(heartbeat)
+        deadline = time.monotonic() + outage_seconds
+        while not self._save(heartbeat) and time.monotonic() < deadline:
+            time.sleep(HEARTBEAT_SECONDS)
 
-    def _save(self, heartbeat: Clock | int | None) -> None:
+    def _save(self, heartbeat: Clock | int | None) -> bool:
         # Copied in one step, because the import goes on counting.
-        report = vars(self.report) | {"skipped": self.report.skipped.copy()}
+        report = vars(self.writer.report) | {"skipped": self.writer.report.skipped.copy()}
         values = {"heartbeat": heartbeat, "percent": self._percent, "report": report}
-        with writing():
-            rows_changed(update(Import).filter_by(id=self._import_id).values(values))
+        try:
+            with writing():
+                rows_changed(update(Import).filter_by(id=self._import_id).values(values))
+        except OUTAGES:
+            return False
+        return True

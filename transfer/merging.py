@@ -1,14 +1,18 @@
 """Adds to a chat that is already here whatever a later export has gained. Nothing is overwritten."""
 
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from sqlalchemy import select
 
 from chat import branches
 from database import db
-from models import Chat, Turn
-from transfer.rows import Ids, insert_turns
-from transfer.schema import ParsedChat, TurnRecord
+from models import Attachment, Chat, Tombstone, Turn
+from transfer import removals
+from transfer.journal import ANSWER_COLUMNS, Journal
+from transfer.rows import Files, Ids, insert_turns
+from transfer.schema import ChatRecord, ParsedChat, TurnRecord
 from transfer.tree import FOREIGN_KEY, unanswered_key
 
 
@@ -19,13 +23,19 @@ class Difference:
     new: list[TurnRecord] = field(default_factory=list)
     #: Turns whose answer has arrived, or gone on, since.
     extended: list[tuple[Turn, TurnRecord]] = field(default_factory=list)
+    #: Stored turns, each with only the attachments that it lacks.
+    lacking: list[TurnRecord] = field(default_factory=list)
+    #: How many of the export's turns the user has deleted here.
+    deleted: int = 0
 
-    def __bool__(self) -> bool:
-        return bool(self.new or self.extended)
+    def adds_anything(self, files: Files) -> bool:
+        late = (attachment for turn in self.lacking for attachment in turn.attachments)
+        return bool(self.new or self.extended) or any(map(files.has, late))
 
 
 def compare(chat: Chat, parsed: ParsedChat) -> Difference:
-    stored = db.session.execute(select(Turn.key, Turn.id, Turn.size).where(Turn.chat_id == chat.id)).all()
+    listed = select(Turn.key, Turn.id, Turn.parent_id, Turn.size).where(Turn.chat_id == chat.id)
+    stored = db.session.execute(listed).all()
     by_key = {row.key: row for row in stored}
     offered = {turn.key for turn in parsed.chat.turns}
     # Keys that the export lacks: questions since answered there, or answers that an older export awaits.
@@ -50,7 +60,32 @@ def compare(chat: Chat, parsed: ParsedChat) -> Difference:
             difference.ids[chat.id, turn.key] = row.id
         else:
             difference.new.append(turn)
+
+    difference.lacking = _lacking_files(chat, parsed, difference.ids)
+    if difference.new:
+        parent_ids = {row.id: row.parent_id for row in stored}
+        kept = removals.without_deleted(chat, parsed, difference.new, difference.ids, parent_ids)
+        difference.new, difference.deleted = kept, len(difference.new) - len(kept)
     return difference
+
+
+def _lacking_files(chat: Chat, parsed: ParsedChat, ids: Ids) -> list[TurnRecord]:
+    known = [turn for turn in parsed.chat.turns if turn.attachments and (chat.id, turn.key) in ids]
+    if not known:
+        return []
+    rows = db.session.execute(select(Attachment.turn_id, Attachment.name).filter_by(chat_id=chat.id))
+    here = Counter(map(tuple, rows))
+    lacking = []
+    for turn in known:
+        absent = []
+        for attachment in turn.attachments:
+            place = (ids[chat.id, turn.key], attachment.name)
+            here[place] -= 1
+            if here[place] < 0:
+                absent.append(attachment)
+        if absent:
+            lacking.append(replace(turn, attachments=tuple(absent)))
+    return lacking
 
 
 def _has_gained(here: Turn, turn: TurnRecord, *, same_answer: bool) -> bool:
@@ -63,24 +98,55 @@ def _has_gained(here: Turn, turn: TurnRecord, *, same_answer: bool) -> bool:
     return turn.answer.startswith(here.answer)
 
 
-def apply(chat: Chat, parsed: ParsedChat, difference: Difference) -> None:
+def apply(journal: Journal, chat: Chat, parsed: ParsedChat, difference: Difference, files: Files) -> None:
     """Write a difference that was found while `chat` was locked."""
-    grown = sum(turn.size for turn in difference.new)
+    ids, grown = difference.ids, sum(turn.size for turn in difference.new)
     for here, turn in difference.extended:
+        before = {name: getattr(here, name) for name in ANSWER_COLUMNS}
         here.key, here.answer, here.status, here.fault = turn.key, turn.answer, turn.status, turn.fault
-        here.model = turn.model
+        here.model, here.provider = turn.model, turn.provider or here.provider
         grown += here.measure()
+        journal.answer(here, before)
+    # What was kept from other chats there is kept from them here.
+    chat.recall_on &= parsed.chat.recall_on and parsed.chat.private <= chat.private
     chat.record_change(grown=grown)
 
+    shown, active = chat.last_turn_id, chat.active_at
+    new = _add_turns(chat, parsed, difference) if difference.new else []
+    chat.active_at = max(active, parsed.chat.active_at)
+    files.attach(chat.id, _with_dropped(chat, new), ids)
+    late = files.attach(chat.id, _with_dropped(chat, difference.lacking), ids)
+    times = {"active_before": active.isoformat(), "active_after": chat.active_at.isoformat()}
+    sizes = [(ids[chat.id, turn.key], turn.size) for turn in new]
+    journal.merged_chat(chat.id, sizes, late, {"last_turn_id": shown, **times})
+
+
+def remember_deleted(user_id: int, chat_id: str, record: ChatRecord) -> None:
+    """Keep an older export from adding the turns that this one says were deleted."""
+    if record.deleted:
+        Tombstone.leave(user_id, Tombstone.Kind.TURN, record.deleted, chat_id)
+
+
+def _add_turns(chat: Chat, parsed: ParsedChat, difference: Difference) -> list[TurnRecord]:
     last = chat.last_turn_id and db.session.get(Turn, chat.last_turn_id, populate_existing=True)
     # Once the user has carried the chat on here, what the export adds is a branch beside theirs.
     follows = not last or last.key.startswith(FOREIGN_KEY) or last.id in difference.ids.values()
     new = _after_the_log(chat, difference) if parsed.from_log else difference.new
+    new = removals.with_forgotten(chat, parsed, new, difference.ids)
     insert_turns({chat.id: new}, set(), difference.ids)
-    end = next((turn for turn in new if turn.key == parsed.chat.current), None)
+    end = next((turn for turn in new if turn.key == parsed.chat.current), None if last else new[-1])
     if end and follows and (not last or end.created_at >= last.created_at):
         branches.show(chat, db.session.get_one(Turn, difference.ids[chat.id, end.key]))
-    chat.active_at = max(chat.active_at, parsed.chat.active_at)
+    return new
+
+
+def _with_dropped(chat: Chat, turns: list[TurnRecord]) -> Iterator[TurnRecord]:
+    """A file that the user has taken out of the model's context stays out when it comes with another turn."""
+    if turns := [turn for turn in turns if turn.attachments]:
+        dropped = set(db.session.scalars(select(Attachment.name).filter_by(chat_id=chat.id, dropped=True)))
+        for turn in turns:
+            files = (replace(file, dropped=file.dropped or file.name in dropped) for file in turn.attachments)
+            yield replace(turn, attachments=tuple(files))
 
 
 def _after_the_log(chat: Chat, difference: Difference) -> list[TurnRecord]:

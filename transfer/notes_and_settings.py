@@ -1,42 +1,87 @@
-"""Imports the notes and settings of our own export, under the rules that their pages follow."""
+"""Imports the notes and settings of our own export. Whatever the user has decided here stands."""
 
 from collections.abc import Iterable
 from dataclasses import asdict
 
-from sqlalchemy import select, update
+from sqlalchemy import select
 
 from chat import notes, preferences
-from database import db, rows_changed, writing
+from database import FRESH, db, writing
 from errors import UserError
-from models import Note, Turn, User
+from models import ImportItem, Note, Tombstone
+from transfer.journal import Journal
 from transfer.report import Report, Skip
-from transfer.schema import NoteRecord, SettingsRecord
+from transfer.schema import NoteRecord, SettingsRecord, digest
 
 
-def add_notes(user: User, records: Iterable[NoteRecord], report: Report, source: Turn | None = None) -> None:
+def add_notes(
+    journal: Journal, records: Iterable[NoteRecord], report: Report, turn_id: int | None = None
+) -> None:
     for record in records:
-        same = (Note.user_id == user.id) & (Note.text == record.text.strip())
-        if db.session.scalar(select(Note.id).where(same).limit(1)):
-            continue
-        try:
-            with writing():
-                notes.write(user, record.text, source)
-                rows_changed(update(Note).where(same).values(written_at=record.written_at))
-        except UserError:
-            report.skip(Skip.NOTE)
+        with writing():
+            journal.lock_user()
+            outcome = _add_note(journal, record, turn_id)
+        if isinstance(outcome, Skip):
+            report.skip(outcome)
         else:
-            report.notes += 1
+            report.notes += outcome
 
 
-def adopt_settings(user: User, settings: SettingsRecord, report: Report) -> None:
-    """Take each setting that the user has not already chosen here."""
-    for name, default in asdict(SettingsRecord()).items():
-        value = getattr(settings, name)
-        if value == default or getattr(user, name) != default:
-            continue
-        try:
-            preferences.update_user(user, {name: str(int(value)) if isinstance(value, bool) else value})
-        except UserError:
-            report.skip(Skip.SETTING)
-        else:
-            report.settings += 1
+def _add_note(journal: Journal, record: NoteRecord, turn_id: int | None) -> bool | Skip:
+    """Whether a note was written, or why it could not be."""
+    user, text = journal.user, record.text.strip()
+    here = db.session.scalars(select(Note).filter_by(user_id=user.id), execution_options=FRESH).all()
+    if any(note.text == text for note in here):
+        return False
+    key = record.key or Note.key_for(text)
+    # Two notes of one export are two notes, even if they began with the same words.
+    just_added = set(
+        db.session.scalars(
+            select(ImportItem.note_id).filter_by(import_id=journal.import_id, kind=ImportItem.Kind.NOTE)
+        )
+    )
+    wordings = [note for note in here if note.key == key and note.id not in just_added]
+    if any(note.written_at >= record.written_at for note in wordings):
+        return False
+    if not wordings and key in Tombstone.keys(user.id, Tombstone.Kind.NOTE):
+        return Skip.DELETED
+
+    created_at = record.created_at or record.written_at
+    note = next((note for note in wordings if note.created_at == created_at and not _edited_here(note)), None)
+    if not 0 < len(text) <= notes.NOTE_CHARACTERS or (note is None and len(here) >= notes.MOST_NOTES):
+        return Skip.NOTE
+    before = {"text": note.text, "written_at": note.written_at.isoformat()} if note else None
+    note = note or Note(user_id=user.id, key=key, created_at=created_at, turn_id=turn_id)
+    note.text, note.written_at = text, record.written_at
+    db.session.add(note)
+    db.session.flush()
+    journal.note(note, before)
+    return True
+
+
+def _edited_here(note: Note) -> bool:
+    imported = db.session.scalars(select(ImportItem.details).filter_by(note_id=note.id))
+    return note.key != Note.key_for(note.text) and all(each["text"] != digest(note.text) for each in imported)
+
+
+def adopt_settings(journal: Journal, settings: SettingsRecord, report: Report) -> None:
+    """Take each setting that the user has never changed here. No switch is turned on: each shares more."""
+    user, adopted = journal.user, 0
+    with writing():
+        journal.lock_user()
+        chosen = Tombstone.keys(user.id, Tombstone.Kind.SETTING)
+        for name, default in asdict(SettingsRecord()).items():
+            value = getattr(settings, name)
+            if value == default or getattr(user, name) != default or name in chosen:
+                continue
+            if value is True:
+                report.skip(Skip.SHARING)
+                continue
+            try:
+                setattr(user, name, preferences.OF_A_USER[name](value or ""))
+            except UserError:
+                report.skip(Skip.SETTING)
+            else:
+                journal.setting(name)
+                adopted += 1
+    report.settings += adopted

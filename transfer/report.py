@@ -26,6 +26,8 @@ class Skip(StrEnum):
     ATTACHMENT = auto()
     NOTE = auto()
     SETTING = auto()
+    SHARING = auto()
+    DELETED = auto()
     NO_ACCOUNT = auto()
 
 
@@ -47,10 +49,20 @@ class Report:
     grouped_by_time: bool = False
     #: Why the import is incomplete. Empty if it is not.
     problems: list[str] = field(default_factory=list)
+    #: The chats, answers, notes and settings that an undo has left, because they had changed since.
+    kept: int = 0
 
     @property
     def chats(self) -> int:
         return self.new_chats + self.extended_chats + self.known_chats
+
+    def add(self, other: "Report") -> None:
+        for name, value in vars(other).items():
+            if type(value) is int:
+                setattr(self, name, getattr(self, name) + value)
+        for reason, count in other.skipped.items():
+            self.skip(Skip(reason), count)
+        self.problems += other.problems
 
     def saw(self, app: str) -> None:
         if app not in self.apps:
@@ -100,5 +112,7 @@ def _reasons() -> dict[Skip, str]:
         Skip.ATTACHMENT: _("Skipped attachments that are missing or of a kind not kept here"),
         Skip.NOTE: _("Skipped notes that are past a limit"),
         Skip.SETTING: _("Skipped settings that are not valid here"),
+        Skip.SHARING: _("Skipped settings and notes that would share more than you do now"),
+        Skip.DELETED: _("Skipped turns and notes that you have deleted here"),
         Skip.NO_ACCOUNT: _("Skipped rows whose user has no account here"),
     }

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import fields
 
-from sqlalchemy import func, insert, select, update
+from sqlalchemy import func, insert, inspect, select, update
 
 from chat import attachments
 from chat.branches import IDS_PER_STATEMENT
@@ -13,16 +13,20 @@ from database import db, rows_changed
 from errors import UserError
 from models import Attachment, Turn, User
 from transfer import withheld_answers
-from transfer.schema import ChatRecord, ParsedChat, TurnRecord
+from transfer.schema import AttachmentRecord, ChatRecord, ParsedChat, TurnRecord
 
 #: The fields of a `ChatRecord` that are columns of a `Chat`.
-CHAT_COLUMNS = [field.name for field in fields(ChatRecord) if field.name not in {"turns", "current"}]
+CHAT_COLUMNS = [
+    field.name for field in fields(ChatRecord) if field.name not in {"turns", "current", "deleted"}
+]
 #: The fields of a `TurnRecord` that are columns of a `Turn`.
 TURN_COLUMNS = [
     field.name
     for field in fields(TurnRecord)
     if field.name not in {"parent", "attachments", "notes", "withholdings", "quoted_chats"}
 ]
+
+_FILE_COLUMNS = [column.key for column in inspect(Attachment).column_attrs if column.key != "id"]
 
 #: Turn ids by chat id and key.
 Ids = dict[tuple[str, str | None], int]
@@ -70,24 +74,29 @@ class Files:
         self.attached = self.missing = 0
 
     def save(self, parsed: ParsedChat, turns: Iterable[TurnRecord]) -> None:
-        for document in (document for turn in turns for document in turn.attachments):
-            if document.sha256 not in self._saved and (data := parsed.fetch(document.sha256)):
+        for attachment in (attachment for turn in turns for attachment in turn.attachments):
+            if not self.has(attachment) and (data := parsed.fetch(attachment.sha256)):
                 with suppress(UserError):
-                    self._saved[document.sha256] = attachments.save(self._user, document.name, data)
+                    self._saved[attachment.sha256] = attachments.save(self._user, attachment.name, data)
+            self.missing += not self.has(attachment)
 
-    def attach(self, chat_id: str, turns: Iterable[TurnRecord], ids: Ids) -> None:
+    def has(self, attachment: AttachmentRecord) -> bool:
+        return attachment.sha256 in self._saved
+
+    def attach(self, chat_id: str, turns: Iterable[TurnRecord], ids: Ids) -> list[int]:
+        """Returns the ids of the new rows."""
+        rows = []
         for turn in turns:
-            for document in turn.attachments:
-                if (saved := self._saved.get(document.sha256)) is None:
-                    self.missing += 1
-                    continue
-                shared = ("user_id", "media_type", "encoding", "size", "file")
-                row = {name: getattr(saved, name) for name in shared}
-                row |= {"chat_id": chat_id, "turn_id": ids[chat_id, turn.key], "created_at": turn.created_at}
-                db.session.execute(
-                    insert(Attachment), row | {"name": document.name, "dropped": document.dropped}
-                )
-                self.attached += 1
+            for attachment in filter(self.has, turn.attachments):
+                saved = self._saved[attachment.sha256]
+                row = Attachment(**{name: getattr(saved, name) for name in _FILE_COLUMNS})
+                row.chat_id, row.turn_id, row.created_at = chat_id, ids[chat_id, turn.key], turn.created_at
+                row.name, row.dropped = attachment.name, attachment.dropped
+                rows.append(row)
+        db.session.add_all(rows)
+        db.session.flush()
+        self.attached += len(rows)
+        return [row.id for row in rows]
 
     @contextmanager
     def held(self) -> Iterator["Files"]:

@@ -48,6 +48,9 @@ class AttachmentRecord:
 class NoteRecord:
     text: LongString
     written_at: Timestamp
+    #: The first release wrote neither of these.
+    created_at: Timestamp | None = None
+    key: Key | None = None
 
 
 @dataclass(slots=True, kw_only=True)
@@ -104,6 +107,8 @@ class ChatRecord:
     turns: list[TurnRecord]
     #: The end of the current branch.
     current: Key | None = None
+    #: The keys of turns that the user has deleted.
+    deleted: tuple[Key, ...] = ()
 
 
 @dataclass(slots=True, kw_only=True)

@@ -1,6 +1,7 @@
 """Copies an existing site's table of questions and answers, making each of its users' rows one chat."""
 
 import secrets
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
@@ -12,13 +13,16 @@ from sqlalchemy import URL, Connection, NullPool, column, create_engine, make_ur
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from accounts import users
+from chat.titles import title_from
+from database import db
 from documents.text import encoding_of
 from errors import UserError
+from models import Import, User
+from transfer import jobs
 from transfer.report import ImportAborted, Report, Skip
 from transfer.schema import ParsedChat, TooLarge, digest
 from transfer.spool import Spool
 from transfer.tree import Message, Role, assemble
-from transfer.writer import Writer
 
 #: A row's id, question and answer.
 Row = tuple[str, str, str]
@@ -48,8 +52,13 @@ def copy(site: Site, report: Report, tell: Callable[[str], None], *, create: boo
     with closing(Spool[Row]()) as spool:
         with _read_only(site.url) as connection:
             names = _names(connection, site) | dict(site.accounts)
+            user_ids = set()
             for place, (row_id, user_id, question, answer) in enumerate(_rows(connection, site)):
                 spool.add(_text(user_id), place, (_text(row_id), _text(question), _text(answer)))
+                user_ids.add(_text(user_id))
+        _refuse_shared_accounts(
+            site, {each: names.get(each, each) for each in sorted(user_ids)}, create=create
+        )
         for user_id, group in spool.groups():
             rows, name = list(group), names.get(user_id, user_id)
             user = users.named(name)
@@ -58,16 +67,57 @@ def copy(site: Site, report: Report, tell: Callable[[str], None], *, create: boo
                 tell(f"User {user_id!r}, {len(rows)} rows: no account is named {name!r}")
                 continue
             tell(f"User {user_id!r}, {len(rows)} rows: to the {'' if user else 'new '}account {name!r}")
-            if dry_run:
-                continue
-            writer = Writer(user or users.add_user(name, secrets.token_urlsafe(32)), report)
-            try:
-                writer.add(_chat(f"{site.table} {user_id}", rows))
-                writer.flush()
-            except TooLarge:
-                report.skip(Skip.TOO_LARGE)
-            except ImportAborted as aborted:
-                report.fail(name, aborted)
+            if not dry_run:
+                report.add(
+                    _store(site, user_id, rows, user or users.add_user(name, secrets.token_urlsafe(32)))
+                )
+
+
+def _refuse_shared_accounts(site: Site, names: dict[str, str], *, create: bool) -> None:
+    """Only `--map` may give one account the histories of two of the site's users, in one run or in two."""
+    by_account = defaultdict(list)
+    for user_id, name in names.items():
+        by_account[users.fold(name)].append(user_id)
+    clashes = []
+    for folded, user_ids in by_account.items():
+        name = names[user_ids[0]]
+        user = users.named(name)
+        if not (user or (create and folded)) or all(user_id in site.accounts for user_id in user_ids):
+            continue
+        sharing = [_describe(user_id, names[user_id]) for user_id in user_ids]
+        if user:
+            own = {title_from(_import_name(site, user_id)) for user_id in user_ids}
+            earlier = select(Import.file_name).filter_by(user_id=user.id, undone_at=None).distinct()
+            earlier = earlier.where(Import.file_name.startswith(_import_name(site, ""), autoescape=True))
+            sharing += [
+                f"{other!r} (copied earlier)" for other in db.session.scalars(earlier) if other not in own
+            ]
+        if len(sharing) > 1:
+            clashes.append(f"The users {' and '.join(sharing)} would share the account {name!r}.")
+    if clashes:
+        advice = "Name an account for each of them with --map ID=NAME. Nothing was copied."
+        raise UserError(" ".join([*clashes, advice]))
+
+
+def _describe(user_id: str, name: str) -> str:
+    return repr(name) if name == user_id else f"{user_id!r} ({name})"
+
+
+def _import_name(site: Site, user_id: str) -> str:
+    return f"{site.table}, user {user_id}"
+
+
+def _store(site: Site, user_id: str, rows: list[Row], user: User) -> Report:
+    with jobs.from_command(user, _import_name(site, user_id)) as tracker:
+        writer = tracker.writer
+        try:
+            writer.add(_chat(f"{site.table} {user_id}", rows))
+            writer.flush()
+        except TooLarge:
+            writer.report.skip(Skip.TOO_LARGE)
+        except ImportAborted as aborted:
+            writer.report.fail(user.name, aborted)
+    return writer.report
 
 
 def _chat(source: str, rows: list[Row]) -> ParsedChat:

@@ -3,22 +3,23 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 
 from flask_babel import gettext as _
 from sqlalchemy import insert, select, update
-from sqlalchemy.exc import OperationalError
 
-from accounts import users
-from chat import branches
+from chat import bin, branches
 from chat.allowances import admit_bytes
 from chat.titles import title_from
-from database import FRESH, db, rows_changed, writing
+from database import FRESH, OUTAGES, db, now, rows_changed, writing
 from errors import UserError
 from models import OWN_SOURCE, Change, Chat, Turn, User
-from transfer import merging, notes_and_settings
+from transfer import merging, notes_and_settings, undoing
+from transfer.journal import Journal
+from transfer.removals import RemovedPrompts
 from transfer.report import ImportAborted, Report, Skip
 from transfer.rows import CHAT_COLUMNS, Files, Ids, insert_turns
-from transfer.schema import TURN_BYTES, ChatRecord, ParsedChat
+from transfer.schema import TURN_BYTES, AccountRecord, ChatRecord, ParsedChat, TurnRecord
 
 # Small chats share a transaction up to these sizes, which take a few hundredths of a second.
 BATCH_TURNS = 400
@@ -28,18 +29,19 @@ GAP_SECONDS = 0.005
 
 
 class Writer:
-    def __init__(self, user: User, report: Report) -> None:
-        self._user = user
-        self._report = report
+    def __init__(self, user: User, report: Report, import_id: int) -> None:
+        self.user = user
+        self.report = report
+        self._journal = Journal(user, import_id)
         self._batch: dict[str, ParsedChat] = {}
         self._turns = self._bytes = 0
 
     def add(self, parsed: ParsedChat) -> None:
         """Store a chat, by the next `flush` at the latest. Raises `ImportAborted` if none can be stored."""
-        self._report.skip(Skip.HIDDEN, parsed.hidden)
+        self.report.skip(Skip.HIDDEN, parsed.hidden)
         sizes = [turn.size for turn in parsed.chat.turns]
         if not sizes or max(sizes) > TURN_BYTES:
-            self._report.skip(Skip.TOO_LARGE if sizes else Skip.EMPTY)
+            self.report.skip(Skip.TOO_LARGE if sizes else Skip.EMPTY)
             return
         if parsed.chat.source in self._batch:
             self.flush()
@@ -54,22 +56,28 @@ class Writer:
         batch, self._batch, self._turns, self._bytes = self._batch, {}, 0, 0
         if not batch:
             return
-        try:
+        with _aborting_on_failure():
             known = self._find(batch)
+            for source in [source for source, chat in known.items() if _has_expired(chat)]:
+                bin.erase(known.pop(source))
             if new := {source: parsed for source, parsed in batch.items() if source not in known}:
                 known |= self._insert(new)
             for source, chat in known.items():
                 self._merge(chat, batch[source])
             self._add_notes(batch)
-        except UserError as error:
-            raise ImportAborted(str(error)) from error
-        except (OperationalError, OSError) as error:
-            message = _("The database or disk would take no more. When it is back, import the file again.")
-            raise ImportAborted(message) from error
+
+    def add_account(self, account: AccountRecord) -> None:
+        with _aborting_on_failure():
+            notes_and_settings.adopt_settings(self._journal, account.settings, self.report)
+            notes_and_settings.add_notes(self._journal, account.notes, self.report)
+
+    @cached_property
+    def _removed(self) -> RemovedPrompts:
+        return RemovedPrompts(self.user)
 
     def _find(self, batch: dict[str, ParsedChat]) -> dict[str, Chat]:
         """The chats that were imported before, or that were exported from this very account."""
-        mine = select(Chat).where(Chat.user_id == self._user.id).execution_options(**FRESH)
+        mine = select(Chat).where(Chat.user_id == self.user.id).execution_options(**FRESH)
         found = {str(chat.source): chat for chat in db.session.scalars(mine.where(Chat.source.in_(batch)))}
         if ids := [source.removeprefix(OWN_SOURCE) for source in batch if source.startswith(OWN_SOURCE)]:
             found |= {OWN_SOURCE + chat.id: chat for chat in db.session.scalars(mine.where(Chat.id.in_(ids)))}
@@ -79,26 +87,29 @@ class Writer:
         """Store new chats. Returns any that another import has stored first."""
         with self._files() as files:
             for parsed in batch.values():
+                self._removed.forget_in(parsed.chat)
                 files.save(parsed, parsed.chat.turns)
             with writing():
-                self._lock_user()
+                self._journal.lock_user()
                 overtaken = self._find(batch)
                 chats = {
                     Chat.mint_id(): each.chat for source, each in batch.items() if source not in overtaken
                 }
                 if chats:
                     self._insert_chats(chats, files)
-        self._report.new_chats += len(chats)
-        self._report.new_turns += sum(len(chat.turns) for chat in chats.values())
+        self.report.new_chats += len(chats)
+        self.report.new_turns += sum(len(chat.turns) for chat in chats.values())
         return overtaken
 
     def _insert_chats(self, chats: dict[str, ChatRecord], files: Files) -> None:
         size = sum(turn.size for chat in chats.values() for turn in chat.turns)
-        admit_bytes(self._user, size)
-        Change.log(self._user.id, [(chat_id, None) for chat_id in chats], grown=size)
+        admit_bytes(self.user, size)
+        Change.log(self.user.id, [(chat_id, None) for chat_id in chats], grown=size)
         rows = [
             {name: getattr(chat, name) for name in CHAT_COLUMNS}
-            | {"id": chat_id, "user_id": self._user.id, "title": title_from(chat.title)}
+            | {"id": chat_id, "user_id": self.user.id, "title": title_from(chat.title)}
+            # Its days in the bin begin again, or it could be erased before the user has seen it.
+            | {"binned_at": chat.binned_at and now()}
             for chat_id, chat in chats.items()
         ]
         db.session.connection().execute(insert(Chat), rows)
@@ -110,48 +121,88 @@ class Writer:
         rows_changed(update(Chat).where(Chat.id.in_(chats)).values(last_turn_id=end.scalar_subquery()))
         for chat_id, chat in chats.items():
             files.attach(chat_id, chat.turns, ids)
+            merging.remember_deleted(self.user.id, chat_id, chat)
+        self._journal.new_chats(
+            {
+                chat_id: ([(ids[chat_id, turn.key], turn.size) for turn in chat.turns], chat.instructions)
+                for chat_id, chat in chats.items()
+            }
+        )
 
     def _merge(self, chat: Chat, parsed: ParsedChat) -> None:
-        if difference := merging.compare(chat, parsed):
+        restored = bool(chat.binned_at and not parsed.chat.binned_at) and undoing.take_out_of_bin(
+            self._journal, chat
+        )
+        difference, gained = merging.compare(chat, parsed), False
+        if difference.new or difference.extended or difference.lacking or parsed.chat.deleted:
             with self._files() as files:
-                files.save(parsed, difference.new)
+                files.save(parsed, difference.new + difference.lacking)
                 with writing():
                     branches.lock(chat)
-                    if difference := merging.compare(chat, parsed):
-                        self._lock_user()
-                        admit_bytes(self._user, sum(turn.size for turn in difference.new))
-                        merging.apply(chat, parsed, difference)
-                        files.attach(chat.id, difference.new, difference.ids)
-        self._report.extended_chats += bool(difference)
-        self._report.known_chats += not difference
-        self._report.new_turns += len(difference.new)
-        self._report.extended_turns += len(difference.extended)
-        self._report.known_turns += len(parsed.chat.turns) - len(difference.new) - len(difference.extended)
+                    self._journal.lock_user()
+                    difference = merging.compare(chat, parsed)
+                    if gained := difference.adds_anything(files):
+                        admit_bytes(self.user, sum(turn.size for turn in difference.new))
+                        merging.apply(self._journal, chat, parsed, difference, files)
+                    merging.remember_deleted(self.user.id, chat.id, parsed.chat)
+
+        report, offered = self.report, len(parsed.chat.turns) - difference.deleted
+        report.skip(Skip.DELETED, difference.deleted)
+        if restored:
+            report.new_chats += 1
+            report.new_turns += offered
+            return
+        report.extended_chats += gained
+        report.known_chats += not gained
+        report.new_turns += len(difference.new)
+        report.extended_turns += len(difference.extended)
+        report.known_turns += offered - len(difference.new) - len(difference.extended)
 
     def _add_notes(self, batch: dict[str, ParsedChat]) -> None:
         noted = {
             source: each for source, each in batch.items() if any(turn.notes for turn in each.chat.turns)
         }
         for source, chat in self._find(noted).items() if noted else ():
-            for turn in noted[source].chat.turns:
-                if turn.notes and (
-                    here := db.session.scalar(select(Turn).filter_by(chat=chat, key=turn.key))
-                ):
-                    notes_and_settings.add_notes(self._user, turn.notes, self._report, source=here)
-
-    def _lock_user(self) -> None:
-        if users.lock(self._user) is None:
-            raise UserError(_("The account has been deleted."))
-        self._user.repeats_unchecked = True
+            for turn in (turn for turn in noted[source].chat.turns if turn.notes):
+                here = db.session.scalar(
+                    select(Turn).filter_by(chat=chat, key=turn.key), execution_options=FRESH
+                )
+                if here is None:
+                    self.report.skip(Skip.DELETED, len(turn.notes))
+                elif chat.private or _rests_only_there(noted[source].chat, turn, here):
+                    self.report.skip(Skip.SHARING, len(turn.notes))
+                else:
+                    notes_and_settings.add_notes(self._journal, turn.notes, self.report, here.id)
 
     @contextmanager
     def _files(self) -> Iterator[Files]:
         """Around one transaction: keeps its files, and then lets other writers have their turn."""
-        with Files(self._user).held() as files:
+        with Files(self.user).held() as files:
             yield files
-        self._report.attachments += files.attached
-        self._report.skip(Skip.ATTACHMENT, files.missing)
+        self.report.attachments += files.attached
+        self.report.skip(Skip.ATTACHMENT, files.missing)
         time.sleep(GAP_SECONDS)
+
+
+@contextmanager
+def _aborting_on_failure() -> Iterator[None]:
+    try:
+        yield
+    except UserError as error:
+        raise ImportAborted(str(error)) from error
+    except (*OUTAGES, OSError) as error:
+        message = _("The database is busy or unreachable, or the disk is full. Import the file again later.")
+        raise ImportAborted(message) from error
+
+
+def _has_expired(chat: Chat) -> bool:
+    """Whether it only awaits the next clean-up, and so does not count as being here."""
+    return chat.binned_at is not None and (now() - chat.binned_at).days >= bin.BIN_DAYS
+
+
+def _rests_only_there(chat: ChatRecord, turn: TurnRecord, here: Turn) -> bool:
+    """Whether a note that the export keeps from models would be given to them here."""
+    return bool(turn.forgotten or chat.binned_at) and not (here.forgotten or here.chat.binned_at)
 
 
 def _current_branch(chat: ChatRecord) -> Iterator[str]:

@@ -124,7 +124,8 @@ def _ask_to_sign_in() -> ResponseReturnValue:
     if is_htmx():
         page = _page_at(request.headers.get("HX-Current-URL"))
         return "", 401, {"HX-Redirect": url_for("sign_ins.new", next=page)}
-    page = _page_at(request.referrer if request.method == "POST" else request.url)
+    named = getattr(current_app.view_functions.get(request.endpoint or ""), "after_sign_in", None)
+    page = named() if named else _page_at(request.referrer if request.method == "POST" else request.url)
     return redirect(url_for("sign_ins.new", next=page), 303)
 
 

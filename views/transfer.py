@@ -21,7 +21,7 @@ from errors import UserError
 from transfer import exporting, jobs
 from transfer.archive import UPLOAD_BYTES
 from views.sign_ins import refused
-from views.web import is_htmx, me, owned_chat_or_404, see_other
+from views.web import after_sign_in, is_htmx, me, owned_chat_or_404, see_other
 
 bp = Blueprint("transfer", __name__)
 
@@ -30,29 +30,49 @@ GIGABYTES = UPLOAD_BYTES // 2**30
 
 @bp.get("/transfer")
 def show(error: UserError | None = None) -> str:
-    return render_template("transfer/show.html", latest=jobs.latest(me()), error=error, gigabytes=GIGABYTES)
+    latest, *earlier = jobs.recent(me()) or [None]
+    return render_template(
+        "transfer/show.html",
+        latest=latest,
+        earlier=earlier,
+        error=error,
+        gigabytes=GIGABYTES,
+        unfinished=request.args.get("unfinished"),
+    )
 
 
 @bp.get("/import")
 def progress() -> ResponseReturnValue:
-    latest = jobs.latest(me())
-    if latest and latest.running and is_htmx():
-        return render_template("transfer/_latest.html", latest=latest)
+    imports = jobs.recent(me())
+    if imports and imports[0].running and is_htmx():
+        return render_template("transfer/_latest.html", latest=imports[0])
     # The whole page is loaded again, so that the chat list gains the new chats.
     return ("", 204, {"HX-Refresh": "true"}) if is_htmx() else see_other("transfer.show")
 
 
 @bp.post("/import")
+@after_sign_in("transfer.show", unfinished="import")
 def create() -> ResponseReturnValue:
     try:
-        with ExitStack() as files:
-            jobs.start(me(), *_upload(files))
+        # A browser sends the whole file before it reads a refusal, so the page asks first.
+        if "check" in request.args:
+            jobs.admit(me())
+            return "", 204
+        _receive_and_start()
     except UserError as error:
         return refused(error, show(error))
     return see_other("transfer.show")
 
 
+@bp.post("/import/<int:import_id>/undo")
+def undo(import_id: int) -> ResponseReturnValue:
+    if not jobs.undo(me(), import_id):
+        raise NotFound
+    return see_other("transfer.show")
+
+
 @bp.get("/export")
+@after_sign_in("transfer.show", unfinished="export")
 def export() -> Response:
     return _download(exporting.everything(me()), f"forget-me-not-{now():%Y-%m-%d}", "zip", "application/zip")
 
@@ -69,12 +89,22 @@ def chat(chat_id: str) -> Response:
             raise NotFound
 
 
-def _upload(files: ExitStack) -> tuple[IO[bytes], str]:
+def _receive_and_start() -> None:
+    upload = jobs.Upload(me())
+    try:
+        with ExitStack() as files:
+            upload.start_import(*_receive(files, upload))
+    except BaseException:
+        upload.abandon()
+        raise
+
+
+def _receive(files: ExitStack, upload: jobs.Upload) -> tuple[IO[bytes], str]:
     """Receive the file in the data folder: the system's temporary folder is often held in memory."""
 
     def receive(*_about: Any, **_more: Any) -> IO[bytes]:
         folder = current_settings().data_dir
-        return files.enter_context(_YieldingFile(tempfile.TemporaryFile(buffering=0, dir=folder)))
+        return files.enter_context(_UploadFile(tempfile.TemporaryFile(buffering=0, dir=folder), upload))
 
     request.max_content_length = UPLOAD_BYTES
     release_connection()
@@ -95,10 +125,14 @@ def _upload(files: ExitStack) -> tuple[IO[bytes], str]:
     return file.stream, file.filename
 
 
-class _YieldingFile(io.BufferedRandom):
-    """Lets the worker's other requests run, which an upload that never has to wait would not."""
+class _UploadFile(io.BufferedRandom):
+    def __init__(self, raw: io.RawIOBase, upload: jobs.Upload) -> None:
+        super().__init__(raw)
+        self._upload = upload
 
     def write(self, data: Any, /) -> int:
+        self._upload.keep_place()
+        # Lets the worker's other requests run, which an upload that never has to wait would not.
         time.sleep(0)
         return super().write(data)
 

@@ -51,6 +51,16 @@ def is_public() -> bool:
     return request.endpoint == "static" or hasattr(view, "is_public")
 
 
+def after_sign_in(endpoint: str, **values: str) -> Callable[[View], View]:
+    """Names the page to which someone who was sent from this view to sign in goes next."""
+
+    def mark(view: View) -> View:
+        view.after_sign_in = lambda: url_for(endpoint, **values)  # type: ignore[attr-defined]
+        return view
+
+    return mark
+
+
 def me() -> User:
     user: User = current_user.user
     return user

@@ -5,9 +5,9 @@ from accounts import find_user
 from database import db
 from models import UNFINISHED, Attachment, Chat, Turn
 from tests.transfer.exports import encoded
+from transfer import jobs
 from transfer.archive import Member
 from transfer.importing import run_import
-from transfer.report import Report
 
 
 @pytest.fixture
@@ -16,11 +16,11 @@ def bring(app, ada, tmp_path):
 
     def bring(content, name="export.json", user="ada"):
         (tmp_path / name).write_bytes(encoded(content))
-        report = Report()
         with app.app_context():
-            run_import(find_user(user), Member.at(tmp_path / name), report, lambda _: None)
+            with jobs.from_command(find_user(user), name) as tracker:
+                run_import(tracker.writer, Member.at(tmp_path / name), tracker.advance)
             assert_sound(find_user(user))
-        return report
+        return tracker.writer.report
 
     return bring
 
@@ -41,6 +41,12 @@ def stored(app):
     return stored
 
 
+def rewrite(visitor, old, new):
+    """Edit a note on the Memory page."""
+    field = next(field for field in visitor.open("/memory").html.select("textarea") if field.text == old)
+    assert visitor.post("/memory/notes", data={field["name"]: new}).status_code == 303
+
+
 def assert_sound(user):
     """What the rest of the app relies on, checked after every import."""
     size = 0
@@ -48,7 +54,8 @@ def assert_sound(user):
         turns = db.session.scalars(select(Turn).filter_by(chat_id=chat.id)).all()
         ids = {turn.id for turn in turns}
         branch = {turn.id for turn in chat.lineage(chat.last_turn_id)}
-        assert branch == {turn.id for turn in turns if turn.on_branch} != set()
+        assert branch == {turn.id for turn in turns if turn.on_branch}
+        assert branch or not turns
         for turn in turns:
             assert turn.parent_id is None or (turn.parent_id in ids and turn.parent_id < turn.id)
             assert turn.status not in UNFINISHED

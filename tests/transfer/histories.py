@@ -7,6 +7,7 @@ from accounts import add_user
 from chat import attachments
 from database import db, writing
 from models import UNFINISHED, Chat, Note, Status, Turn
+from repeats import withholding
 from tests.transfer.exports import chatgpt, encoded
 from tests.visitor import PASSWORD
 
@@ -38,10 +39,11 @@ def make_account(name, seed):
     with writing():
         user.language, user.timezone = dice.choice([(None, "UTC"), ("zh", "Asia/Shanghai")])
         user.instructions, user.recall_on = dice.choice([("", True), ("Be brief.\n简短", False)])
-        user.thinking, user.recall_across_providers = dice.choice([(None, False), ("auto", True)])
+        user.thinking = dice.choice([None, "auto"])
         db.session.add(Note(user_id=user.id, text=f"I like {seed}", written_at=_time(dice)))
         for number in range(dice.randint(1, 4)):
             _make_chat(user, dice, size=dice.choice([1, 3, 12, 12, 130]), number=number)
+    withholding.check_everything(user)
     return user
 
 
@@ -85,7 +87,7 @@ def _make_turn(chat, parent, dice):
         provider=dice.choice([None, "gemini"]),
         model=dice.choice([None, "gemini-2.5-pro"]),
         tokens_in=dice.choice([None, 0, 512]),
-        given=dice.choice([None, {"window": [1, 2]}]),
+        given=dice.choice([None, {"window": []}]),
     )
     db.session.add(turn)
     db.session.flush()
@@ -93,7 +95,7 @@ def _make_turn(chat, parent, dice):
         file = attachments.save(chat.user, dice.choice(["a.txt", "../图.png"]), dice.choice(FILES))
         file.dropped = dice.random() < 0.3
         attachments.attach(turn, [file])
-    if dice.random() < 0.06 and not (chat.private or turn.forgotten):
+    if dice.random() < 0.06 and not chat.private:
         db.session.add(
             Note(user_id=chat.user.id, turn_id=turn.id, text=f"Note {turn.id}", written_at=_time(dice))
         )

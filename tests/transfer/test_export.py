@@ -25,10 +25,16 @@ def exported(app, name):
         return b"".join(exporting.everything(find_user(name)))
 
 
+def lasting(export):
+    """An export's files, without the time at which each binned chat's 30 days began."""
+    files = unzipped(export)
+    return files | {"chats.json": re.sub(rb'"binned_at": "[^"]+"', b"binned", files["chats.json"])}
+
+
 def rows(app, name):
     """An account's turns as the database has them, so that a field the export forgot is missed."""
     left_here = {"id", "chat_id", "parent_id", "given", "user_id", "last_turn_id", "source"}
-    left_here |= {"version", "revision", "reshaped"}
+    left_here |= {"version", "revision", "reshaped", "binned_at"}
     columns = [column for column in (*Turn.__table__.c, *Chat.__table__.c) if column.name not in left_here]
     with app.app_context():
         mine = select(*columns).join_from(Turn, Chat).where(Chat.user_id == find_user(name).id)
@@ -47,12 +53,12 @@ def test_export_import_and_export_again_gives_the_same_content(app, bring):
         second = exported(app, f"reader{seed}")
 
         assert (report.problems, report.skipped) == ([], {})
-        assert unzipped(second) == unzipped(first)
+        assert lasting(second) == lasting(first)
         assert rows(app, f"reader{seed}") == rows(app, f"writer{seed}")
         for home in (f"writer{seed}", f"reader{seed}"):
             again = bring(second, user=home)
             assert (again.known_turns, again.new_turns, again.notes) == (report.new_turns, 0, 0)
-            assert unzipped(exported(app, home)) == unzipped(first)
+            assert lasting(exported(app, home)) == lasting(first)
 
 
 def test_the_page_and_the_command_export_the_same_and_only_ones_own(ada, bo, cli, tmp_path):

@@ -3,6 +3,7 @@
 import pytest
 from sqlalchemy import NullPool, create_engine, text
 
+from tests.route_walk import everything_stored
 from tests.visitor import Visitor
 
 
@@ -107,3 +108,40 @@ def test_text_stored_as_bytes_is_read_in_its_own_encoding(ada, cli, old_site, st
     cli("import-table", old_site.url, "--map", "7=ada")
 
     assert list(stored().values()) == [[(text, "")]]
+
+
+@pytest.mark.parametrize("dry_run", [[], ["--dry-run"]])
+@pytest.mark.parametrize(
+    ("logins", "options"),
+    [
+        (("Team1", "team1"), ["--create-accounts"]),
+        (("Ｔｅａｍ 1", "team  1"), ["--create-accounts"]),
+        (("Ada", "ADA"), []),
+        (("ada", "Zed"), ["--map", "Zed=ada"]),
+    ],
+)
+def test_two_users_who_would_share_an_account_are_refused_before_anything_is_written(
+    app, ada, cli, old_site, logins, options, dry_run
+):
+    old_site.add((1, "Aaron", "a", "b"), (2, logins[0], "c", "d"), (3, logins[1], "e", "f"))
+    before = everything_stored(app)
+
+    result = cli("import-table", old_site.url, *options, *dry_run)
+
+    assert result.exit_code == 1
+    assert all(word in result.stderr for word in (*logins, "--map"))
+    assert everything_stored(app) == before
+
+
+def test_only_map_gives_an_account_a_second_users_history_even_in_a_later_run(ada, cli, old_site, stored):
+    old_site.add((1, "Ada", "a", "b"))
+    assert cli("import-table", old_site.url).exit_code == 0
+    old_site("DELETE FROM cms_article")
+    old_site.add((2, "ada", "c", "d"))
+
+    assert cli("import-table", old_site.url).exit_code == 1
+    assert list(stored()) == ["a"]
+
+    old_site.add((1, "Ada", "a", "b"))
+    assert cli("import-table", old_site.url, "--map", "Ada=ada", "--map", "ada=ada").exit_code == 0
+    assert list(stored()) == ["a", "c"]

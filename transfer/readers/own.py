@@ -1,5 +1,6 @@
 """Our own export, whose records are the classes of `transfer.schema`."""
 
+from itertools import accumulate
 from typing import Any, TypeVar
 
 from flask_babel import gettext as _
@@ -51,7 +52,12 @@ def is_account(record: dict[str, Any]) -> bool:
 
 
 def read_account(record: dict[str, Any]) -> AccountRecord:
-    return _validate(AccountRecord, record)
+    account = _validate(AccountRecord, record)
+    # Without these times the list gives the order, so no note is dated after one that follows it.
+    earliest = accumulate((note.written_at for note in reversed(account.notes)), min)
+    for note, moment in zip(reversed(account.notes), earliest, strict=True):
+        note.created_at = note.created_at or moment
+    return account
 
 
 def _validate(shape: type[T], record: dict[str, Any]) -> T:
