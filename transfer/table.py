@@ -15,7 +15,7 @@ from sqlalchemy.exc import ArgumentError, DBAPIError
 from accounts import users
 from chat.titles import title_from
 from database import db
-from documents.text import encoding_of
+from documents.kinds import kind_of
 from errors import UserError
 from models import Import, User
 from transfer import jobs
@@ -152,7 +152,7 @@ def _names(connection: Connection, site: Site) -> dict[str, str]:
 
 def _text(value: object) -> str:
     if isinstance(value, bytes):
-        return value.decode(encoding_of(value) or "utf-8", errors="replace")
+        return value.decode(kind_of(value).encoding or "utf-8", errors="replace")
     return "" if value is None else str(value)
 
 

@@ -5,6 +5,7 @@ import re
 from dataclasses import fields
 from pathlib import Path
 from threading import Event
+from types import SimpleNamespace
 
 import pytest
 from sqlalchemy import select
@@ -42,7 +43,9 @@ def rows(app, name):
 
 
 @pytest.mark.both_databases
-def test_export_import_and_export_again_gives_the_same_content(app, bring):
+def test_export_import_and_export_again_gives_the_same_content(app, bring, monkeypatch):
+    # These texts are all alike, so a search for repeats would withhold more answers after every import.
+    monkeypatch.setattr("transfer.jobs.withholding", SimpleNamespace(check_everything=lambda _: None))
     for seed in range(6):
         with app.app_context():
             make_account(f"writer{seed}", seed)
