@@ -16,6 +16,7 @@ from statistics import median
 
 import click
 from bs4 import BeautifulSoup
+from PIL import Image
 from sqlalchemy import insert
 
 from bench.compare import histories
@@ -25,6 +26,7 @@ from bench.ours import Ours
 from config import ATTACHMENT_BYTES
 from database import db, now, writing
 from models import Note, Usage, User
+from tests.pictures import saved
 from tests.servers import ROOT, MariaDB
 from tests.visitor import HTMX, PASSWORD
 
@@ -156,7 +158,9 @@ def changing(visit):
 
 
 def attaching(visit):
-    picture = b"\x89PNG\r\n\x1a\n" + random.randbytes(ATTACHMENT_BYTES * visit.size // 10 - 8)
+    # Noise does not compress, so the file has three bytes for each pixel.
+    rows = ATTACHMENT_BYTES * visit.size // 10 // 6100
+    picture = saved(Image.frombytes("RGB", (2000, rows), random.randbytes(6000 * rows)), "PNG")
     text = "\n".join(answer for _, answer in visit.author.turns(200 * visit.size)).encode()
     for kind, data in ("picture", picture), ("text file", text):
         ids = []

@@ -189,7 +189,7 @@ def remove(which: ColumnElement[bool]) -> list[Path]:
 def unlink(paths: Sequence[Path]) -> None:
     for path in paths:
         path.unlink(missing_ok=True)
-        images.copy_of(path).unlink(missing_ok=True)
+        images.delete_copy(path)
 
 
 def discard(which: ColumnElement[bool]) -> None:

@@ -36,6 +36,12 @@ def copy_of(original: Path) -> Path:
     return original.with_suffix(".scaled")
 
 
+def delete_copy(original: Path) -> None:
+    copy = copy_of(original)
+    copy.unlink(missing_ok=True)
+    _partial(copy).unlink(missing_ok=True)
+
+
 def is_image(file: Attachment) -> bool:
     return file.media_type in MEDIA_TYPES
 
@@ -87,8 +93,13 @@ def _run(original: Path) -> tuple[bytes, Problem | None]:
     return b"", next((known for known in Problem if known.encode() == result.stdout), Problem.UNFINISHED)
 
 
+def _partial(copy: Path) -> Path:
+    """Where a copy is until it is whole. A crash can leave it there."""
+    return copy.with_suffix(".partial")
+
+
 def _keep(data: bytes, copy: Path, original: Path) -> None:
-    partial = copy.with_suffix(".partial")
+    partial = _partial(copy)
     try:
         with partial.open("wb") as file:
             file.write(data)

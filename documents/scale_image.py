@@ -23,7 +23,7 @@ LONGEST_SIDE = 8000
 
 MEMORY_BYTES = 350_000_000
 #: The formats that are opened, and the memory that decoding and scaling take for each pixel.
-BYTES_PER_PIXEL = {"AVIF": 11, "BMP": 10, "GIF": 10, "HEIF": 7, "JPEG": 8, "PNG": 10, "TIFF": 10, "WEBP": 17}
+BYTES_PER_PIXEL = {"AVIF": 11, "BMP": 11, "GIF": 11, "HEIF": 7, "JPEG": 10, "PNG": 11, "TIFF": 11, "WEBP": 17}
 #: Unless it is progressive, a JPEG is scaled while it is decoded.
 PLAIN_JPEG_BYTES_PER_PIXEL = 3
 #: What screenshots and drawings come in. JPEG would blur their text.
