@@ -40,6 +40,11 @@ def fold_keeping_case(text: str) -> str:
     return pattern.sub(lambda match: replacements[match[0]], bare)
 
 
+def has_ignored(text: str) -> bool:
+    """Whether folding drops any of these characters altogether."""
+    return bool(_IGNORED.search(text))
+
+
 @cache
 def _replacements() -> tuple[re.Pattern[str], dict[str, str]]:
     from opencc import OpenCC

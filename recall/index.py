@@ -14,7 +14,7 @@ from recall.segment import ANYONE, NOBODY, Segment, vector_keys
 
 SEGMENT_PASSAGES = 20_000  # Bounds the work of any one merge or removal.
 #: What one index may spend on the tails of long texts. Past that, the oldest turns lose theirs.
-MOST_TAIL_BYTES = 150_000_000
+MOST_TAIL_BYTES = 100_000_000
 MEAN_SAMPLE = 500
 
 

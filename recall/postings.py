@@ -111,16 +111,13 @@ def _words(folded: list[str]) -> tuple[Array, Array, Array]:
     return keys, counts, occurrences
 
 
-def _words_and_parts(text: str) -> list[str]:
-    found = words.WORD.findall(text)
-    compounds = [
-        word
-        for word in found
-        if not ((word.isalpha() and (word.islower() or word.istitle())) or word.isdigit())
-    ]
-    found += chain.from_iterable(map(words.parts, compounds))
+def _words_and_parts(text: str) -> set[str]:
+    found = set(words.WORD.findall(text))
+    for word in [word for word in found if not (word.isalpha() and (word.islower() or word.istitle()))]:
+        if not word.isdigit():
+            found.update(words.parts(word))
     joined, joins = _STARS_INSIDE_WORD.subn("", text)
-    return found + words.WORD.findall(joined) if joins else found
+    return found.union(words.WORD.findall(joined)) if joins else found
 
 
 def _digit_triples(folded: list[str]) -> tuple[Array, Array, Array]:

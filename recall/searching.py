@@ -109,10 +109,12 @@ def candidates(index: Index, query: SearchQuery, skip: int) -> list[Candidate]:
 def results(user_id: int, query: SearchQuery, unchecked: list[Candidate], skip: int) -> Results:
     """A page of those candidates that the database still shows, and that really match."""
     listed: list[Found] = []
+    found: dict[EntryId, Found] = {}
     checked = bytes_checked = 0
     while checked < min(len(unchecked), MOST_CHECKED) and bytes_checked < MOST_BYTES_CHECKED:
         batch = unchecked[checked : checked + PAGE + 1]
-        found, size = _check(user_id, query, batch)
+        newly_found, size = _check(user_id, query, [each for each in batch if each.id not in found])
+        found |= newly_found
         bytes_checked += size
         for candidate in batch:
             if (hit := found.get(candidate.id)) and hit.match & candidate.listed_if:

@@ -7,7 +7,7 @@ from functools import lru_cache
 from itertools import accumulate
 
 from recall import passages
-from recall.folding import fold_keeping_case
+from recall.folding import fold_keeping_case, has_ignored
 from recall.search_query import SearchQuery
 from recall.search_terms import FoldedText, Span
 
@@ -55,9 +55,14 @@ def snippet(query: SearchQuery, text: str) -> Snippet:
     start, end = found
     lead = passages.clip(text[max(start - BEFORE, 0) : start][::-1], BEFORE)[::-1]
     tail = passages.clip(text[end : end + AFTER], AFTER)
-    if len(lead) < start:
-        lead = "…" + re.sub(r"^[a-zA-Z]+", "", lead)
-    return marked(query, lead + text[start:end] + tail + "…" * (end + len(tail) < len(text)))
+    cut_before, cut_after = len(lead) < start, end + len(tail) < len(text)
+    if cut_before:
+        lead = re.sub(r"^[a-zA-Z]+(?![a-zA-Z]*$)", "", lead)
+    return [
+        ("…" * cut_before, False),
+        *marked(query, lead + text[start:end] + tail),
+        ("…" * cut_after, False),
+    ]
 
 
 def _first(find: Finder, text: str) -> Span | None:
@@ -71,12 +76,13 @@ def _first(find: Finder, text: str) -> Span | None:
 def _spans_as_written(find: Finder, text: str) -> list[Span]:
     """The matches in order and merged, as positions in the text, which folding may lengthen or shorten."""
     spans: list[Span] = []
-    for start, end in sorted(find(FoldedText(text))):
+    folded = FoldedText(text)
+    for start, end in sorted(find(folded)):
         if spans and start <= spans[-1][1]:
             spans[-1] = spans[-1][0], max(end, spans[-1][1])
         else:
             spans.append((start, end))
-    if not spans or text.isascii():
+    if not spans or (len(folded.lower) == len(text) and not has_ignored(text)):
         return spans
     ends = list(accumulate(map(_folded_length, text)))
     return [
