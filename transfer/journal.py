@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from flask_babel import gettext as _
-from sqlalchemy import insert, select
+from sqlalchemy import func, insert, select
 
 from accounts import users
 from database import db
@@ -46,10 +46,12 @@ class Journal:
 
     def merged_chat(self, chat_id: str, turns: Sizes, file_ids: list[int], before: dict[str, Any]) -> None:
         """`file_ids` are attachments given to turns that were here already."""
-        self._add(Kind.MERGED_CHAT, {"turns": list(turns), "files": file_ids, **before}, chat_id=chat_id)
+        details = {"turns": list(turns), "files": file_ids, "newest": _newest_turn(chat_id), **before}
+        self._add(Kind.MERGED_CHAT, details, chat_id=chat_id)
 
     def answer(self, turn: Turn, before: dict[str, Any]) -> None:
-        self._add(Kind.ANSWER, {"size": turn.size, "before": before}, chat_id=turn.chat_id, turn_id=turn.id)
+        details = {"size": turn.size, "before": before, "newest": _newest_turn(turn.chat_id)}
+        self._add(Kind.ANSWER, details, chat_id=turn.chat_id, turn_id=turn.id)
 
     def note(self, note: Note, before: dict[str, str] | None) -> None:
         self._add(Kind.NOTE, {"text": digest(note.text), "before": before}, note_id=note.id)
@@ -59,3 +61,7 @@ class Journal:
 
     def _add(self, kind: Kind, details: dict[str, Any], **subject: object) -> None:
         db.session.add(ImportItem(import_id=self.import_id, kind=kind, details=details, **subject))
+
+
+def _newest_turn(chat_id: str) -> int:
+    return db.session.scalar(select(func.max(Turn.id)).filter_by(chat_id=chat_id)) or 0

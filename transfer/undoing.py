@@ -97,10 +97,17 @@ def _shorten(_user: User, item: ImportItem) -> bool:
     turn = db.session.get_one(Turn, item.turn_id, populate_existing=True)
     if turn.unfinished or turn.size != item.details["size"] or turn.chat_id != item.chat_id:
         return False
+    if _was_continued(item) or db.session.scalar(select(Note.id).filter_by(turn_id=turn.id).limit(1)):
+        return False
     for name, value in item.details["before"].items():
         setattr(turn, name, value)
     turn.chat.record_change([turn.id], grown=turn.measure())
     return True
+
+
+def _was_continued(item: ImportItem) -> bool:
+    later = select(Turn.id).where(Turn.chat_id == item.chat_id, Turn.id > item.details["newest"])
+    return db.session.scalar(later.limit(1)) is not None
 
 
 def _unused_turns(item: ImportItem) -> tuple[list[int], bool]:
@@ -124,11 +131,13 @@ def _unused_turns(item: ImportItem) -> tuple[list[int], bool]:
 
 def _unmerge(user: User, item: ImportItem) -> bool:
     chat = db.session.get_one(Chat, item.chat_id)
-    # These become unsent files, which `undo` discards once this has committed.
-    rows_changed(
-        update(Attachment).where(Attachment.id.in_(item.details["files"])).values(chat_id=None, turn_id=None)
-    )
     unused, whole = _unused_turns(item)
+    if item.details["files"] and _was_continued(item):
+        whole = False
+    else:
+        # These become unsent files, which `undo` discards once this has committed.
+        late = update(Attachment).where(Attachment.id.in_(item.details["files"]))
+        rows_changed(late.values(chat_id=None, turn_id=None))
     if unused:
         was_shown = chat.last_turn_id in unused
         _split_off(Journal(user, item.import_id), chat, unused)

@@ -30,11 +30,11 @@ GIGABYTES = UPLOAD_BYTES // 2**30
 
 @bp.get("/transfer")
 def show(error: UserError | None = None) -> str:
-    latest, *earlier = jobs.recent(me()) or [None]
+    imports = jobs.recent(me())
     return render_template(
         "transfer/show.html",
-        latest=latest,
-        earlier=earlier,
+        latest=imports[0] if imports else None,
+        earlier=imports[1:],
         error=error,
         gigabytes=GIGABYTES,
         unfinished=request.args.get("unfinished"),

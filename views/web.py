@@ -51,7 +51,7 @@ def is_public() -> bool:
     return request.endpoint == "static" or hasattr(view, "is_public")
 
 
-def after_sign_in(endpoint: str, **values: str) -> Callable[[View], View]:
+def after_sign_in(endpoint: str, **values: Any) -> Callable[[View], View]:
     """Names the page to which someone who was sent from this view to sign in goes next."""
 
     def mark(view: View) -> View:

@@ -74,7 +74,7 @@ def test_an_undo_keeps_what_the_user_has_written_since(ada, bo, bring, stored, u
 
     bo.post("/settings", data={"instructions": "Theirs"})
     bo.post("/memory/notes", data={"text": "Theirs"})
-    bring(chatgpt("Older", "a", "b"), name="first.json")
+    bring(chatgpt("Older", "a"), name="first.json")
     chats = [
         chatgpt(title, "a", "b", "c", "d")
         for title in ("Older", "Continued", "Noted", "Instructed", "Unused")
@@ -96,7 +96,7 @@ def test_an_undo_keeps_what_the_user_has_written_since(ada, bo, bring, stored, u
     page = undo()
 
     assert account(ada) == (settings, [chat for chat in chats if chat["title"] != "Unused"])
-    assert "Kept because they have changed since: 7" in page.text
+    assert "Kept because they have changed since: 8" in page.text
 
 
 def test_what_was_forgotten_deleted_or_binned_before_an_undo_stays_so_after_importing_again(ada, bring, undo):
