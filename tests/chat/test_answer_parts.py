@@ -52,6 +52,17 @@ def test_thoughts_are_saved_as_they_come_and_apart_from_the_answer(ada, stand_in
     assert stored_parts(ada) == [(Thought, "嗯 🤔 so", False), (Text, "Tromsø", True)]
 
 
+def test_a_backup_carries_the_parts(ada, stand_in, cli, start_app, monkeypatch, tmp_path):
+    stand_in.will(steps.Thought("嗯"), "Tromsø")
+    ada.ask("Where?")
+
+    assert cli("backup", "all.zip").exit_code == 0
+    monkeypatch.setenv("FORGETMENOT_DATA_DIR", str(tmp_path / "restored"))
+    assert cli("restore", "all.zip").exit_code == 0
+
+    assert stored_parts(ada.on(start_app())) == [(Thought, "嗯", False), (Text, "Tromsø", True)]
+
+
 def test_nothing_of_an_older_turns_reasoning_is_sent_back(ada, stand_in):
     stand_in.will(steps.Thought("A guess"), "Tromsø")
     ada.ask("Where?")
