@@ -2,6 +2,6 @@
 
 from local.catalog import EMBEDDING_MODEL, EMBEDDING_WIDTH
 from local.client import Helper
-from local.wire import Unavailable
+from local.protocol import Unavailable
 
 __all__ = ["EMBEDDING_MODEL", "EMBEDDING_WIDTH", "Helper", "Unavailable"]

@@ -12,9 +12,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from local import child_process, wire
+from local import child_process, protocol
 from local.catalog import EMBEDDING_WIDTH
-from local.wire import Frame, Unavailable
+from local.protocol import Frame, Unavailable
 
 if TYPE_CHECKING:
     from config import Settings
@@ -38,7 +38,7 @@ class Call:
                 if not self._hung_up:
                     yield from self._exchange(self._socket)
         except (TimeoutError, BlockingIOError) as error:
-            raise Unavailable(wire.BUSY, failed=False) from error
+            raise Unavailable(protocol.BUSY, failed=False) from error
         except OSError as error:
             if not self._hung_up:
                 reason = f"The process that runs local models is not answering. ({error})"
@@ -52,10 +52,10 @@ class Call:
                 self._socket.shutdown(socket.SHUT_RDWR)
 
     def _exchange(self, connection: socket.socket) -> Iterator[Frame]:
-        connection.sendall(wire.encode(self._request))
+        connection.sendall(protocol.encode(self._request))
         with connection.makefile("rb") as lines:
             while (line := lines.readline()).endswith(b"\n"):
-                if (frame := wire.decode(line)) == wire.END:
+                if (frame := protocol.decode(line)) == protocol.END:
                     return
                 yield frame
         raise ConnectionResetError("It stopped, and will be started again when next needed.")

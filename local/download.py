@@ -6,9 +6,9 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from local import checksums, child_process, wire
+from local import checksums, child_process, protocol
 from local.catalog import model_folder
-from local.wire import Unavailable
+from local.protocol import Unavailable
 
 FIRST_PAUSE = 60
 LONGEST_PAUSE = 3600
@@ -80,7 +80,7 @@ class Download:
             "local.install", self._cache_dir, self._repository, stdout=subprocess.PIPE
         ) as child:
             for line in child.stdout or ():
-                self._percent = wire.decode(line)["percent"]
+                self._percent = protocol.decode(line)["percent"]
                 # Only now, so that a machine that is always offline reports one steady state.
                 self._failure = None
         if not self._sound_version():

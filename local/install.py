@@ -14,7 +14,7 @@ from filelock import FileLock
 from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
 from tqdm import tqdm
 
-from local import checksums, child_process, wire
+from local import checksums, child_process, protocol
 from local.catalog import EMBEDDING_MODEL, model_folder
 from local.convert import Bert, Llama
 
@@ -52,8 +52,8 @@ def _flush(folder: Path) -> None:
             os.fsync(file)
 
 
-def _report(frame: wire.Frame) -> None:
-    os.write(sys.stdout.fileno(), wire.encode(frame))
+def _report(frame: protocol.Frame) -> None:
+    os.write(sys.stdout.fileno(), protocol.encode(frame))
 
 
 class _Progress(tqdm):  # type: ignore[misc]
@@ -74,7 +74,7 @@ def main(cache_dir: str, repository: str) -> None:
     except Exception as error:
         cause = error.__cause__ or error
         reason = textwrap.shorten(f"{type(cause).__name__}: {cause}", 300)
-        _report(wire.Unavailable(reason, failed=True).frame())
+        _report(protocol.Unavailable(reason, failed=True).frame())
 
 
 if __name__ == "__main__":

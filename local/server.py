@@ -12,11 +12,11 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Generic, TypeVar
 
-from local import child_process, wire
+from local import child_process, protocol
 from local.catalog import EMBEDDING_MODEL
 from local.checksums import Version
 from local.download import Download
-from local.wire import Frame, Unavailable
+from local.protocol import Frame, Unavailable
 
 if TYPE_CHECKING:
     from local.embedder import Embedder
@@ -79,11 +79,11 @@ class Models:
             for text in texts:
                 # In a rush, work for those who gave up would make everyone else late too.
                 if timeout is not None and time.monotonic() - asked > timeout:
-                    raise Unavailable(wire.BUSY, failed=False)
+                    raise Unavailable(protocol.BUSY, failed=False)
                 yield {"vector": base64.b64encode(embedder.embed([text]).tobytes()).decode()}
         # These will be stored, and the model reads its files as it runs.
         if not urgent and self._embedder.get() is not embedder:
-            raise Unavailable(wire.BUSY, failed=False)
+            raise Unavailable(protocol.BUSY, failed=False)
 
     def reply(self, system: str, messages: list[str]) -> Iterator[Frame]:
         yield from ({"percent": percent} for percent in self._trial.download.wait())
@@ -126,13 +126,13 @@ def _answer(connection: socket.socket, models: Models) -> None:
     with contextlib.suppress(ConnectionError), connection, connection.makefile("rb") as lines:
         if not (line := lines.readline()).endswith(b"\n"):
             return
-        request = wire.decode(line)
+        request = protocol.decode(line)
         try:
             for frame in actions[request.pop("action")](**request):
-                connection.sendall(wire.encode(frame))
-            connection.sendall(wire.encode(wire.END))
+                connection.sendall(protocol.encode(frame))
+            connection.sendall(protocol.encode(protocol.END))
         except Unavailable as error:
-            connection.sendall(wire.encode(error.frame()))
+            connection.sendall(protocol.encode(error.frame()))
 
 
 def main(descriptor: str, cache_dir: str, trial_model: str) -> None:

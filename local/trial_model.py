@@ -10,8 +10,8 @@ import numpy as np
 from tokenizers import Tokenizer
 
 from local.catalog import TRIAL_CAPACITY
+from local.protocol import Frame
 from local.runtime import Floats, Network
-from local.wire import Frame
 
 ANSWER_TOKENS = 512
 READING_STEP = 64  # Tokens of the prompt read between chances to stop.

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Generator, Iterator
 
 from local import Helper, Unavailable
-from local.wire import Frame
+from local.protocol import Frame
 from parts import Text
 from providers.base import (
     Cancellation,

@@ -6,11 +6,9 @@ from collections.abc import Collection, Iterator
 from contextvars import copy_context
 from datetime import datetime
 from enum import IntEnum
-from functools import cache
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Executable, and_, bindparam, case, select
-from sqlalchemy.orm import Mapped
+from sqlalchemy import and_, bindparam, case, select
 
 from database import db
 from models import Attachment, Chat, Turn
@@ -20,8 +18,34 @@ from privacy import RECALLABLE
 BATCH, LONG = 500, 40_000
 ANY_SIZE = 2**31
 
-SEARCHABLE = and_(~Chat.private, Chat.binned_at.is_(None))
-DOCUMENT = and_(Attachment.encoding.is_not(None), ~Attachment.dropped)
+_SEARCHABLE = and_(~Chat.private, Chat.binned_at.is_(None))
+_ALL = and_(Chat.user_id == bindparam("user"), _SEARCHABLE)
+# The sum keeps SQLite from walking all the user's chats to find a few.
+_OWNED = and_(Chat.user_id + 0 == bindparam("user"), _SEARCHABLE)
+_CHOSEN_CHATS, _CHOSEN_TURNS = (and_(_OWNED, key.in_(bindparam("ids"))) for key in (Chat.id, Turn.id))
+
+_ALL_IDS = select(Turn.id).join(Chat).where(_ALL)
+_ALL_TITLES, _TITLES = (
+    select(Chat.id, Chat.created_at, Chat.title).where(which) for which in (_ALL, _CHOSEN_CHATS)
+)
+_DIGESTS = select(Turn.id, RECALLABLE, Turn.withheld, Turn.size).join(Chat).where(_CHOSEN_CHATS)
+_TEXTS = [
+    case((Turn.size <= bindparam("most_bytes"), text), else_="") for text in (Turn.question, Turn.answer)
+]
+_TURNS = (
+    select(Turn.chat_id, Turn.id, Turn.created_at, *_TEXTS, Turn.provider)
+    .add_columns(RECALLABLE, Turn.withheld, Turn.size, Turn.on_branch, Turn.forgotten)
+    .join(Chat)
+    .where(_CHOSEN_TURNS)
+    .order_by(Turn.id)
+)
+_DOCUMENTS = (
+    select(Attachment)
+    .join(Turn, Turn.id == Attachment.turn_id)
+    .join(Chat)
+    .where(_CHOSEN_TURNS, RECALLABLE, Attachment.encoding.is_not(None), ~Attachment.dropped)
+    .order_by(Attachment.id)
+)
 
 log = logging.getLogger(__name__)
 
@@ -113,17 +137,13 @@ def recallable(user_id: int, ids: Collection[int]) -> Iterator[Entry]:
 
 def digests(user_id: int, chat_ids: Collection[str]) -> dict[int, int]:
     """The id behind each `Entry.digest` of these chats' turns, found without reading their text."""
-    query = (
-        select(Turn.id, RECALLABLE, Turn.withheld, Turn.size)
-        .join(Chat)
-        .where(_chosen(Chat.id, some=True), SEARCHABLE)
-    )
-    rows = db.session.execute(query, {"user": user_id, "ids": list(chat_ids)})
-    return {hash(tuple(row)): row[0] for row in rows}
+    rows = db.session.execute(_DIGESTS, {"user": user_id, "ids": list(chat_ids)})
+    return {hash(tuple(row)): row.id for row in rows}
 
 
 def titles(user_id: int, ids: Collection[str] | None = None) -> list[Entry]:
-    rows = db.session.execute(_titles(ids is not None), {"user": user_id, "ids": list(ids or ())})
+    query = _ALL_TITLES if ids is None else _TITLES
+    rows = db.session.execute(query, {"user": user_id, "ids": list(ids or ())})
     return [Entry(chat_id, 0, created_at, title) for chat_id, created_at, title in rows]
 
 
@@ -135,36 +155,3 @@ def _read(user_id: int, ids: list[int], most_bytes: int, *, documents: bool) -> 
         attached[attachment.turn_id].append(Document(attachment))
     rows = db.session.execute(_TURNS, chosen)
     return [Entry._make((*row, tuple(attached.get(row.id, ())))) for row in rows]
-
-
-@cache
-def _titles(some: bool) -> Executable:
-    return select(Chat.id, Chat.created_at, Chat.title).where(_chosen(Chat.id, some), SEARCHABLE)
-
-
-def _chosen(key: Mapped[int] | Mapped[str], some: bool) -> ColumnElement[bool]:
-    """All of a `user`'s rows, or just those with `ids`."""
-    if not some:
-        return Chat.user_id == bindparam("user")
-    # The sum keeps SQLite from walking all the user's chats to find a few.
-    return and_(Chat.user_id + 0 == bindparam("user"), key.in_(bindparam("ids")))
-
-
-_ALL_IDS = select(Turn.id).join(Chat).where(_chosen(Turn.id, some=False), SEARCHABLE)
-_TEXTS = [
-    case((Turn.size <= bindparam("most_bytes"), text), else_="") for text in (Turn.question, Turn.answer)
-]
-_TURNS = (
-    select(Turn.chat_id, Turn.id, Turn.created_at, *_TEXTS, Turn.provider)
-    .add_columns(RECALLABLE, Turn.withheld, Turn.size, Turn.on_branch, Turn.forgotten)
-    .join(Chat)
-    .where(_chosen(Turn.id, some=True), SEARCHABLE)
-    .order_by(Turn.id)
-)
-_DOCUMENTS = (
-    select(Attachment)
-    .join(Turn, Turn.id == Attachment.turn_id)
-    .join(Chat)
-    .where(DOCUMENT, _chosen(Turn.id, some=True), RECALLABLE)
-    .order_by(Attachment.id)
-)

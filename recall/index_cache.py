@@ -1,4 +1,4 @@
-"""This worker's indexes: built on first use, kept up with the database, and bounded together."""
+"""This worker's indexes: built on first use, kept up with the database, and dropped to make room."""
 
 import threading
 from collections import OrderedDict
@@ -20,7 +20,7 @@ from recall.tables import VECTORS, VECTORS_OF_TURNS, Embedding, EmbeddingCursor
 MOST_BYTES = 400_000_000
 IDS_PER_QUERY = 500
 VECTORS_PER_FETCH = 2000
-#: Indexing text takes some 40 times its size in memory, for a moment.
+#: For a moment, indexing text takes tens of times its size in memory.
 BATCH_BYTES = 500_000
 SMALL_BATCH_PASSAGES = 100
 
@@ -82,7 +82,7 @@ class UserIndex:
         return True
 
     def _reindex(self, whole: set[str], turns: set[int], chats: set[str]) -> None:
-        """Index these turns afresh, with whatever differs in the whole chats and in all the chats' titles."""
+        """Index `turns` afresh, with whatever differs in the `whole` chats and in the titles of `chats`."""
         before = self.index.digests(whole, chats)
         titles = {title.digest: title for title in entries.titles(self.user_id, chats)}
         current = entries.digests(self.user_id, whole) if whole else {}
@@ -136,7 +136,7 @@ class IndexCache:
             yield cached.index
 
     def refresh(self) -> None:
-        """Catch up unasked, so that deleted text leaves memory and the next message has less to do."""
+        """Catch up now, so that deleted text leaves memory and the next message has less to do."""
         with self._lock:
             indexes = dict(self._indexes)
         if not indexes:

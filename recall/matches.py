@@ -55,10 +55,7 @@ class Matches:
 
         frequencies = np.zeros(len(terms))
         frequencies[counts > 0] = counts[counts > 0] * allowed.mean()
-        frequencies[order] = [
-            len(exact) + PREFIX_WEIGHT * len(by_prefix)
-            for exact, by_prefix in zip(exact, by_prefix, strict=True)
-        ]
+        frequencies[order] = [len(a) + PREFIX_WEIGHT * len(b) for a, b in zip(exact, by_prefix, strict=True)]
         idfs = idf(frequencies, max(int(allowed.sum()), FEWEST_PASSAGES))
         weights = np.array(list(keywords.values()))
         fractions = np.array([words.word_fraction(term) for term in terms])
@@ -68,9 +65,8 @@ class Matches:
     def scores(self, passages: int) -> Array:
         """A first, rough score for every passage."""
         scores = np.zeros(passages, np.float32)
-        for exact, by_prefix, weight in zip(
-            self.exact, self.by_prefix, self.idf_weights.tolist(), strict=True
-        ):
+        weights = self.idf_weights.tolist()
+        for exact, by_prefix, weight in zip(self.exact, self.by_prefix, weights, strict=True):
             scores[exact] += weight
             scores[by_prefix] += PREFIX_WEIGHT * weight
         return scores
@@ -94,9 +90,8 @@ class Matches:
             frequencies = np.bincount(chats[exact], minlength=len(lengths)).astype(float)
             if len(by_prefix):
                 frequencies += PREFIX_WEIGHT * np.bincount(chats[by_prefix], minlength=len(lengths))
-            scores += (
-                weight * idf(frequencies.clip(max=1).sum(), present) * frequencies / (frequencies + damping)
-            )
+            chat_idf = idf(frequencies.clip(max=1).sum(), present)
+            scores += weight * chat_idf * frequencies / (frequencies + damping)
         return scores
 
 

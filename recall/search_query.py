@@ -25,7 +25,9 @@ class SearchQuery:
         pieces = (piece.strip(".'*`~-") for piece in _TYPED.findall(fold_keeping_case(text)))
         typed = [piece for piece in pieces if words.WORD.search(piece) or words.RUN.match(piece)]
         self.terms = list(map(term_for, dict.fromkeys(typed)))
-        self._phrase = re.compile(r"[\W_]{0,5}".join(re.escape(piece.casefold()) for piece in typed))
+        first, *rest = [re.escape(piece.casefold()) for piece in typed] or [""]
+        # Atomic groups, because an emoji can be both a term and what stands between two.
+        self._phrase = re.compile(first + "".join(rf"(?>[\W_]{{0,5}}?{piece})" for piece in rest))
 
     def match(self, text: FoldedText) -> Match:
         if any(self.phrase_spans(text)):

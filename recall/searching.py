@@ -90,10 +90,10 @@ def candidates(index: Index, query: SearchQuery, skip: int) -> list[Candidate]:
     for term in query.terms:
         for clause in term.clauses():
             with_words &= entries_of(_passages_with_any(index, clause))
+            if not with_words.any():
+                return []
         for key in term.exact_keys():
             with_phrase &= _passages_with_any(index, [key])
-        if not with_words.any():
-            return []
 
     end = skip + MOST_CHECKED + 1
     ranked = _newest(index, first_passages[entries_of(with_phrase) & with_words], MOST_RANKED)

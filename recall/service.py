@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from flask_babel import gettext as _
 
+from background import off_loop
 from config import BYTES_PER_TOKEN
 from database import now
 from errors import UserError
@@ -64,7 +65,7 @@ def search(user: User, text: str, skip: int = 0) -> "Results":
         raise UserError(_("Search for at most %(most)s characters.", most=SEARCH_CHARACTERS), 422)
     query = SearchQuery(text)
     with current_recall().indexes.open(user.id) as index:
-        candidates = searching.candidates(index, query, skip)
+        candidates = off_loop(searching.candidates, index, query, skip)
     return searching.results(user.id, query, candidates, skip)
 
 

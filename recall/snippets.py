@@ -75,20 +75,21 @@ def _first(find: Finder, text: str) -> Span | None:
 
 def _spans_as_written(find: Finder, text: str) -> list[Span]:
     """The matches in order and merged, as positions in the text, which folding may lengthen or shorten."""
-    spans: list[Span] = []
     folded = FoldedText(text)
-    for start, end in sorted(find(folded)):
-        if spans and start <= spans[-1][1]:
-            spans[-1] = spans[-1][0], max(end, spans[-1][1])
+    spans = sorted(find(folded))
+    if spans and (len(folded.lower) != len(text) or has_ignored(text)):
+        ends = list(accumulate(map(_folded_length, text)))
+        spans = [
+            (bisect_right(ends, start), max(bisect_left(ends, end) + 1, bisect_right(ends, end)))
+            for start, end in spans
+        ]
+    merged: list[Span] = []
+    for start, end in spans:
+        if merged and start <= merged[-1][1]:
+            merged[-1] = merged[-1][0], max(end, merged[-1][1])
         else:
-            spans.append((start, end))
-    if not spans or (len(folded.lower) == len(text) and not has_ignored(text)):
-        return spans
-    ends = list(accumulate(map(_folded_length, text)))
-    return [
-        (bisect_right(ends, start), max(bisect_left(ends, end) + 1, bisect_right(ends, end)))
-        for start, end in spans
-    ]
+            merged.append((start, end))
+    return merged
 
 
 @lru_cache(maxsize=10_000)

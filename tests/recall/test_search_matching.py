@@ -3,8 +3,16 @@
 from urllib.parse import urlencode
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from recall import searching
+from database import now
+from recall import searching, snippets
+from recall.entries import Entry
+from recall.index import Index
+from recall.passages import batches
+from recall.search_query import Match, SearchQuery
+from recall.search_terms import FoldedText
 
 DENTIST = "我的牙医是王建国医生，电话13812345678"
 
@@ -124,6 +132,24 @@ def test_the_snippet_shows_the_whole_phrase_and_not_an_earlier_word(ada, told, f
     told(ada, "Something new. " + "Filler. " * 300 + "Then New York.")
 
     assert "New York" in found(ada, "new york")[0]
+
+
+PIECES = [*"aBéßİǅΣςﬁ㎏½²1234５٣牙医的腳かガ한โ่ำकिأَ🦊❤️_.+#%'-\u200b\u0301", "iPhone", "XML", "puppies"]
+chunks = st.lists(st.sampled_from(PIECES), min_size=1, max_size=6).map("".join)
+
+
+@settings(derandomize=True, deadline=None, max_examples=150)
+@given(st.lists(chunks, min_size=1, max_size=4), st.data())
+def test_whatever_is_copied_from_a_message_finds_it(written, data):
+    text, query = " ".join(written), SearchQuery(data.draw(st.sampled_from(written)))
+    index = Index()
+    for batch in batches([Entry("chat", 1, now(), text)], 1000, index.wants_tail):
+        index.add(batch)
+
+    assert "".join(piece for piece, _ in snippets.marked(query, text)) == text
+    if query.terms:
+        assert searching.candidates(index, query, 0)
+        assert query.match(FoldedText(text)) is not Match.NONE
 
 
 def labels(visitor, text):
