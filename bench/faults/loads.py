@@ -223,12 +223,12 @@ LOADS = {
 
 def serve(name, server, model_port, pipe):
     """The process's main function. It reports on `pipe` after each half, and waits there between them."""
-    # On a small machine, the load's own work must not take the cores from what is being measured.
-    os.nice(10)
     with StandIn(port=model_port) as model:
         pipe.recv()
         load = LOADS[name](server, model)
         load.prepare()
         pipe.send("prepared")
         pipe.recv()
+        # On a small machine, the load's own work must not take the cores from what is being measured.
+        os.nice(5)
         pipe.send(load.run())
