@@ -90,20 +90,20 @@ class LargePdfs(Load):
 
     def prepare(self):
         self.model.default = self._count_files
-        self.files_seen = []
-        files = [self.upload(f"{number}.pdf", largest_pdf()) for number in range(3)]
-        self.chats = [new_chat() for _ in range(10)]
+        self.files_seen, self.thinking_seconds = [], 0
+        self.chats, data = [new_chat() for _ in range(10)], largest_pdf()
         for chat in self.chats:
+            files = [self.upload(f"{number}.pdf", data) for number in range(3)]
             assert self.ask(chat, "Read these", attachment=files)
 
     def _count_files(self, received):
         self.files_seen.append(len(received.files))
         # The stand-in keeps every request.
         received.files, received.body = [], {}
-        return [2, "Done"]
+        return [self.thinking_seconds, "Done"]
 
     def run(self):
-        self.files_seen = []
+        self.files_seen, self.thinking_seconds = [], 2
         answered = at_once(lambda chat: self.ask(chat, "And now?"), self.chats)
         return "10 answers, each given 3 files", all(answered) and self.files_seen == [3] * 10
 

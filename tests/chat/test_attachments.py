@@ -8,13 +8,16 @@ from pathlib import Path
 from threading import Event
 
 import pytest
+from pypdf import PdfWriter
 from sqlalchemy import update
 
 from database import rows_changed, writing
+from documents.estimates import tokens_in
 from models import Attachment
 from tests.pictures import PNG
 from tests.stand_in import Fail, Http
 from tests.visitor import Page
+from tokens import PDF_PAGE
 
 PDF = b"%PDF-1.4\n" + bytes(64)
 
@@ -315,3 +318,14 @@ def test_a_file_on_another_branch_is_not_sent(ada, stand_in):
     ada.ask("b")
 
     assert stand_in.last.files == []
+
+
+def test_a_large_pdf_is_not_searched_all_through_for_its_end(tmp_path):
+    writer, path = PdfWriter(), tmp_path / "padded.pdf"
+    writer.add_blank_page(100, 100)
+    writer.write(path)
+    path.write_bytes(path.read_bytes() + b"padding\n" * 500_000)
+
+    by_size = tokens_in(path, "application/pdf", None)
+
+    assert by_size == PDF_PAGE * 81
