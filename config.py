@@ -171,7 +171,8 @@ def load_settings(**overrides: Any) -> Settings:
         for name, value in dotenv_values(ENV_FILE, encoding=encoding).items():
             if value and name.upper() in READ_BY_LIBRARIES:
                 os.environ.setdefault(name, value)
-        return Settings(**{"_env_file": ENV_FILE, "_env_file_encoding": encoding} | overrides)
+        sources: dict[str, Any] = {"_env_file": ENV_FILE, "_env_file_encoding": encoding}
+        return Settings(**sources | overrides)
     except ValidationError as error:
         first = error.errors()[0]
         problem = first["msg"].removeprefix("Value error, ").removeprefix("Input ")

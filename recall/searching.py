@@ -153,7 +153,8 @@ def _check(user_id: int, query: SearchQuery, batch: list[Candidate]) -> tuple[di
 
     titles = {chat_id for chat_id, turn_id in listed_if if not turn_id}
     turns = entries.turns(user_id, [turn_id for _, turn_id in listed_if if turn_id], documents=False)
-    found, size = {}, 0
+    found: dict[EntryId, Found] = {}
+    size = 0
     for rows in chain([entries.titles(user_id, titles)] if titles else [], turns):
         release_connection()
         found |= off_loop(matching, rows)
