@@ -44,7 +44,7 @@ EXPLANATIONS = {
         "The service stopped this answer for repeating published text. Ask for a summary instead."
     ),
     Fault.TOO_LONG: _(
-        "This message, with your notes and instructions, is too long for the model. "
+        "This message, with its files and your instructions, is too long for the model. "
         "Shorten it, or choose a model that reads more."
     ),
     Fault.THINKING_LEVEL: _("This model does not offer that thinking level. Choose another level."),

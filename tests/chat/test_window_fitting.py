@@ -123,8 +123,9 @@ def test_ollama_cuts_nothing_even_when_our_estimate_is_far_too_low(ada, small, s
     assert listed_under(turn, "Earlier in this chat") == window_of(stand_in.last) == ["q4"]
 
 
-def test_images_take_room_from_the_window(small, stand_in):
-    server = LMStudio(stand_in, 4096)
+@pytest.mark.parametrize("kind", [Ollama, LMStudio])
+def test_images_take_room_from_the_window(small, stand_in, kind):
+    server = kind(stand_in, 4096)
     visitor = small(recall_tokens=0)
     Image.new("RGB", (8, 8)).save(image := io.BytesIO(), "PNG")
 
@@ -283,26 +284,17 @@ def test_a_server_that_is_still_starting_is_asked_again(ada, small, stand_in, mo
     assert (starting, server.overflows) == ([], [])
 
 
-def test_fitting_a_long_chat_to_gemini_counts_only_what_is_new(ada, app, monkeypatch):
+def test_fitting_a_long_chat_to_gemini_counts_only_what_is_new(ada, app, stand_in, monkeypatch):
     ada.chat_url = seed_chat(app, 300, answer="word " * 200)
     ada.post(f"{ada.chat_url}/settings", data={"whole_chat": 1})
     ada.ask("first")
     counted = []
-    monkeypatch.setattr(tokens, "_WEIGHTS", Watched(tokens._WEIGHTS, counted))
+    monkeypatch.setattr("memory.estimate", lambda text: counted.append(text) or tokens.estimate(text))
 
     ada.ask("second")
 
-    assert 0 < len(counted) < 20
-
-
-class Watched(dict):
-    def __init__(self, content, uses):
-        super().__init__(content)
-        self.uses = uses
-
-    def items(self):
-        self.uses.append(1)
-        return super().items()
+    assert len(stand_in.last.messages) == 603
+    assert counted == ["second\n\nFine."]
 
 
 def test_a_long_text_is_estimated_from_all_over_it():

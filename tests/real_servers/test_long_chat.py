@@ -1,0 +1,133 @@
+"""A real model server holds a chat that outgrows its default context.
+
+It is Ollama, unless TEST_MODEL_SERVER is `llama.cpp`. TEST_MODEL_LAYERS=30 uses the whole model.
+"""
+
+import os
+import random
+
+import pytest
+from tokenizers import Tokenizer
+
+from database import db
+from models import Turn
+from providers.openai_compatible import OpenAICompatible
+from tests.real_servers.programs import LlamaCpp, Ollama, fetch_model
+from tests.servers import eventually
+
+pytestmark = pytest.mark.models
+
+PATIENCE_SECONDS = 900
+#: Each is about 45 tokens to this model, though they differ threefold in bytes.
+SENTENCES = [
+    "We walked along the river until the path gave out, and then climbed to the old mill, where the "
+    "miller's daughter sold us bread and told us which of the bridges had been carried away in the spring. ",
+    "2026-03-14,8841.25,90210,4471,0.375,12\n",
+    "我们沿着河边一直走到路的尽头，然后爬上了山。",
+    "if (rows[i].total > limits.max) { queue.push({ id: rows[i].id, at: Date.now() }); }\n",
+]
+
+
+@pytest.fixture
+def model_folder(tmp_path):
+    return fetch_model(tmp_path / "model", int(os.environ.get("TEST_MODEL_LAYERS", "2")))
+
+
+@pytest.fixture
+def server(tmp_path, model_folder):
+    with Ollama(tmp_path / "ollama", model_folder) as ollama:
+        if os.environ.get("TEST_MODEL_SERVER") == "llama.cpp":
+            # Ollama has converted the model, and is not asked for anything more.
+            with LlamaCpp(tmp_path / "llama.cpp", ollama.gguf) as llama_cpp:
+                yield llama_cpp
+        else:
+            yield ollama
+
+
+@pytest.fixture
+def start_worker(start_app, server):
+    return lambda: start_app(
+        GEMINI_API_KEY=None, OPENAI_BASE_URL=f"{server.url}/v1", model_timeout=PATIENCE_SECONDS
+    )
+
+
+@pytest.fixture
+def app(start_worker):
+    return start_worker()
+
+
+@pytest.fixture
+def sent(monkeypatch):
+    requests, stream = [], OpenAICompatible.stream
+    monkeypatch.setattr(
+        OpenAICompatible,
+        "stream",
+        lambda self, request, cancellation: requests.append(request) or stream(self, request, cancellation),
+    )
+    return requests
+
+
+@pytest.fixture
+def tokens_of(model_folder):
+    """Counts a whole request with the model's own tokenizer and template, independently of the server."""
+    tokenizer = Tokenizer.from_file(str(model_folder / "tokenizer.json")).compile()
+
+    def count(request):
+        turns = [(message.role.replace("model", "assistant"), message.text) for message in request.messages]
+        text = "".join(
+            f"<|im_start|>{role}\n{text}<|im_end|>\n" for role, text in [("system", request.system), *turns]
+        )
+        return len(tokenizer.encode(f"{text}<|im_start|>assistant\n").ids)
+
+    return count
+
+
+@pytest.fixture
+def ask(caplog):
+    def ask(visitor, text):
+        caplog.clear()
+        visitor.send(text)
+        # Reloading the page meanwhile would take the processor from the model.
+        eventually(lambda: "outcome=" in caplog.text, PATIENCE_SECONDS)
+        return visitor.settled().turns[-1]
+
+    return ask
+
+
+def numbers_in(texts):
+    """Each question begins with its number, and may have quotes ahead of it."""
+    return [int(text.rpartition("</recalled>")[2].split()[1].rstrip(".")) for text in texts]
+
+
+def test_what_the_page_says_was_given_is_what_the_server_read(
+    ada, app, start_worker, server, ask, sent, tokens_of
+):
+    def check(turn):
+        request = sent[-1]
+        *earlier, _ = numbers_in(message.text for message in request.messages if message.role == "user")
+        listed = ada.open(turn.url).html.select("details:has(summary:-soup-contains('Earlier in this')) li")
+        with app.app_context():
+            counted = db.session.get(Turn, turn.id).tokens_in
+        print(f"{turn.question[:12]!r}: given {earlier}, sent {tokens_of(request)} tokens, read {counted}")
+        assert turn.answer
+        assert numbers_in(entry.text for entry in listed) == earlier
+        # The servers split punctuation more finely, which adds less than a dropped turn would take away.
+        assert 1 <= counted / tokens_of(request) < 1.15
+        assert not server.has_dropped_text
+        return earlier
+
+    for number in range(1, 8):
+        text = SENTENCES[number % len(SENTENCES)] * (server.context_length // 220)
+        given = check(ask(ada, f"Message {number}. {text}"))
+    assert given[0] > 1
+    assert tokens_of(sent[-1]) > server.context_length / 2
+
+    # A worker that has only just started knows where the window begins, and keeps to it.
+    elsewhere = ada.on(start_worker())
+    [marked] = numbers_in([elsewhere.open().html.select_one("#window-marker + .turn .question").text])
+    assert check(ask(elsewhere, "Message 8. Is that all?")) == list(range(marked, 8))
+
+    digits = "".join(random.Random(1).choices("0123456789", k=server.context_length + 16))
+    assert "too long for the model" in ask(ada, f"Message 9. {digits}").text
+    assert len(sent[-1].messages) == 1
+    assert check(ask(ada, "Message 10. And now?"))[-1] == 8
