@@ -37,7 +37,7 @@ def authenticate(name: str, password: str, *, source: str) -> User:
     """The account that this name and password open. Wrong guesses are counted against their `source`."""
     user = users.named(name)
     stored_hash = user.password_hash if user else None
-    if not passwords.guess(password, stored_hash, name=users.fold(name), source=source) or user is None:
+    if not passwords.verify(password, stored_hash, name=users.fold(name), source=source) or user is None:
         raise _wrong_password()
     return user
 

@@ -44,23 +44,23 @@ def find(purpose: Purpose, token: str) -> Link:
     wanted = select(Link).filter_by(purpose=purpose, token_hash=tokens.digest(token))
     link = db.session.scalar(wanted.where(Link.expires_at > now()))
     if link is None or (purpose is Purpose.SETUP and users.anyone_exists()):
-        raise _spent()
+        raise _expired_or_used()
     return link
 
 
 def create_first_admin(name: str, password: str) -> User:
     """Use up every setup link. The caller has found one of them."""
-    user = users.draft(name, password, admin=True)
+    user = users.prepare(name, password, admin=True)
     with writing():
         # Whoever comes second, by any link, waits here and then sees the first one's account.
         rows_changed(delete(Link).filter_by(purpose=Purpose.SETUP))
         if users.anyone_exists():
-            raise _spent()
+            raise _expired_or_used()
         return users.store(user)
 
 
 def accept_invitation(link: Link, name: str, password: str) -> User:
-    user = users.draft(name, password, admin=False)
+    user = users.prepare(name, password, admin=False)
     with writing():
         _use_up(link)
         return users.store(user)
@@ -70,7 +70,7 @@ def owner(link: Link) -> User:
     """Whose password a reset link sets."""
     user = db.session.get(User, link.user_id)
     if user is None:
-        raise _spent()
+        raise _expired_or_used()
     return user
 
 
@@ -123,8 +123,8 @@ def _issue(purpose: Purpose, user_id: int | None = None, maker: User | None = No
 
 def _use_up(link: Link) -> None:
     if not rows_changed(delete(Link).filter_by(id=link.id)):
-        raise _spent()
+        raise _expired_or_used()
 
 
-def _spent() -> UserError:
+def _expired_or_used() -> UserError:
     return UserError(_("This link has expired or been used. Sign in, or ask an admin for a new one."), 404)

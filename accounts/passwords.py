@@ -39,7 +39,7 @@ def hash_new(password: str) -> str:
         return off_loop(hasher.hash, _encode(password))
 
 
-def guess(password: str, stored_hash: str | None, *, name: str, source: str) -> bool:
+def verify(password: str, stored_hash: str | None, *, name: str, source: str) -> bool:
     """Whether `password` is right, or a 429 if `source` has guessed too often. Call this outside `writing()`.
 
     A name with no account has no `stored_hash`, and costs the same time and the same guess.

@@ -20,7 +20,7 @@ LIFETIME = timedelta(minutes=1)
 POLL_SECONDS = 0.05
 
 
-class Sending:
+class SentForm:
     """One request, known by its whole `content`, which must include something that cannot be guessed."""
 
     def __init__(self, content: bytes) -> None:

@@ -15,7 +15,7 @@ DAYS = 30
 
 
 @dataclass(slots=True)
-class Spent:
+class Totals:
     messages: int = 0
     failures: int = 0
     tokens_in: int = 0
@@ -61,25 +61,25 @@ class Period:
 class Report:
     period: Period
     #: Every day of the period, oldest first.
-    days: dict[date, Spent]
-    models: dict[str, Spent]
-    total: Spent
+    days: dict[date, Totals]
+    models: dict[str, Totals]
+    total: Totals
 
 
 def report(period: Period, user: User | None = None) -> Report:
     """One user's usage, or without one everybody's."""
     sums = _sums(period, Usage.day, Usage.model).order_by(Usage.model)
-    days = {period.first + timedelta(offset): Spent() for offset in range(DAYS)}
-    models, total = defaultdict[str, Spent](Spent), Spent()
+    days = {period.first + timedelta(offset): Totals() for offset in range(DAYS)}
+    models, total = defaultdict[str, Totals](Totals), Totals()
     for day, model, *amounts in db.session.execute(sums.where(Usage.user_id == user.id) if user else sums):
         for spent in (days[day], models[model], total):
             spent.add(*amounts)
     return Report(period, days, dict(models), total)
 
 
-def by_user(period: Period, users: Iterable[User]) -> dict[int, Spent]:
+def by_user(period: Period, users: Iterable[User]) -> dict[int, Totals]:
     """Each of these users' totals, by their id."""
-    totals = {user.id: Spent() for user in users}
+    totals = {user.id: Totals() for user in users}
     for user_id, *amounts in db.session.execute(
         _sums(period, Usage.user_id).where(Usage.user_id.in_(totals))
     ):

@@ -45,7 +45,7 @@ def anyone_exists() -> bool:
 
 
 def add_user(name: str, password: str, *, admin: bool = False) -> User:
-    return store(draft(name, password, admin=admin))
+    return store(prepare(name, password, admin=admin))
 
 
 def sign_up(name: str, password: str, *, source: str) -> User:
@@ -54,13 +54,13 @@ def sign_up(name: str, password: str, *, source: str) -> User:
     def message(wait: str) -> str:
         return _("Too many accounts have been made from your address. Try again in %(wait)s.", wait=wait)
 
-    user = draft(name, password, admin=False)
+    user = prepare(name, password, admin=False)
     with writing():
         rate_limits.spend([Limit(f"sign-ups:{tokens.digest(source)}", SIGN_UPS_PER_HOUR, 3600, message)])
         return store(user)
 
 
-def draft(name: str, password: str, *, admin: bool) -> User:
+def prepare(name: str, password: str, *, admin: bool) -> User:
     """An account that is ready to `store`. Hashing is slow, so call this outside `writing()`."""
     folded = fold(name)
     if not folded:
@@ -86,7 +86,7 @@ def lock(user: User) -> User | None:
 
 def confirm(user: User, password: str) -> None:
     """Refuse unless whoever is using this signed-in browser knows the password."""
-    if not passwords.guess(password, user.password_hash, name=user.folded_name, source=f"user:{user.id}"):
+    if not passwords.verify(password, user.password_hash, name=user.folded_name, source=f"user:{user.id}"):
         raise UserError(_("That is not your current password. Try again."))
 
 
@@ -100,11 +100,11 @@ def replace_password(user: User, password_hash: str) -> None:
     with writing():
         if lock(user):
             user.password_hash = password_hash
-            shut_out(user)
+            end_sign_ins_and_resets(user)
             passwords.end_lockout(user.folded_name)
 
 
-def shut_out(user: User) -> None:
+def end_sign_ins_and_resets(user: User) -> None:
     """End a locked account's sign-ins and reset links."""
     rows_changed(delete(SignIn).filter_by(user_id=user.id))
     rows_changed(delete(Link).filter_by(user_id=user.id))

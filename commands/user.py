@@ -5,7 +5,7 @@ import sys
 import click
 from flask import Flask
 
-from accounts import add_user, find_user, links, roster
+from accounts import add_user, find_user, links, management
 from commands import installation
 from config import current_settings
 
@@ -33,7 +33,7 @@ def add(name: str, admin: bool, password_stdin: bool) -> None:
 def list_all() -> None:
     """Show every account."""
     with installation():
-        for account in roster.listed():
+        for account in management.list_users():
             role = "admin" if account.is_admin else "user"
             state = "disabled" if account.disabled else "active"
             click.echo(f"{account.name}\t{role}\t{state}")
@@ -59,7 +59,7 @@ def reset(name: str) -> None:
 def disable(name: str) -> None:
     """Sign an account out everywhere and keep it out."""
     with installation():
-        roster.disable(find_user(name))
+        management.disable(find_user(name))
     click.echo(f"Disabled {name}.")
 
 
@@ -68,7 +68,7 @@ def disable(name: str) -> None:
 def enable(name: str) -> None:
     """Let a disabled account sign in again."""
     with installation():
-        roster.enable(find_user(name))
+        management.enable(find_user(name))
     click.echo(f"Enabled {name}.")
 
 
@@ -77,7 +77,7 @@ def enable(name: str) -> None:
 def promote(name: str) -> None:
     """Make an account an admin."""
     with installation():
-        roster.promote(find_user(name))
+        management.promote(find_user(name))
     click.echo(f"{name} is an admin.")
 
 
@@ -86,7 +86,7 @@ def promote(name: str) -> None:
 def demote(name: str) -> None:
     """Take away an account's admin rights."""
     with installation():
-        roster.demote(find_user(name))
+        management.demote(find_user(name))
     click.echo(f"{name} is not an admin.")
 
 
@@ -99,7 +99,7 @@ def delete(name: str, yes: bool) -> None:
         account = find_user(name)
         if not yes:
             click.confirm(f"Delete {account.name} and all their chats for good?", abort=True)
-        roster.remove(account)
+        management.delete_account(account)
     click.echo(f"Deleted {name}.")
 
 

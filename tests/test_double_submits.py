@@ -8,10 +8,10 @@ from io import BytesIO
 from pprint import pformat
 
 import pytest
-from sqlalchemy import Boolean, Enum, Text, literal, select
+from sqlalchemy import Boolean, Enum, Text, literal, select, text
 
 import accounts
-from database import Base, db, now
+from database import Base, db, now, writing
 from models import UNFINISHED, Link, SignIn, Submission, Turn, User
 from tests.accounts.steps import change_all, count, is_signed_in, together
 from tests.route_walk import SHORT_LIVED, Household, everything_stored, routes
@@ -170,6 +170,17 @@ def test_a_repeat_is_shown_the_one_invitation_for_a_minute_and_a_fresh_form_make
     assert link_from(form) != first
     with app.app_context():
         assert len(db.session.scalars(select(Link).filter_by(purpose="invite")).all()) == 3
+
+
+def test_a_form_goes_ahead_when_there_is_no_room_to_record_it(app, ada):
+    form = ada.open("/admin").form("Invite someone")
+    with app.app_context(), writing():
+        # Stands in for a full disk, for this table alone: the error is an OperationalError too.
+        db.session.execute(
+            text("CREATE TRIGGER full BEFORE INSERT ON submissions BEGIN SELECT * FROM nowhere; END")
+        )
+
+    assert ada.open(form.submit().location).html.select(".one-time-link")
 
 
 def test_continue_sent_twice_goes_on_once_even_if_the_answer_is_cut_again_at_once(ada, stand_in):

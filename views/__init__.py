@@ -15,6 +15,7 @@ from views import (
     history,
     memory,
     presentation,
+    routing,
     search,
     settings,
     setup,
@@ -25,7 +26,6 @@ from views import (
     updates,
     usage,
     versions,
-    web,
 )
 
 RESOURCES = (
@@ -50,7 +50,7 @@ RESOURCES = (
 
 
 def init_app(app: Flask) -> None:
-    app.url_map.converters.update(int=web.IdConverter, chat=web.ChatIdConverter)
+    app.url_map.converters.update(int=routing.IdConverter, chat=routing.ChatIdConverter)
     # Its context processor would ask the database for the user even on the page that says it is away.
     sign_ins.login_manager.init_app(app, add_context_processor=False)
     presentation.init_app(app)

@@ -5,10 +5,11 @@ from flask.typing import ResponseReturnValue
 from flask_babel import gettext as _
 from flask_login import current_user
 
-from accounts import devices, roster, users
+from accounts import devices, management, users
 from errors import UserError
-from views.sign_ins import leave, refused, sign_in
-from views.web import me, see_other
+from views.ownership import me
+from views.routing import see_other
+from views.sign_ins import finish_sign_out, form_with_error, sign_in
 
 bp = Blueprint("account", __name__, url_prefix="/account")
 
@@ -23,7 +24,7 @@ def change_password() -> ResponseReturnValue:
     try:
         users.change_password(me(), request.form.get("current", ""), request.form.get("password", ""))
     except UserError as error:
-        return refused(error, show(password_error=error))
+        return form_with_error(error, show(password_error=error))
     sign_in(me())
     flash(_("Your password is changed, and your other devices are signed out."))
     return see_other("account.show")
@@ -34,7 +35,7 @@ def sign_out_device(device_id: int) -> ResponseReturnValue:
     if not devices.sign_out(me(), device_id):
         abort(404)
     if device_id == current_user.sign_in_id:
-        return leave()
+        return finish_sign_out()
     flash(_("That device is signed out."))
     return see_other("account.show")
 
@@ -50,9 +51,9 @@ def sign_out_others() -> ResponseReturnValue:
 def destroy() -> ResponseReturnValue:
     try:
         users.confirm(me(), request.form.get("password", ""))
-        roster.remove(me())
+        management.delete_account(me())
     except UserError as error:
-        return refused(error, show(delete_error=error))
-    response = leave()
+        return form_with_error(error, show(delete_error=error))
+    response = finish_sign_out()
     flash(_("Your account and everything in it are deleted."))
     return response

@@ -5,20 +5,21 @@ from flask.typing import ResponseReturnValue
 from flask_babel import gettext as _
 
 import recall
-from accounts import links, roster, usage, users
+from accounts import links, management, usage, users
 from config import current_settings
 from database import db
 from errors import UserError
 from models import User
+from views.ownership import me
+from views.routing import public_url_for, see_other
 from views.usage import chosen_period
-from views.web import me, public_url_for, see_other
 
 USERS_PER_PAGE = 50
 CHANGES = {
-    "disable": roster.disable,
-    "enable": roster.enable,
-    "promote": roster.promote,
-    "demote": roster.demote,
+    "disable": management.disable,
+    "enable": management.enable,
+    "promote": management.promote,
+    "demote": management.demote,
 }
 
 bp = Blueprint("admin", __name__, url_prefix="/admin")
@@ -33,7 +34,7 @@ def require_admin() -> None:
 @bp.get("")
 def show() -> str:
     period = chosen_period()
-    listed = roster.listed(request.args.get("start", ""), USERS_PER_PAGE + 1)
+    listed = management.list_users(request.args.get("start", ""), USERS_PER_PAGE + 1)
     return render_template(
         "admin/show.html",
         users=listed[:USERS_PER_PAGE],
@@ -94,6 +95,6 @@ def destroy_user(user_id: int) -> ResponseReturnValue:
         return see_other("admin.show")
     if users.fold(request.form.get("username", "")) != user.folded_name:
         raise UserError(_("Nothing was deleted. To confirm, type the name %(name)s.", name=user.name))
-    roster.remove(user)
+    management.delete_account(user)
     flash(_("%(name)s and all their chats are deleted.", name=user.name))
     return see_other("admin.show")

@@ -8,7 +8,8 @@ from chat import attachments
 from database import db
 from models import Attachment
 from views import updates
-from views.web import is_htmx, me, owned_chat_or_404, see_other
+from views.ownership import me, owned_chat_or_404
+from views.routing import is_htmx, see_other
 
 bp = Blueprint("attachments", __name__, url_prefix="/attachments")
 

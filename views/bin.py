@@ -9,7 +9,8 @@ from flask.typing import ResponseReturnValue
 from chat import bin, listing
 from models import Chat
 from views.forgetting import tell_of_withheld
-from views.web import me, see_other
+from views.ownership import me
+from views.routing import see_other
 
 bp = Blueprint("bin", __name__)
 

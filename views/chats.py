@@ -13,9 +13,11 @@ from memory import current_memory
 from models import Chat
 from providers import catalogue
 from replies import context
+from views.fields import new_key, number, submitted
 from views.history import make_current
+from views.ownership import me, owned_chat_or_404
+from views.routing import ChatIdConverter, is_htmx, see_other
 from views.updates import changed_header
-from views.web import ChatIdConverter, is_htmx, me, new_key, number, owned_chat_or_404, see_other, submitted
 
 bp = Blueprint("chats", __name__)
 

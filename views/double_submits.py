@@ -11,11 +11,13 @@ from flask import Flask, g, request, session
 from flask.json.tag import TaggedJSONSerializer
 from flask_login import current_user
 from markupsafe import Markup
+from sqlalchemy.exc import OperationalError
 from werkzeug import Response
 
-from accounts.submissions import Sending
+from accounts.submissions import SentForm
 from database import OUTAGES
-from views.web import is_public, new_key
+from views.fields import new_key
+from views.routing import is_public
 
 UNGUESSABLE = re.compile(r"[0-9a-f]{24,}")
 
@@ -41,13 +43,17 @@ def _answer_repeat() -> Response | None:
     if not UNGUESSABLE.fullmatch(key):
         return None
     fields = sorted(request.form.items(multi=True))
-    sending = Sending(ascii((request.path, request.headers.get("HX-Request"), fields)).encode())
+    sent_form = SentForm(ascii((request.path, request.headers.get("HX-Request"), fields)).encode())
     may_act = is_public() or current_user.is_authenticated
-    while (earlier := sending.earlier_response()) is None:
+    while (earlier := sent_form.earlier_response()) is None:
         if not may_act:
             return None
-        if sending.claim():
-            g.sending = sending
+        try:
+            if sent_form.claim():
+                g.sent_form = sent_form
+                return None
+        except OperationalError:
+            # The disk may be full, and this the very form that makes room.
             return None
     status, headers, changed_session = _serializer.loads(earlier)
     if changed_session is not None:
@@ -59,13 +65,13 @@ def _answer_repeat() -> Response | None:
 
 def _keep_response(response: Response) -> Response:
     """Only a success is kept. A refused form changed nothing, so it can simply be tried again."""
-    if sending := g.pop("sending", None):
+    if sent_form := g.pop("sent_form", None):
         # The work is done, and must not be reported as failed.
         with suppress(*OUTAGES):
             if response.status_code in {204, 303}:
                 headers = [header for header in response.headers if header[0] != "Content-Length"]
                 changed_session = dict(session) if session.modified else None
-                sending.finish(_serializer.dumps([response.status_code, headers, changed_session]))
+                sent_form.finish(_serializer.dumps([response.status_code, headers, changed_session]))
             else:
-                sending.abandon()
+                sent_form.abandon()
     return response

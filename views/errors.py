@@ -12,15 +12,16 @@ from werkzeug.exceptions import HTTPException, NotFound
 
 from database import OUTAGES, is_full
 from errors import UserError
-from views.web import is_htmx
+from views.routing import is_htmx
 
 log = logging.getLogger(__name__)
 
-TAKE_TEXT = {"chats", "memory", "settings", "turns", "versions"}
+#: Blueprints whose forms hold typed text, which an error page hands back.
+BLUEPRINTS_WITH_TEXT = {"chats", "memory", "settings", "turns", "versions"}
 
 
 def init_app(app: Flask) -> None:
-    app.register_error_handler(UserError, _refused)
+    app.register_error_handler(UserError, _error_page)
     app.register_error_handler(HTTPException, _http_error)
     # Another request deleted a row between this one's reading it and using it.
     for deleted in (ObjectDeletedError, StaleDataError):
@@ -29,7 +30,7 @@ def init_app(app: Flask) -> None:
         app.register_error_handler(outage, _storage_failed)
 
 
-def _refused(error: UserError) -> ResponseReturnValue:
+def _error_page(error: UserError) -> ResponseReturnValue:
     headers = {"Retry-After": str(error.retry_after)} if error.retry_after else {}
     page = render_template("_error.html" if is_htmx() else "error.html", error=error, unsent=_unsent())
     return page, error.status, headers
@@ -43,7 +44,7 @@ def _http_error(error: HTTPException) -> ResponseReturnValue:
         413: _("That is too large to send. A message can hold 200,000 characters, and a file 20 MB."),
         500: _("Something went wrong on our side. Try again, and if it goes on tell an admin."),
     }
-    return _refused(
+    return _error_page(
         UserError(
             explanations.get(status) or _("That request was not understood. Reload the page and try again."),
             status,
@@ -54,7 +55,7 @@ def _http_error(error: HTTPException) -> ResponseReturnValue:
 def _storage_failed(error: Exception) -> ResponseReturnValue:
     log.error("Storage failed", exc_info=error)
     if is_full(error):
-        return _refused(
+        return _error_page(
             UserError(
                 _(
                     "The server's disk is full, so this was not saved. "
@@ -63,7 +64,7 @@ def _storage_failed(error: Exception) -> ResponseReturnValue:
                 507,
             )
         )
-    return _refused(
+    return _error_page(
         UserError(
             _("The server cannot reach its storage, so this was not saved. Try again in a moment."), 503
         )
@@ -71,7 +72,7 @@ def _storage_failed(error: Exception) -> ResponseReturnValue:
 
 
 def _unsent() -> MultiDict[str, str] | None:
-    if request.blueprint in TAKE_TEXT:
+    if request.blueprint in BLUEPRINTS_WITH_TEXT:
         # The form may be the very thing that was refused.
         with suppress(HTTPException):
             return request.form

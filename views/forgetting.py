@@ -7,7 +7,9 @@ from chat import deleting_turns, forgetting
 from models import Turn
 from repeats import withholding
 from views import updates
-from views.web import is_htmx, me, number, owned_turn_or_404, see_other
+from views.fields import number
+from views.ownership import me, owned_turn_or_404
+from views.routing import is_htmx, see_other
 
 bp = Blueprint("forgetting", __name__)
 

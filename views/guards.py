@@ -10,8 +10,8 @@ from werkzeug import Response
 import disk_reserve
 from errors import UserError
 from views import double_submits
+from views.routing import is_public
 from views.sign_ins import login_manager
-from views.web import is_public
 
 POLICIES = {
     "Content-Security-Policy": (

@@ -6,7 +6,7 @@ from sqlalchemy import select
 
 from database import db
 from models import User
-from views.web import public
+from views.routing import public
 
 bp = Blueprint("health", __name__)
 

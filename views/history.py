@@ -6,7 +6,8 @@ from chat import preferences
 from database import db
 from memory import current_memory
 from models import Chat
-from views.web import me, owned_chat_or_404, submitted
+from views.fields import submitted
+from views.ownership import me, owned_chat_or_404
 
 ENDPOINTS = {"chats.show", "turns.create"}
 

@@ -10,8 +10,10 @@ from chat import notes, preferences
 from database import writing
 from errors import UserError
 from repeats import withholding
+from views.fields import number, submitted
 from views.forgetting import tell_of_withheld
-from views.web import is_htmx, me, number, owned_turn_or_404, see_other, submitted
+from views.ownership import me, owned_turn_or_404
+from views.routing import is_htmx, see_other
 
 bp = Blueprint("memory", __name__)
 

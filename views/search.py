@@ -3,7 +3,9 @@
 from flask import Blueprint, Response, make_response, render_template, request
 
 import recall
-from views.web import is_htmx, me, number
+from views.fields import number
+from views.ownership import me
+from views.routing import is_htmx
 
 bp = Blueprint("search", __name__)
 

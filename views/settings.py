@@ -7,7 +7,9 @@ from flask_babel import refresh
 
 from chat import preferences
 from providers import catalogue
-from views.web import is_htmx, me, see_other, submitted
+from views.fields import submitted
+from views.ownership import me
+from views.routing import is_htmx, see_other
 
 bp = Blueprint("settings", __name__)
 

@@ -10,8 +10,8 @@ from accounts import links, users
 from config import current_settings
 from errors import UserError
 from models import Purpose, User
-from views.sign_ins import network, refused, sign_in
-from views.web import public, see_other
+from views.routing import public, see_other
+from views.sign_ins import form_with_error, network, sign_in
 
 bp = Blueprint("setup", __name__)
 
@@ -54,5 +54,5 @@ def _form(template: str, act: Callable[[str, str], User], name: str = "") -> Res
     try:
         sign_in(act(name, request.form.get("password", "")))
     except UserError as error:
-        return refused(error, render_template(template, name=name, error=error))
+        return form_with_error(error, render_template(template, name=name, error=error))
     return see_other("chats.resume")

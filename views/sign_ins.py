@@ -26,7 +26,8 @@ from accounts import devices, passwords, tokens, users
 from config import current_settings
 from errors import UserError
 from models import User
-from views.web import is_htmx, me, public, see_other
+from views.ownership import me
+from views.routing import is_htmx, public, see_other
 
 KNOWN_BROWSER_COOKIE = "known_browser"
 # Browsers read `//host` and `/\host` as other sites, and drop tabs and line breaks before they look.
@@ -62,14 +63,14 @@ def new() -> ResponseReturnValue:
     try:
         sign_in(devices.authenticate(name, password, source=_source_of_guesses(name)))
     except UserError as error:
-        return refused(error, _form(error))
+        return form_with_error(error, _form(error))
     return redirect(_next_page(), 303)
 
 
 @bp.post("/logout")
 def destroy() -> ResponseReturnValue:
     devices.sign_out(me(), current_user.sign_in_id)
-    return leave()
+    return finish_sign_out()
 
 
 def sign_in(user: User) -> None:
@@ -85,7 +86,7 @@ def sign_in(user: User) -> None:
     _remember_browser(user)
 
 
-def leave() -> ResponseReturnValue:
+def finish_sign_out() -> ResponseReturnValue:
     """Empty the session of a browser whose sign-in has been ended, and have the next page drop its drafts."""
     user_id = current_user.user_id
     logout_user()
@@ -104,7 +105,7 @@ def network() -> str:
     return request.remote_addr or ""
 
 
-def refused(error: UserError, page: str) -> ResponseReturnValue:
+def form_with_error(error: UserError, page: str) -> ResponseReturnValue:
     """Answer with a form that shows why it was refused."""
     return page, error.status, {"Retry-After": str(error.retry_after)} if error.retry_after else {}
 

@@ -20,8 +20,9 @@ from database import now, release_connection
 from errors import UserError
 from transfer import exporting, jobs
 from transfer.archive import UPLOAD_BYTES
-from views.sign_ins import refused
-from views.web import after_sign_in, is_htmx, me, owned_chat_or_404, see_other
+from views.ownership import me, owned_chat_or_404
+from views.routing import after_sign_in, is_htmx, see_other
+from views.sign_ins import form_with_error
 
 bp = Blueprint("transfer", __name__)
 
@@ -60,7 +61,7 @@ def create() -> ResponseReturnValue:
             return "", 204
         _receive_and_start()
     except UserError as error:
-        return refused(error, show(error))
+        return form_with_error(error, show(error))
     return see_other("transfer.show")
 
 

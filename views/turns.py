@@ -15,8 +15,10 @@ from providers import catalogue
 from replies import context, stopping
 from replies.given import given_for
 from views import updates
+from views.fields import new_key, number, sent_key
 from views.history import make_current
-from views.web import is_htmx, me, new_key, number, owned_chat_or_404, owned_turn_or_404, see_other, sent_key
+from views.ownership import me, owned_chat_or_404, owned_turn_or_404
+from views.routing import is_htmx, see_other
 
 bp = Blueprint("turns", __name__, url_prefix="/c/<chat:chat_id>/turns")
 

@@ -19,7 +19,9 @@ from memory import current_memory
 from models import Chat, Status, Turn
 from replies import context
 from replies.watching import Watcher
-from views.web import is_htmx, number, owned_chat_or_404, see_other
+from views.fields import number
+from views.ownership import owned_chat_or_404
+from views.routing import is_htmx, see_other
 
 bp = Blueprint("updates", __name__)
 
@@ -28,7 +30,7 @@ FOLLOWING = "event: following\n\n"
 
 
 @dataclass
-class Seen:
+class PageState:
     """What a page says that it shows."""
 
     #: None asks for the turns afresh.
@@ -41,7 +43,7 @@ class Seen:
 @bp.get("/c/<chat:chat_id>/updates")
 def show(chat_id: str) -> ResponseReturnValue:
     chat = owned_chat_or_404(chat_id)
-    seen = Seen(*(request.args.get(name, type=number) for name in ("revision", "since", "near")))
+    seen = PageState(*(request.args.get(name, type=number) for name in ("revision", "since", "near")))
     if seen.revision == chat.revision and not request.args.get("unfinished"):
         return "", 204
     return _stream(_follow(chat.id, seen))
@@ -55,7 +57,7 @@ def for_sender(turn: Turn) -> Response:
         page = pagination.since(turn.chat, min(since_id, turn.id)) or pagination.ending_at(turn.chat, turn.id)
         return _stream(iter([_event(render_template("turns/_added.html", chat=turn.chat, page=page))]))
     return _stream(
-        _follow(turn.chat_id, Seen(request.form.get("revision", type=number), min(since_id, turn.id)))
+        _follow(turn.chat_id, PageState(request.form.get("revision", type=number), min(since_id, turn.id)))
     )
 
 
@@ -76,7 +78,7 @@ def _stream(events: Iterator[str]) -> Response:
     )
 
 
-def _follow(chat_id: str, seen: Seen) -> Iterator[str]:
+def _follow(chat_id: str, seen: PageState) -> Iterator[str]:
     show_progress = get_template_attribute("turns/_progress.html", "show_progress")
     # The reply does not depend on this stream, and the page will come back by itself.
     with suppress(*OUTAGES):
@@ -88,7 +90,7 @@ def _follow(chat_id: str, seen: Seen) -> Iterator[str]:
             del event
             if unfinished is None:
                 return
-            seen = Seen(chat.revision, unfinished.turn_id)
+            seen = PageState(chat.revision, unfinished.turn_id)
             yield FOLLOWING
             for progress in unfinished.follow():
                 yield _event(show_progress(unfinished.name, *progress)) if progress else HEARTBEAT
@@ -96,7 +98,7 @@ def _follow(chat_id: str, seen: Seen) -> Iterator[str]:
                 return
 
 
-def _catch_up(chat: Chat, seen: Seen) -> tuple[str, Watcher | None]:
+def _catch_up(chat: Chat, seen: PageState) -> tuple[str, Watcher | None]:
     # Before the turns, because reading a window afresh would unload their attachments.
     window = current_memory().load(chat)
     page = None

@@ -6,7 +6,7 @@ from flask import Blueprint, render_template, request
 
 from accounts import usage
 from config import current_settings
-from views.web import me
+from views.ownership import me
 
 bp = Blueprint("usage", __name__)
 

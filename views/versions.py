@@ -6,7 +6,9 @@ from flask.typing import ResponseReturnValue
 from chat import asking, branches
 from chat.choices import checked_model
 from views import updates
-from views.web import is_htmx, new_key, number, owned_turn_or_404, sent_key
+from views.fields import new_key, number, sent_key
+from views.ownership import owned_turn_or_404
+from views.routing import is_htmx
 
 bp = Blueprint("versions", __name__, url_prefix="/c/<chat:chat_id>/turns/<int:turn_id>")
 

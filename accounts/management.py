@@ -15,7 +15,7 @@ from models import Chat, User
 from replies.stopping import stop_all
 
 
-def listed(start: str = "", limit: int | None = None) -> Sequence[User]:
+def list_users(start: str = "", limit: int | None = None) -> Sequence[User]:
     """Accounts in the order of their names, beginning at the name `start`."""
     onwards = select(User).where(User.folded_name >= users.fold(start))
     return db.session.scalars(onwards.order_by(User.folded_name).limit(limit)).all()
@@ -26,7 +26,7 @@ def disable(user: User) -> None:
     with writing():
         _lock_unless_last_admin(user)
         user.disabled = True
-        users.shut_out(user)
+        users.end_sign_ins_and_resets(user)
         links.withdraw_made_by(user)
     stop_all(user)
 
@@ -50,7 +50,7 @@ def demote(user: User) -> None:
         links.withdraw_made_by(user)
 
 
-def remove(user: User) -> None:
+def delete_account(user: User) -> None:
     """Delete an account with its chats, files, notes and usage.
 
     Each chat goes in a transaction of its own, so that others can write meanwhile. If the server stops

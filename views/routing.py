@@ -1,18 +1,13 @@
-"""What every view needs: who is asking, how, and for which of their own things."""
+"""Addresses, the marks that a view can carry, and redirects."""
 
-import secrets
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from flask import abort, current_app, redirect, request, url_for
-from flask_login import current_user
-from sqlalchemy.orm.attributes import set_committed_value
+from flask import current_app, redirect, request, url_for
 from werkzeug import Response
 from werkzeug.routing import BaseConverter, IntegerConverter, Map
 
-from chat import listing
 from config import current_settings
-from models import Chat, Turn, User
 
 View = TypeVar("View", bound=Callable[..., Any])
 
@@ -30,13 +25,6 @@ class IdConverter(IntegerConverter):
 
 class ChatIdConverter(BaseConverter):
     regex = "[0-9a-f]{24}"
-
-
-def number(text: str) -> int:
-    """Reads an id or a count, as the `type` of `request.values.get`."""
-    if not 0 <= (value := int(text)) <= LARGEST_ID:
-        raise ValueError(text)
-    return value
 
 
 def public(view: View) -> View:
@@ -61,11 +49,6 @@ def after_sign_in(endpoint: str, **values: Any) -> Callable[[View], View]:
     return mark
 
 
-def me() -> User:
-    user: User = current_user.user
-    return user
-
-
 def is_htmx() -> bool:
     return request.headers.get("HX-Request") == "true"
 
@@ -79,29 +62,3 @@ def public_url_for(endpoint: str, **values: Any) -> str:
     if site := current_settings().public_url:
         return site.rstrip("/") + url_for(endpoint, **values).removeprefix(request.script_root)
     return url_for(endpoint, _external=True, **values)
-
-
-def new_key() -> str:
-    """Names one sending of a form, so that a double submit can be told from a second one."""
-    return secrets.token_hex(12)
-
-
-def sent_key() -> str:
-    return request.form.get("key") or new_key()
-
-
-def submitted() -> dict[str, str]:
-    """The form's last value for each name, so that a ticked box outvotes the hidden field before it."""
-    return {name: values[-1] for name, values in request.form.lists()}
-
-
-def owned_chat_or_404(chat_id: str) -> Chat:
-    return listing.find(me(), chat_id) or abort(404)
-
-
-def owned_turn_or_404(chat_id: str, turn_id: int) -> Turn:
-    chat = owned_chat_or_404(chat_id)
-    turn = chat.find_turn(turn_id) or abort(404)
-    # Otherwise `turn.chat` would be read again, and might by then be gone.
-    set_committed_value(turn, "chat", chat)
-    return turn
