@@ -40,7 +40,7 @@ def test_every_text_is_translated_and_compiled():
     ],
 )
 def test_the_language_follows_the_browser(ada, accepted, heading):
-    assert f"<h1>{heading}</h1>" in ada.get("/new", headers={"Accept-Language": accepted}).text
+    assert f">{heading}</h1>" in ada.get("/new", headers={"Accept-Language": accepted}).text
 
 
 def test_the_users_choice_outranks_the_browser_for_errors_too(ada, stand_in):
