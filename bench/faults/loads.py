@@ -176,16 +176,19 @@ class LargeIndex(Load):
         weights = [1 / rank for rank in range(1, len(words) + 1)]
         for number in range(20):
             text = " ".join(chance.choices(words, weights, k=350_000))[:2_000_000]
-            file = self.upload(f"{number}.txt", f"{text} zebra{'x' * number}q".encode())
+            text += f"\n\nThe zebra{'x' * number}q locker opens with code{number}z."
+            file = self.upload(f"{number}.txt", text.encode())
             assert self.ask(new_chat(), "Keep this", attachment=file)
             self.model.requests.clear()
 
     def run(self):
-        def found(word):
-            return "<mark" in self.browser().get("/search", params={"q": word}).text
+        def recalled(number):
+            time.sleep(0.5)
+            self.ask(new_chat(), f"What opens the zebra{'x' * number}q locker?")
+            return f"code{number}z" in self.model.last.text
 
-        both = eventually(lambda: found("zebraq") and found(f"zebra{'x' * 19}q"), PATIENCE_SECONDS)
-        return "the first and the last file found by search", both
+        both = eventually(lambda: recalled(0) and recalled(19), PATIENCE_SECONDS)
+        return "the ends of the first and the last file recalled", both
 
 
 class LargeImports(Load):
