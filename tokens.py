@@ -1,6 +1,7 @@
 """Estimates of what a model will count as tokens, made without its tokenizer."""
 
 import string
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 SAMPLE_SLICES, SLICE_CHARACTERS = 32, 1000
@@ -46,6 +47,15 @@ class Tokens:
 
     def __mul__(self, times: float) -> "Tokens":
         return Tokens(self.ascii * times, self.non_ascii * times, self.media * times)
+
+    @staticmethod
+    def sum(sizes: Sequence["Tokens"]) -> "Tokens":
+        """Quicker than adding them one by one, which matters in a chat of thousands of turns."""
+        return Tokens(
+            sum(size.ascii for size in sizes),
+            sum(size.non_ascii for size in sizes),
+            sum(size.media for size in sizes),
+        )
 
     @property
     def total(self) -> float:

@@ -74,17 +74,23 @@ class Room:
     def __init__(self, capacity: Capacity) -> None:
         self.capacity = capacity
         self.left: float = capacity.tokens
-        self.used = Tokens()
+        self._taken: list[Tokens] = []
+
+    @property
+    def used(self) -> Tokens:
+        return Tokens.sum(self._taken)
 
     def reserve(self, size: Tokens) -> None:
         """For what is sent whether or not it seems to fit."""
         self.left -= self.capacity.cost(size)
-        self.used += size
+        self._taken.append(size)
 
     def take(self, size: Tokens) -> bool:
-        if fits := self.capacity.cost(size) <= self.left:
-            self.reserve(size)
-        return fits
+        if (cost := self.capacity.cost(size)) > self.left:
+            return False
+        self.left -= cost
+        self._taken.append(size)
+        return True
 
     def take_newest(self, oldest_first: Sequence[T], size: Callable[[T], Tokens]) -> Sequence[T]:
         """As many as fit, from the newest back and with no gap."""
