@@ -13,7 +13,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import IO
 
@@ -24,7 +24,7 @@ from sqlalchemy import delete, exists, func, select, update
 
 from chat.titles import title_from
 from config import Settings, current_settings
-from database import FRESH, OUTAGES, Clock, db, rows_changed, writing
+from database import FRESH, OUTAGES, Clock, db, now, rows_changed, writing
 from errors import UserError
 from models import Import, ImportItem, User
 from repeats import withholding
@@ -42,6 +42,7 @@ TIMEOUT_SECONDS = 30
 #: How long a child goes on trying to store its report.
 OUTAGE_SECONDS = 600
 MOST_LISTED = 10
+UNDONE_SHOWN_FOR = timedelta(hours=1)
 
 log = logging.getLogger(__name__)
 
@@ -76,10 +77,10 @@ class Job:
 
 
 def recent(user: User) -> list[ImportStatus]:
-    """The latest import, then the earlier ones that can still be undone."""
+    """The latest import, then the earlier ones that can still be undone or have just been."""
     own = select(Import, _ALIVE, _UNDOABLE).filter_by(user_id=user.id).order_by(Import.id.desc())
-    own = own.where(_ALIVE | (Import.file_name != ""))
-    found = [
+    rows = db.session.execute(own.where(_ALIVE | (Import.file_name != "")), execution_options=FRESH).all()
+    return [
         ImportStatus(
             row.id,
             row.file_name,
@@ -91,9 +92,9 @@ def recent(user: User) -> list[ImportStatus]:
             undoable=bool(undoable) and not alive,
             undone=row.undone_at is not None and not undoable,
         )
-        for row, alive, undoable in db.session.execute(own, execution_options=FRESH)
-    ]
-    return [*found[:1], *(status for status in found[1:] if status.undoable)][:MOST_LISTED]
+        for place, (row, alive, undoable) in enumerate(rows)
+        if place == 0 or undoable or (row.undone_at and now() - row.undone_at < UNDONE_SHOWN_FOR)
+    ][:MOST_LISTED]
 
 
 def admit(user: User) -> None:

@@ -18,7 +18,9 @@ from models import UNFINISHED, Attachment, Chat, Import, ImportItem, Note, Tombs
 from transfer.journal import Journal, Kind
 from transfer.schema import SettingsRecord, digest
 
-ITEMS_AT_ONCE = 200
+#: Each batch that goes to the bin costs one search of the user's history for repeats.
+ITEMS_AT_ONCE = 2000
+ITEMS_PER_TRANSACTION = 100
 #: Lets other writers, and the worker's other requests, have their turn.
 GAP_SECONDS = 0.002
 
@@ -192,14 +194,18 @@ def _move_to_bin(user: User, record: Import, items: Sequence[ImportItem]) -> Non
             going[item.id] = chat
         _pause()
     bin.move_all_to_bin(list(going.values()))
-    with writing():
-        users.lock(user)
-        kept = 0
-        for item in items:
-            pending = (ImportItem.id == item.id) & (ImportItem.kind == Kind.NEW_CHAT)
-            if (chat := going.get(item.id)) and chat.binned_at:
-                details = item.details | {"binned_at": chat.binned_at.isoformat()}
-                rows_changed(update(ImportItem).where(pending).values(kind=Kind.BINNED_CHAT, details=details))
-            elif rows_changed(delete(ImportItem).where(pending)):
-                kept += item.chat_id in chats
-        _count_kept(record, kept)
+    for start in range(0, len(items), ITEMS_PER_TRANSACTION):
+        with writing():
+            users.lock(user)
+            kept = 0
+            for item in items[start : start + ITEMS_PER_TRANSACTION]:
+                pending = (ImportItem.id == item.id) & (ImportItem.kind == Kind.NEW_CHAT)
+                if (chat := going.get(item.id)) and chat.binned_at:
+                    details = item.details | {"binned_at": chat.binned_at.isoformat()}
+                    rows_changed(
+                        update(ImportItem).where(pending).values(kind=Kind.BINNED_CHAT, details=details)
+                    )
+                elif rows_changed(delete(ImportItem).where(pending)):
+                    kept += item.chat_id in chats
+            _count_kept(record, kept)
+        _pause()

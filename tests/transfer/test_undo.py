@@ -162,5 +162,6 @@ def test_an_import_that_added_nothing_does_not_hide_the_one_to_undo_and_only_its
         bring(chatgpt("Tea", "a", "b"))
 
     assert bo.post(ada.open("/transfer").form("Undo this import").action).status_code == 404
-    assert "Undo this import" not in undo().text
+    page = undo()
+    assert ("This import was undone" in page.text, "Undo this import" in page.text) == (True, False)
     assert account(ada)[1] == []
