@@ -1,4 +1,4 @@
-"""No page or stream fails because something was deleted between two of its reads."""
+"""No page, stream or form fails because something was deleted between two of its reads."""
 
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
@@ -57,7 +57,11 @@ class Interruption:
             self.reads_left -= 1
             if self.reads_left == -1:
                 with ThreadPoolExecutor(1) as other_thread:
-                    assert {r.status_code for r in other_thread.map(self.tab.post, self.urls)} == {303}
+                    statuses = {
+                        response.status_code for response in other_thread.map(self.tab.post, self.urls)
+                    }
+                # The request under test may be deleting the same thing.
+                assert {response.status_code for response in responses} <= {303, 404}
 
 
 @pytest.mark.parametrize("deleted", [first_turn, last_turn, whole_chat])
@@ -68,7 +72,7 @@ def test_a_chats_pages_and_streams_survive_a_delete_before_each_of_their_reads(a
     for route in routes(app):
         if not {"chat_id", "file_id"} & {*route.arguments}:
             continue
-        if route.method != "GET" and route.endpoint != "turns.create":
+        if route.method == "POST" and route.endpoint != "turns.create" and deleted is not whole_chat:
             continue
         # The first two reads find the sign-in and the chat.
         for nth in count(2):

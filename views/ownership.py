@@ -1,8 +1,7 @@
 """The signed-in user, and records reached through them, so that a stranger's id is simply not found."""
 
-from flask import abort
+from flask import abort, g
 from flask_login import current_user
-from sqlalchemy.orm.attributes import set_committed_value
 
 from chat import listing
 from models import Chat, Turn, User
@@ -14,12 +13,10 @@ def me() -> User:
 
 
 def owned_chat_or_404(chat_id: str) -> Chat:
-    return listing.find(me(), chat_id) or abort(404)
+    # The session holds rows weakly. Were this one dropped, `turn.chat` would read it again, perhaps as None.
+    g.owned_chat = chat = listing.find(me(), chat_id) or abort(404)
+    return chat
 
 
 def owned_turn_or_404(chat_id: str, turn_id: int) -> Turn:
-    chat = owned_chat_or_404(chat_id)
-    turn = chat.find_turn(turn_id) or abort(404)
-    # Otherwise `turn.chat` would be read again, and might by then be gone.
-    set_committed_value(turn, "chat", chat)
-    return turn
+    return owned_chat_or_404(chat_id).find_turn(turn_id) or abort(404)
