@@ -32,6 +32,8 @@ def write(user: User, text: str, source: Turn | None = None) -> None:
             raise UserError(
                 _("Private and forgotten messages cannot become notes. Write one on the Memory page.")
             )
+        # Otherwise two at once would each find the other's note missing.
+        db.session.execute(select(User.id).filter_by(id=user.id).with_for_update())
         if same := db.session.scalar(select(Note).filter_by(user_id=user.id, text=text).limit(1)):
             # It no longer hangs on the turn that it first came from, which may be in the bin.
             same.turn_id = same.turn_id and (source.id if source else None)

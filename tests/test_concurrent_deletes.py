@@ -57,9 +57,7 @@ class Interruption:
             self.reads_left -= 1
             if self.reads_left == -1:
                 with ThreadPoolExecutor(1) as other_thread:
-                    statuses = {
-                        response.status_code for response in other_thread.map(self.tab.post, self.urls)
-                    }
+                    responses = list(other_thread.map(self.tab.post, self.urls))
                 # The request under test may be deleting the same thing.
                 assert {response.status_code for response in responses} <= {303, 404}
 
