@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from enum import Flag, auto
+from enum import IntFlag, auto
 
 from recall import words
 from recall.folding import fold_keeping_case
@@ -12,7 +12,7 @@ _SEPARATOR = r"""\s,;:!?"“”‘«»()\[\]{}<>《》〈〉「」『』【】�
 _TYPED = re.compile(f"[{words.UNSPACED}]+|[{words.EMOJI}]|[^{_SEPARATOR}{words.UNSPACED}{words.EMOJI}]+")
 
 
-class Match(Flag):
+class Match(IntFlag):
     NONE = 0
     #: Every term occurs, in some form.
     WORDS = auto()

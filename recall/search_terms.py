@@ -70,7 +70,7 @@ class Word(Term):
         for cased, (word, is_prefix) in zip(words.WORD.findall(self._cased), self.exact_keys(), strict=False):
             for piece in _LETTERS_MEET_DIGITS.split(cased):
                 longest_part = max(words.parts(piece), key=len)
-                forms = [word, piece.casefold(), longest_part.casefold()]
+                forms = [piece.casefold(), longest_part.casefold()]
                 is_last = is_prefix and cased.endswith(piece)
                 clauses.append([(word, is_prefix), *((form, is_last) for form in forms)])
         if self._stem:

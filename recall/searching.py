@@ -9,7 +9,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import chain
-from typing import NamedTuple
 
 import numpy as np
 
@@ -32,12 +31,8 @@ MOST_SPELLINGS = 5
 
 #: A chat's id and a turn's, which is 0 for the title.
 EntryId = tuple[str, int]
-
-
-class Candidate(NamedTuple):
-    id: EntryId
-    #: How it must match to be listed at this position.
-    listed_if: Match
+#: The same, with the ways of matching, as `Match` flags, that have it listed at this position.
+Candidate = tuple[str, int, int]
 
 
 @dataclass(frozen=True)
@@ -77,12 +72,14 @@ def candidates(index: Index, query: SearchQuery, skip: int) -> list[Candidate]:
     if not index.segments or not query.terms:
         return []
     digests, not_document = index.column("digest"), index.column("kind") != Kind.DOCUMENT
-    starts_entry = np.diff(digests, prepend=digests[0] ^ 1) != 0
-    entry_of, first_passages = starts_entry.cumsum(dtype=np.int32) - 1, np.flatnonzero(starts_entry)
+    first_passages = np.flatnonzero(np.concatenate([[True], digests[1:] != digests[:-1]]))
+    entry_of = np.arange(len(first_passages), dtype=np.int32).repeat(
+        np.diff(first_passages, append=len(digests))
+    )
 
     def entries_of(passages: Array) -> Array:
         chosen = np.zeros(len(first_passages), bool)
-        chosen[entry_of[passages & not_document]] = True
+        chosen[entry_of[passages[not_document[passages]]]] = True
         return chosen
 
     with_words = np.ones(len(first_passages), bool)
@@ -93,17 +90,23 @@ def candidates(index: Index, query: SearchQuery, skip: int) -> list[Candidate]:
             if not with_words.any():
                 return []
         for key in term.exact_keys():
-            with_phrase &= _passages_with_any(index, [key])
+            with_key = np.zeros_like(with_phrase)
+            with_key[_passages_with_any(index, [key])] = True
+            with_phrase &= with_key
 
-    end = skip + MOST_CHECKED + 1
-    ranked = _newest(index, first_passages[entries_of(with_phrase) & with_words], MOST_RANKED)
-    in_first_round = set(ranked)
-    first = (Candidate(entry, Match.PHRASE) for entry in ranked)
-    second = (
-        Candidate(entry, Match.WORDS if entry in in_first_round else Match.WORDS | Match.PHRASE)
-        for entry in _newest(index, first_passages[with_words], max(end - len(ranked), 0))
-    )
-    return [*first, *second][skip:end]
+    found = first_passages[with_words]
+    turns, chats = index.column("turn")[found].astype(np.int64), index.column("chat")[found]
+    # Seconds, then ids to settle ties, in one number. Titles are moved ahead by 2**35 seconds.
+    age = -((index.column("said")[found] + ((turns == 0) << 35)) << 24 | (turns + chats) & 0xFFFFFF)
+    newest = age.argsort()
+    ranked = newest[entries_of(np.flatnonzero(with_phrase))[with_words][newest]][:MOST_RANKED]
+
+    listed_if = np.full(len(found), Match.WORDS | Match.PHRASE)
+    listed_if[ranked] = Match.WORDS
+    page = slice(skip, skip + MOST_CHECKED + 1)
+    order = np.concatenate([ranked, newest])[page]
+    rules = np.concatenate([np.full(len(ranked), Match.PHRASE), listed_if[newest]])[page]
+    return list(zip(index.ids_of(chats[order].tolist()), turns[order].tolist(), rules.tolist(), strict=True))
 
 
 def results(user_id: int, query: SearchQuery, unchecked: list[Candidate], skip: int) -> Results:
@@ -113,11 +116,11 @@ def results(user_id: int, query: SearchQuery, unchecked: list[Candidate], skip: 
     checked = bytes_checked = 0
     while checked < min(len(unchecked), MOST_CHECKED) and bytes_checked < MOST_BYTES_CHECKED:
         batch = unchecked[checked : checked + PAGE + 1]
-        newly_found, size = _check(user_id, query, [each for each in batch if each.id not in found])
+        newly_found, size = _check(user_id, query, [each for each in batch if each[:2] not in found])
         found |= newly_found
         bytes_checked += size
-        for candidate in batch:
-            if (hit := found.get(candidate.id)) and hit.match & candidate.listed_if:
+        for chat_id, turn_id, listed_if in batch:
+            if (hit := found.get((chat_id, turn_id))) and hit.match & listed_if:
                 if len(listed) == PAGE:
                     return Results(_by_chat(user_id, query, listed), skip + checked)
                 listed.append(hit)
@@ -126,26 +129,15 @@ def results(user_id: int, query: SearchQuery, unchecked: list[Candidate], skip: 
 
 
 def _passages_with_any(index: Index, keys: Iterable[postings.Key]) -> Array:
-    chosen = np.zeros(sum(map(len, index.segments)), bool)
-    for passages in index.occurrences(postings.ranges(set(keys))):
-        chosen[passages] = True
-    return chosen
-
-
-def _newest(index: Index, passages: Array, count: int) -> list[EntryId]:
-    turns, chats = index.column("turn")[passages].astype(np.int64), index.column("chat")[passages]
-    # Seconds, then ids to settle ties, in one number. Titles are moved ahead by 2**35 seconds.
-    age = -((index.column("said")[passages] + ((turns == 0) << 35)) << 24 | (turns + chats) & 0xFFFFFF)
-    newest = age.argpartition(count)[:count] if count < len(age) else np.arange(len(age))
-    newest = newest[age[newest].argsort()]
-    return list(zip(index.ids_of(chats[newest].tolist()), turns[newest].tolist(), strict=True))
+    """In no order, and perhaps with repeats."""
+    return np.concatenate(index.occurrences(postings.ranges(set(keys))))
 
 
 def _check(user_id: int, query: SearchQuery, batch: list[Candidate]) -> tuple[dict[EntryId, Found], int]:
     """Those that match well enough to be listed, and how many bytes were read."""
-    listed_if: dict[EntryId, Match] = defaultdict(lambda: Match.NONE)
-    for candidate in batch:
-        listed_if[candidate.id] |= candidate.listed_if
+    listed_if: dict[EntryId, int] = defaultdict(int)
+    for chat_id, turn_id, ways in batch:
+        listed_if[chat_id, turn_id] |= ways
 
     def matching(rows: list[Entry]) -> dict[EntryId, Found]:
         hits = (_found(query, entry, listed_if[entry.chat_id, entry.turn_id]) for entry in rows)
@@ -162,7 +154,7 @@ def _check(user_id: int, query: SearchQuery, batch: list[Candidate]) -> tuple[di
     return found, size
 
 
-def _found(query: SearchQuery, entry: Entry, listed_if: Match) -> Found | None:
+def _found(query: SearchQuery, entry: Entry, listed_if: int) -> Found | None:
     # The source is tried too, for what the page does not show as text, such as a link's address.
     for answer in dict.fromkeys([snippets.without_markup(entry.answer), entry.answer]):
         if match := query.match(FoldedText(f"{entry.question}\n{answer}")):

@@ -41,7 +41,7 @@ def without_markup(markdown: str) -> str:
 def marked(query: SearchQuery, text: str) -> Snippet:
     pieces: Snippet = []
     done = 0
-    for start, end in _spans_as_written(query.spans, text):
+    for start, end in _spans_as_written(query.spans, text, FoldedText(text)):
         pieces += [(text[done:start], False), (text[start:end], True)]
         done = end
     return [*pieces, (text[done:], False)]
@@ -49,7 +49,7 @@ def marked(query: SearchQuery, text: str) -> Snippet:
 
 def snippet(query: SearchQuery, text: str) -> Snippet:
     """The text around the whole phrase, or else around the first match, or nothing."""
-    found = _first(query.phrase_spans, text) or _first(query.spans, text)
+    found = _best_match(query, text)
     if found is None:
         return []
     start, end = found
@@ -65,17 +65,21 @@ def snippet(query: SearchQuery, text: str) -> Snippet:
     ]
 
 
-def _first(find: Finder, text: str) -> Span | None:
+def _best_match(query: SearchQuery, text: str) -> Span | None:
     """Goes a passage at a time, because tracing positions back through folding is slow."""
+    first = None
     for start, end in passages.spans(text):
-        if spans := _spans_as_written(find, text[start : end + AFTER]):
+        window = text[start : end + AFTER]
+        folded = FoldedText(window)
+        if spans := _spans_as_written(query.phrase_spans, window, folded):
             return start + spans[0][0], start + spans[0][1]
-    return None
+        if first is None and (spans := _spans_as_written(query.spans, window, folded)):
+            first = start + spans[0][0], start + spans[0][1]
+    return first
 
 
-def _spans_as_written(find: Finder, text: str) -> list[Span]:
+def _spans_as_written(find: Finder, text: str, folded: FoldedText) -> list[Span]:
     """The matches in order and merged, as positions in the text, which folding may lengthen or shorten."""
-    folded = FoldedText(text)
     spans = sorted(find(folded))
     if spans and (len(folded.lower) != len(text) or has_ignored(text)):
         ends = list(accumulate(map(_folded_length, text)))
