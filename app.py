@@ -11,6 +11,7 @@ import disk_reserve
 import logs
 import signing_key
 import views
+from about_you.extension import AboutYou
 from background import PeriodicJob
 from chat import attachments, bin
 from config import ATTACHMENT_BYTES, Settings, load_settings
@@ -55,7 +56,7 @@ def create_app(settings: Settings | None = None, *, serving: bool = True) -> Fla
         memory=Memory(settings.history_pairs),
         replies=ReplyRunner(app),
     )
-    app.extensions["recall"] = Recall(app)
+    app.extensions.update(recall=Recall(app), about_you=AboutYou(app))
     views.init_app(app)
     if serving:
         _start_background_work(app)
@@ -64,7 +65,7 @@ def create_app(settings: Settings | None = None, *, serving: bool = True) -> Fla
 
 def close_app(app: Flask) -> None:
     """End the app's background work, saving running replies as interrupted."""
-    for name in ("expiry", "replies", "recall", "models", "local"):
+    for name in ("expiry", "replies", "recall", "about_you", "models", "local"):
         if part := app.extensions.get(name):
             part.close()
     with app.app_context():
@@ -79,10 +80,10 @@ def _start_background_work(app: Flask) -> None:
                 app.logger.warning("Create the first account at /setup/%s on this server", token)
     with app.app_context():
         disk_reserve.keep()
-    with app.app_context():
         attachments.correct_encodings()
     app.extensions["replies"].start()
     app.extensions["recall"].start()
+    app.extensions["about_you"].start()
     app.extensions["models"].warm()
     app.extensions["expiry"] = PeriodicJob(app, delete_expired, seconds=3600, delay=5)
 

@@ -88,6 +88,8 @@ class Settings(BaseSettings):
     """The window: how many of the newest questions and answers the model always gets."""
     recall_tokens: int = Field(2000, ge=0, le=1_000_000)
     """The most recalled text per message, labels included, at 4 bytes a token. 0 turns recall off."""
+    about_tokens: int = Field(1000, ge=0, le=100_000)
+    """The most that "About you" adds to a message, at 4 bytes a token. 0 turns it off, as does recall off."""
     embeddings: bool = True
     """Whether recall uses the local embedding model as well as keywords."""
 

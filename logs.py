@@ -16,6 +16,7 @@ from collections.abc import Iterator
 from flask import Flask, Response, g, has_app_context, request, request_finished, request_started
 
 OURS = (
+    "about_you",
     "app",
     "accounts",
     "chat",

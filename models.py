@@ -13,8 +13,10 @@ from sqlalchemy import (
     JSON,
     BigInteger,
     ColumnElement,
+    Double,
     ForeignKey,
     Index,
+    LargeBinary,
     String,
     UniqueConstraint,
     bindparam,
@@ -71,6 +73,11 @@ class User(Base):
 
     #: An import or an upgrade may have brought answers that repeat something forgotten.
     repeats_unchecked: Mapped[bool] = mapped_column(default=False, server_default=false())
+
+    #: Raised by whatever changes one of the user's `Statement` rows.
+    statements_version: Mapped[int] = mapped_column(default=0, server_default="0")
+    #: After an upgrade, the turns with lower ids have yet to be read for statements.
+    statements_unread_below: Mapped[int | None]
 
     #: The number of this user's newest `Change`.
     changes: Mapped[int] = mapped_column(default=0)
@@ -416,6 +423,53 @@ class Note(Base):
     @staticmethod
     def key_for(text: str) -> str:
         return hashlib.sha256(text.encode()).hexdigest()
+
+
+class Topic(StrEnum):
+    HEALTH = "health"
+    #: How the user wants to be answered.
+    WISH = "wish"
+    HOME = "home"
+    WORK = "work"
+    FAMILY = "family"
+    TASTE = "taste"
+    OTHER = "other"
+
+
+class Statement(Base):
+    """A sentence of a question that may say something lasting about the user. See `about_you`."""
+
+    __tablename__ = "statements"
+    __table_args__ = (Index(None, "user_id", "version"), Index(None, "user_id", "key"), TABLE_OPTIONS)
+
+    LEAST_SCORE = 0.5
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    user_id: Mapped[int] = _owner()
+    turn_id: Mapped[int] = mapped_column(ForeignKey("turns.id", ondelete="CASCADE"), index=True)
+    #: Where it begins in the question.
+    start: Mapped[int]
+    said_at: Mapped[datetime]
+    #: Shared by its repeats.
+    key: Mapped[str] = mapped_column(String(32))
+    topic: Mapped[Topic] = mapped_column(_words(Topic))
+    #: The probability that it is lasting.
+    score: Mapped[float] = mapped_column(Double)
+    pinned: Mapped[bool] = mapped_column(default=False)
+    removed: Mapped[bool] = mapped_column(default=False)
+    #: When the user last rewrote `text`, if they have.
+    corrected_at: Mapped[datetime | None]
+    #: The `User.statements_version` at which it last changed.
+    version: Mapped[int]
+    embedded: Mapped[bool] = mapped_column(default=False, index=True)
+    text: Mapped[str] = mapped_column(LongText)
+    vector: Mapped[bytes | None] = mapped_column(LargeBinary, deferred=True)
+
+
+#: The user has pinned, removed or corrected it.
+STATEMENT_IS_CHOSEN = Statement.pinned | Statement.removed | Statement.corrected_at.is_not(None)
+STATEMENT_IS_KEPT = ~Statement.removed & ((Statement.score >= Statement.LEAST_SCORE) | STATEMENT_IS_CHOSEN)
+STATEMENT_DATE = func.coalesce(Statement.corrected_at, Statement.said_at)
 
 
 class Change(Base):

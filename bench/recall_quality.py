@@ -13,56 +13,75 @@ from pathlib import Path
 from statistics import mean
 
 import click
+from sqlalchemy import func, select
 
 import recall
-from bench.recall_setup import add_user, ask, installation, signed_in
-from config import BYTES_PER_TOKEN
-from database import now
+from about_you.extension import current_about_you
+from accounts import users
+from bench.recall_setup import add_user, ask, ask_in, installation, quotes_in, signed_in
+from database import db, now
+from models import Chat, Turn
 from recall.words import RUN
 
 CASES = tomllib.loads(Path(__file__).with_name("recall_cases.toml").read_text("utf-8"))
 #: No weight was fitted to these, and no choice made by them.
-HELD_OUT = {"locomo-2", "locomo-5", "lifebench-yinhao"}
+HELD_OUT = {"locomo-2", "locomo-5", "lifebench-yinhao", "prefeval-4", "prefeval-5"}
+HELD_OUT |= {f"beam-{number}" for number in (11, 13, 15, 17, 19)}
+PLANTED_IN = {"locomo-2", "locomo-5", "lifebench-yinhao"}
+PARTS = ("evidence", "quiet", "planted")
 
 
 @click.command()
 @click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--keywords-only", is_flag=True, help="Turn the embedding model off.")
-def main(folder, keywords_only):
+@click.option("--files", default="*", help="Which files, as in 'beam-*'.")
+@click.option("--part", "parts", multiple=True, default=PARTS, type=click.Choice(PARTS))
+@click.option("--data-dir", type=Path, help="Keep the loaded and embedded histories here for the next run.")
+def main(folder, keywords_only, files, parts, data_dir):
     figures = defaultdict(list)
-    with installation(embeddings=not keywords_only) as (app, model):
-        for file in sorted(folder.glob("*.json")):
+    with installation(embeddings=not keywords_only, data_dir=data_dir) as (app, model):
+        for file in sorted(folder.glob(f"{files}.json")):
             click.echo(f"Measuring {file.name}", err=True)
-            for name, value in measure_file(app, model, file):
+            for name, value in measure_file(app, model, file, parts):
                 figures[f"{file.stem.partition('-')[0]}: {name}"].append(value)
     for name, values in sorted(figures.items()):
-        click.echo(f"{name:<62}{mean(values):7.1%} of {len(values)}")
+        figure = f"{mean(values):7.0f}" if "bytes" in name else f"{mean(values):7.1%}"
+        click.echo(f"{name:<66}{figure} of {len(values)}")
 
 
-def measure_file(app, model, file):
+def measure_file(app, model, file, parts):
     data = json.loads(file.read_text("utf-8"))
     chats = [(datetime.fromisoformat(chat["time"]), chat["messages"]) for chat in data["chats"]]
     client = user_with(app, file.stem, chats)
     part = "held out" if file.stem in HELD_OUT else "tuned on"
-    for question in data["questions"]:
-        recalled = squeezed(ask(client, model, question["question"]))
-        pieces = [[chats[chat][1][message] for chat, message in piece] for piece in question["evidence"]]
-        share = mean(any(squeezed(text) in recalled for text in piece) for piece in pieces)
+    for question in data["questions"] if "evidence" in parts else ():
+        if "in_chat" in question:
+            chat_id = chat_ids(app, file.stem)[question["in_chat"]]
+            request = ask_in(client, model, chat_id, question["question"])
+        else:
+            request = ask(client, model, question["question"])
+        sent = squeezed(request.text)
+        share = mean(any(text_at(chats, *place) in sent for place in piece) for piece in question["evidence"])
         yield "evidence found", share
         yield f"evidence found, {part}", share
+        if file.stem.startswith(("beam", "prefeval")):
+            yield f"evidence found, by kind: {question['kind']}", share
 
-    budget = app.config["SETTINGS"].recall_tokens * BYTES_PER_TOKEN
-    language = "zh" if RUN.search(data["questions"][0]["question"]) else "en"
-    for place, question in enumerate(CASES["unrelated"][language]):
-        used = len(ask(client, model, question).encode()) / budget
-        yield "budget used by unrelated questions", used
-        if part == "held out" and place % 2:
-            yield "budget used by unrelated questions, held out", used
-    for message in CASES["small_talk"]:
-        yield "budget used by small talk", len(ask(client, model, message).encode()) / budget
+    if "quiet" in parts:
+        language = "zh" if RUN.search(data["questions"][0]["question"]) else "en"
+        for question in CASES["unrelated"][language]:
+            size = len(quotes_in(ask(client, model, question)).encode())
+            yield "bytes quoted for unrelated questions", size
+            yield f"bytes quoted for unrelated questions, {part}", size
+        for message in CASES["small_talk"]:
+            yield "bytes quoted for small talk", len(quotes_in(ask(client, model, message)).encode())
 
-    if part == "held out":
+    if "planted" in parts and file.stem in PLANTED_IN:
         yield from measure_planted(app, model, f"{file.stem}-planted", chats)
+
+
+def text_at(chats, chat, message, start=None, end=None):
+    return squeezed(chats[chat][1][message][start:end])
 
 
 def measure_planted(app, model, name, chats):
@@ -70,7 +89,10 @@ def measure_planted(app, model, name, chats):
     planted = [(now() - timedelta(case.get("days_ago", 400)), said_in(case)) for case in CASES["planted"]]
     client = user_with(app, name, chats[:150] + planted)
     for case in CASES["planted"]:
-        yield f"planted facts found, {case['kind']}", case["wanted"] in ask(client, model, *case["asked"])
+        yield (
+            f"planted facts found, {case['kind']}",
+            case["wanted"] in ask(client, model, *case["asked"]).text,
+        )
 
 
 def said_in(case):
@@ -82,10 +104,18 @@ def said_in(case):
 
 def user_with(app, name, chats):
     with app.app_context():
-        user = add_user(name, chats)
+        user = users.named(name) or add_user(name, chats)
         if app.config["SETTINGS"].embeddings and not recall.embed_all(user, lambda _done, _total: None):
             raise click.ClickException("The embedding model is not available. Try --keywords-only.")
+        current_about_you().catch_up(wait=True)
     return signed_in(app, name)
+
+
+def chat_ids(app, name):
+    """In the order in which they were loaded."""
+    with app.app_context():
+        owned = select(Chat.id).join(Turn).where(Chat.user_id == users.named(name).id)
+        return db.session.scalars(owned.group_by(Chat.id).order_by(func.min(Turn.id))).all()
 
 
 def squeezed(text):

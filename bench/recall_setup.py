@@ -7,9 +7,10 @@ import tempfile
 from contextlib import contextmanager
 from itertools import zip_longest
 
-from sqlalchemy import insert
+from sqlalchemy import insert, select
 
 import accounts
+from about_you import finding
 from app import close_app, create_app
 from config import load_settings
 from database import db, writing
@@ -20,12 +21,12 @@ PASSWORD = "a benchmark's password"
 
 
 @contextmanager
-def installation(*, serving=True, **settings):
+def installation(*, serving=True, data_dir=None, **settings):
     """Yields the app and the stand-in that answers for its model."""
     with tempfile.TemporaryDirectory() as folder, StandIn() as model:
         model.default = lambda _request: ["Noted."]
         own = {"GEMINI_API_KEY": "stand-in", "GOOGLE_GEMINI_BASE_URL": model.url, "DATABASE_URL": None}
-        own |= {"OPENAI_BASE_URL": None, "data_dir": folder, "messages_per_minute": 0}
+        own |= {"OPENAI_BASE_URL": None, "data_dir": data_dir or folder, "messages_per_minute": 0}
         app = create_app(load_settings(_env_file=None, **own | settings), serving=serving)
         logging.disable(logging.INFO)
         try:
@@ -47,6 +48,10 @@ def add_user(name, chats):
                 row |= {"chat_id": chat.id, "parent_id": chat.last_turn_id}
                 chat.last_turn_id = db.session.connection().execute(insert(Turn), row).lastrowid
             chat.record_change()
+    with writing():
+        user.statements_unread_below = 2**31 - 1
+    while finding.read_older_turns(user.id):
+        pass
     return user
 
 
@@ -57,14 +62,34 @@ def signed_in(app, name):
 
 
 def ask(client, model, *messages):
-    """Send messages in a new chat, delete it, and return what was recalled for the last."""
+    """Send messages in a new chat, delete it, and return the request for the last."""
     chat = f"/c/{Chat.mint_id()}"
     for message in messages:
-        model.requests.clear()
-        form = {"message": message, "key": secrets.token_hex(16), "new": "1"}
-        client.post(f"{chat}/turns", data=form, headers={"HX-Request": "true"}).get_data()
-    assert client.post(f"{chat}/delete").status_code == 303
-    with client.session_transaction() as session:
-        session.pop("_flashes", None)  # No page is opened to show them.
-    block = re.match(r"(?s)<recalled>.*</recalled>", model.last.messages[-1][1])
+        _send(client, model, chat, message)
+    _undo(client, f"{chat}/delete", f"{chat}/erase")
+    return model.last
+
+
+def ask_in(client, model, chat_id, message):
+    """The same at the end of a stored chat, of which only the new turn is deleted."""
+    _send(client, model, f"/c/{chat_id}", message)
+    with client.application.app_context():
+        turn_id = db.session.scalar(select(Chat.last_turn_id).filter_by(id=chat_id))
+    _undo(client, f"/c/{chat_id}/turns/{turn_id}/delete")
+    return model.last
+
+
+def quotes_in(request):
+    block = re.search(r"(?s)<recalled>.*</recalled>", request.messages[-1][1])
     return block[0] if block else ""
+
+
+def _send(client, model, chat, message):
+    model.requests.clear()
+    form = {"message": message, "key": secrets.token_hex(16), "new": "1"}
+    client.post(f"{chat}/turns", data=form, headers={"HX-Request": "true"}).get_data()
+
+
+def _undo(client, *addresses):
+    for address in addresses:
+        assert client.post(address).status_code == 303

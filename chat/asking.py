@@ -8,6 +8,8 @@ from flask_babel import gettext as _
 from sqlalchemy import bindparam, select
 from sqlalchemy.exc import IntegrityError
 
+from about_you import finding
+from background import off_loop
 from chat import attachments, branches, withdrawing
 from chat.allowances import admit_message
 from chat.choices import checked_text, is_withdrawn, model_of
@@ -62,6 +64,7 @@ def ask(chat: Chat, draft: Draft) -> Turn:
 
 
 def _ask(chat: Chat, draft: Draft, question: str) -> Turn:
+    found = _statements_in(question, chat)
     with writing():
         if chat in db.session:
             branches.lock(chat)
@@ -74,7 +77,7 @@ def _ask(chat: Chat, draft: Draft, question: str) -> Turn:
         _apply_choices(chat, draft)
         _move_to_branch_of(chat, draft.after_id)
         turn = Turn(chat=chat, parent_id=chat.last_turn_id, question=question, key=draft.fingerprint)
-        _enqueue(turn, model_of(chat), draft.files)
+        _enqueue(turn, model_of(chat), draft.files, found)
         claimed = current_runner().claim_next(chat)
         chat.last_turn_id = turn.id
         chat.title = chat.title or automatic_title(question.strip() or draft.files[0].name)
@@ -95,6 +98,7 @@ def regenerate(turn: Turn, key: str, model: str | None = None) -> None:
 
 
 def _add_version(turn: Turn, draft: Draft, question: str, files: Sequence[Attachment]) -> None:
+    found = _statements_in(question, turn.chat)
     with writing():
         chat = branches.lock_turn(turn)
         if _already_sent(chat, draft):
@@ -103,7 +107,7 @@ def _add_version(turn: Turn, draft: Draft, question: str, files: Sequence[Attach
         db.session.add(version)
         db.session.flush()
         branches.show(chat, version)
-        _enqueue(version, catalogue().find(draft.model) if draft.model else model_of(chat), files)
+        _enqueue(version, catalogue().find(draft.model) if draft.model else model_of(chat), files, found)
         if turn.status is Status.INTERRUPTED:
             # A worker that was only cut off must not now finish the old version.
             turn.claim = None
@@ -154,6 +158,10 @@ def _checked_question(text: str, files: Sequence[Attachment]) -> str:
     return checked_text(text, MESSAGE_CHARACTERS)
 
 
+def _statements_in(question: str, chat: Chat) -> list[finding.Found]:
+    return [] if chat.private else off_loop(finding.find, question, chat.title or "")
+
+
 def _already_sent(chat: Chat, draft: Draft) -> Turn | None:
     return db.session.scalar(_SENT, {"chat": chat.id, "key": draft.fingerprint})
 
@@ -180,7 +188,9 @@ def _move_to_branch_of(chat: Chat, turn_id: int | None) -> None:
             branches.show(chat, seen)
 
 
-def _enqueue(turn: Turn, model: Model, files: Sequence[Attachment]) -> None:
+def _enqueue(
+    turn: Turn, model: Model, files: Sequence[Attachment], found: Sequence[finding.Found] = ()
+) -> None:
     """This locks the user's allowance, which on MySQL must come after any lock on the user."""
     chat = turn.chat
     attachments.check_fit(files, model)
@@ -189,6 +199,7 @@ def _enqueue(turn: Turn, model: Model, files: Sequence[Attachment]) -> None:
     db.session.add(turn)
     chat.active_at, chat.archived = now(), False
     chat.record_change(extent=Extent.QUEUE)
-    admit_message(chat.user)
     db.session.flush()
+    finding.store(chat.user_id, [(turn.id, turn.created_at, found)])
+    admit_message(chat.user)
     attachments.attach(turn, files)

@@ -8,6 +8,7 @@ from pathlib import Path
 import click
 
 import recall
+from about_you.extension import current_about_you
 from accounts import find_user
 from commands import installation
 from config import current_settings
@@ -47,6 +48,8 @@ def import_file(file: Path, name: str) -> None:
         if report.chats and current_settings().embeddings:
             with _bar("Indexing") as advance:
                 embedded = recall.embed_all(user, lambda done, total: advance(done / max(total, 1)))
+                if embedded:
+                    current_about_you().catch_up(wait=True)
             if not embedded:
                 click.echo(
                     "The embedding model is not available, so for now recall goes by keywords.", err=True

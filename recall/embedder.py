@@ -35,15 +35,23 @@ class Embedder:
         self._closed = False
         self._retry_at = 0.0
         self._queries = threading.BoundedSemaphore(QUERIES_AT_ONCE)
-        # A message is embedded to be answered and soon again to be stored. Keys are hashes.
+        # A message is embedded for each part of memory, and soon again to be stored. Keys are hashes.
         self._recent: LRUCache[int, Array] = LRUCache(500)
         self._recent_lock = threading.Lock()
+
+    @property
+    def is_worth_asking(self) -> bool:
+        """False while the model is off, or has lately failed."""
+        return self.enabled and time.monotonic() >= self._retry_at
 
     def close(self) -> None:
         self._closed = True
 
     def embed_query(self, text: str) -> "Array | None":
         """A message's vector, or None if it cannot be had promptly."""
+        with self._recent_lock:
+            if (known := self._recent.get(hash(text))) is not None:
+                return known
         if not self.enabled or self._closed or not self._queries.acquire(blocking=False):
             return None
         try:
@@ -68,7 +76,7 @@ class Embedder:
 
     def embed_backlogs(self) -> None:
         """Embed what every user has waiting, a batch each in turn, so that one import delays nobody else."""
-        working = time.monotonic() >= self._retry_at
+        working = self.is_worth_asking
         try:
             while working:
                 working = sum(map(self._embed_batch, users_to_embed())) > 0
@@ -105,16 +113,17 @@ class Embedder:
 
         try:
             with FileLock(self._lock_file, blocking=False):
-                backlog.embed_next(user_id, self._embed)
+                backlog.embed_next(user_id, self.embed)
         except Timeout:
             return False
         return True
 
-    def _embed(self, texts: Sequence[str]) -> "list[Array]":
+    def embed(self, texts: Sequence[str]) -> "list[Array]":
+        """At low priority. May raise `Unavailable`."""
         if self._closed:
             raise Unavailable("The server is stopping.", failed=False)
         with self._recent_lock:
-            known = {text: self._recent.pop(hash(text)) for text in texts if hash(text) in self._recent}
+            known = {text: self._recent[hash(text)] for text in texts if hash(text) in self._recent}
         if missing := [text for text in texts if text not in known]:
             known |= zip(
                 missing, self._models.embed(missing, urgent=False, timeout=BATCH_SECONDS), strict=True

@@ -9,7 +9,7 @@ from sqlalchemy import select
 
 from background import off_loop
 from database import db
-from models import Chat, Note, Turn
+from models import Chat, Note, Statement, Turn
 
 #: How much of a turn's attached text is compared with later answers.
 FILE_CHARACTERS = 200_000
@@ -26,6 +26,10 @@ def note_reference(note_id: int) -> str:
     return f"note {note_id}"
 
 
+def statement_reference(statement_id: int) -> str:
+    return f"statement {statement_id}"
+
+
 @dataclass
 class Cause:
     """All of its values are JSON, so that it can wait in the database for a reply to end."""
@@ -38,6 +42,8 @@ class Cause:
     sources: dict[str, str]
     #: By reference. Those of a whole chat are read only as they are needed.
     texts: dict[str, Texts] = field(default_factory=dict)
+    #: Where ids follow time, as they do unless the chat was imported, the lowest of its turns'.
+    first_turn_id: int = 0
 
     def text(self, reference: str) -> Texts | None:
         """None if it has been erased meanwhile."""
@@ -52,7 +58,7 @@ def name_of_turn(turn: Turn) -> str:
 
 
 def of_turn(turn: Turn) -> Cause:
-    """An answer that saw another wording of the question, or a note made from it, may repeat it too."""
+    """An answer that saw another wording, or a note or statement from it, may repeat it too."""
     own = turn_reference(turn.id)
     versions = db.session.scalars(
         select(Turn).filter_by(chat_id=turn.chat_id, parent_id=turn.parent_id)
@@ -60,18 +66,32 @@ def of_turn(turn: Turn) -> Cause:
     since = min(version.created_at for version in [turn, *versions])
     sources = {turn_reference(version.id): own for version in versions}
     cause = Cause(name_of_turn(turn), since.isoformat(), turn.chat_id, sources, {own: _texts(turn)})
+    cause.first_turn_id = 0 if turn.chat.source else min(version.id for version in [turn, *versions])
     _add_notes(cause, db.session.scalars(select(Note).filter_by(turn_id=turn.id)).all())
+    statements = select(Statement.id, Statement.text, Statement.turn_id).join(Turn)
+    for row in db.session.execute(statements.where(Turn.id.in_([version.id for version in versions]))):
+        if row.turn_id == turn.id:
+            _add(cause, statement_reference(row.id), row.text)
+        else:
+            cause.sources[statement_reference(row.id)] = own
     return cause
 
 
 def of_chats(chats: Collection[Chat]) -> list[Cause]:
     causes = {chat.id: Cause(chat.origin, chat.created_at.isoformat(), chat.id, {}) for chat in chats}
+    imported = {chat.id for chat in chats if chat.source}
     for chat_id, turn_id in db.session.execute(select(Turn.chat_id, Turn.id).where(Turn.chat_id.in_(causes))):
-        causes[chat_id].sources[turn_reference(turn_id)] = turn_reference(turn_id)
+        cause = causes[chat_id]
+        cause.sources[turn_reference(turn_id)] = turn_reference(turn_id)
+        if chat_id not in imported:
+            cause.first_turn_id = min(cause.first_turn_id or turn_id, turn_id)
     for chat_id, note in db.session.execute(
         select(Turn.chat_id, Note).join(Note).where(Turn.chat_id.in_(causes))
     ):
         _add_notes(causes[chat_id], [note])
+    statements = select(Turn.chat_id, Statement.id, Statement.text).join(Statement)
+    for chat_id, statement_id, text in db.session.execute(statements.where(Turn.chat_id.in_(causes))):
+        _add(causes[chat_id], statement_reference(statement_id), text)
     return list(causes.values())
 
 
@@ -85,8 +105,11 @@ def of_note(note: Note) -> Cause:
 
 def _add_notes(cause: Cause, notes: Sequence[Note]) -> None:
     for note in notes:
-        reference = note_reference(note.id)
-        cause.sources[reference], cause.texts[reference] = reference, (note.text, "")
+        _add(cause, note_reference(note.id), note.text)
+
+
+def _add(cause: Cause, reference: str, said: str) -> None:
+    cause.sources[reference], cause.texts[reference] = reference, (said, "")
 
 
 def _texts(turn: Turn) -> Texts:

@@ -96,6 +96,9 @@ class Original:
                 if not only_asks:
                     self.statements.append(clause)
                 self._codes.update(filter(_CODE.fullmatch, _weights(clause)))
+        # Most sentences hold none of its terms, and this finds that out without stemming them.
+        terms = {*self._weights, *(term for each in self._answer for term in each.weights)}
+        self._may_occur = re.compile("|".join(re.escape(term[:4].rstrip("ie") or term) for term in terms))
 
     def is_repeated_in(self, answer: list[Sentence], known: set[str], *, was_shown: bool) -> bool:
         """`known` holds the terms that the answer had from elsewhere, which prove nothing.
@@ -103,6 +106,8 @@ class Original:
         If the model is not known to have been shown the original, a rare word alone may be chance.
         """
         for sentence in answer:
+            if not self._may_occur.search(sentence.text):
+                continue
             new = sentence.terms - known
             shared = sum(self._weights[term] for term in new if term in self._weights)
             if not new.isdisjoint(self._codes) or (shared >= UNKNOWN_WEIGHT and was_shown):

@@ -8,28 +8,23 @@ from datetime import datetime, timedelta
 from itertools import islice
 from typing import Any, NamedTuple
 
-from sqlalchemy import or_, select
+from sqlalchemy import func, or_, select
+from sqlalchemy.orm import aliased
 
 import privacy
 import recall
-from background import off_loop
 from database import FRESH, db
-from models import UNFINISHED, Chat, Turn, User, Withholding
-from repeats import matching, translations
-from repeats.causes import Cause, note_reference, turn_reference
+from models import UNFINISHED, Chat, Statement, Turn, User, Withholding
+from repeats.causes import Cause, note_reference, statement_reference, turn_reference
+from repeats.comparing import Comparer, Lead
 
-TURNS_AT_ONCE = 500
+TURNS_AT_ONCE, TEXTS_AT_ONCE = 500, 50
+#: Retry, Continue and the queue answer a turn after newer ones exist, but only near the end of its chat.
+ANSWERED_LATE = 20
 #: An imported answer has no record of what it was shown. It is taken to have seen so many turns before it.
 IMPORTED_REACH = 50
 #: A chat is stamped when its question is sent, which may be a while before the model is asked.
 QUEUE_TIME = timedelta(hours=1)
-
-
-class Lead(NamedTuple):
-    """One text of one cause, which an answer may repeat."""
-
-    cause: str
-    text: str
 
 
 class Shown(NamedTuple):
@@ -40,6 +35,7 @@ class Shown(NamedTuple):
     chat_id: str
     turn_ids: Sequence[int]
     note_ids: Sequence[int]
+    statement_ids: Sequence[int]
     had_files: bool
     is_imported: bool
     #: For an answer imported from our own export, the `Chat.origin` of each chat that it was quoted.
@@ -56,6 +52,7 @@ class Shown(NamedTuple):
             # Arrays, because a long history's worth of these is held at once.
             array("i", [*given.get("window", ()), *quoted, *given.get("before_continuing", ())]),
             array("i", given.get("notes", ())),
+            array("i", [*given.get("statements", ()), *given.get("statements_before_continuing", ())]),
             bool(given.get("files")),
             "at" not in given,
             given.get("chats", ()),
@@ -76,8 +73,7 @@ class Trace:
         self._sources = set(self._leads)
         self._examined: set[int] = set()
         self._imported_since_lead: Counter[str] = Counter()
-        self._originals: dict[Lead, matching.Original] = {}
-        self._stated: dict[str, set[str]] = {}
+        self._comparer = Comparer(self.causes)
         self._chat_ids: dict[str, str] = {}
         self._overruled: set[tuple[int, str]] = set()
         self._read_earlier_findings()
@@ -89,30 +85,28 @@ class Trace:
         """Each finished answer that repeats something, with its causes. Another call sees only newer ones."""
         answers = sorted(self._unexamined(), key=lambda shown: (shown.at, shown.turn_id))
         suspected = self._suspected() if any(shown.is_imported for shown in answers) else {}
-        for shown in answers:
-            if causes := self.examine(shown, suspected.get(shown.turn_id, ()) if shown.is_imported else ()):
-                yield shown, causes
+        texts: dict[int, tuple[str, str]] = {}
+        for place, shown in enumerate(answers):
+            if leads := self._leads_for(shown, suspected.get(shown.turn_id, ()) if shown.is_imported else ()):
+                if shown.turn_id not in texts:
+                    texts = _texts_of([each.turn_id for each in answers[place : place + TEXTS_AT_ONCE]])
+                if causes := self._judge(shown, leads, *texts[shown.turn_id]):
+                    yield shown, causes
 
-    def examine(self, shown: Shown, suspected: Collection[Lead] = ()) -> set[str]:
-        """The causes that this answer repeats."""
-        certain = self._leads_for(shown)
-        leads = {
-            lead: lead in certain
-            for lead in (*suspected, *certain)
-            if not self.is_source(shown.turn_id, lead.cause)
-            and (shown.turn_id, lead.cause) not in self._overruled
-        }
-        if not leads or (turn := db.session.get(Turn, shown.turn_id)) is None:
-            return set()
-        answer = off_loop(matching.sentences, turn.answer)
-        known = off_loop(matching.terms_stated_in, [turn.question])
+    def examine(self, turn: Turn) -> set[str]:
+        """The causes that this one answer repeats."""
+        shown = Shown.of(turn.id, turn.chat_id, turn.created_at, turn.given)
+        return self._judge(shown, self._leads_for(shown, ()), turn.question, turn.answer)
+
+    def _judge(self, shown: Shown, leads: dict[Lead, bool], question: str, answer: str) -> set[str]:
+        leads = self._comparer.repeated(leads, question, answer)
         # What else it was shown is read only for the few answers that seem to repeat something.
-        if leads := self._repeated(leads, answer, known):
-            leads = self._repeated(leads, answer, known | self._known_to(turn, shown))
+        if leads and (turn := db.session.get(Turn, shown.turn_id)):
+            leads = self._comparer.repeated(leads, question, answer, self._other_texts(turn, shown))
         for lead in leads:
-            self._leads[turn_reference(turn.id)].add(lead)
-            self._chat_leads[turn.chat_id][lead.cause].add(lead)
-            self._imported_since_lead[turn.chat_id] = 0
+            self._leads[turn_reference(shown.turn_id)].add(lead)
+            self._chat_leads[shown.chat_id][lead.cause].add(lead)
+            self._imported_since_lead[shown.chat_id] = 0
         return {lead.cause for lead in leads}
 
     def _read_earlier_findings(self) -> None:
@@ -132,8 +126,16 @@ class Trace:
             .join(Chat)
             .where(Chat.user_id == self.user.id, Chat.active_at >= since - QUEUE_TIME)
         )
+        if first_id := min(cause.first_turn_id for cause in self.causes.values()):
+            older = aliased(Turn)
+            before = (
+                select(older.id)
+                .where(older.chat_id == Chat.id, older.id < first_id)
+                .order_by(older.id.desc())
+            )
+            start = before.offset(ANSWERED_LATE).limit(1).correlate(Chat).scalar_subquery()
+            active = active.where(Turn.id >= func.coalesce(start, 0))
         ids = iter(sorted(set(db.session.scalars(active)) - self._examined))
-        # Retry and Continue answer an older turn at a later time.
         is_later = or_(Turn.created_at >= since, Turn.given["at"].as_string() >= since.isoformat())
         columns = select(Turn.id, Turn.chat_id, Turn.created_at, Turn.given, Turn.status)
         while some := list(islice(ids, TURNS_AT_ONCE)):
@@ -157,8 +159,13 @@ class Trace:
                     suspected[turn_id].add(Lead(cause.name, reference))
         return suspected
 
-    def _leads_for(self, shown: Shown) -> set[Lead]:
-        references = [*map(turn_reference, shown.turn_ids), *map(note_reference, shown.note_ids)]
+    def _leads_for(self, shown: Shown, suspected: Collection[Lead]) -> dict[Lead, bool]:
+        """What to look for in an answer, each with whether its model is known to have been shown that."""
+        references = [
+            *map(turn_reference, shown.turn_ids),
+            *map(note_reference, shown.note_ids),
+            *map(statement_reference, shown.statement_ids),
+        ]
         leads = {lead for reference in references for lead in self._leads.get(reference, ())}
         chat_ids = [self._chat_id(origin) for origin in shown.chats]
         self._imported_since_lead[shown.chat_id] += shown.is_imported
@@ -170,7 +177,12 @@ class Trace:
             for cause, of_cause in self._chat_leads[chat_id].items():
                 if not self.is_source(shown.turn_id, cause):
                     leads |= of_cause
-        return leads
+        return {
+            lead: lead in leads
+            for lead in (*suspected, *leads)
+            if not self.is_source(shown.turn_id, lead.cause)
+            and (shown.turn_id, lead.cause) not in self._overruled
+        }
 
     def _chat_id(self, origin: str) -> str:
         if not self._chat_ids:
@@ -178,26 +190,8 @@ class Trace:
             self._chat_ids = dict(chats.all())
         return self._chat_ids.get(origin, origin)
 
-    def _repeated(
-        self, leads: dict[Lead, bool], answer: list[matching.Sentence], known: set[str]
-    ) -> dict[Lead, bool]:
-        """`leads` says of each whether the model is known to have been shown it."""
-
-        def is_repeated(lead: Lead, was_shown: bool) -> bool:
-            if lead not in self._originals:
-                if (texts := self.causes[lead.cause].text(lead.text)) is None:
-                    # With nothing left to compare, withholding is the safe choice.
-                    return True
-                self._originals[lead] = off_loop(matching.Original, *texts)
-            original = self._originals[lead]
-            return off_loop(original.is_repeated_in, answer, known, was_shown=was_shown) or (
-                was_shown and translations.is_translated_in(original, answer)
-            )
-
-        return {lead: was_shown for lead, was_shown in leads.items() if is_repeated(lead, was_shown)}
-
-    def _known_to(self, turn: Turn, shown: Shown) -> set[str]:
-        """The terms of everything else that the model was shown, and may still be."""
+    def _other_texts(self, turn: Turn, shown: Shown) -> dict[str, str]:
+        """By reference, everything else that the model was shown, and may still be."""
         ids = list(shown.turn_ids)
         if shown.is_imported:
             ids = [earlier.id for earlier in islice(turn.chat.lineage(turn.parent_id), IMPORTED_REACH)]
@@ -205,6 +199,14 @@ class Trace:
         for note in privacy.notes_in_force(self.user):
             if note.id in shown.note_ids and note_reference(note.id) not in self._sources:
                 texts[note_reference(note.id)] = note.text
+        statements = (
+            select(Statement.id, Statement.text).join(Turn).join(Chat).where(privacy.STATEMENT_IN_FORCE)
+        )
+        for statement_id, text in db.session.execute(
+            statements.where(Statement.id.in_(list(shown.statement_ids)))
+        ):
+            if statement_reference(statement_id) not in self._sources:
+                texts[statement_reference(statement_id)] = text
         in_force = (
             select(Turn).join(Chat).where(Turn.id.in_(ids), privacy.TURN_IN_FORCE, Chat.binned_at.is_(None))
         )
@@ -213,6 +215,10 @@ class Trace:
                 texts[reference] = other.question
                 if not (other.withheld or self._leads.get(reference)):
                     texts[f"answer {other.id}"] = other.answer
-        for reference in texts.keys() - self._stated.keys():
-            self._stated[reference] = off_loop(matching.terms_stated_in, [texts[reference]])
-        return set().union(*(self._stated[reference] for reference in texts))
+        return texts
+
+
+def _texts_of(turn_ids: list[int]) -> dict[int, tuple[str, str]]:
+    """Each question and answer, which are empty for a turn that has been deleted meanwhile."""
+    rows = db.session.execute(select(Turn.id, Turn.question, Turn.answer).where(Turn.id.in_(turn_ids)))
+    return dict.fromkeys(turn_ids, ("", "")) | {row.id: (row.question, row.answer) for row in rows}

@@ -15,12 +15,15 @@ MOST_SENTENCES = 10
 SECONDS, SECONDS_WHILE_WRITING = 15, 0.4
 
 
-def is_translated_in(original: Original, answer: list[Sentence]) -> bool:
-    """False if the embedding model is off or cannot be had."""
+def pairs_to_compare(original: Original, answer: list[Sentence]) -> list[tuple[str, str]]:
     told = [sentence.text for sentence in answer if sentence.is_about_the_user or len(answer) == 1]
     said, told = original.statements[:MOST_SENTENCES], told[:MOST_SENTENCES]
-    pairs = [(one, other) for one in said for other in told if _is_chinese(one) != _is_chinese(other)]
-    if not pairs or not current_settings().embeddings:
+    return [(one, other) for one in said for other in told if _is_chinese(one) != _is_chinese(other)]
+
+
+def any_means_the_same(pairs: list[tuple[str, str]]) -> bool:
+    """False if the embedding model is off or cannot be had."""
+    if not current_settings().embeddings:
         return False
     texts = list({text for pair in pairs for text in pair})
     timeout = SECONDS_WHILE_WRITING if db.session.info.get("writing") else SECONDS

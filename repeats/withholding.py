@@ -10,7 +10,7 @@ from database import FRESH, db, rows_changed, writing
 from models import Chat, Status, Turn, User, Withholding
 from repeats import causes
 from repeats.causes import Cause
-from repeats.tracing import Shown, Trace
+from repeats.tracing import Trace
 
 MOST_LISTED = 200
 CAUSES_AT_ONCE = 2000
@@ -57,8 +57,7 @@ def settle(turn: Turn) -> None:
     """Judge an answer of a locked chat that was still being written when something was taken away."""
     rows = db.session.scalars(select(Withholding).filter_by(turn_id=turn.id), execution_options=FRESH).all()
     if pending := [Cause(**row.pending) for row in rows if row.pending]:
-        shown = Shown.of(turn.id, turn.chat_id, turn.created_at, turn.given)
-        repeated = Trace(turn.chat.user, pending).examine(shown)
+        repeated = Trace(turn.chat.user, pending).examine(turn)
         for row in rows:
             if row.pending and row.cause not in repeated:
                 db.session.delete(row)

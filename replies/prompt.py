@@ -8,6 +8,7 @@ from typing import Any
 
 import privacy
 import recall
+from about_you import selection
 from config import BYTES_PER_TOKEN, current_settings
 from database import now, release_connection
 from memory import Attached, Question, current_memory
@@ -25,7 +26,9 @@ ROLE = "You are a helpful assistant. Answer in the language that the user writes
 CONTINUE = "Continue your last answer exactly where it stopped. Do not repeat it or add a preamble."
 # An imported answer may have no question, and services refuse an empty turn.
 NO_QUESTION = "(no text)"
-RECALL_SHARE = 0.2
+#: The most of a small model's context that each may take.
+ABOUT_SHARE, RECALL_SHARE = 0.15, 0.2
+ABOUT_INSTRUCTIONS = estimate(selection.INSTRUCTIONS)
 RECALL_INSTRUCTIONS = estimate(recall.INSTRUCTIONS)
 NOTE_DATE = estimate("- [2026-01-31] \n")
 
@@ -74,7 +77,7 @@ def build(turn: Turn, model: Model, capacity: Capacity | None = None) -> Prompt:
 
     # The message is sent whatever we estimate: only the model can say that it is too long.
     new_files = tuple(map(Attached.of, turn.files_given))
-    instructions = estimate(_system(chat, [], recalls=False)) + MESSAGE
+    instructions = estimate(_system(chat, [], "", recalls=False)) + MESSAGE
     room.reserve(instructions + _size_of_message(turn, new_files))
     without_memory = room.used
 
@@ -82,21 +85,25 @@ def build(turn: Turn, model: Model, capacity: Capacity | None = None) -> Prompt:
     notes = [] if chat.private else privacy.notes_in_force(chat.user)
     given_notes = room.take_any(notes, _size_of_note)
     fitted = context.fit(window, model, room, new_files)
-    recalls = _may_recall(chat) and room.take(RECALL_INSTRUCTIONS)
-    recall_failed = False
+    about, statements, quotes, recalled, recall_failed = "", [], [], "", False
+    recalls = privacy.uses_memory(chat)
     try:
-        quotes, recalled = _recall(turn, fitted, model, room) if recalls else ([], "")
+        if recalls:
+            statements, about = _about_you(turn, fitted, model, room)
+        if recalls := recalls and room.take(RECALL_INSTRUCTIONS):
+            quotes, recalled = _recall(turn, fitted, model, room)
     except Exception:
         log.exception("Recall failed, so a reply goes on without it")
         release_connection()
-        quotes, recalled, recall_failed = [], "", True
+        recall_failed = True
 
     measurement = Measurement(model.id, room.capacity, sum(map(_size_of_note, given_notes), instructions))
-    system = _system(chat, given_notes, recalls=recalls)
+    system = _system(chat, given_notes, about, recalls=recalls)
     given = {
         "window": fitted.turn_ids,
         "files": [file.id for file in fitted.files],
         "notes": [note.id for note in given_notes],
+        "statements": [said.id for said in statements],
         "quotes": [
             [quote.turn_id, quote.source, quote.attachment_id, quote.start, quote.end] for quote in quotes
         ],
@@ -107,6 +114,7 @@ def build(turn: Turn, model: Model, capacity: Capacity | None = None) -> Prompt:
         # The text so far may repeat what only the earlier request held.
         earlier = Shown.of(turn.id, chat.id, turn.created_at, turn.given)
         given["before_continuing"] = sorted(set(earlier.turn_ids))
+        given["statements_before_continuing"] = sorted(set(earlier.statement_ids))
     request = Request(model.name, system, _messages(turn, fitted, recalled), _thinking_level(chat))
     joined_ids = tuple(question.turn_id for question in fitted.unanswered)
     has_memory = room.used != without_memory
@@ -120,7 +128,7 @@ def _thinking_level(chat: Chat) -> str | None:
     return level if level in THINKING_LEVELS else None
 
 
-def _system(chat: Chat, given_notes: Sequence[Note], *, recalls: bool) -> str:
+def _system(chat: Chat, given_notes: Sequence[Note], about: str, *, recalls: bool) -> str:
     """What changes least comes first, which lets the service cache it."""
     parts = [ROLE, recall.INSTRUCTIONS if recalls else "", chat.user.instructions, chat.instructions]
     if given_notes:
@@ -128,6 +136,7 @@ def _system(chat: Chat, given_notes: Sequence[Note], *, recalls: bool) -> str:
             f"- [{note.written_at.astimezone(chat.user.zone).date()}] {note.text}" for note in given_notes
         )
         parts.append("The user asked you to remember, on these dates:\n" + "\n".join(dated))
+    parts.append(about)
     parts.append(f"Today is {now().astimezone(chat.user.zone):%A, %Y-%m-%d}.")
     return "\n\n".join(part for part in parts if part.strip())
 
@@ -141,21 +150,41 @@ def _size_of_note(note: Note) -> Tokens:
     return estimate(note.text) + NOTE_DATE
 
 
-def _may_recall(chat: Chat) -> bool:
-    return (
-        not chat.private and chat.recall_on and chat.user.recall_on and current_settings().recall_tokens > 0
-    )
+def _previous(fitted: context.Context) -> tuple[str, str] | None:
+    return (fitted.pairs[-1].questions[-1].text, fitted.pairs[-1].answer) if fitted.pairs else None
+
+
+def _about_you(
+    turn: Turn, fitted: context.Context, model: Model, room: Room
+) -> tuple[list[selection.Said], str]:
+    """The statements that there is room for, and the text that presents them."""
+    user = turn.chat.user
+    most_bytes = min(current_settings().about_tokens, room.capacity.tokens * ABOUT_SHARE) * BYTES_PER_TOKEN
+    while most_bytes > 0 and (
+        statements := selection.choose(
+            turn,
+            _previous(fitted),
+            provider=model.provider.recipient,
+            window=fitted.turn_ids,
+            most_bytes=int(most_bytes),
+        )
+    ):
+        block = selection.present(statements, user.zone)
+        if room.take(size := estimate(block) + ABOUT_INSTRUCTIONS):
+            return statements, f"{selection.INSTRUCTIONS}\n{block}"
+        most_bytes = len(block.encode()) * min(room.left / room.capacity.cost(size), 0.9)
+    return [], ""
 
 
 def _recall(turn: Turn, fitted: context.Context, model: Model, room: Room) -> tuple[list[recall.Quote], str]:
     """The quotes that there is room for, and the block that presents them."""
-    user, previous = turn.chat.user, fitted.pairs[-1] if fitted.pairs else None
+    user = turn.chat.user
     budget = min(current_settings().recall_tokens, room.capacity.tokens * RECALL_SHARE)
     while quotes := recall.quotes_for(
         user,
         turn.question,
         chat_id=turn.chat_id,
-        previous=(previous.questions[-1].text, previous.answer) if previous else None,
+        previous=_previous(fitted),
         window={*fitted.turn_ids, turn.id},
         files={file.id for file in fitted.files},
         provider=model.provider.recipient,

@@ -1,13 +1,14 @@
 """The hot paths make few queries, and do no more work in the database as history grows."""
 
 from dataclasses import dataclass
+from datetime import timedelta
 
 import pytest
 from sqlalchemy import event
 
 import accounts
 from app import close_app, create_app
-from database import db
+from database import db, now
 from tests.seeding import seed_chat
 from tests.visitor import HTMX, PASSWORD, Visitor
 
@@ -28,7 +29,9 @@ class Reader(Visitor):
         with app.app_context():
             accounts.add_user(name, PASSWORD)
         super().__init__(app, name)
-        self.oldest_chat, *_ = [seed_chat(app, 1, name=name) for _ in range(chats)]
+        self.oldest_chat, *_ = [
+            seed_chat(app, 1, name=name, active_at=now() - timedelta(days=1)) for _ in range(chats)
+        ]
         self.chat_url = seed_chat(app, turns, name=name)
         self.last = self.ask("Which plan did I choose?").id
         self.middle = self.last - turns // 2
@@ -90,7 +93,7 @@ PATHS = {
     "jump to the middle": (8, lambda me: me.get(f"{me.chat_url}?turn={me.middle}")),
     "older turns": (7, lambda me: me.get(me.at(me.middle, "/older"), headers=HTMX)),
     "newer turns": (7, lambda me: me.get(me.at(me.middle, "/newer"), headers=HTMX)),
-    "a turn's details": (8, lambda me: me.get(me.at(me.last), headers=HTMX)),
+    "a turn's details": (9, lambda me: me.get(me.at(me.last), headers=HTMX)),
     "end of the chat list": (3, lambda me: me.get(f"/chats?after={me.oldest_chat[3:]}", headers=HTMX)),
     "archive": (3, lambda me: me.get("/archive")),
     "bin": (3, lambda me: me.get("/bin")),
@@ -98,7 +101,8 @@ PATHS = {
     "send and answer": (40, Reader.say),
     "rename, and index that": (16, Reader.rename),
     "regenerate, and index that": (70, Reader.regenerate),
-    "delete a turn": (18, lambda me: me.post(me.at(me.middle, "/delete"), headers=HTMX)),
+    # It looks for repeats in every later answer, so only the history before it must cost nothing.
+    "delete a turn": (50, lambda me: me.post(me.at(me.last - 5, "/delete"), headers=HTMX)),
 }
 
 

@@ -11,7 +11,7 @@ LAYERS = [
     {"accounts", "transfer"},
     {"chat"},
     {"replies"},
-    {"repeats"},
+    {"about_you", "repeats"},
     {"memory", "recall"},
     {"rendering", "documents"},
     {"disk_reserve", "privacy", "rate_limits", "signing_key"},

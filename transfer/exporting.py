@@ -19,7 +19,7 @@ from sqlalchemy.orm import selectinload
 from background import off_loop
 from database import FRESH, db, release_connection
 from models import Chat, Note, Status, Tombstone, Turn, User
-from transfer import withheld_answers
+from transfer import statements, withheld_answers
 from transfer.rows import CHAT_COLUMNS, TURN_COLUMNS
 from transfer.schema import (
     ACCOUNT_FORMAT,
@@ -67,12 +67,13 @@ def as_json(chat: Chat, named: Named | None = None) -> Iterator[bytes]:
     current = None
     for turns, notes in _pages(Turn.chat_id == chat.id):
         lines, withheld = [], withheld_answers.record_fields(turns)
+        chosen = statements.records(turns)
         release_connection()
         for turn in turns:
             record = _turn_record(
                 turn, keys.get(turn.parent_id), notes[turn.id], {} if named is None else named
             )
-            record = replace(record, **withheld.get(turn.id, {}))
+            record = replace(record, statements=chosen[turn.id], **withheld.get(turn.id, {}))
             lines += [b",\n" if keys else b"\n", adapter(TurnRecord).dump_json(record, exclude_defaults=True)]
             keys[turn.id] = turn.key
             current = turn.key if turn.on_branch else current

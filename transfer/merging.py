@@ -133,7 +133,7 @@ def _add_turns(chat: Chat, parsed: ParsedChat, difference: Difference) -> list[T
     follows = not last or last.key.startswith(FOREIGN_KEY) or last.id in difference.ids.values()
     new = _after_the_log(chat, difference) if parsed.from_log else difference.new
     new = removals.with_forgotten(chat, parsed, new, difference.ids)
-    insert_turns({chat.id: new}, set(), difference.ids)
+    insert_turns(chat.user_id, {chat.id: new}, set(), difference.ids)
     end = next((turn for turn in new if turn.key == parsed.chat.current), None if last else new[-1])
     if end and follows and (not last or end.created_at >= last.created_at):
         branches.show(chat, db.session.get_one(Turn, difference.ids[chat.id, end.key]))

@@ -12,7 +12,7 @@ from chat.branches import IDS_PER_STATEMENT
 from database import db, rows_changed
 from errors import UserError
 from models import Attachment, Turn, User
-from transfer import withheld_answers
+from transfer import statements, withheld_answers
 from transfer.schema import AttachmentRecord, ChatRecord, ParsedChat, TurnRecord
 
 #: The fields of a `ChatRecord` that are columns of a `Chat`.
@@ -23,7 +23,7 @@ CHAT_COLUMNS = [
 TURN_COLUMNS = [
     field.name
     for field in fields(TurnRecord)
-    if field.name not in {"parent", "attachments", "notes", "withholdings", "quoted_chats"}
+    if field.name not in {"parent", "attachments", "notes", "statements", "withholdings", "quoted_chats"}
 ]
 
 _FILE_COLUMNS = [column.key for column in inspect(Attachment).column_attrs if column.key != "id"]
@@ -32,7 +32,9 @@ _FILE_COLUMNS = [column.key for column in inspect(Attachment).column_attrs if co
 Ids = dict[tuple[str, str | None], int]
 
 
-def insert_turns(turns: dict[str, list[TurnRecord]], on_branch: set[tuple[str, str]], ids: Ids) -> None:
+def insert_turns(
+    user_id: int, turns: dict[str, list[TurnRecord]], on_branch: set[tuple[str, str]], ids: Ids
+) -> None:
     """Add turns to the chats that they are listed under. `ids` has any older parents, and gains the rest."""
     rows = [
         {name: getattr(turn, name) for name in TURN_COLUMNS}
@@ -48,9 +50,9 @@ def insert_turns(turns: dict[str, list[TurnRecord]], on_branch: set[tuple[str, s
     connection.execute(insert(Turn), rows)
     added = select(Turn.chat_id, Turn.key, Turn.id).where(Turn.chat_id.in_(turns), Turn.id > newest)
     ids.update({(chat_id, key): turn_id for chat_id, key, turn_id in connection.execute(added)})
-    withheld_answers.store(
-        (ids[chat_id, turn.key], turn) for chat_id, listed in turns.items() for turn in listed
-    )
+    with_ids = [(ids[chat_id, turn.key], turn) for chat_id, listed in turns.items() for turn in listed]
+    withheld_answers.store(with_ids)
+    statements.store(user_id, with_ids)
 
     # Only the database can hand out ids. Most turns follow their parent, so one statement links most.
     by_distance = defaultdict(list)

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, AwareDatetime, Field, TypeAdapter
 
 from config import MESSAGE_CHARACTERS
-from models import Status
+from models import Status, Topic
 
 FORMAT_VERSION = 1
 CHAT_FORMAT = "forgetmenot.chat"
@@ -60,6 +60,17 @@ class WithholdingRecord:
 
 
 @dataclass(slots=True, kw_only=True)
+class StatementRecord:
+    start: Count
+    text: Annotated[str, Field(max_length=1000)]
+    topic: Topic
+    score: Annotated[float, Field(ge=0, le=1)]
+    pinned: bool = False
+    removed: bool = False
+    corrected_at: Timestamp | None = None
+
+
+@dataclass(slots=True, kw_only=True)
 class TurnRecord:
     key: Key
     parent: Key | None = None
@@ -77,6 +88,7 @@ class TurnRecord:
     duration_ms: Count | None = None
     attachments: tuple[AttachmentRecord, ...] = ()
     notes: tuple[NoteRecord, ...] = ()
+    statements: Annotated[tuple[StatementRecord, ...], Field(max_length=100)] = ()
     withholdings: tuple[WithholdingRecord, ...] = ()
     #: The `source` of each other chat from which the model was given something for this answer.
     quoted_chats: Annotated[tuple[Name, ...], Field(max_length=2000)] = ()

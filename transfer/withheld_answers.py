@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import insert, select
 
 from database import db
-from models import Chat, Turn, Withholding
+from models import Chat, Statement, Turn, Withholding
 from repeats.tracing import Shown
 from transfer.schema import TurnRecord, WithholdingRecord
 
@@ -29,10 +29,18 @@ def record_fields(turns: Sequence[Turn]) -> dict[int, dict[str, Any]]:
         .where(Turn.id.in_(seen), Chat.id.not_in({turn.chat_id for turn in turns}))
     )
     origins = dict(db.session.execute(others).all())
+    stated = select(Statement.id, Chat.origin).join(Turn, Turn.id == Statement.turn_id).join(Chat)
+    statement_ids = {statement_id for each in shown for statement_id in each.statement_ids}
+    stated_in = dict(db.session.execute(stated.where(Statement.id.in_(statement_ids))).all())
+
+    def quoted_chats(each: Shown) -> tuple[str, ...]:
+        found = [*each.chats, *map(origins.get, each.turn_ids), *map(stated_in.get, each.statement_ids)]
+        return tuple(sorted(set(filter(None, found))))
+
     return {
         each.turn_id: {
             "withholdings": tuple(withholdings[each.turn_id]),
-            "quoted_chats": tuple(sorted({*each.chats, *filter(None, map(origins.get, each.turn_ids))})),
+            "quoted_chats": quoted_chats(each),
         }
         for each in shown
     }

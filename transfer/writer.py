@@ -14,7 +14,7 @@ from chat.titles import title_from
 from database import FRESH, OUTAGES, db, now, rows_changed, writing
 from errors import UserError
 from models import OWN_SOURCE, Change, Chat, Turn, User
-from transfer import merging, notes_and_settings, undoing
+from transfer import merging, notes_and_settings, statements, undoing
 from transfer.journal import Journal
 from transfer.removals import RemovedPrompts
 from transfer.report import ImportAborted, Report, Skip
@@ -89,6 +89,7 @@ class Writer:
             for parsed in batch.values():
                 self._removed.forget_in(parsed.chat)
                 files.save(parsed, parsed.chat.turns)
+                statements.find_in(parsed.chat, parsed.chat.turns)
             with writing():
                 self._journal.lock_user()
                 overtaken = self._find(batch)
@@ -116,7 +117,7 @@ class Writer:
 
         ids: Ids = {}
         on_branch = {(chat_id, key) for chat_id, chat in chats.items() for key in _current_branch(chat)}
-        insert_turns({chat_id: chat.turns for chat_id, chat in chats.items()}, on_branch, ids)
+        insert_turns(self.user.id, {chat_id: chat.turns for chat_id, chat in chats.items()}, on_branch, ids)
         end = select(Turn.id).where(Turn.chat_id == Chat.id, Turn.on_branch).order_by(Turn.id.desc()).limit(1)
         rows_changed(update(Chat).where(Chat.id.in_(chats)).values(last_turn_id=end.scalar_subquery()))
         for chat_id, chat in chats.items():
@@ -137,6 +138,7 @@ class Writer:
         if difference.new or difference.extended or difference.lacking or parsed.chat.deleted:
             with self._files() as files:
                 files.save(parsed, difference.new + difference.lacking)
+                statements.find_in(parsed.chat, difference.new)
                 with writing():
                     branches.lock(chat)
                     self._journal.lock_user()

@@ -17,7 +17,8 @@ bp = Blueprint("bin", __name__)
 
 @bp.get("/bin")
 def index() -> ResponseReturnValue:
-    chats, has_more = bin.page(me(), listing.find_anywhere(me(), request.args.get("after", "")))
+    after = listing.find_anywhere(me(), request.args["after"]) if "after" in request.args else None
+    chats, has_more = bin.page(me(), after)
     return render_template("chats/bin.html", chats=chats, has_more=has_more, days_left=bin.days_left)
 
 

@@ -1,0 +1,74 @@
+"""Judges whether a sentence says something lasting about the user, and on what topic.
+
+Two logistic regressions vote: one on the sentence's words, at once, and one on its embedding, when that
+has been made. `bench/about_you/train.py` fits both to model-written, model-labelled sentences.
+"""
+
+import re
+from dataclasses import dataclass
+from functools import cache
+from itertools import combinations
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from about_you.cues import CUES
+from models import Topic
+from recall import words
+from recall.folding import fold
+from recall.postings import Array
+
+WEIGHTS_FILE = Path(__file__).with_name("classifier.npz")
+#: The order of the classes. The one after these is "nothing lasting".
+TOPICS = list(Topic)
+CUE_VALUE = 0.7
+
+_TOKEN = re.compile(f"[{words.UNSPACED}]|[^\\W_{words.UNSPACED}]+|[?,:]")
+_DIGITS = re.compile(r"\d+")
+
+
+class Verdict(NamedTuple):
+    topic: Topic
+    #: The probability that the sentence is a lasting statement, on any topic.
+    score: float
+
+
+@dataclass(frozen=True)
+class _Weights:
+    rows: dict[str, int]
+    of_words: Array
+    #: The last row of this is the bias.
+    of_vectors: Array
+
+
+def features(sentence: str) -> dict[str, float]:
+    """Cues, and words or Chinese characters alone and in runs. The empty feature carries the bias."""
+    text = _DIGITS.sub("0", fold(sentence))
+    tokens = ["^", *words.stems(_TOKEN.findall(text)), "$"]
+    runs = [
+        " ".join(tokens[at : at + length]) for length in (1, 2, 3) for at in range(len(tokens) - length + 1)
+    ]
+    cues = [f"<{name}>" for name, pattern in CUES.items() if pattern.search(text)]
+    # A cue means one thing in a question or about someone else, and another in a plain statement.
+    pairs = [f"{one}{other}" for one, other in combinations(cues, 2)]
+    unique = dict.fromkeys(runs)
+    # A long sentence is not a surer one.
+    return {"": 1.0} | dict.fromkeys(unique, len(unique) ** -0.35) | dict.fromkeys([*cues, *pairs], CUE_VALUE)
+
+
+def judge(sentence: str, vector: Array | None = None) -> Verdict:
+    weights = _weights()
+    found = {weights.rows[name]: value for name, value in features(sentence).items() if name in weights.rows}
+    logits = np.array(list(found.values())) @ weights.of_words[list(found)]
+    if vector is not None:
+        logits = (logits + vector @ weights.of_vectors[:-1] + weights.of_vectors[-1]) / 2
+    odds = np.exp(logits - logits.max())
+    return Verdict(TOPICS[odds[:-1].argmax()], float(1 - odds[-1] / odds.sum()))
+
+
+@cache
+def _weights() -> _Weights:
+    with np.load(WEIGHTS_FILE) as stored:
+        rows = {feature: row for row, feature in enumerate(stored["features"].tobytes().decode().split("\n"))}
+        return _Weights(rows, stored["of_words"].astype(np.float32), stored["of_vectors"].astype(np.float32))

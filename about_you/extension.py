@@ -1,0 +1,68 @@
+"""What one worker keeps for About you, and the background job that reads and embeds what is waiting."""
+
+import threading
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from flask import Flask, current_app
+from sqlalchemy import select
+
+from about_you import finding
+from background import PeriodicJob
+from config import current_settings
+from database import db
+from local import Unavailable
+from models import User
+from recall.extension import POLL_SECONDS, current_recall
+
+if TYPE_CHECKING:
+    from about_you.cache import RankingCache
+
+
+class AboutYou:
+    def __init__(self, app: Flask) -> None:
+        self._app = app
+        self._job: PeriodicJob | None = None
+        self._closed = False
+        self._lock = threading.Lock()
+        self._rankings: RankingCache | None = None
+
+    @property
+    def rankings(self) -> "RankingCache":
+        """Made on first use, which spares most commands the import of numpy."""
+        from about_you.cache import RankingCache
+
+        with self._lock:
+            self._rankings = self._rankings or RankingCache()
+            return self._rankings
+
+    def start(self) -> None:
+        self._job = PeriodicJob(self._app, self.catch_up, seconds=POLL_SECONDS, delay=POLL_SECONDS)
+
+    def close(self) -> None:
+        self._closed = True
+        if self._job:
+            self._job.close()
+
+    def catch_up(self, *, wait: bool = False) -> None:
+        """Read the turns from before an upgrade, and embed new statements, one process at a time."""
+        from filelock import FileLock, Timeout
+
+        embedder = current_recall().embedder
+        with (
+            suppress(Timeout, Unavailable),
+            FileLock(current_settings().data_dir / "statements.lock", blocking=wait),
+        ):
+            upgraded = db.session.scalars(
+                select(User.id).where(User.statements_unread_below.is_not(None))
+            ).all()
+            for user_id in upgraded:
+                while not self._closed and finding.read_older_turns(user_id):
+                    pass
+            while embedder.is_worth_asking and finding.embed_next(embedder.embed):
+                pass
+
+
+def current_about_you() -> AboutYou:
+    about_you: AboutYou = current_app.extensions["about_you"]
+    return about_you

@@ -1,0 +1,156 @@
+"""Finds the statements in questions, and stores them."""
+
+import hashlib
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import datetime
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from sqlalchemy import insert, select, update
+
+from about_you import sentences
+from background import off_loop
+from database import db, release_connection, rows_changed, writing
+from models import STATEMENT_IS_CHOSEN, Chat, Statement, Topic, Turn, User
+from recall.folding import fold
+
+if TYPE_CHECKING:
+    from recall.postings import Array
+
+#: Its embedding may yet show that a sentence with this score by its words alone is worth keeping.
+LEAST_CANDIDATE_SCORE = 0.12
+MOST_PER_MESSAGE = 30
+JOINED_BYTES = 300
+BATCH = 200
+
+# "I have a dog. His name is Rex."
+_GOES_ON = re.compile(
+    r"(?:it|its|he|his|she|her|they|their|that|both|so|but|to me)\b|[他她它]|所以|但是?|不过", re.IGNORECASE
+)
+_FILLER = re.compile(r"^\W*(?:by the way|btw|also|and|oh|fyi|对了|另外|还有)\b|\W+")
+
+
+class Found(NamedTuple):
+    start: int
+    text: str
+    topic: Topic
+    score: float
+    #: What the user had done to it, if it comes from an export.
+    pinned: bool = False
+    removed: bool = False
+    corrected_at: datetime | None = None
+
+
+def key_of(text: str) -> str:
+    """The same for a sentence that is said again, whatever its case and punctuation."""
+    return hashlib.sha256(_FILLER.sub("", fold(text)).encode()).hexdigest()[:32]
+
+
+def find(question: str, chat_title: str = "") -> list[Found]:
+    """The likeliest statements in a message. A chat's title shows how it began, perhaps as role play."""
+    from about_you.classifier import judge
+
+    if sentences.is_role_play(chat_title) and not question.startswith(chat_title[:20]):
+        return []
+    found: list[Found] = []
+    for start, end in sentences.spoken(question):
+        this = Found(start, question[start:end], *judge(question[start:end]))
+        if found and _continues(found[-1], this, question):
+            last = found.pop()
+            found.append(last._replace(text=question[last.start : end], score=max(last.score, this.score)))
+        elif this.score >= LEAST_CANDIDATE_SCORE:
+            found.append(this)
+    return sorted(sorted(found, key=lambda each: -each.score)[:MOST_PER_MESSAGE])
+
+
+def _continues(last: Found, this: Found, question: str) -> bool:
+    """Whether two sentences make one statement."""
+    joined = question[last.start : this.start + len(this.text)]
+    are_neighbours = not question[last.start + len(last.text) : this.start].strip()
+    if not are_neighbours or len(joined.encode()) > JOINED_BYTES or re.search("[\n?？]", joined):
+        return False
+    if last.score >= Statement.LEAST_SCORE and _GOES_ON.match(this.text):
+        return True
+    weaker, stronger = sorted([last.score, this.score])
+    return this.topic is last.topic and weaker >= LEAST_CANDIDATE_SCORE and stronger >= Statement.LEAST_SCORE
+
+
+def store(user_id: int, turns: Iterable[tuple[int, datetime, Sequence[Found]]]) -> None:
+    """Add what was found in new turns, each with its id and time. This locks the user's row."""
+    rows: list[dict[str, Any]] = [
+        {"turn_id": turn_id, "said_at": said_at, "key": key_of(each.text), **each._asdict()}
+        for turn_id, said_at, found in turns
+        for each in found
+    ]
+    if not rows:
+        return
+    with writing():
+        version = next_version(user_id)
+        choices = _earlier_choices(user_id, {row["key"] for row in rows})
+        db.session.connection().execute(
+            insert(Statement).values(user_id=user_id, version=version),
+            [row | choices.get(row["key"], {}) for row in rows],
+        )
+
+
+def _earlier_choices(user_id: int, keys: set[str]) -> dict[str, dict[str, Any]]:
+    """What the user did to a statement holds when it comes again, as it does with every Regenerate."""
+    columns = select(
+        Statement.key, Statement.pinned, Statement.removed, Statement.text, Statement.corrected_at
+    )
+    chosen = columns.where(Statement.user_id == user_id, Statement.key.in_(keys), STATEMENT_IS_CHOSEN)
+    return {row["key"]: dict(row) for row in db.session.execute(chosen).mappings()}
+
+
+def next_version(user_id: int) -> int:
+    """The number to stamp changed statements with, so that every worker reads them again."""
+    own = User.id == user_id
+    rows_changed(update(User).where(own).values(statements_version=User.statements_version + 1))
+    return db.session.scalars(select(User.statements_version).where(own)).one()
+
+
+def read_older_turns(user_id: int) -> bool:
+    """Go through a batch of the turns from before statements were kept. False if none was left."""
+    below = db.session.scalar(select(User.statements_unread_below).filter_by(id=user_id))
+    if below is None:
+        return False
+    owned = select(Turn.id).join(Chat).where(Chat.user_id == user_id, ~Chat.private, Turn.id < below)
+    ids = db.session.scalars(owned.order_by(Turn.id.desc()).limit(BATCH)).all()
+    texts = select(Turn.id, Turn.created_at, Turn.question, Chat.title).join(Chat).where(Turn.id.in_(ids))
+    found = list(_found_in(db.session.execute(texts).all()))
+    with writing():
+        # Turns are locked before their user, as everywhere, and may have been deleted meanwhile.
+        alive = set(db.session.scalars(select(Turn.id).where(Turn.id.in_(ids)).with_for_update(read=True)))
+        unclaimed = update(User).filter_by(id=user_id, statements_unread_below=below)
+        if rows_changed(unclaimed.values(statements_unread_below=ids[-1] if len(ids) == BATCH else None)):
+            store(user_id, (each for each in found if each[0] in alive))
+    return True
+
+
+def _found_in(rows: Sequence[tuple[int, datetime, str, str]]) -> Iterator[tuple[int, datetime, list[Found]]]:
+    release_connection()
+    for turn_id, said_at, question, title in rows:
+        yield turn_id, said_at, off_loop(find, question, title)
+
+
+def embed_next(embed: Callable[[Sequence[str]], "list[Array]"]) -> bool:
+    """Embed a batch of anyone's statements, the newest first, and judge them again. False if none waits."""
+    from about_you.classifier import judge
+    from recall.vectors import quantise
+
+    waiting = select(Statement.id, Statement.user_id, Statement.text).filter_by(embedded=False)
+    rows = db.session.execute(waiting.order_by(Statement.id.desc()).limit(BATCH // 4)).all()
+    release_connection()
+    vectors = dict(zip(rows, embed([row.text for row in rows]), strict=True)) if rows else {}
+    for user_id in {row.user_id for row in rows}:
+        with writing():
+            if db.session.get(User, user_id) is None:
+                continue
+            stamp = {"embedded": True, "version": next_version(user_id)}
+            for row, vector in vectors.items():
+                if row.user_id == user_id:
+                    values = (
+                        stamp | judge(row.text, vector)._asdict() | {"vector": quantise(vector).tobytes()}
+                    )
+                    rows_changed(update(Statement).filter_by(id=row.id, text=row.text).values(values))
+    return bool(rows)

@@ -1,0 +1,166 @@
+"""Chooses the statements that a request gets, and words them for the model."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from datetime import datetime, tzinfo
+from itertools import islice
+from typing import TYPE_CHECKING, NamedTuple
+
+from sqlalchemy import bindparam, select
+
+import privacy
+from about_you import finding
+from about_you.extension import current_about_you
+from database import db, now
+from models import STATEMENT_DATE, Chat, Statement, Turn, User
+from recall.extension import current_recall
+from recall.recall_query import RecallQuery
+
+if TYPE_CHECKING:
+    from about_you.ranking import Ranking
+
+INSTRUCTIONS = (
+    "The <about_user> block holds things that the user has said about themselves, word for word and oldest "
+    "first. Honour their needs and wishes, and where two disagree go by the newer. Do not bring them up "
+    "unless they bear on the message."
+)
+OPENING, CLOSING = "<about_user>\n", "</about_user>"
+#: With no more than so many stored, ranking is tried only once they have proved not to fit.
+FEW = 150
+CHECKED_AT_ONCE, MOST_CHECKED = 120, 2400
+#: The most of the budget that the core may take from the statements nearest the message.
+CORE_SHARE = 0.4
+SHORTEST_LINE = 40
+BATCHES_WAITED_FOR = 5
+
+_DELIMITER = re.compile(r"[<＜﹤](?=[\W_]{0,20}about.?user)", re.IGNORECASE)
+_IN_FORCE = (
+    select(Statement.id, Statement.turn_id, Statement.key, Statement.text, STATEMENT_DATE, Turn.provider)
+    .join(Turn, Turn.id == Statement.turn_id)
+    .join(Chat)
+    .where(privacy.STATEMENT_IN_FORCE)
+)
+_WITH_IDS = _IN_FORCE.where(Statement.id.in_(bindparam("ids")))
+_OF_USER = (
+    _IN_FORCE.where(Statement.user_id == bindparam("user")).order_by(Statement.id.desc()).limit(FEW + 1)
+)
+
+
+class Said(NamedTuple):
+    id: int
+    turn_id: int
+    key: str
+    text: str
+    at: datetime
+    provider: str | None
+
+
+def choose(
+    turn: Turn, previous: tuple[str, str] | None, *, provider: str, window: Collection[int], most_bytes: int
+) -> list[Said]:
+    """What fits in so many bytes of `present`, oldest first. `previous` is the question and answer before."""
+    user = turn.chat.user
+    if user.statements_unread_below is not None:
+        all(finding.read_older_turns(user.id) for _ in range(BATCHES_WAITED_FOR))
+        db.session.refresh(user)
+    if not user.statements_version:
+        return []
+    choice = _Choice(user, provider, most_bytes, {turn.id})
+    newest = list(map(Said._make, db.session.execute(_OF_USER, {"user": user.id})))
+    if len(newest) > FEW or not all(
+        choice.add(said) for said in sorted(newest, key=_age, reverse=True) if choice.may_have(said)
+    ):
+        # The model has the window anyway.
+        choice = _Choice(user, provider, most_bytes, {turn.id, *window})
+        choice.known = {said.id: said for said in newest}
+        query = RecallQuery.of(turn.question, turn.chat_id, previous, now().astimezone(user.zone).date())
+        choice.fill(current_about_you().rankings.ranking_for(user), query)
+    return sorted(choice.chosen.values(), key=_age)
+
+
+def present(statements: Sequence[Said], zone: tzinfo) -> str:
+    return "".join([OPENING, *(_line(said, zone) for said in statements), CLOSING]) if statements else ""
+
+
+def _line(said: Said, zone: tzinfo) -> str:
+    return f"{said.at.astimezone(zone).date()} {_DELIMITER.sub('&lt;', ' '.join(said.text.split()))}\n"
+
+
+def _age(said: Said) -> tuple[datetime, int]:
+    return said.at, said.id
+
+
+class _Choice:
+    def __init__(self, user: User, provider: str, most_bytes: int, skipped_turns: Collection[int]) -> None:
+        self._user, self._provider, self._skipped_turns = user, provider, skipped_turns
+        self._left = most_bytes - len(f"{OPENING}{CLOSING}\n\n")
+        #: By key, so that repeats count once.
+        self.chosen: dict[str, Said] = {}
+        #: By id, what the database has said. None is a statement that is out of force.
+        self.known: dict[int, Said | None] = {}
+
+    def may_have(self, said: Said) -> bool:
+        return said.turn_id not in self._skipped_turns and privacy.has_consent(
+            self._user, said.provider, self._provider
+        )
+
+    def add(self, *statements: Said) -> bool:
+        """All of them, or none if they do not fit."""
+        new = {said.key: said for said in statements if said.key not in self.chosen}
+        size = sum(len(_line(said, self._user.zone).encode()) for said in new.values())
+        if size > self._left:
+            return False
+        self._left -= size
+        self.chosen |= new
+        # What was said again is dated by the last time.
+        for said in statements:
+            if said.text == self.chosen[said.key].text:
+                self.chosen[said.key] = max(said, self.chosen[said.key], key=_age)
+        return True
+
+    def fill(self, ranking: "Ranking", query: RecallQuery | None) -> None:
+        from about_you.ranking import CORE
+
+        vector = current_recall().embedder.embed_query(query.text) if query and ranking.has_vectors else None
+        nearest = ranking.nearest(query.keywords if query else {}, vector)
+        pinned, core = ranking.pinned(), {topic: ranking.core(topic) for topic in CORE}
+        self._check(
+            [
+                *pinned,
+                *nearest[:CHECKED_AT_ONCE],
+                *(i for topic, ids in core.items() for i in ids[: 2 * CORE[topic]]),
+            ]
+        )
+        for said in self._allowed(pinned):
+            self.add(said)
+        floor = self._left * (1 - CORE_SHARE)
+        # The topics take turns, so that a long medical history cannot crowd out the newest job.
+        newest = [list(islice(self._distinct(ids), CORE[topic])) for topic, ids in core.items()]
+        for place in range(max(CORE.values())):
+            for of_topic in newest:
+                if place < len(of_topic) and (place == 0 or self._left > floor):
+                    self.add(of_topic[place])
+        for said in islice(self._allowed(nearest), CHECKED_AT_ONCE):
+            if self._left < SHORTEST_LINE:
+                return
+            if len(said.text) < self._left:
+                self.add(*self._allowed(ranking.replacing(said.id)), said)
+
+    def _distinct(self, ids: Sequence[int]) -> Iterator[Said]:
+        keys = set()
+        for said in self._allowed(ids):
+            if said.key not in keys:
+                keys.add(said.key)
+                yield said
+
+    def _allowed(self, ids: Sequence[int]) -> Iterator[Said]:
+        for place, statement_id in enumerate(ids[:MOST_CHECKED]):
+            if statement_id not in self.known:
+                self._check(ids[place : place + CHECKED_AT_ONCE])
+            if (said := self.known[statement_id]) and self.may_have(said):
+                yield said
+
+    def _check(self, ids: Iterable[int]) -> None:
+        if unknown := [statement_id for statement_id in ids if statement_id not in self.known]:
+            self.known |= dict.fromkeys(unknown)
+            self.known |= {row.id: Said._make(row) for row in db.session.execute(_WITH_IDS, {"ids": unknown})}

@@ -1,0 +1,112 @@
+"""The sentences of a message in which the user speaks: not code, quotations, pasted text or role play."""
+
+import re
+from collections.abc import Iterator
+
+#: Nobody types more. The rest of a longer message is pasted.
+MOST_CHARACTERS = 30_000
+SENTENCE_BYTES = 420
+
+_TEXT = (
+    r"text|passage|paragraph|sentences?|article|essay|e-?mail|letter|message|post|review|story|poem|lyrics|bio"
+    r"|transcript|conversation|dialogue|draft|statement|document|summary|comment|tweet|speech|cv|resume|caption"
+)
+_TEXT_IN_CHINESE = (
+    "文字|文本|文章|内容|句子|段落|[段句]话|邮件|来信|作文|评论|对话|故事|歌词|台词|消息|帖子|文案|简历|稿"
+)
+_WORK_ON_TEXT = (
+    r"\b(?:translat|proof-?read|rephras|paraphras|rewrit|reword|summari[sz]|polish|classify|transcrib|punctuat)\w*"
+    r"|\b(?:fix|check|correct|improve)\b[^.!?\n]{0,30}\b(?:grammar|spelling|english|wording|this|following)\b"
+    r"|\bhow (?:do|would|can) (?:you|i) say\b|\bin (?:english|chinese|french|spanish|german|japanese)(?=:)"
+    r"|翻译|翻成|译成|润色|改写|校对|总结|概括|扩写|缩写|续写|病句|语法|怎么说"
+)
+_NAMES_A_TEXT = (
+    rf"\b(?:this|these|following|below|here(?:'s| is| are))\b[^.!?\n]{{0,40}}\b(?:{_TEXT})\b"
+    rf"|\b(?:{_TEXT})s?\b[^.!?\n]{{0,30}}(?:\bbelow\b|(?=:))"
+    r"|\b(?:wrote|writes|sent|said|says|posted|texted|replied)\b[^.!?\n]{0,20}(?=:)"
+    rf"|(?:[这下]面?|以下|如下)[^。！？\n]{{0,12}}(?:{_TEXT_IN_CHINESE})|(?<![我])(?:说|写道|发来|回复|发的)[^。！？\n]{{0,6}}(?=[:：])"
+)
+# What follows "Translate this:" or "Summarise the article below.", to the end of the message.
+_PASTED_AFTER = re.compile(
+    rf"(?:{_WORK_ON_TEXT}|{_NAMES_A_TEXT})[^.!?。！？\n:：]{{0,80}}(?:[:：]|[.!?。！？]?[^\S\n]*\n)"
+    r"|^\W*(?:please |请|帮我)*(?:translate|proofread|rephrase|翻译|润色)"
+    r"|^(?:dear [^\n,]{1,40},|(?:from|subject): |(?:hi|hello) (?!there|all|again)\w+,\n|尊敬的|亲爱的)",
+    re.IGNORECASE | re.MULTILINE,
+)
+# All that comes before "Translate the above".
+_PASTED_BEFORE = re.compile(
+    rf"(?:{_WORK_ON_TEXT})[^.!?。！？\n]{{0,40}}(?:\babove\b|上面|以上|上述)"
+    rf"|(?:上面|以上|上述)[^。！？\n]{{0,15}}(?:{_WORK_ON_TEXT})"
+    rf"|\n(?:please |can you |请|帮我)*(?:{_WORK_ON_TEXT})[^\n:：]{{0,40}}\Z"
+    r"|(?:英|日|法|德|中)[语文]怎么说|翻译成\w{1,3}[语文]\W*\Z",
+    re.IGNORECASE,
+)
+_ROLE_PLAY = re.compile(
+    r"\brole.?play|\b(?:pretend|imagine|suppose|assume)(?: that)? (?:i|you|we|to be)\b|\bact (?:as|like)\b"
+    r"|\b(?:stay|remain) in character\b|\blet'?s (?:play|pretend)\b|\byou are now\b"
+    r"|\bi(?:'ll| will) (?:play|be) (?:a|an|the)\b"
+    r"|\bin the first person\b|\bfrom the (?:perspective|point of view) of\b|\bwrite as\b"
+    r"|扮演|假装|假设[你我]|假如[你我]是|你现在是|第一人称|的口吻|cosplay",
+    re.IGNORECASE,
+)
+_NOT_SPOKEN = re.compile(
+    r"(?s:```.*?(?:```|\Z))|(?s:\"\"\".*?\"\"\")|^[^\S\n]*>.*|^(?: {4}|\t).*|^.*[{};][^\S\n]*$"
+    # A short quotation is a name or a term, and belongs to its sentence.
+    r"|[\"“](?=[^\"“”]*\s[^\"“”]*\s)[^\"“”]{8,2000}[\"”]|[\"“「『][^\"“”「」『』\x00-\x7f]{5,2000}[\"”」』]"
+    r"|(?<!\w)['‘](?:I|My)\b[^\n]{6,400}?['’](?!\w)",
+    re.MULTILINE,
+)
+_SPEAKER_LINE = re.compile(r"^[^\S\n]*(?:\[[^\]\n]{1,30}\] ?)?(\w[\w .]{0,19})[:：].+", re.MULTILINE)
+_SENTENCE = re.compile(
+    r"[^\s\0](?:[^\n\0.!?。！？]|\.(?=[^\s\0])|(?<=\b(?:Dr|Mr|Ms|St|vs))\.|(?<=\bMrs)\.|(?<=\b[a-z]\.[a-z])\.)*+[.!?。！？]*"
+)
+_CLAUSE = re.compile(r"[^\s,;，；][^,;，；]*[,;，；]?")
+
+Span = tuple[int, int]
+
+
+def is_role_play(text: str) -> bool:
+    return bool(_ROLE_PLAY.search(text))
+
+
+def spoken(message: str) -> Iterator[Span]:
+    """Where each such sentence starts and ends. A very long one comes in parts."""
+    text = _blanked(message[:MOST_CHARACTERS])
+    for sentence in _SENTENCE.finditer(text):
+        # A sentence that lost a quotation no longer says what it did.
+        if "\0" not in text[max(sentence.start() - 1, 0) : sentence.end() + 1]:
+            yield from _parts(text, sentence.start(), sentence.start() + len(sentence[0].rstrip()))
+
+
+def _blanked(text: str) -> str:
+    """With what the user is not saying replaced, character for character."""
+    text = _NOT_SPOKEN.sub(_blank, text)
+    speakers = [line[1] for line in _SPEAKER_LINE.finditer(text)]
+    if len(speakers) > len(set(speakers)):
+        text = _SPEAKER_LINE.sub(_blank, text)
+    if before := _PASTED_BEFORE.search(text):
+        text = "\0" * before.end() + text[before.end() :]
+    for pattern in (_PASTED_AFTER, _ROLE_PLAY):
+        if found := pattern.search(text):
+            text = text[: found.start()] + "\0"
+    return text
+
+
+def _blank(match: re.Match[str]) -> str:
+    return "\0" * len(match[0])
+
+
+def _parts(text: str, start: int, end: int) -> Iterator[Span]:
+    if len(text[start:end].encode()) <= SENTENCE_BYTES:
+        yield start, end
+        return
+    # Chinese runs on with commas where English would stop.
+    last = start
+    for clause in _CLAUSE.finditer(text, start, end):
+        if len(text[start : clause.end()].encode()) > SENTENCE_BYTES // 2:
+            if 0 < len(text[start:last].encode()) <= SENTENCE_BYTES:
+                yield start, last
+            start = clause.start()
+        last = clause.end()
+    if len(text[start:last].encode()) <= SENTENCE_BYTES:
+        yield start, last

@@ -1,0 +1,69 @@
+"""Compares many answers with the texts that were taken away, reading and parsing each of those once."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from background import off_loop
+from repeats import matching, translations
+from repeats.causes import Cause
+
+#: Each takes the embedding model some hundredths of a second. The earliest answers get them.
+MOST_COMPARED_BY_MEANING = 150
+
+
+class Lead(NamedTuple):
+    """One text of one cause, which an answer may repeat."""
+
+    cause: str
+    text: str
+
+
+class Comparer:
+    def __init__(self, causes: Mapping[str, Cause]) -> None:
+        self._causes = causes
+        self._originals: dict[Lead, matching.Original | None] = {}
+        self._terms: dict[str, set[str]] = {}
+        self._compared_by_meaning = 0
+
+    def repeated(
+        self, leads: dict[Lead, bool], question: str, answer: str, others: Mapping[str, str] | None = None
+    ) -> dict[Lead, bool]:
+        """Those of the leads that the answer repeats. Each comes with whether the model was shown it.
+
+        `others` holds, by reference, the texts from which the answer may have had the same words.
+        """
+        originals = {lead: self._original(lead) for lead in leads}
+        sentences = off_loop(matching.sentences, answer)
+
+        def by_words() -> set[Lead]:
+            known = matching.terms_stated_in([question])
+            for reference, text in (others or {}).items():
+                if reference not in self._terms:
+                    self._terms[reference] = matching.terms_stated_in([text])
+                known |= self._terms[reference]
+            # With nothing left to compare, withholding is the safe choice.
+            return {
+                lead
+                for lead, original in originals.items()
+                if original is None or original.is_repeated_in(sentences, known, was_shown=leads[lead])
+            }
+
+        found = off_loop(by_words)
+        for lead, original in originals.items():
+            if original and leads[lead] and lead not in found and self._is_translated(original, sentences):
+                found.add(lead)
+        return {lead: leads[lead] for lead in found}
+
+    def _original(self, lead: Lead) -> matching.Original | None:
+        if lead not in self._originals:
+            texts = self._causes[lead.cause].text(lead.text)
+            self._originals[lead] = texts and off_loop(matching.Original, *texts)
+        return self._originals[lead]
+
+    def _is_translated(self, original: matching.Original, answer: list[matching.Sentence]) -> bool:
+        pairs = translations.pairs_to_compare(original, answer)
+        if not pairs or self._compared_by_meaning >= MOST_COMPARED_BY_MEANING:
+            return False
+        found = translations.any_means_the_same(pairs)
+        self._compared_by_meaning += not found
+        return found

@@ -1,0 +1,41 @@
+"""Statements are found afresh in what is imported. An export carries those that the user has changed."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import fields
+
+from sqlalchemy import select
+
+from about_you import finding
+from database import db
+from models import STATEMENT_IS_CHOSEN, Statement, Turn
+from transfer.schema import ChatRecord, StatementRecord, TurnRecord
+
+_FIELDS = [field.name for field in fields(StatementRecord)]
+
+
+def records(turns: Sequence[Turn]) -> dict[int, tuple[StatementRecord, ...]]:
+    found: dict[int, tuple[StatementRecord, ...]] = defaultdict(tuple)
+    chosen = select(Statement).where(Statement.turn_id.in_([turn.id for turn in turns]), STATEMENT_IS_CHOSEN)
+    for row in db.session.scalars(chosen.order_by(Statement.id)):
+        found[row.turn_id] += (StatementRecord(**{name: getattr(row, name) for name in _FIELDS}),)
+    return found
+
+
+def find_in(chat: ChatRecord, turns: Iterable[TurnRecord]) -> None:
+    """Add to each record's statements. This is slow enough to do before the transaction begins."""
+    for turn in () if chat.private else turns:
+        chosen = {each.start for each in turn.statements}
+        found = finding.find(turn.question, chat.title)
+        turn.statements += tuple(
+            StatementRecord(**each._asdict()) for each in found if each.start not in chosen
+        )
+
+
+def store(user_id: int, turns: Iterable[tuple[int, TurnRecord]]) -> None:
+    """Add the statements of new turns, each given with its id."""
+
+    def found(turn: TurnRecord) -> list[finding.Found]:
+        return [finding.Found(**{name: getattr(each, name) for name in _FIELDS}) for each in turn.statements]
+
+    finding.store(user_id, ((turn_id, turn.created_at, found(turn)) for turn_id, turn in turns))
