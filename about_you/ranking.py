@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from local import EMBEDDING_WIDTH
 from models import Topic
@@ -19,8 +20,8 @@ KEYWORDS, LASTING, RECENT = 0.25, 0.25, 0.05
 RECENT_DAYS = 90
 #: Of each of these topics, so many of the newest always go. Those of home and work must say where or what.
 CORE = {Topic.HEALTH: 6, Topic.WISH: 6, Topic.HOME: 2, Topic.WORK: 2, Topic.FAMILY: 2}
-#: A newer statement this near an older one may replace it, and so goes ahead of it.
-REPLACING_COSINE, MOST_REPLACING = 0.6, 2
+#: A newer statement this near an older one, by meaning or by its share of rare words, may replace it.
+REPLACING_COSINE, REPLACING_SHARE, MOST_REPLACING = 0.6, 0.33, 2
 
 ROW = np.dtype(
     [
@@ -122,9 +123,9 @@ class Ranking:
             later & (self._all["topic"] == this["topic"]) & (self._all["key"] != this["key"])
         )[-2000:]
         cosines = self._cosines(vectors.unit(this["vector"]), places)
-        terms = this["terms"][this["terms"] > 0]
-        shared = np.isin(self._all["terms"][places], terms).sum(axis=1) / max(len(terms), 1)
-        nearness = np.maximum(cosines / REPLACING_COSINE, 2 * shared)
+        idf = self._idf(this["terms"][this["terms"] > 0], 1)
+        shared = idf[self._all["terms"][places]].sum(axis=1) / max(idf.sum(), 1e-9)
+        nearness = np.maximum(cosines / REPLACING_COSINE, shared / REPLACING_SHARE)
         best = np.argsort(-nearness, kind="stable")[:MOST_REPLACING]
         return self._ids(places[best[nearness[best] >= 1]])
 
@@ -136,12 +137,15 @@ class Ranking:
 
     def _overlap(self, hashes: list[int], weights: list[float]) -> Array:
         """From 0 to 1, which takes about two words that few other statements hold."""
-        total, idf = max(len(self._all), 50), np.zeros(0x10000, np.float32)
-        idf[hashes] = (
-            np.array(weights) * np.log(total / np.maximum(self._holders[hashes], 1)).clip(0) / np.log(total)
-        )
-        overlap: Array = (idf[self._all["terms"]].sum(axis=1) / 2).clip(max=1)
+        overlap: Array = (self._idf(hashes, weights)[self._all["terms"]].sum(axis=1) / 2).clip(max=1)
         return overlap
+
+    def _idf(self, hashes: ArrayLike, weights: ArrayLike) -> Array:
+        """By hash, each of these terms' weight times its rarity, which runs from 0 to 1."""
+        total, idf, places = max(len(self._all), 50), np.zeros(0x10000, np.float32), np.asarray(hashes, int)
+        rarities = np.log(total / np.maximum(self._holders[places], 1)).clip(0) / np.log(total)
+        idf[places] = rarities * np.asarray(weights)
+        return idf
 
     def _ids(self, places: Array) -> list[int]:
         ids: list[int] = self._all["id"][places].tolist()
