@@ -18,7 +18,7 @@ from config import ATTACHMENT_BYTES, Settings, load_settings
 from local import Helper
 from memory import Memory
 from migrations import migrate
-from providers import Catalogue
+from providers import Catalogue, catalogue
 from recall import Recall
 from replies.runner import ReplyRunner
 
@@ -57,6 +57,8 @@ def create_app(settings: Settings | None = None, *, serving: bool = True) -> Fla
         replies=ReplyRunner(app),
     )
     app.extensions.update(recall=Recall(app), about_you=AboutYou(app))
+    with app.app_context():
+        catalogue().catch_up()
     views.init_app(app)
     if serving:
         _start_background_work(app)

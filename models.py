@@ -28,7 +28,7 @@ from sqlalchemy import (
     update,
 )
 from sqlalchemy.ext.hybrid import hybrid_property
-from sqlalchemy.orm import Mapped, mapped_column, relationship
+from sqlalchemy.orm import Mapped, column_property, mapped_column, relationship
 
 from config import current_settings
 from database import FRESH, TABLE_OPTIONS, Base, LongText, by_index, db, now, rows_changed
@@ -70,6 +70,10 @@ class User(Base):
     instructions: Mapped[str] = mapped_column(LongText, default="")
     recall_on: Mapped[bool] = mapped_column(default=True)
     recall_across_providers: Mapped[bool] = mapped_column(default=False)
+    #: The user has chosen `recall_across_providers`, one way or the other.
+    consent_answered: Mapped[bool] = mapped_column(default=False, server_default=false())
+    #: The only provider that was told anything recallable, if known. It spares pages a search for others.
+    sole_recipient: Mapped[str | None]
 
     #: An import or an upgrade may have brought answers that repeat something forgotten.
     repeats_unchecked: Mapped[bool] = mapped_column(default=False, server_default=false())
@@ -88,6 +92,29 @@ class User(Base):
         return ZoneInfo(self.timezone)
 
 
+class StoredProvider(Base):
+    """A provider that an admin added; see `providers.stored`."""
+
+    __tablename__ = "providers"
+    __table_args__ = TABLE_OPTIONS
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    name: Mapped[str] = mapped_column(String(32), unique=True)
+    protocol: Mapped[str] = mapped_column(String(16))
+    url: Mapped[str]
+    encrypted_key: Mapped[str | None] = mapped_column(types.Text)
+    #: The names of the models that may be used. With none, all may.
+    offered: Mapped[list[str]] = mapped_column(JSON)
+    context_tokens: Mapped[int | None]
+    removed: Mapped[bool]
+    #: Drawn at random on every change.
+    revision: Mapped[int] = mapped_column(BigInteger)
+
+
+#: Changes whenever a provider does. Queries that run anyway carry it, so that noticing needs no query.
+PROVIDERS_REVISION = select(func.coalesce(func.sum(StoredProvider.revision), 0)).scalar_subquery()
+
+
 class SignIn(Base):
     """One signed-in device. Deleting the row ends its cookie on every worker."""
 
@@ -101,6 +128,7 @@ class SignIn(Base):
     address: Mapped[str] = mapped_column(String(64), default="")
     created_at: Mapped[datetime] = mapped_column(default=now)
     seen_at: Mapped[datetime] = mapped_column(default=now)
+    providers_revision: Mapped[int] = column_property(PROVIDERS_REVISION)
 
     user: Mapped[User] = relationship()
 
@@ -174,6 +202,8 @@ class Chat(Base):
     recall_on: Mapped[bool] = mapped_column(default=True)
     whole_chat: Mapped[bool] = mapped_column(default=False)
     model: Mapped[str | None]
+    #: The provider, by name and address, that the owner last agreed to send this chat to.
+    recipient: Mapped[str | None]
     thinking: Mapped[str | None] = mapped_column(String(16))
     instructions: Mapped[str] = mapped_column(LongText, default="")
 
@@ -506,7 +536,7 @@ _LOG_CHANGE = insert(Change).values(
 
 
 class Usage(Base):
-    """What one user spent on one model in one UTC day. It outlives the chats that it counts."""
+    """What one user spent on one provider's model in one UTC day. It outlives the chats that it counts."""
 
     __tablename__ = "usage_days"
     __table_args__ = TABLE_OPTIONS
@@ -514,6 +544,8 @@ class Usage(Base):
     user_id: Mapped[int] = mapped_column(ForeignKey("users.id", ondelete="CASCADE"), primary_key=True)
     day: Mapped[date] = mapped_column(primary_key=True, index=True)
     model: Mapped[str] = mapped_column(primary_key=True)
+    #: Its name. Empty for days before providers were told apart.
+    provider: Mapped[str] = mapped_column(String(32), primary_key=True, default="", server_default="")
     messages: Mapped[int] = mapped_column(default=0)
     failures: Mapped[int] = mapped_column(default=0)
     tokens_in: Mapped[int] = mapped_column(BigInteger, default=0)
@@ -522,7 +554,8 @@ class Usage(Base):
     @staticmethod
     def count(user_id: int, turn: Turn) -> None:
         """Add an ended reply. The user's row must be locked, as `Chat.record_change` leaves it."""
-        row = {"user_id": user_id, "day": now().date(), "model": turn.model or ""}
+        provider = (turn.provider or "").partition(":")[0]
+        row = {"user_id": user_id, "day": now().date(), "model": turn.model or "", "provider": provider}
         spent = {
             "messages": 1,
             "failures": int(turn.status in {Status.FAILED, Status.INTERRUPTED}),

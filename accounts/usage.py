@@ -1,4 +1,4 @@
-"""What has been spent, by day, model and user. Only one period is read, however long the records go back."""
+"""Usage by day, provider, model and user. Only one period is read, however long the records go back."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -62,19 +62,22 @@ class Report:
     period: Period
     #: Every day of the period, oldest first.
     days: dict[date, Totals]
+    providers: dict[str, Totals]
     models: dict[str, Totals]
     total: Totals
 
 
 def report(period: Period, user: User | None = None) -> Report:
     """One user's usage, or without one everybody's."""
-    sums = _sums(period, Usage.day, Usage.model).order_by(Usage.model)
+    sums = _sums(period, Usage.day, Usage.provider, Usage.model).order_by(Usage.model)
+    if user:
+        sums = sums.where(Usage.user_id == user.id)
     days = {period.first + timedelta(offset): Totals() for offset in range(DAYS)}
-    models, total = defaultdict[str, Totals](Totals), Totals()
-    for day, model, *amounts in db.session.execute(sums.where(Usage.user_id == user.id) if user else sums):
-        for spent in (days[day], models[model], total):
+    providers, models, total = defaultdict[str, Totals](Totals), defaultdict[str, Totals](Totals), Totals()
+    for day, provider, model, *amounts in db.session.execute(sums):
+        for spent in (days[day], providers[provider], models[model], total):
             spent.add(*amounts)
-    return Report(period, days, dict(models), total)
+    return Report(period, days, dict(sorted(providers.items())), dict(models), total)
 
 
 def by_user(period: Period, users: Iterable[User]) -> dict[int, Totals]:

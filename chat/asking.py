@@ -10,7 +10,7 @@ from sqlalchemy.exc import IntegrityError
 
 from about_you import finding
 from background import off_loop
-from chat import attachments, branches, withdrawing
+from chat import attachments, branches, choices, consent, withdrawing
 from chat.allowances import admit_message
 from chat.choices import checked_text, is_withdrawn, model_of
 from chat.titles import automatic_title
@@ -41,6 +41,8 @@ class Draft:
     #: What the sender's page showed before they touched it. Only a change from that is a choice.
     shown_model: str | None = None
     shown_thinking: str | None = None
+    #: Where that page said that the chat goes.
+    shown_recipient: str | None = None
     #: The withdrawn messages that were in the box.
     withdrawn_ids: Sequence[int] = ()
 
@@ -82,6 +84,7 @@ def _ask(chat: Chat, draft: Draft, question: str) -> Turn:
         chat.last_turn_id = turn.id
         chat.title = chat.title or automatic_title(question.strip() or draft.files[0].name)
     current_runner().run(claimed)
+    consent.note_recipient(turn)
     return turn
 
 
@@ -113,6 +116,7 @@ def _add_version(turn: Turn, draft: Draft, question: str, files: Sequence[Attach
             turn.claim = None
     # Only now, so that a version which is refused stops nothing.
     stop(chat, only=range(version.id))
+    consent.note_recipient(version)
 
 
 def retry(turn: Turn, key: str) -> None:
@@ -143,6 +147,7 @@ def continue_answer(turn: Turn) -> None:
         _enqueue(turn, _model_that_began(turn), turn.files_given)
         claimed = current_runner().claim_next(chat)
     current_runner().run(claimed)
+    consent.note_recipient(turn)
 
 
 def _refuse_if_forgotten(turn: Turn) -> None:
@@ -168,16 +173,22 @@ def _already_sent(chat: Chat, draft: Draft) -> Turn | None:
 
 def _apply_choices(chat: Chat, draft: Draft) -> None:
     """A tab that merely shows an older choice must not undo a newer one from another tab."""
-    if draft.model and (draft.model != draft.shown_model or not chat.model or is_withdrawn(chat.model)):
+    if draft.model and draft.model != draft.shown_model:
+        model_before, chat.model = chat.model, draft.model
+        choices.accept_picked(chat, model_before)
+    elif draft.model and not chat.model:
         chat.model = draft.model
+    choices.accept_recipient(chat, draft.shown_recipient)
     if draft.thinking and (draft.thinking != draft.shown_thinking or not chat.thinking):
         chat.thinking = draft.thinking
 
 
 def _model_that_began(turn: Turn) -> Model:
-    """The chat's model, unless the answer was begun by another that is still set up."""
+    """The chat's model, unless the answer was begun by another that is still set up at the same address."""
     if turn.answer.strip() and turn.asked_model and not is_withdrawn(turn.asked_model):
-        return catalogue().find(turn.asked_model)
+        model = catalogue().find(turn.asked_model)
+        if model.provider.recipient == turn.provider:
+            return model
     return model_of(turn.chat)
 
 
@@ -193,6 +204,7 @@ def _enqueue(
 ) -> None:
     """This locks the user's allowance, which on MySQL must come after any lock on the user."""
     chat = turn.chat
+    choices.confirm_recipient(chat, model)
     attachments.check_fit(files, model)
     turn.model = turn.asked_model = model.id
     turn.provider = model.provider.recipient

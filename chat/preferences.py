@@ -6,6 +6,7 @@ from zoneinfo import available_timezones
 
 from flask_babel import gettext as _
 
+from chat import choices
 from chat.branches import lock
 from chat.choices import checked_model, checked_text, checked_thinking
 from chat.titles import title_from
@@ -73,7 +74,10 @@ def new_chat(user: User, chat_id: str, form: Mapping[str, str]) -> Chat:
 def update_chat(chat: Chat, form: Mapping[str, str]) -> None:
     with writing():
         lock(chat)
+        model_before = chat.model
         changed = _apply(chat, OF_A_CHAT, form)
+        if "model" in changed:
+            choices.accept_picked(chat, model_before)
         if "recall_on" in changed:
             chat.record_change()
         elif changed & {"whole_chat", "model", "title"}:
@@ -83,9 +87,18 @@ def update_chat(chat: Chat, form: Mapping[str, str]) -> None:
             chat.record_change(extent=Extent.QUEUE)
 
 
+def accept_new_recipient(chat: Chat, shown: str | None) -> None:
+    with writing():
+        lock(chat)
+        choices.accept_recipient(chat, shown)
+        chat.record_change(extent=Extent.QUEUE)
+
+
 def update_user(user: User, form: Mapping[str, str]) -> None:
     with writing():
         Tombstone.leave(user.id, Tombstone.Kind.SETTING, _apply(user, OF_A_USER, form))
+        if "recall_across_providers" in form:
+            user.consent_answered = True
 
 
 def _apply(row: Chat | User, readers: Readers, form: Mapping[str, str]) -> set[str]:

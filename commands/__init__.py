@@ -15,8 +15,9 @@ if TYPE_CHECKING:
 # A command is imported only when it runs, so that `--help` answers at once.
 COMMANDS = {
     "serve": ("commands.serve:serve", "Run the app."),
-    "check": ("commands.check:check", "Test the settings, database, key and model."),
+    "check": ("commands.check:check", "Test the settings, database, key and providers."),
     "user": ("commands.user:user", "Add, invite, reset, disable and delete accounts."),
+    "provider": ("commands.provider:provider", "Add, list and remove model services."),
     "import": ("commands.transfer:import_file", "Import an export from this or another chat app."),
     "import-table": ("commands.transfer:import_table", "Copy questions and answers from a SQL table."),
     "export": ("commands.transfer:export", "Write everything that a user has to a zip."),

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from commands import installation
+from commands.provider import report_unreadable_keys
 from commands.transfer import output
 from config import current_settings, load_settings
 from database import db
@@ -38,7 +39,8 @@ def restore(file: Path, replace: bool) -> None:
     """Load a backup into the database that DATABASE_URL names, of either kind. Stop the server first."""
     with installation():
         contents, set_aside = backups.restore(current_settings(), db.engine, file, replace=replace)
-    click.echo(f"Restored {file}. {_summary(contents)}")
+        click.echo(f"Restored {file}. {_summary(contents)}")
+        report_unreadable_keys()
     if set_aside:
         click.echo(f"What was here before is in {set_aside}. Restore that to go back, or else delete it.")
     if contents.missing:

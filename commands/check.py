@@ -2,8 +2,8 @@
 
 import shutil
 import tempfile
-import time
 from collections.abc import Callable
+from functools import partial
 
 import click
 from flask import current_app
@@ -19,27 +19,11 @@ from errors import UserError
 from local import Unavailable
 from models import SharedValue, User
 from providers import catalogue
-from providers.base import Cancellation, Fault, Message, Model, ProviderError, Request
+from providers.diagnosis import try_out
 
 LEAST_FREE_MB = 100
 SHORTEST_SIGNING_KEY = 16
 EMBEDDING_SECONDS = 30
-
-KEY_SETTINGS = {"gemini": "GEMINI_API_KEY", "openai": "OPENAI_API_KEY"}
-ADDRESS_SETTINGS = {"gemini": "GOOGLE_GEMINI_BASE_URL", "openai": "OPENAI_BASE_URL"}
-ADVICE = {
-    Fault.BAD_KEY: "the key was refused. Correct {key}.",
-    Fault.REGION: "it is not offered in this region. Set {address} to a relay, or use another provider.",
-    Fault.MODEL_GONE: "it is retired or unknown. Set FORGETMENOT_MODEL to a model that the service has.",
-    Fault.MINUTE_QUOTA: "the key has reached its limit per minute. Check again in a minute.",
-    Fault.DAILY_QUOTA: "today's quota is used up. Wait, pay for more, or change FORGETMENOT_MODEL.",
-    Fault.NO_QUOTA: "the plan behind {key} does not include it. Pay for it, or change FORGETMENOT_MODEL.",
-    Fault.NO_CREDIT: "the account behind {key} has no credit. Top it up.",
-    Fault.OVERLOADED: "it is overloaded. Check again later.",
-    Fault.UNREACHABLE: "it cannot be reached. Check the network, HTTPS_PROXY and {address}.",
-    Fault.TIMEOUT: "it did not answer in time. Check {address} and FORGETMENOT_MODEL_TIMEOUT.",
-}
-OTHER_ADVICE = "it gave no usable answer ({fault}). Check {address} and FORGETMENOT_MODEL."
 
 
 class Caveat(Exception):
@@ -48,17 +32,18 @@ class Caveat(Exception):
 
 @click.command()
 def check() -> None:
-    """Test the settings, folders, database, signing key and model. Sends the model one short message."""
+    """Test the settings, folders, database, signing key and providers. Sends each one short message."""
     load_settings()
     _report("settings", lambda: "all valid")
-    checks = {
-        "folders": _folders,
-        "database": _database,
-        "signing key": _signing_key,
-        "model": _model,
-        "recall": _recall,
-    }
     with installation():
+        checks = {
+            "folders": _folders,
+            "database": _database,
+            "signing key": _signing_key,
+            "model": _model,
+            **_other_providers(),
+            "recall": _recall,
+        }
         failed = [name for name, run in checks.items() if not _report(name, run)]
     if failed:
         raise UserError(f"Not ready: {', '.join(failed)}. Fix what is marked above, and check again.")
@@ -110,34 +95,28 @@ def _signing_key() -> str:
 
 
 def _model() -> str:
-    model = catalogue().find(None)
-    kind = model.provider.kind
-    if kind not in KEY_SETTINGS:
-        raise Caveat("only the English trial model will answer. Set GEMINI_API_KEY or OPENAI_BASE_URL.")
+    name = catalogue().find(None).provider.name
+    if name not in catalogue().configs:
+        raise Caveat(
+            "only the English trial model will answer. "
+            "Add a provider on /admin, or set GEMINI_API_KEY or OPENAI_BASE_URL."
+        )
+    return _provider(name, None)
+
+
+def _other_providers() -> dict[str, Callable[[], str]]:
+    others = [name for name in catalogue().configs if name != catalogue().find(None).provider.name]
+    return {f"provider {name}": partial(_provider, name, f"{name}:") for name in others}
+
+
+def _provider(name: str, model_id: str | None) -> str:
+    config, model = catalogue().configs[name], catalogue().find(model_id)
     try:
-        return _greet(model if model.name else _first_listed(model))
-    except ProviderError as error:
-        advice = ADVICE.get(error.fault, OTHER_ADVICE)
-        advice = advice.format(key=KEY_SETTINGS[kind], address=ADDRESS_SETTINGS[kind], fault=error.fault)
-        if error.fault is Fault.REJECTED and error.detail:
-            advice += f" It said: {error.detail}"
-        raise UserError(f"{model.name or model.provider.recipient}: {advice}") from error
-
-
-def _first_listed(unnamed: Model) -> Model:
-    listed = unnamed.provider.list_models()
-    if not listed:
-        raise ProviderError(Fault.MODEL_GONE)
-    return listed[0]
-
-
-def _greet(model: Model) -> str:
-    """Only a real request shows a used-up quota or a model that is listed but retired."""
-    request = Request(model.name, "Answer in one word.", (Message.of("user", "Say hello."),))
-    began = time.monotonic()
-    for _event in model.provider.stream(request, Cancellation()):
-        pass
-    return f"{model.name} answered in {time.monotonic() - began:.1f} s"
+        return try_out(config, model.name, current_settings().model_timeout)
+    except UserError as problem:
+        if config.key_unreadable:
+            raise UserError(f"{problem} Use /admin or `forgetmenot provider set-key {name}`.") from None
+        raise
 
 
 def _recall() -> str:

@@ -41,11 +41,25 @@ def _listen(host: str, port: int) -> socket.socket:
 
 
 @click.command()
-def rotate_key() -> None:
+@click.option(
+    "--old-key-stdin", is_flag=True, help="Read the previous SECRET_KEY, to keep the providers' stored keys."
+)
+def rotate_key(old_key_stdin: bool) -> None:
     """Make this node's SECRET_KEY the one that all must use. Everyone has to sign in again."""
     import signing_key
+    from commands.provider import read_secret, report_unreadable_keys
     from config import current_settings
+    from providers import stored
 
+    old_keys = [read_secret("previous SECRET_KEY")] if old_key_stdin else []
     with installation():
+        # The key that was in use before SECRET_KEY was first set.
+        if (generated := current_settings().data_dir / "secret-key").exists():
+            old_keys.append(generated.read_text().strip())
         signing_key.adopt(current_settings().signing_key())
-    click.echo("This key is now the installation's. Give every node the same SECRET_KEY, and restart them.")
+        click.echo(
+            "This key is now the installation's. Give every node the same SECRET_KEY, and restart them."
+        )
+        if recovered := stored.encrypt_again(old_keys):
+            click.echo(f"These providers' keys are now encrypted under it: {', '.join(recovered)}.")
+        report_unreadable_keys()

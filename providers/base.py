@@ -1,5 +1,6 @@
 """What every provider is asked, and what it answers."""
 
+import re
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from enum import StrEnum
@@ -9,6 +10,11 @@ from typing import Literal, Protocol
 from parts import File, Part, Text, Thought, text_of
 
 THINKING_LEVELS = ("low", "medium", "high")
+
+
+def is_model_name(text: str) -> bool:
+    """Gemini puts the name in its address, so it must not be able to lead elsewhere."""
+    return bool(re.fullmatch(r"[\w .:/@+\\-]{0,200}", text)) and ".." not in text
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,6 +73,8 @@ StreamEvent = Text | Thought | TextWasThought | Downloading | TokenUsage
 
 class Fault(StrEnum):
     BAD_KEY = "bad_key"
+    KEY_UNREADABLE = "key_unreadable"
+    PROVIDER_CHANGED = "provider_changed"
     REGION = "region"
     MODEL_GONE = "model_gone"
     MINUTE_QUOTA = "minute_quota"
@@ -152,12 +160,14 @@ class Model:
 
     @property
     def id(self) -> str:
-        return f"{self.provider.kind}:{self.name}"
+        return f"{self.provider.name}:{self.name}"
 
 
 class Provider(Protocol):
-    #: `gemini`, `openai` or `trial`.
-    kind: str
+    #: What its models' ids begin with.
+    name: str
+    #: The model to ask when none is chosen. If empty, the first that it lists.
+    default_model: str
     #: Who receives the text. Recall crosses from one recipient to another only with consent.
     recipient: str
 
@@ -172,3 +182,6 @@ class Provider(Protocol):
 
     def stream(self, request: Request, cancellation: Cancellation) -> Generator[StreamEvent]:
         """Make one request. Any end but a finished answer or a hang-up raises `ProviderError`."""
+
+    def close(self) -> None:
+        """Drop idle connections. A reply that is running goes on."""

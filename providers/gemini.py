@@ -19,8 +19,6 @@ if TYPE_CHECKING:
 
     from providers.http_client import CancellableClient
 
-DEFAULT_MODEL = "gemini-flash-latest"
-GOOGLE = "https://generativelanguage.googleapis.com/"
 INPUT_TOKENS, OUTPUT_TOKENS = 1_048_576, 65_536
 MEDIA_TYPES = frozenset(
     {"application/pdf", "image/png", "image/jpeg", "image/webp", "image/heic", "image/heif"}
@@ -51,11 +49,7 @@ ENDINGS: dict[str, Fault | None] = {
 
 
 class Gemini(HttpProvider["Client"]):
-    kind = "gemini"
-    recipient = "gemini"
-
-    def __init__(self, key: str, base_url: str | None, silence_seconds: float) -> None:
-        super().__init__(key, base_url or GOOGLE, silence_seconds)
+    default_model = "gemini-flash-latest"
 
     def model(self, name: str) -> Model:
         name = name.removeprefix("models/")
@@ -66,7 +60,7 @@ class Gemini(HttpProvider["Client"]):
         from google.genai.client import DebugConfig
 
         options = types.HttpOptions(
-            base_url=self._base_url,
+            base_url=self._config.url,
             # The `-latest` names are served on v1beta alone.
             api_version="v1beta",
             httpx_client=http,
@@ -76,7 +70,7 @@ class Gemini(HttpProvider["Client"]):
         # Whatever is left unsaid here, the SDK takes from the environment.
         return Client(
             vertexai=False,
-            api_key=self._key,
+            api_key=self._config.key,
             http_options=options,
             debug_config=DebugConfig(client_mode=None),
         )

@@ -20,6 +20,7 @@ from providers.base import (
     TextWasThought,
     TokenUsage,
 )
+from providers.configuration import ProviderConfig
 from providers.request_body import InlineFiles
 
 if TYPE_CHECKING:
@@ -58,14 +59,13 @@ def _has_words(event: StreamEvent, *, before: bool) -> bool:
 class HttpProvider(ABC, Generic[Client]):
     """A service behind an SDK, which is not imported until needed: each takes over a second."""
 
-    kind: str
-    recipient: str
+    default_model = ""
 
-    def __init__(self, key: str | None, base_url: str, silence_seconds: float) -> None:
-        self._key = key
-        self._base_url = base_url
+    def __init__(self, config: ProviderConfig, silence_seconds: float) -> None:
+        self.name, self.recipient = config.name, config.recipient
+        self._config = config
         #: What must not be shown if an error response repeats it.
-        self._secrets = [secret for secret in (key, urlsplit(base_url).password) if secret]
+        self._secrets = [secret for secret in (config.key, urlsplit(config.url).password) if secret]
         self._silence_seconds = silence_seconds
         self._lock = threading.Lock()
         self._loaded: tuple[CancellableClient, Client] | None = None
@@ -128,6 +128,8 @@ class HttpProvider(ABC, Generic[Client]):
 
     @contextlib.contextmanager
     def _calling(self, cancellation: Cancellation) -> Iterator[tuple[Client, InlineFiles]]:
+        if self._config.key_unreadable:
+            raise ProviderError(Fault.KEY_UNREADABLE)
         with self._lock:
             if self._loaded is None:
                 self._loaded = off_loop(self._load)

@@ -5,7 +5,6 @@ import re
 from collections.abc import Generator, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, cast
-from urllib.parse import urlsplit
 
 from parts import File, Text, Thought
 from providers.base import (
@@ -57,19 +56,11 @@ ENDINGS = {
 class OpenAICompatible(HttpProvider["OpenAI"]):
     """A model with no name is the first chat model that the server lists."""
 
-    kind = "openai"
-
-    def __init__(self, key: str | None, base_url: str, silence_seconds: float, context_tokens: int) -> None:
-        super().__init__(key, base_url, silence_seconds)
-        self._context_tokens = context_tokens
-        self._address = urlsplit(base_url).netloc.rpartition("@")[2].lower()
-        self.recipient = f"openai:{self._address}"
-        self._server: Server | None = None
+    _server: Server | None = None
 
     def model(self, name: str) -> Model:
-        return Model(
-            self, name, name or self._address, readable(self._context_tokens), MEDIA_TYPES, FILE_BYTES
-        )
+        tokens = readable(self._config.context_tokens)
+        return Model(self, name, name or self._config.host, tokens, MEDIA_TYPES, FILE_BYTES)
 
     def list_models(self) -> list[Model]:
         models = super().list_models()
@@ -98,7 +89,7 @@ class OpenAICompatible(HttpProvider["OpenAI"]):
         from openai import OpenAI, omit
 
         # The SDK insists on a key, and would otherwise let the environment fill these headers.
-        key = self._key or "none"
+        key = self._config.key or "none"
         headers: dict[str, Any] = {
             "Authorization": f"Bearer {key}",
             "OpenAI-Organization": omit,
@@ -106,7 +97,7 @@ class OpenAICompatible(HttpProvider["OpenAI"]):
         }
         return OpenAI(
             api_key=key,
-            base_url=self._base_url,
+            base_url=self._config.url,
             http_client=http,
             max_retries=0,
             default_headers=headers,
@@ -128,7 +119,7 @@ class OpenAICompatible(HttpProvider["OpenAI"]):
         )
         return replace(
             self.model(entry["id"]),
-            context_tokens=readable(int(limit or self._context_tokens)),
+            context_tokens=readable(int(limit or self._config.context_tokens)),
             media_types=MEDIA_TYPES if _handles(entry, "input", "image") else frozenset(),
         )
 

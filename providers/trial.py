@@ -30,8 +30,8 @@ OPENING_PAIR = (
 
 
 class Trial:
-    kind = "trial"
-    recipient = "trial"
+    name = recipient = "trial"
+    default_model = ""
 
     def __init__(self, helper: Helper) -> None:
         self._helper = helper
@@ -61,6 +61,9 @@ class Trial:
         except Unavailable as error:
             log.warning("%s", error)
             raise ProviderError(fault) from error
+
+    def close(self) -> None:
+        """The app closes the local models' process, which recall uses too."""
 
     def _events(self, frame: Frame) -> Iterator[StreamEvent]:
         match frame:

@@ -9,6 +9,12 @@ from providers.base import Fault
 
 EXPLANATIONS = {
     Fault.BAD_KEY: _("The model's service did not accept the API key. An admin needs to correct it."),
+    Fault.KEY_UNREADABLE: _(
+        "This provider's saved API key cannot be read. An admin needs to enter it again."
+    ),
+    Fault.PROVIDER_CHANGED: _(
+        "This model was removed or changed while the question waited, so the question was not sent."
+    ),
     Fault.REGION: _(
         "The model's service is not available in the server's region. "
         "An admin can set up a relay or another provider."

@@ -6,13 +6,18 @@ from collections.abc import Sequence
 from sqlalchemy import bindparam, select
 
 from database import FRESH, Clock, db, writing
-from models import UNFINISHED, Chat, Extent, Status, Turn, Usage, User
+from models import PROVIDERS_REVISION, UNFINISHED, Chat, Extent, Status, Turn, Usage, User
+from providers import catalogue
 from repeats import withholding
 
 SILENT_SECONDS = 10
 
 _UNFINISHED = select(Turn).where(Turn.status.in_(UNFINISHED), Turn.chat_id == bindparam("chat"))
-_UNFINISHED_AND_DISABLED = _UNFINISHED.add_columns(User.disabled).join(Turn.chat).join(Chat.user)
+_UNFINISHED_AND_DISABLED = (
+    _UNFINISHED.add_columns(User.disabled, PROVIDERS_REVISION.label("providers_revision"))
+    .join(Turn.chat)
+    .join(Chat.user)
+)
 
 
 def unfinished_turns(chat: Chat) -> Sequence[Turn]:
@@ -24,13 +29,15 @@ def unfinished_turns(chat: Chat) -> Sequence[Turn]:
 def claim_next(chat: Chat) -> Turn | None:
     """Take a locked chat's oldest waiting question, unless a reply is running."""
     rows = db.session.execute(_UNFINISHED_AND_DISABLED, {"chat": chat.id}, execution_options=FRESH).all()
-    turns: list[Turn] = sorted((turn for turn, _ in rows), key=lambda turn: turn.id)
+    turns: list[Turn] = sorted((turn for turn, *_ in rows), key=lambda turn: turn.id)
     if not turns or any(turn.status is Status.STREAMING for turn in turns):
         return None
     if rows[0].disabled:
         for turn in turns:
             hold_back(chat, turn)
         return None
+    # The question may have waited, or been asked on another worker.
+    catalogue().catch_up(rows[0].providers_revision)
     turn = turns[0]
     turn.status, turn.claim, turn.heartbeat = Status.STREAMING, secrets.token_hex(16), Clock()
     chat.record_change(extent=Extent.QUEUE)

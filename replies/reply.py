@@ -52,6 +52,10 @@ class Reply:
     def __init__(self, turn: Turn) -> None:
         self.turn_id, self.chat_id, self.claim = turn.id, turn.chat_id, turn.claim
         self.model = catalogue().find(turn.model)
+        # The provider may have been removed or changed while the question waited.
+        self._may_send = self.model.provider.recipient == turn.provider and catalogue().offers(
+            turn.model or ""
+        )
         self.prompt: prompt.Prompt | None = None
         self.usage = TokenUsage(None, None, None)
         self.fault: Fault | None = None
@@ -90,6 +94,8 @@ class Reply:
 
     def generate(self) -> None:
         """Talk to the model until it finishes or the user hangs up. Raises `ProviderError`."""
+        if not self._may_send:
+            raise ProviderError(Fault.PROVIDER_CHANGED)
         model, waits, waited = self.model, list(RETRY_WAITS), 0.0
         capacity, overflows = None, 0
         while not self.cancellation.is_set():

@@ -15,10 +15,12 @@ from accounts import links
 from chat import attachments, preferences
 from database import Base, db, now, writing
 from models import Chat, Import, Note, SignIn, Status, Turn, Usage
+from providers import stored
 from tests.visitor import HTMX, PASSWORD, Visitor
 
 # Routes that act only on a chat in the bin.
 BINNED = {"bin.destroy", "bin.restore"}
+PROVIDER = "local"
 SHORT_LIVED = {"submissions", "tallies"}
 
 
@@ -72,6 +74,12 @@ class Household:
                 self.records = _furnish(user, mark) | {"user_id": guest.id, "filename": "app.css"}
                 self.tokens = {"setup.reset": links.reset_token(guest), None: links.invitation_token()}
                 self.records["link_id"] = links.open_invitations()[-1].id
+            # One provider serves every household, because each would fetch a list of models.
+            self.provider_url = f"{app.config['SETTINGS'].gemini_base_url}/v1"
+            if not stored.find(PROVIDER):
+                stored.add(PROVIDER, "openai", stored.Details(self.provider_url))
+            self.records["name"] = PROVIDER
+        self.new_provider = f"p{secrets.token_hex(4)}"
         self.visitor = Visitor(app, name)
 
     def furnish_again(self):
@@ -92,7 +100,8 @@ class Household:
     def sound_fields(self):
         """Enough for most forms to be accepted, so that one odd field gets past the other fields' checks."""
         words = dict.fromkeys(["message", "question", "text", "q"], "boat")
-        return words | {"username": self.guest, "password": PASSWORD, "current": PASSWORD}
+        provider = {"name": self.new_provider, "url": self.provider_url}
+        return words | provider | {"username": self.guest, "password": PASSWORD, "current": PASSWORD}
 
     def visit(self, route, url=None, fields=None, visitor=None, **options):
         fields = self.sound_fields() | (fields or {})

@@ -34,6 +34,7 @@ class Journal:
         if not db.session.scalar(select(Import.id).filter_by(id=self.import_id, undone_at=None)):
             raise UserError(_("The import was called off. Import the file again."))
         self.user.repeats_unchecked = True
+        self.user.sole_recipient = None
 
     def new_chats(self, chats: dict[str, tuple[Sizes, str]]) -> None:
         """`chats` gives each chat's turns and instructions, by its id."""

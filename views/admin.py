@@ -1,4 +1,4 @@
-"""Running the installation: invitations, accounts and everybody's usage. No chat text is read here."""
+"""Running the installation: providers, invitations, accounts and everybody's usage. It reads no chat text."""
 
 from flask import Blueprint, abort, flash, render_template, request, session
 from flask.typing import ResponseReturnValue
@@ -10,6 +10,8 @@ from config import current_settings
 from database import db
 from errors import UserError
 from models import User
+from providers import catalogue
+from views import providers
 from views.ownership import me
 from views.routing import public_url_for, see_other
 from views.usage import chosen_period
@@ -23,6 +25,7 @@ CHANGES = {
 }
 
 bp = Blueprint("admin", __name__, url_prefix="/admin")
+bp.register_blueprint(providers.bp)
 
 
 @bp.before_request
@@ -41,6 +44,8 @@ def show() -> str:
         next_user=listed[-1] if len(listed) > USERS_PER_PAGE else None,
         spent=usage.by_user(period, listed),
         report=usage.report(period),
+        providers=catalogue().configs.values(),
+        default_model=catalogue().find(None),
         invitations=links.open_invitations(),
         link=session.pop("invitation_link", None),
         embedding_problem=recall.embedding_problem(),

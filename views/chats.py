@@ -7,7 +7,7 @@ from flask.typing import ResponseReturnValue
 
 import recall
 from chat import attachments, listing, pagination, preferences, withdrawing
-from chat.choices import is_withdrawn, model_of
+from chat.choices import model_of
 from database import db
 from memory import current_memory
 from models import Chat
@@ -63,7 +63,6 @@ def _page(chat: Chat, **shown: object) -> str:
         chat=chat,
         model=model_of(chat),
         models=catalogue().choices(),
-        model_withdrawn=is_withdrawn(chat.model),
         key=new_key(),
         **shown,
     )

@@ -26,6 +26,7 @@ from accounts import devices, passwords, tokens, users
 from config import current_settings
 from errors import UserError
 from models import User
+from providers import catalogue
 from views.ownership import me
 from views.routing import is_htmx, public, see_other
 
@@ -114,6 +115,7 @@ def _load_device(token: str) -> Device | None:
     row = devices.find(token)
     if row is None:
         return None
+    catalogue().catch_up(row.providers_revision)
     if devices.mark_seen(row, request.remote_addr or ""):
         # Sending the cookie again puts off its expiry too.
         session.modified = True

@@ -58,6 +58,7 @@ def _draft(uploads: list[Attachment]) -> asking.Draft:
         thinking=checked_thinking(form.get("thinking", "")),
         shown_model=form.get("shown_model"),
         shown_thinking=form.get("shown_thinking"),
+        shown_recipient=form.get("shown_recipient"),
         withdrawn_ids=form.getlist("withdrawn", type=number),
     )
 

@@ -77,7 +77,7 @@ def test_check_passes_a_sound_installation_for_one_request(cli, stand_in):
     ("fault", "advice"),
     [
         ("bad_key", "Correct GEMINI_API_KEY"),
-        ("model_gone", "Set FORGETMENOT_MODEL"),
+        ("model_gone", "Check FORGETMENOT_MODEL"),
         ("daily_quota", "quota"),
     ],
 )

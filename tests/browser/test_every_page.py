@@ -17,6 +17,7 @@ PAGES = [
     "/usage",
     "/transfer",
     "/admin",
+    "/admin/providers?preset=gemini",
     "/archive",
     "/bin",
 ]

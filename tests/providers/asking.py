@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from parts import Thought, text_of
 from providers.base import Cancellation, Message, ProviderError, Request, TextWasThought, TokenUsage
+from providers.configuration import ProviderConfig
 from providers.gemini import Gemini
 from providers.openai_compatible import OpenAICompatible
 from tests.stand_in import Http
@@ -42,8 +43,8 @@ class Outcome:
 
 def make_provider(kind, url, silence_seconds=30):
     if kind == "gemini":
-        return Gemini(KEY, url, silence_seconds)
-    return OpenAICompatible(KEY, f"{url}/v1", silence_seconds, 32_000)
+        return Gemini(ProviderConfig(kind, kind, url, KEY, 32_000), silence_seconds)
+    return OpenAICompatible(ProviderConfig(kind, kind, f"{url}/v1", KEY, 32_000), silence_seconds)
 
 
 def event(chunk):

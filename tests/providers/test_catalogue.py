@@ -131,7 +131,7 @@ def test_a_server_with_no_models_says_so(openai, stand_in):
 
 @pytest.mark.parametrize("failure", [Http(401, {"error": {"message": KEY}}), Http(200, "<html>")])
 def test_a_failing_list_keeps_the_last_good_one(open_catalogue, kind, stand_in, failure, monkeypatch, caplog):
-    monkeypatch.setattr("providers.FRESH_SECONDS", 0)
+    monkeypatch.setattr("providers.model_list.FRESH_SECONDS", 0)
     catalogue = open_catalogue(kind)
     listed = eventually(lambda: ids(catalogue)[1:])
 

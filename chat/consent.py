@@ -1,0 +1,54 @@
+"""When to ask a user whether recall may cross from one provider to another. `privacy.py` has the rule."""
+
+from contextlib import suppress
+
+from sqlalchemy import bindparam, select, update
+from sqlalchemy.orm.attributes import set_committed_value
+
+import privacy
+from database import OUTAGES, db, rows_changed, writing
+from models import Chat, Turn, User
+
+_TOLD_TO_ANOTHER = (
+    select(Turn.id)
+    .join(Turn.chat)
+    .where(Chat.user_id == bindparam("user"), privacy.RECALLABLE, Turn.provider != bindparam("recipient"))
+    .limit(1)
+)
+
+
+def matters_in(chat: Chat) -> bool:
+    """Whether this chat is a place to ask. One that is not stored yet has no `recall_on`."""
+    return (
+        _is_undecided(chat.user) and chat.user.recall_on and not chat.private and chat.recall_on is not False
+    )
+
+
+def should_ask(user: User, recipient: str) -> bool:
+    """Whether this provider is missing something that it would be given with the user's consent."""
+    return _may_have_others(user, recipient) and _has_others(user, recipient)
+
+
+def note_recipient(turn: Turn) -> None:
+    """Keep `User.sole_recipient` true after a message. Call it outside the message's transaction."""
+    user, recipient = turn.chat.user, turn.provider or ""
+    # The message is stored, and must not be reported as failed.
+    with suppress(*OUTAGES):
+        if _may_have_others(user, recipient):
+            sole = None if _has_others(user, recipient) else recipient
+            if sole != user.sole_recipient:
+                with writing():
+                    rows_changed(update(User).filter_by(id=user.id).values(sole_recipient=sole))
+                set_committed_value(user, "sole_recipient", sole)
+
+
+def _is_undecided(user: User) -> bool:
+    return not (user.recall_across_providers or user.consent_answered)
+
+
+def _may_have_others(user: User, recipient: str) -> bool:
+    return _is_undecided(user) and user.sole_recipient != recipient
+
+
+def _has_others(user: User, recipient: str) -> bool:
+    return db.session.scalar(_TOLD_TO_ANOTHER, {"user": user.id, "recipient": recipient}) is not None

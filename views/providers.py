@@ -1,0 +1,100 @@
+"""The admin's pages for adding, testing, changing and removing providers."""
+
+from flask import Blueprint, abort, flash, render_template, request
+from flask.typing import ResponseReturnValue
+from flask_babel import gettext as _
+
+from config import current_settings
+from database import release_connection
+from errors import UserError
+from providers import catalogue, stored
+from providers.configuration import OPENAI, PRESETS
+from providers.diagnosis import try_out
+from views.routing import see_other
+
+LIST_SECONDS = 3
+# Under a reverse proxy's usual minute, so that the admin reads our advice and not its error.
+TEST_SECONDS = 45
+
+bp = Blueprint("providers", __name__, url_prefix="/providers")
+
+
+@bp.get("")
+def new() -> str:
+    name = request.args.get("preset", "")
+    return _new_page({"name": name, **PRESETS[name]._asdict()} if name in PRESETS else {})
+
+
+@bp.post("")
+def create() -> ResponseReturnValue:
+    name = request.form.get("name", "").strip()
+    try:
+        stored.add(name, request.form.get("protocol", OPENAI), _details())
+    except UserError as error:
+        return _new_page(request.form.to_dict(), error), error.status
+    flash(_("%(name)s is added. Choose Test to see whether it answers.", name=name))
+    return see_other(".show", name=name)
+
+
+@bp.get("/<name>")
+def show(name: str, error: UserError | None = None) -> str:
+    row, model_list = stored.find(name) or abort(404), catalogue().models_of(name)
+    config = stored.config_of(row)
+    in_use = catalogue().configs.get(name) == config
+    release_connection()
+    if model_list and in_use:
+        model_list.wait(LIST_SECONDS)
+    saved = {"url": row.url, "context_tokens": row.context_tokens or ""}
+    return render_template(
+        "providers/show.html",
+        provider=config,
+        is_overridden=name in catalogue().configs and catalogue().configs[name].from_environment,
+        listed=list(model_list.listed) if model_list and in_use else [],
+        offered=request.form.getlist("offered") if error else config.offered,
+        typed=request.form if error else saved,
+        error=error,
+    )
+
+
+@bp.post("/<name>")
+def update(name: str) -> ResponseReturnValue:
+    try:
+        stored.change(name, _details())
+    except UserError as error:
+        return show(name, error), error.status
+    flash(_("Saved."))
+    return see_other(".show", name=name)
+
+
+@bp.post("/<name>/test")
+def test(name: str) -> ResponseReturnValue:
+    config = catalogue().configs.get(name) or abort(404)
+    default = catalogue().find(None)
+    model = default if default.provider.name == name else catalogue().find(f"{name}:")
+    release_connection()
+    try:
+        flash(try_out(config, model.name, min(TEST_SECONDS, current_settings().model_timeout)))
+    except UserError as problem:
+        flash(str(problem), "error")
+    return see_other("admin.show") if config.from_environment else see_other(".show", name=name)
+
+
+@bp.post("/<name>/delete")
+def destroy(name: str) -> ResponseReturnValue:
+    stored.remove(name)
+    flash(_("%(name)s is removed, and its key erased.", name=name))
+    return see_other("admin.show")
+
+
+def _new_page(typed: dict[str, str], error: UserError | None = None) -> str:
+    return render_template("providers/new.html", presets=PRESETS, typed=typed, error=error)
+
+
+def _details() -> stored.Details:
+    form = request.form
+    return stored.Details(
+        url=form.get("url", ""),
+        key=form.get("api_key", "").strip() or ("" if form.get("remove_key") else None),
+        offered=[*form.getlist("offered"), *form.get("more_models", "").split(",")],
+        context_tokens=form.get("context_tokens", ""),
+    )
