@@ -15,7 +15,7 @@ from about_you.extension import AboutYou
 from background import PeriodicJob
 from chat import attachments, bin
 from config import ATTACHMENT_BYTES, Settings, load_settings
-from local import Helper
+from local import LocalModels
 from memory import Memory
 from migrations import migrate
 from providers import Catalogue, catalogue
@@ -49,7 +49,7 @@ def create_app(settings: Settings | None = None, *, serving: bool = True) -> Fla
         if serving and database.db.engine.name == "mysql":
             signing_key.check(app.config["SECRET_KEY"])
 
-    helper = Helper(settings)
+    helper = LocalModels(settings)
     app.extensions.update(
         local=helper,
         models=Catalogue(settings, helper),

@@ -1,7 +1,7 @@
 """Models that run on this machine: one embeds text for recall, one answers when no key is set."""
 
 from local.catalog import EMBEDDING_MODEL, EMBEDDING_WIDTH
-from local.client import Helper
+from local.client import LocalModels
 from local.protocol import Unavailable
 
-__all__ = ["EMBEDDING_MODEL", "EMBEDDING_WIDTH", "Helper", "Unavailable"]
+__all__ = ["EMBEDDING_MODEL", "EMBEDDING_WIDTH", "LocalModels", "Unavailable"]

@@ -27,7 +27,7 @@ BACKLOG = 1024
 class Call:
     """One request to the helper. Iterate for the frames of its answer; may raise `Unavailable`."""
 
-    def __init__(self, helper: "Helper", request: Frame, timeout: float | None = None) -> None:
+    def __init__(self, helper: "LocalModels", request: Frame, timeout: float | None = None) -> None:
         self._helper, self._request, self._timeout = helper, request, timeout
         self._socket: socket.socket | None = None
         self._hung_up = False
@@ -61,7 +61,7 @@ class Call:
         raise ConnectionResetError("It stopped, and will be started again when next needed.")
 
 
-class Helper:
+class LocalModels:
     """The process that runs local models, shared by all that use one data folder.
 
     Whichever needs it first starts it, and it ends with that one; the next in need starts another.

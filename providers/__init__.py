@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from flask import current_app
 
 from config import Settings
-from local import Helper
+from local import LocalModels
 from providers import configuration, stored
 from providers.base import Model, Provider
 from providers.configuration import GEMINI, OPENAI, ProviderConfig
@@ -23,7 +23,7 @@ WARM_AFTER_SECONDS = 0.2
 class Catalogue:
     """This worker's providers: the environment's, then the stored ones. Nothing here waits for a service."""
 
-    def __init__(self, settings: Settings, local_helper: Helper) -> None:
+    def __init__(self, settings: Settings, local_helper: LocalModels) -> None:
         self._settings = settings
         self._trial = ModelList(Trial(local_helper))
         self._from_environment = configuration.from_environment(settings)

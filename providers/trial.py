@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Generator, Iterator
 
-from local import Helper, Unavailable
+from local import LocalModels, Unavailable
 from local.protocol import Frame
 from parts import Text
 from providers.base import (
@@ -33,7 +33,7 @@ class Trial:
     name = recipient = "trial"
     default_model = ""
 
-    def __init__(self, helper: Helper) -> None:
+    def __init__(self, helper: LocalModels) -> None:
         self._helper = helper
 
     def model(self, name: str) -> Model:

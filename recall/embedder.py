@@ -13,7 +13,7 @@ from cachetools import LRUCache
 
 from config import Settings
 from database import release_connection
-from local import Helper, Unavailable
+from local import LocalModels, Unavailable
 from recall.tables import users_to_embed
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 
 
 class Embedder:
-    def __init__(self, settings: Settings, models: Helper) -> None:
+    def __init__(self, settings: Settings, models: LocalModels) -> None:
         self.enabled = settings.embeddings
         self._models = models
         self._lock_file = settings.data_dir / "embedding.lock"

@@ -14,7 +14,7 @@ import numpy as np
 
 from about_you.classifier import TOPICS, WEIGHTS_FILE, features
 from config import load_settings
-from local import Helper
+from local import LocalModels
 
 CLASSES = [*TOPICS, "none"]
 STEPS = 300
@@ -77,7 +77,7 @@ class Words:
 class Vectors:
     def __init__(self, sentences):
         with tempfile.TemporaryDirectory() as folder:
-            helper = Helper(load_settings(data_dir=folder))
+            helper = LocalModels(load_settings(data_dir=folder))
             list(helper.wait_for_embedder())
             vectors = helper.embed(sentences, urgent=True, timeout=None)
             helper.close()

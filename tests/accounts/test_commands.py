@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from local import Helper, Unavailable
+from local import LocalModels, Unavailable
 from tests.accounts.steps import is_signed_in, try_password
 from tests.servers import HOST, free_port
 from tests.stand_in import Fail
@@ -134,7 +134,7 @@ def test_a_failed_embedding_model_is_reported_by_check_and_to_admins(ada, cli, s
     def fail(*_arguments, **_options):
         raise Unavailable("The download was refused.", failed=True)
 
-    monkeypatch.setattr(Helper, "embed", fail)
+    monkeypatch.setattr(LocalModels, "embed", fail)
     monkeypatch.setenv("FORGETMENOT_EMBEDDINGS", "true")
 
     assert "The download was refused." in cli("check").stdout

@@ -3,7 +3,7 @@ import threading
 import pytest
 
 from config import Settings
-from local import Helper
+from local import LocalModels
 from tests.local.hub import TINY_MODEL, Hub
 
 
@@ -26,6 +26,6 @@ def bare_settings(tmp_path, hub):
 
 @pytest.fixture
 def bare_helper(bare_settings):
-    helper = Helper(bare_settings)
+    helper = LocalModels(bare_settings)
     yield helper
     helper.close()

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from config import Settings
-from local import EMBEDDING_MODEL, Helper, Unavailable
+from local import EMBEDDING_MODEL, LocalModels, Unavailable
 from local.catalog import model_folder
 from tests.local.hub import TINY_MODEL, real_model, tiny_llama
 
@@ -53,7 +53,7 @@ def copied_model(tmp_path):
 
 @pytest.mark.models
 def test_a_sound_copy_needs_no_download_and_a_spoilt_one_gives_no_vector(copied_model, hub, tmp_path):
-    helper = Helper(Settings(data_dir=tmp_path, cache_dir=tmp_path / "cache"))
+    helper = LocalModels(Settings(data_dir=tmp_path, cache_dir=tmp_path / "cache"))
     try:
         assert len(helper.embed(["hello"], urgent=True, timeout=60)) == 1
         assert hub.paths == []

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from config import Settings
-from local import EMBEDDING_MODEL, Helper
+from local import EMBEDDING_MODEL, LocalModels
 from local.client import Call
 from tests.local.hub import real_model
 
@@ -27,7 +27,7 @@ REFERENCE = [
 @pytest.fixture(scope="module")
 def helper(tmp_path_factory):
     real_model(EMBEDDING_MODEL)
-    helper = Helper(Settings(data_dir=tmp_path_factory.mktemp("data")))
+    helper = LocalModels(Settings(data_dir=tmp_path_factory.mktemp("data")))
     yield helper
     helper.close()
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from local import EMBEDDING_MODEL, Helper, Unavailable, checksums
+from local import EMBEDDING_MODEL, LocalModels, Unavailable, checksums
 from local.catalog import model_folder
 from tests.local.hub import tiny_llama
 
@@ -21,7 +21,7 @@ import local
 from config import Settings
 
 data_dir, cache_dir = sys.argv[1:]
-helper = local.Helper(Settings(data_dir=data_dir, cache_dir=cache_dir))
+helper = local.LocalModels(Settings(data_dir=data_dir, cache_dir=cache_dir))
 next(frame for frame in helper.reply("", ["hello"]) if frame["percent"])
 print(*sorted({"numpy", "onnxruntime", "huggingface_hub"} & set(sys.modules)), flush=True)
 sys.stdin.read()
@@ -58,7 +58,7 @@ def answers(bare_settings):
 
 
 def test_workers_that_need_it_at_the_same_moment_share_one_helper(bare_settings, answers):
-    workers = [Helper(bare_settings) for _ in range(8)]
+    workers = [LocalModels(bare_settings) for _ in range(8)]
     assert running(bare_settings) == []
 
     with ThreadPoolExecutor(len(workers)) as pool:

@@ -5,7 +5,7 @@ import psutil
 import pytest
 
 from config import Settings
-from local import Helper
+from local import LocalModels
 from local.server import Models
 from parts import text_of
 from providers.base import Cancellation, Fault, Message, ProviderError, Request, TokenUsage
@@ -17,7 +17,7 @@ from tests.local.hub import real_model, tiny_llama
 def trial(tmp_path_factory):
     settings = Settings(data_dir=tmp_path_factory.mktemp("data"))
     real_model(settings.trial_model)
-    helper = Helper(settings)
+    helper = LocalModels(settings)
     yield Trial(helper)
     helper.close()
 

@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing
 import pytest
 
 from config import load_settings
-from local import Helper
+from local import LocalModels
 from providers import Catalogue
 from providers.base import Fault
 from tests.providers.asking import KEY, KINDS, ask
@@ -27,7 +27,7 @@ def open_catalogue(stand_in):
             if "openai" in kinds:
                 overrides |= {"OPENAI_BASE_URL": f"{url}/v1"}
             settings = load_settings(**overrides)
-            return stack.enter_context(closing(Catalogue(settings, Helper(settings))))
+            return stack.enter_context(closing(Catalogue(settings, LocalModels(settings))))
 
         yield open_catalogue
 

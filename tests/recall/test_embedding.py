@@ -12,7 +12,7 @@ from sqlalchemy import func, select, update
 import recall
 from accounts import find_user
 from database import db, writing
-from local import EMBEDDING_WIDTH, Helper, Unavailable
+from local import EMBEDDING_WIDTH, LocalModels, Unavailable
 from migrations import FOLDER
 from models import Change, Turn
 from recall import change_log
@@ -41,7 +41,7 @@ class Scripted:
 
 @pytest.fixture
 def embedder(monkeypatch):
-    monkeypatch.setattr(Helper, "embed", scripted := Scripted())
+    monkeypatch.setattr(LocalModels, "embed", scripted := Scripted())
     return scripted
 
 
@@ -245,7 +245,7 @@ def test_vectors_from_before_models_were_checked_are_made_again(
     told(ada, CAR)
     binned = told(ada, "A heron")
     with monkeypatch.context() as damaged:
-        damaged.setattr(Helper, "embed", lambda _, texts, **how: -embedder(texts, **how))
+        damaged.setattr(LocalModels, "embed", lambda _, texts, **how: -embedder(texts, **how))
         embed_all(ada)
     ada.post(f"{binned}/delete")
     with app.app_context(), writing():
