@@ -9,8 +9,11 @@ from views.ownership import me, owned_chat_or_404
 from views.routing import is_htmx, see_other
 
 bp = Blueprint("consent", __name__)
-bp.add_app_template_global(consent, "consent")
-bp.add_app_template_global(choices, "choices")
+bp.add_app_template_global(consent.matters_in, "consent_matters_in")
+bp.add_app_template_global(consent.should_ask, "should_ask_consent")
+bp.add_app_template_global(choices.has_new_recipient)
+bp.add_app_template_global(choices.is_withdrawn)
+bp.add_app_template_global(choices.model_of)
 
 
 @bp.get("/consent")
