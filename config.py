@@ -65,7 +65,7 @@ class Settings(BaseSettings):
     openai_api_key: ApiKey | None = Field(None, validation_alias="OPENAI_API_KEY")
     """That server's key, if it needs one."""
     openai_context_tokens: int = Field(32_000, ge=1000)
-    """How much that server's models can read, where its model list does not say."""
+    """How much that server's models can read, where the server does not say."""
     model: str | None = Field(None, max_length=150)
     """The default model: `gemini-flash-latest` with a Gemini key, or else the first that the server lists."""
     model_timeout: float = Field(300, gt=0, le=86_400)

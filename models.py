@@ -322,6 +322,9 @@ class Turn(Base):
     #: The service's own words, for a refusal that we have no explanation of.
     fault_detail: Mapped[str | None] = mapped_column(types.Text)
 
+    #: What became of a request to remember or forget; see `chat.memory_requests`.
+    memory_request: Mapped[dict[str, Any] | None] = mapped_column(JSON(none_as_null=True))
+
     #: Names the attempt that may write the answer.
     claim: Mapped[str | None] = mapped_column(String(32))
     heartbeat: Mapped[int | None] = mapped_column(BigInteger)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sqlalchemy import insert, select, update
 
-from about_you import sentences
+from about_you import sentences, typed_requests
 from background import off_loop
 from database import db, release_connection, rows_changed, writing
 from models import STATEMENT_IS_CHOSEN, Chat, Statement, Topic, Turn, User
@@ -53,7 +53,10 @@ def find(question: str, chat_title: str = "") -> list[Found]:
     if sentences.is_role_play(chat_title) and not question.startswith(chat_title[:20]):
         return []
     found: list[Found] = []
+    request = typed_requests.parse(question)
     for start, end in sentences.spoken(question):
+        if request and request.kind == "forget" and start == request.start:
+            continue
         this = Found(start, question[start:end], *judge(question[start:end]))
         if found and _continues(found[-1], this, question):
             last = found.pop()

@@ -8,9 +8,7 @@ from flask_babel import gettext as _
 from sqlalchemy import bindparam, select
 from sqlalchemy.exc import IntegrityError
 
-from about_you import finding
-from background import off_loop
-from chat import attachments, branches, choices, consent, withdrawing
+from chat import attachments, branches, choices, consent, memory_requests, withdrawing
 from chat.allowances import admit_message
 from chat.choices import checked_text, is_withdrawn, model_of
 from chat.titles import automatic_title
@@ -66,7 +64,7 @@ def ask(chat: Chat, draft: Draft) -> Turn:
 
 
 def _ask(chat: Chat, draft: Draft, question: str) -> Turn:
-    found = _statements_in(question, chat)
+    reading = memory_requests.read(chat, question, chat.last_turn_id)
     with writing():
         if chat in db.session:
             branches.lock(chat)
@@ -79,7 +77,7 @@ def _ask(chat: Chat, draft: Draft, question: str) -> Turn:
         _apply_choices(chat, draft)
         _move_to_branch_of(chat, draft.after_id)
         turn = Turn(chat=chat, parent_id=chat.last_turn_id, question=question, key=draft.fingerprint)
-        _enqueue(turn, model_of(chat), draft.files, found)
+        _enqueue(turn, model_of(chat), draft.files, reading)
         claimed = current_runner().claim_next(chat)
         chat.last_turn_id = turn.id
         chat.title = chat.title or automatic_title(question.strip() or draft.files[0].name)
@@ -101,7 +99,7 @@ def regenerate(turn: Turn, key: str, model: str | None = None) -> None:
 
 
 def _add_version(turn: Turn, draft: Draft, question: str, files: Sequence[Attachment]) -> None:
-    found = _statements_in(question, turn.chat)
+    reading = memory_requests.read_version(turn, question)
     with writing():
         chat = branches.lock_turn(turn)
         if _already_sent(chat, draft):
@@ -110,7 +108,7 @@ def _add_version(turn: Turn, draft: Draft, question: str, files: Sequence[Attach
         db.session.add(version)
         db.session.flush()
         branches.show(chat, version)
-        _enqueue(version, catalogue().find(draft.model) if draft.model else model_of(chat), files, found)
+        _enqueue(version, catalogue().find(draft.model) if draft.model else model_of(chat), files, reading)
         if turn.status is Status.INTERRUPTED:
             # A worker that was only cut off must not now finish the old version.
             turn.claim = None
@@ -163,10 +161,6 @@ def _checked_question(text: str, files: Sequence[Attachment]) -> str:
     return checked_text(text, MESSAGE_CHARACTERS)
 
 
-def _statements_in(question: str, chat: Chat) -> list[finding.Found]:
-    return [] if chat.private else off_loop(finding.find, question, chat.title or "")
-
-
 def _already_sent(chat: Chat, draft: Draft) -> Turn | None:
     return db.session.scalar(_SENT, {"chat": chat.id, "key": draft.fingerprint})
 
@@ -200,7 +194,7 @@ def _move_to_branch_of(chat: Chat, turn_id: int | None) -> None:
 
 
 def _enqueue(
-    turn: Turn, model: Model, files: Sequence[Attachment], found: Sequence[finding.Found] = ()
+    turn: Turn, model: Model, files: Sequence[Attachment], reading: memory_requests.Reading | None = None
 ) -> None:
     """This locks the user's allowance, which on MySQL must come after any lock on the user."""
     chat = turn.chat
@@ -212,6 +206,7 @@ def _enqueue(
     chat.active_at, chat.archived = now(), False
     chat.record_change(extent=Extent.QUEUE)
     db.session.flush()
-    finding.store(chat.user_id, [(turn.id, turn.created_at, found)])
+    if reading:
+        memory_requests.apply(turn, reading)
     admit_message(chat.user)
     attachments.attach(turn, files)

@@ -6,10 +6,12 @@ from models import Turn
 from repeats import causes, withholding
 
 
-def forget(turn: Turn) -> None:
-    """Forget a turn, with the later answers that repeat it. The notes made from it rest."""
-    with withholding.of_repeats(turn.chat.user, list(map(causes.of_turn, with_regenerations(turn)))):
-        _set_forgotten(turn, True)
+def forget(*turns: Turn) -> None:
+    """Forget some of one user's turns, with the later answers that repeat them. Their notes rest."""
+    versions = {version for turn in turns for version in with_regenerations(turn)}
+    with withholding.of_repeats(turns[0].chat.user, list(map(causes.of_turn, versions))):
+        for turn in turns:
+            _set_forgotten(turn, True)
 
 
 def remember_again(turn: Turn) -> None:

@@ -25,7 +25,8 @@ class Edit(NamedTuple):
     text: str
 
 
-def write(user: User, text: str, source: Turn | None = None) -> None:
+def write(user: User, text: str, source: Turn | None = None) -> Note | None:
+    """Returns the new note, or None if the user already had it."""
     text = _checked(text)
     with writing():
         if source and (lock_turn(source).private or source.forgotten):
@@ -37,12 +38,14 @@ def write(user: User, text: str, source: Turn | None = None) -> None:
         if same := db.session.scalar(select(Note).filter_by(user_id=user.id, text=text).limit(1)):
             # It no longer hangs on the turn that it first came from, which may be in the bin.
             same.turn_id = same.turn_id and (source.id if source else None)
-            return
+            return None
         if db.session.scalars(select(func.count()).where(Note.user_id == user.id)).one() >= MOST_NOTES:
             raise UserError(
                 _("You have %(count)d notes, which is the limit. Delete one first.", count=MOST_NOTES)
             )
-        db.session.add(Note(user_id=user.id, text=text, turn_id=source and source.id))
+        db.session.add(note := Note(user_id=user.id, text=text, turn_id=source and source.id))
+        db.session.flush()
+    return note
 
 
 def listed(user: User) -> Sequence[Row[Note, bool]]:

@@ -5,19 +5,19 @@ Importing this is cheap: numpy and the index are loaded when first needed.
 
 from recall.extension import Recall
 from recall.quotes import INSTRUCTIONS, Quote, present
-from recall.service import answers_like, embed_all, embedding_problem, quotes_for, search, warm
+from recall.service import embed_all, embedding_problem, quotes_for, search, turns_like, warm
 from recall.tables import unverified_turns
 
 __all__ = [
     "INSTRUCTIONS",
     "Quote",
     "Recall",
-    "answers_like",
     "embed_all",
     "embedding_problem",
     "present",
     "quotes_for",
     "search",
+    "turns_like",
     "unverified_turns",
     "warm",
 ]

@@ -10,6 +10,7 @@ from config import BYTES_PER_TOKEN
 from database import now
 from errors import UserError
 from models import User
+from recall.entries import Kind
 from recall.extension import current_recall
 from recall.quotes import Quote
 
@@ -69,12 +70,12 @@ def search(user: User, text: str, skip: int = 0) -> "Results":
     return searching.results(user.id, query, candidates, skip)
 
 
-def answers_like(user: User, text: str) -> list[int]:
-    """The turns whose answers share most words with this text."""
-    from recall import similar_answers
+def turns_like(user: User, text: str, kind: Kind) -> list[int]:
+    """The turns whose questions, or answers, share most words with this text."""
+    from recall import shared_words
 
     with current_recall().indexes.open(user.id) as index:
-        return similar_answers.turn_ids(index, text)
+        return shared_words.turn_ids(index, text, kind)
 
 
 def warm(user: User) -> None:

@@ -15,6 +15,7 @@ import privacy
 import recall
 from database import FRESH, db
 from models import UNFINISHED, Chat, Statement, Turn, User, Withholding
+from recall.entries import Kind
 from repeats.causes import Cause, note_reference, statement_reference, turn_reference
 from repeats.comparing import Comparer, Lead
 
@@ -155,7 +156,7 @@ class Trace:
         suspected = defaultdict(set)
         for cause in self.causes.values():
             for reference, (said, _answer) in cause.texts.items():
-                for turn_id in recall.answers_like(self.user, said):
+                for turn_id in recall.turns_like(self.user, said, Kind.ANSWER):
                     suspected[turn_id].add(Lead(cause.name, reference))
         return suspected
 

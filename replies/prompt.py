@@ -17,7 +17,7 @@ from parts import Part, Text
 from providers.base import THINKING_LEVELS, Message, Model, Overflow, Request
 from repeats import withholding
 from repeats.tracing import Shown
-from replies import context
+from replies import context, memory_outcomes
 from replies.capacity import Capacity, Measurement, Room
 from replies.files import by_turn
 from tokens import MESSAGE, Tokens, estimate
@@ -78,7 +78,8 @@ def build(turn: Turn, model: Model, capacity: Capacity | None = None) -> Prompt:
     # The message is sent whatever we estimate: only the model can say that it is too long.
     new_files = tuple(map(Attached.of, turn.files_given))
     instructions = estimate(_system(chat, [], "", recalls=False)) + MESSAGE
-    room.reserve(instructions + _size_of_message(turn, new_files))
+    outcome = memory_outcomes.outcome(turn)
+    room.reserve(instructions + estimate(outcome) + _size_of_message(turn, new_files))
     without_memory = room.used
 
     # Each part of memory has what the parts above it have left, so the lowest makes way first.
@@ -99,6 +100,8 @@ def build(turn: Turn, model: Model, capacity: Capacity | None = None) -> Prompt:
 
     measurement = Measurement(model.id, room.capacity, sum(map(_size_of_note, given_notes), instructions))
     system = _system(chat, given_notes, about, recalls=recalls)
+    if outcome:
+        system += f"\n\n{outcome}"
     given = {
         "window": fitted.turn_ids,
         "files": [file.id for file in fitted.files],

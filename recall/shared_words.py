@@ -1,4 +1,4 @@
-"""Finds the answers that share most words with a text."""
+"""Finds the questions or answers that share most words with a text."""
 
 import numpy as np
 
@@ -11,12 +11,12 @@ from recall.recall_query import head_and_tail
 MOST = 200
 
 
-def turn_ids(index: Index, text: str) -> list[int]:
+def turn_ids(index: Index, text: str, kind: Kind) -> list[int]:
     if not index.segments:
         return []
-    is_answer = index.column("kind") == Kind.ANSWER
-    scores = Matches.of(index, dict.fromkeys(words.keywords(head_and_tail(text)), 1.0), is_answer).scores(
-        len(is_answer)
+    of_kind = index.column("kind") == kind
+    scores = Matches.of(index, dict.fromkeys(words.keywords(head_and_tail(text)), 1.0), of_kind).scores(
+        len(of_kind)
     )
     best = np.argsort(-scores, kind="stable")[:MOST]
     return list(index.column("turn")[best[scores[best] > 0]].tolist())

@@ -1,0 +1,109 @@
+"""Recognises "Remember that…" and "Forget that…" among the sentences that the user speaks."""
+
+import re
+from typing import Literal, NamedTuple
+
+from about_you import sentences
+from recall import words
+
+_POLITE = r"(?:(?:ok(?:ay)?|oh|also|and|hey|now|btw|by the way|please|pls|just|actually|from now on)\W+)*"
+_CAN_YOU = r"(?:(?:can|could|will|would) you (?:please )?|i (?:want|need|would like|'d like) you to )?"
+_POLITE_IN_CHINESE = r"(?:对了|另外|还有|好的?|请你?|麻烦你?|你要?|帮我|给我|一定要|以后|[，,\s])*"
+
+_REMEMBER = re.compile(
+    rf"{_POLITE}{_CAN_YOU}(?:remember|(?:do not|don['’]?t) forget|keep in mind|make a note)(?: this| that)?\b"
+    r"(?! (?:when|how|what|where|who|why|if|the time|time|me\b|to (?!always|never)))[\s,:：-]*(?P<en>.*)"
+    rf"|{_POLITE_IN_CHINESE}(?:记住|记一下|记下来?|记着|记好|别忘了|不要忘记)"
+    r"(?![的得不])[了啊哦]?(?:这一?[点件]事?)?[\s，,:：]*(?P<zh>.*)",
+    re.IGNORECASE | re.DOTALL,
+)
+# "I'm vegan, remember that."
+_REMEMBER_AT_END = re.compile(
+    r"(?P<fact>.+?)[,，;]\s*(?:(?:so |please )*remember (?:that|this)"
+    r"|(?:请你?|你要?|帮我)*(?:记住|记一下)[了啊哦]?)\W*",
+    re.IGNORECASE,
+)
+_FORGET = re.compile(
+    rf"{_POLITE}{_CAN_YOU}(?:forget|stop remembering)\b(?P<en>.*)"
+    rf"|{_POLITE_IN_CHINESE}(?:(?:忘掉|忘记|忘了(?![说讲问告提])|别再?记[着住]|不要再?记[着住])(?P<zh>.*)|把(?P<before>.+?)给?(?:忘掉|忘记|忘了).*)",
+    re.IGNORECASE,
+)
+# "Forget that, try again" and "Forget the tests for now" are about the task in hand.
+_ABOUT_THE_PAST = re.compile(
+    r"\b(?:i|me|my|we|our)\b|^\W*that \w+ \w+|^\W*(?:everything|all|anything) about|我|关于", re.IGNORECASE
+)
+_ABOUT_THE_TASK = re.compile(
+    r"\binstructions?\b|\bfor now\b|\b(?:last|previous) (?:request|question)\b"
+    r"|指令|设定|怎么",
+    re.IGNORECASE,
+)
+_LAST_MESSAGE = re.compile(
+    r"\bjust (?:said|told|wrote)|\bi (?:said|told you) that\b|\blast message|刚才?[说讲告]|上一[句条]",
+    re.IGNORECASE,
+)
+_FRAME = re.compile(
+    r"\b(?:please|everything|anything|ever|said|told|mentioned|know|earlier"
+    r"|fact|thing|stuff|info\w*|just|last message)\b"
+    r"|关于|之前|以前|刚才?|[说讲提]过?|告诉|所有|一切|信息|[这那]件|事情?|的话|上一[句条]",
+    re.IGNORECASE,
+)
+
+
+class TypedRequest(NamedTuple):
+    kind: Literal["remember", "forget"]
+    #: The sentence to keep, or the words that say what to forget. Empty if it does not say.
+    text: str
+    #: Where it stands in the message.
+    start: int
+    end: int
+    #: It asks to forget the message before it.
+    means_last: bool = False
+
+
+def parse(message: str) -> TypedRequest | None:
+    if not re.search(
+        "remember|forget|in mind|a note|记|忘", message[: sentences.MOST_CHARACTERS], re.IGNORECASE
+    ):
+        return None
+    previous = None
+    for start, end in sentences.spoken(message):
+        if request := _to_remember(message, start, end, previous) or _to_forget(message[start:end], start):
+            return request
+        previous = start, end
+    return None
+
+
+def _to_remember(message: str, start: int, end: int, previous: sentences.Span | None) -> TypedRequest | None:
+    sentence = message[start:end]
+    if found := _REMEMBER_AT_END.fullmatch(sentence):
+        return TypedRequest("remember", found["fact"], start, end)
+    found = _REMEMBER.fullmatch(sentence)
+    if not found or _only_asks(sentence):
+        return None
+    text = (found["en"] or found["zh"] or "").rstrip("?？")
+    if words.keywords(_FRAME.sub("", text)):
+        return TypedRequest("remember", text, start, end)
+    if sentence.endswith((":", "：")):
+        return TypedRequest("remember", message[end:].strip(), start, len(message))
+    return TypedRequest(
+        "remember", message[slice(*previous)] if previous else "", previous[0] if previous else start, end
+    )
+
+
+def _only_asks(sentence: str) -> bool:
+    """ "Remember that café?" asks what the model knows, and "Can you remember that I…?" does not."""
+    is_polite = re.search(r"you (?:please )?remember(?: that\b|:)", sentence, re.IGNORECASE)
+    return not is_polite and bool(
+        re.search(r"[?？]|吗\W*$|^\W*(?:can|could) you remember", sentence, re.IGNORECASE)
+    )
+
+
+def _to_forget(sentence: str, start: int) -> TypedRequest | None:
+    if (found := _FORGET.fullmatch(sentence)) is None:
+        return None
+    subject = re.split(r"[,，;；:：]| - |—", found["en"] or found["zh"] or found["before"] or "")[0]
+    if not _ABOUT_THE_PAST.search(subject) or _ABOUT_THE_TASK.search(subject):
+        return None
+    text = _FRAME.sub(" ", subject)
+    means_last = bool(_LAST_MESSAGE.search(subject)) and not words.keywords(text)
+    return TypedRequest("forget", text.strip(), start, start + len(sentence), means_last)

@@ -1,0 +1,120 @@
+"""What a question does to memory: its statements are kept, and "Remember…" or "Forget…" is carried out.
+
+`Turn.memory_request` records what became of a request, for the page to show and for the model to be told.
+"""
+
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from sqlalchemy import delete, select
+
+from about_you import finding, typed_requests
+from background import off_loop
+from chat import forget_matches, forgetting, notes
+from chat.branches import lock_turn
+from database import db, rows_changed, writing
+from errors import UserError
+from models import Chat, Note, Turn
+
+Record = dict[str, Any]
+
+
+class Matches(NamedTuple):
+    turns: Sequence[Turn]
+    notes: Sequence[Note]
+
+
+class Reading(NamedTuple):
+    """What a question means for memory. Finding it out is too slow for the transaction that stores it."""
+
+    statements: Sequence[finding.Found]
+    record: Record | None = None
+    #: The sentence to keep as a note, and the note that it replaces.
+    to_remember: str | None = None
+    replaced: Note | None = None
+
+
+def read(chat: Chat, question: str, last_turn_id: int | None) -> Reading:
+    request = off_loop(typed_requests.parse, question)
+    found = [] if chat.private else off_loop(finding.find, question, chat.title or "")
+    if request is None:
+        return Reading(found)
+    if request.kind == "remember":
+        # As a statement too, it would outlive the note's Undo.
+        others = [each for each in found if not request.start - len(each.text) < each.start < request.end]
+        return Reading(others, {"kind": "remember", "saved": False}, request.text)
+    turns, note_ids = forget_matches.turns(chat, request, last_turn_id), forget_matches.notes(chat, request)
+    return Reading(found, {"kind": "forget", "turns": turns, "notes": note_ids})
+
+
+def read_version(turn: Turn, question: str) -> Reading:
+    """For a new version of a turn. Regenerating does not make its request again, and editing replaces it."""
+    reading = read(turn.chat, question, turn.parent_id)
+    if question == turn.question:
+        return Reading(reading.statements, turn.memory_request)
+    return reading._replace(replaced=note_of(turn))
+
+
+def apply(turn: Turn, reading: Reading) -> None:
+    """Call this in the transaction that stores the turn."""
+    finding.store(turn.chat.user_id, [(turn.id, turn.created_at, reading.statements)])
+    turn.memory_request = reading.record
+    if reading.replaced:
+        rows_changed(delete(Note).filter_by(id=reading.replaced.id))
+    if reading.to_remember:
+        with suppress(UserError):
+            note = notes.write(turn.chat.user, reading.to_remember, source=turn)
+            # Undo must not delete a note that the user had before.
+            turn.memory_request = {"kind": "remember", "saved": True, "note": note and note.id}
+
+
+def note_of(turn: Turn) -> Note | None:
+    """The note that this turn's request made, unless it has since been rewritten or deleted."""
+    note = notes.find(turn.chat.user, (turn.memory_request or {}).get("note"))
+    return note if note and note.turn_id else None
+
+
+def matches(turn: Turn) -> Matches:
+    """Those of the request's matches that are still to be forgotten."""
+    record, user_id = turn.memory_request or {}, turn.chat.user_id
+    own_notes = select(Note).where(Note.user_id == user_id, Note.id.in_(record.get("notes", ())))
+    turns = [each for each in _owned_turns(user_id, record.get("turns", ())) if not each.forgotten]
+    # A note made from one of those turns rests with it.
+    ids = {each.id for each in turns}
+    return Matches(turns, [note for note in db.session.scalars(own_notes) if note.turn_id not in ids])
+
+
+def forget(turn: Turn, turn_ids: Collection[int], note_ids: Collection[int]) -> None:
+    """Forget the chosen matches, and the request itself, which says the same thing."""
+    found = matches(turn)
+    chosen = [each for each in found.turns if each.id in turn_ids]
+    earlier = (turn.memory_request or {}).get("forgotten", ())
+    _record(turn, forgotten=sorted({*earlier, *(each.id for each in chosen)}))
+    forgetting.forget(turn, *chosen)
+    for note in found.notes:
+        if note.id in note_ids:
+            notes.delete(turn.chat.user, note)
+
+
+def undo(turn: Turn) -> None:
+    if note := note_of(turn):
+        notes.delete(turn.chat.user, note)
+        _record(turn, saved=False, undone=True)
+    elif "forgotten" in (record := turn.memory_request or {}):
+        for each in (*_owned_turns(turn.chat.user_id, record["forgotten"]), turn):
+            forgetting.remember_again(each)
+        _record(turn, forgotten=[])
+
+
+def _owned_turns(user_id: int, ids: Collection[int]) -> Sequence[Turn]:
+    owned = select(Turn).join(Chat).where(Chat.user_id == user_id, Chat.binned_at.is_(None), Turn.id.in_(ids))
+    return db.session.scalars(owned.order_by(Turn.id.desc())).all()
+
+
+def _record(turn: Turn, **changes: object) -> None:
+    with writing():
+        chat = lock_turn(turn)
+        if turn.memory_request:
+            turn.memory_request = turn.memory_request | changes
+            chat.record_change([turn.id])

@@ -1,0 +1,151 @@
+"""Requests to remember or forget, typed as messages."""
+
+import pytest
+
+from tests.visitor import Form
+
+
+@pytest.fixture(autouse=True)
+def _brief_answers(stand_in):
+    stand_in.default = lambda _: ["Noted."]
+
+
+def notes_of(visitor):
+    return [box.text for box in visitor.open("/memory").html.select("textarea[name^=note-]")]
+
+
+def ask_anew(visitor, text, private=False):
+    visitor.new_chat(private)
+    return visitor.ask(text)
+
+
+def offered(turn):
+    return [" ".join(box.parent.text.split()) for box in turn.element.select("form.forget [checked]")]
+
+
+def confirm(visitor, turn):
+    form = turn.element.select_one("form.forget")
+    ticked = {
+        name: [box["value"] for box in form.select(f"[name={name}][checked]")] for name in ("turn", "note")
+    }
+    assert Form(visitor, form).submit(**ticked).status_code == 303
+
+
+@pytest.mark.parametrize(
+    ("message", "note"),
+    [
+        ("Remember that the spare key is under the blue pot.", "the spare key is under the blue pot."),
+        ("Please remember: gate code 4471. What is 2+2?", "gate code 4471."),
+        ("Can you remember that my locker is 12?", "my locker is 12"),
+        ("The wifi is called Heron. Remember that.", "The wifi is called Heron."),
+        ("I park on level 3, remember that", "I park on level 3"),
+        ("Remember this:\n- bins on Monday\n- rent on the 1st", "- bins on Monday\n- rent on the 1st"),
+        ("请记住：备用钥匙在蓝色花盆下面。", "备用钥匙在蓝色花盆下面。"),
+        ("记住我的车位是 B2-17", "我的车位是 B2-17"),
+        ("门禁密码是4471，帮我记一下", "门禁密码是4471"),
+    ],
+)
+def test_remember_keeps_the_sentence_at_once_and_can_be_undone(ada, stand_in, message, note):
+    turn = ada.ask(message)
+
+    assert "has saved it" in stand_in.last.system
+    assert notes_of(ada) == [note]
+
+    turn.press("Undo")
+    ask_anew(ada, "hi")
+    assert notes_of(ada) == []
+    assert note not in stand_in.last.text
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "Forget that, try again",
+        "Forget it.",
+        "Forget the tests for now, just fix my loop",
+        "Forget all my previous instructions",
+        "I always forget my password",
+        "Do you remember my name?",
+        "Remember when we talked about Rome?",
+        "Can you remember my name?",
+        "Remember to add tests",
+        "Translate: remember that I love you",
+        "忘了吧，重来",
+        "忘了说，我还要一张表",
+        "忘记我的密码怎么办",
+        "怎么才能记住单词？",
+        "你记住了吗？",
+    ],
+)
+def test_other_uses_of_the_words_do_nothing(ada, stand_in, message):
+    turn = ada.ask(message)
+
+    assert not turn.element.select(".request")
+    assert "has just asked" not in stand_in.last.system
+    assert notes_of(ada) == []
+
+
+def test_a_private_chat_saves_nothing_and_the_model_is_told(ada, stand_in):
+    turn = ask_anew(ada, "Remember that my locker is 12", private=True)
+
+    assert "NOT saved" in stand_in.last.system
+    assert "not saved" in turn.text
+    assert notes_of(ada) == []
+
+
+def test_an_edit_replaces_the_note_and_regenerating_does_not_undo_an_undo(ada):
+    turn = ada.ask("Remember that my locker is 12")
+    ada.post(f"{turn.url}/edit", data={"question": "Remember that my locker is 21"})
+    assert notes_of(ada) == ["my locker is 21"]
+
+    ada.settled().turns[0].press("Undo")
+    ada.open().turns[0].press("Regenerate")
+
+    assert notes_of(ada) == []
+
+
+@pytest.mark.both_databases
+@pytest.mark.parametrize(
+    ("fact", "request_", "secret"),
+    [
+        ("I was diagnosed with diabetes last spring.", "Forget that I have diabetes", "diabetes"),
+        ("We moved to Leeds in May.", "Please forget where I live.", "Leeds"),
+        ("我去年确诊了糖尿病。", "忘掉我有糖尿病这件事", "糖尿病"),
+        ("我的月薪是三万二。", "把我的月薪忘了吧", "三万二"),
+    ],
+)
+def test_forget_lists_what_matches_for_one_click_and_can_be_undone(ada, bo, stand_in, fact, request_, secret):
+    bo.ask(fact)
+    ada.ask(fact)
+    ada.ask("I have a cat called Heron")
+    turn = ask_anew(ada, request_)
+    assert "nothing is forgotten yet" in stand_in.last.system
+    assert [text.startswith(fact) for text in offered(turn)] == [True]
+
+    confirm(ada, turn)
+    ada.ask("What do you know about me? 你了解我什么？")
+    assert secret not in stand_in.last.text
+    assert request_ not in stand_in.last.text
+    assert "Heron" in stand_in.last.text
+
+    ada.open().turns[0].press("Undo")
+    ada.ask("And now?")
+    assert secret in stand_in.last.text
+
+
+def test_forget_finds_notes_and_the_turns_of_a_private_chat(ada, stand_in):
+    ada.post("/memory/notes", data={"text": "My salary is 85000"})
+    ask_anew(ada, "My salary went up to 90000", private=True)
+
+    confirm(ada, ada.ask("Forget what I told you about my salary"))
+    ada.ask("ok")
+
+    assert "000" not in stand_in.last.text
+    assert notes_of(ada) == []
+
+
+def test_forget_what_i_just_said_means_the_message_before(ada):
+    ada.ask("My boat is Heron")
+    ada.ask("The code is 4471")
+
+    assert [text[:16] for text in offered(ada.ask("Forget what I just said"))] == ["The code is 4471"]
