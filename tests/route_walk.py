@@ -16,6 +16,7 @@ from chat import attachments, preferences
 from database import Base, db, now, writing
 from models import Chat, Import, Note, SignIn, Status, Turn, Usage
 from providers import stored
+from tests.tiers import require_slow_tier
 from tests.visitor import HTMX, PASSWORD, Visitor
 
 # Routes that act only on a chat in the bin.
@@ -45,6 +46,7 @@ class Route:
 
 def routes(app, method=None):
     """One for each rule, method, and choice of an `any` converter."""
+    require_slow_tier("A walk over the routes")
     for rule in app.url_map.iter_rules():
         # Splitting leaves the fixed text and the arguments in turn.
         parts = [

@@ -21,6 +21,8 @@ import psutil
 import pymysql
 import pytest
 
+from tests.tiers import require_slow_tier
+
 ROOT = Path(__file__).parent.parent
 HOST = "127.0.0.1"
 AS_ROOT = os.geteuid() == 0
@@ -63,6 +65,7 @@ class Program:
     environment = None
 
     def __init__(self, folder):
+        require_slow_tier(type(self).__name__)
         self.folder = Path(folder).absolute()
         self.folder.mkdir(parents=True, exist_ok=True)
         self.port = free_port()

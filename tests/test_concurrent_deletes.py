@@ -12,6 +12,8 @@ from models import Chat, Status, Turn
 from tests.route_walk import Household, routes
 from tests.visitor import HTMX, Page
 
+pytestmark = pytest.mark.slow
+
 
 def add_turn(home):
     """Adds a second turn, and returns its id."""

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import timedelta
+from threading import Event
 
 import pytest
 from sqlalchemy import event
@@ -9,6 +10,7 @@ from sqlalchemy import event
 import accounts
 from app import close_app, create_app
 from database import db, now
+from replies.watching import Watcher
 from tests.seeding import seed_chat
 from tests.visitor import HTMX, PASSWORD, Visitor
 
@@ -25,7 +27,8 @@ class Cost:
 class Reader(Visitor):
     """Someone with one long chat and many short ones, on an installation without background work."""
 
-    def __init__(self, app, name, turns, chats):
+    def __init__(self, app, name, turns, chats, may_answer):
+        self.may_answer = may_answer
         with app.app_context():
             accounts.add_user(name, PASSWORD)
         super().__init__(app, name)
@@ -69,19 +72,29 @@ class Reader(Visitor):
             connection.connection.driver_connection.set_progress_handler(tick, STEPS_PER_TICK)
 
         event.listen(engine, "before_cursor_execute", count)
+        self.may_answer.clear()
         response = request(self)
         response.get_data()
+        self.may_answer.set()
         event.remove(engine, "before_cursor_execute", count)
         assert response.status_code < 400
         return Cost(cost.queries, cost.steps)
 
 
 @pytest.fixture
-def reader(environment, stand_in):
-    # With an instant answer, the count would depend on whether the page or the reply got there first.
-    stand_in.default = lambda _: [0.5, "The first plan."]
+def may_answer(monkeypatch):
+    """Is set when a page follows a reply. Otherwise a count would depend on which got there first."""
+    followed, follow = Event(), Watcher.follow
+    monkeypatch.setattr(Watcher, "follow", lambda watcher: followed.set() or follow(watcher))
+    followed.set()
+    return followed
+
+
+@pytest.fixture
+def reader(environment, stand_in, may_answer):
+    stand_in.default = lambda _: [may_answer, "The first plan."]
     app = create_app(serving=False)
-    yield lambda name, turns, chats: Reader(app, name, turns, chats)
+    yield lambda name, turns, chats: Reader(app, name, turns, chats, may_answer)
     close_app(app)
 
 
@@ -106,6 +119,7 @@ PATHS = {
 }
 
 
+@pytest.mark.slow
 def test_hot_paths_make_few_queries_and_cost_no_more_with_a_long_history(reader):
     small = reader("ada", turns=80, chats=45)
     few = {name: small.cost_of(request) for name, (_, request) in PATHS.items()}
@@ -132,10 +146,10 @@ def test_mariadb_goes_straight_to_the_middle_of_a_long_history(reader, mariadb):
         assert rows_read() - before < 250, name
 
 
-def test_a_reply_of_many_chunks_makes_no_more_queries_than_one_of_few(reader, stand_in):
+def test_a_reply_of_many_chunks_makes_no_more_queries_than_one_of_few(reader, stand_in, may_answer):
     ada, bo = reader("ada", turns=2, chats=1), reader("bo", turns=2, chats=1)
-    stand_in.will(0.5, "word")
-    stand_in.will(0.5, *["word "] * 500)
+    stand_in.will(may_answer, "word")
+    stand_in.will(may_answer, *["word "] * 500)
 
     few, many = ada.cost_of(Reader.say), bo.cost_of(Reader.say)
 

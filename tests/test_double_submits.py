@@ -124,6 +124,7 @@ def outcome(app, route, page, way):
 
 
 @pytest.mark.both_databases
+@pytest.mark.slow
 def test_every_form_sent_twice_ends_as_if_sent_once(start_app, database_url):
     app = start_app(open_signup=True)
     pages, differing, accepted = pages_by_form(app), {}, 0

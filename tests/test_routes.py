@@ -7,6 +7,8 @@ import pytest
 from tests.route_walk import Household, everything_stored, forms, routes
 from tests.visitor import HTMX, Visitor
 
+pytestmark = pytest.mark.slow
+
 PUBLIC = {
     "static",
     "health.show",

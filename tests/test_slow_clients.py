@@ -32,6 +32,7 @@ def holds_connection(engine):
 
 
 @pytest.mark.parametrize("chunked", [False, True])
+@pytest.mark.slow
 def test_no_route_holds_a_connection_while_it_reads_the_body(app, holds_connection, chunked):
     reading, holding = set(), set()
 
@@ -62,6 +63,7 @@ def test_no_route_holds_a_connection_while_it_reads_the_body(app, holds_connecti
     assert holding == set()
 
 
+@pytest.mark.slow
 def test_no_route_holds_a_connection_while_its_response_is_read(app, holds_connection):
     @app.get("/careless")
     @stream_with_context

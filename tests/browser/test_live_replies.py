@@ -206,9 +206,11 @@ def test_streaming_keeps_a_selection_and_ends_in_the_same_html_as_a_reload(page,
 
 def test_the_chat_works_without_javascript(site, open_page, stand_in):
     page = open_page(site, java_script_enabled=False)
-    stand_in.will("slow ", 0.5, "answer")
+    stand_in.will("slow ", go_on := Event(), "answer")
 
     page.fill("[name=message]", "hello")
     page.get_by_role("button", name="Send", exact=True).click()
+    expect(page.locator(".turn")).to_have_attribute("data-status", "streaming")
+    go_on.set()
 
     expect(page.locator("[data-status=done] .answer")).to_have_text("slow answer")

@@ -6,8 +6,10 @@ from playwright.sync_api import expect
 
 from tests.browsing import ask, send
 from tests.seeding import seed_chat
+from tests.servers import eventually
 
 CODE = "Try:\n\n```python\nprint({n})\n```"
+HAS_SCROLLED_UP = "(box, by) => box.scrollTop <= Math.max(0, box.scrollHeight - box.clientHeight - by)"
 
 
 def lines(first, last):
@@ -51,7 +53,7 @@ def test_streaming_follows_the_end_but_never_drags_a_reader_who_scrolled_up(page
     page.mouse.move(700, 300)
     page.mouse.wheel(0, -600)
     expect(page.locator("#to-latest")).to_be_visible()
-    page.wait_for_timeout(300)
+    eventually(lambda: page.locator("#scroller").evaluate(HAS_SCROLLED_UP, 600))
     before = top_of(turn)
 
     go_on.set()

@@ -1,7 +1,6 @@
 """Stopping, retrying and continuing, and every way that a model can fail."""
 
 import re
-import time
 from threading import Event
 
 import pytest
@@ -30,9 +29,10 @@ def streaming(visitor, stand_in, text):
 
 
 def test_a_reply_finishes_with_nobody_watching(ada, stand_in):
-    stand_in.will("1 ", 0.1, "2 ", 0.1, "3")
+    stand_in.will("1 ", nobody_watches := Event(), "2 ", "3")
 
     ada.open("/new").composer.submit(message="count", headers=HTMX).close()
+    nobody_watches.set()
 
     assert ada.settled().turns[0].answer == "1 2 3"
 
@@ -192,8 +192,10 @@ def cut_off(ada, app, start_app, stand_in, monkeypatch):
     turn, go_on = streaming(ada, stand_in, "half")
     other = ada.on(start_app())
     other.until(lambda page: page.turns[0].answer == "half")
-    monkeypatch.setattr("replies.checkpoints.save", lambda _: None)
-    time.sleep(0.1)
+    unsaved = []
+    monkeypatch.setattr("replies.checkpoints.save", unsaved.extend)
+    # Once a checkpoint has been missed, no earlier one can still be writing a heartbeat.
+    eventually(lambda: unsaved)
     with app.app_context(), writing():
         db.session.execute(update(Turn).values(heartbeat=0))
     turn = other.until(lambda page: page.turns[0].status == "interrupted").turns[0]

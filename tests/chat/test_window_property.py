@@ -42,6 +42,7 @@ def meddle(visitor, stand_in, chance, step):
 
 @pytest.mark.both_databases
 @pytest.mark.parametrize("seed", range(2))
+@pytest.mark.slow
 def test_the_cached_window_always_equals_a_fresh_one(ada, start_app, stand_in, seed):
     chance = random.Random(seed)
     ada.ask("hello")

@@ -194,6 +194,7 @@ HABITS = {
 
 @pytest.mark.both_databases
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
 def test_no_secret_out_of_force_is_sent_and_none_in_force_is_lost(
     start_app, add_user, stand_in, cli, tmp_path, seed
 ):

@@ -16,12 +16,14 @@ from config import Settings
 from local import checksums
 from local.catalog import model_folder
 from local.download import Download
+from tests.tiers import require_slow_tier
 
 TINY_MODEL = "tests/tiny"
 
 
 def real_model(repository):
     """The model's folder in the user's cache. Skips the test if Hugging Face cannot be reached."""
+    require_slow_tier("A real model")
     cache_dir = Settings().cache_dir
     folder = model_folder(cache_dir, repository)
     if not checksums.is_sound(folder):

@@ -3,7 +3,6 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -13,6 +12,7 @@ import pytest
 from local import EMBEDDING_MODEL, LocalModels, Unavailable, checksums
 from local.catalog import model_folder
 from tests.local.hub import tiny_llama
+from tests.servers import eventually
 
 WORKER = """
 from gevent import monkey; monkey.patch_all()
@@ -39,12 +39,8 @@ def running(settings):
 
 
 def has_ended(process):
-    deadline = time.monotonic() + 10
     with contextlib.suppress(psutil.NoSuchProcess):
-        while process.status() != psutil.STATUS_ZOMBIE:
-            if time.monotonic() > deadline:
-                return False
-            time.sleep(0.01)
+        return process.status() == psutil.STATUS_ZOMBIE
     return True
 
 
@@ -81,7 +77,7 @@ def test_a_killed_helper_fails_its_request_and_is_started_again_for_the_next(
 
     with pytest.raises(Unavailable, match="started again"):
         list(progress)
-    assert has_ended(first)
+    eventually(lambda: has_ended(first))
     assert answers(bare_helper)
 
 
@@ -111,8 +107,7 @@ def test_the_helper_and_its_download_end_when_a_gevent_worker_is_killed(hub, bar
         worker.kill()
 
     assert heavy_imports == b"\n"
-    assert has_ended(helper)
-    assert has_ended(download)
+    eventually(lambda: has_ended(helper) and has_ended(download))
 
 
 def test_the_socket_is_in_a_folder_that_only_its_owner_can_enter(bare_helper):

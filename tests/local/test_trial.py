@@ -1,4 +1,3 @@
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
@@ -11,6 +10,7 @@ from parts import text_of
 from providers.base import Cancellation, Fault, Message, ProviderError, Request, TokenUsage
 from providers.trial import Trial
 from tests.local.hub import real_model, tiny_llama
+from tests.servers import eventually
 
 
 @pytest.fixture(scope="module")
@@ -48,11 +48,12 @@ def test_people_who_ask_at_once_are_each_answered_from_their_own_history(trial):
 
 
 @pytest.mark.models
-def test_stopping_ends_a_reply_that_is_still_reading_and_frees_the_model(trial):
-    cancellation = Cancellation()
+def test_stopping_ends_a_reply_that_is_still_reading_and_frees_the_model(trial, monkeypatch):
+    cancellation, frames, events = Cancellation(), [], trial._events
+    monkeypatch.setattr(trial, "_events", lambda frame: frames.append(frame) or events(frame))
     with ThreadPoolExecutor() as pool:
         pieces = pool.submit(list, trial.stream(request("Sum this up. " * 600), cancellation))
-        time.sleep(0.2)
+        eventually(lambda: {"text": ""} in frames, seconds=120)
         cancellation.set()
 
         assert pieces.result() == []
@@ -97,9 +98,7 @@ def test_an_idle_model_gives_its_memory_back_and_loads_again():
     for _ in range(2):
         frames = models.reply("", ["Hello"])
         next(frame for frame in frames if frame["text"])
-        loaded, deadline = megabytes(), time.monotonic() + 10
+        loaded = megabytes()
         frames.close()
 
-        while megabytes() > loaded - 300:
-            assert time.monotonic() < deadline
-            time.sleep(0.02)
+        eventually(lambda loaded=loaded: megabytes() <= loaded - 300)

@@ -75,6 +75,7 @@ def test_hanging_up_ends_a_silent_request(connect, kind, pool, request, server, 
     assert ask(provider).text == "Answer to: Hello"
 
 
+@pytest.mark.slow
 def test_hanging_up_works_under_gevent(secure, pytestconfig):
     scripts = [["Whole"], [FOREVER], ["Whole"], ["Half", FOREVER]] * len(KINDS)
     for script in scripts:
@@ -85,7 +86,7 @@ def test_hanging_up_works_under_gevent(secure, pytestconfig):
     with subprocess.Popen(command, cwd=pytestconfig.rootpath, text=True, **pipes) as worker:
         for silent in range(1, len(scripts), 2):
             [received] = eventually(lambda silent=silent: secure.requests[silent : silent + 1], 60)
-            assert not received.hung_up.wait(0.1)
+            assert not received.hung_up.is_set()
             print(file=worker.stdin, flush=True)
             assert received.hung_up.wait(SOON)
 

@@ -1,3 +1,5 @@
+from threading import Event
+
 import pytest
 
 from tests.remote import to_the_end, until
@@ -8,7 +10,7 @@ from tests.servers import Nginx
 def test_a_reply_can_be_followed_and_stopped_from_another_worker(serve, sign_in, stand_in, go_on):
     here, there = serve(), serve()
     ada = sign_in(here)
-    stand_in.will("one ", "two ", go_on, "three ", "four ", 600)
+    stand_in.will("one ", "two ", go_on, "three ", "four ", Event())
     sender = ada.tab().send("count")
     until(sender, "two")
     sender.close()

@@ -13,6 +13,8 @@ from database import db, writing
 from tests.remote import Remote, create_first_account
 from tests.servers import HOST, ROOT, Server, eventually, free_port
 
+pytestmark = pytest.mark.slow
+
 on_mariadb = pytest.mark.parametrize("database_url", ["mariadb"], indirect=True)
 
 

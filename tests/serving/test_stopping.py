@@ -1,7 +1,7 @@
 import os
 import signal
-import time
 
+import psutil
 import pytest
 
 from commands import installation
@@ -14,6 +14,11 @@ from tests.servers import eventually
 def stored():
     with installation():
         return [(turn.status, turn.answer) for turn in db.session.query(Turn).order_by(Turn.id)]
+
+
+def is_listening(worker_pid):
+    """A worker closes its port once it has begun to stop."""
+    return any(socket.status == psutil.CONN_LISTEN for socket in psutil.Process(worker_pid).net_connections())
 
 
 @pytest.mark.both_databases
@@ -43,14 +48,17 @@ def test_replies_finish_when_the_master_is_signalled(serve, sign_in, stand_in, g
     watching = sign_in(server)
     away = watching.on(server)
     stand_in.will("watched ", go_on, "to the end")
+    # This one outlasts the last request by more than gunicorn itself would wait.
     stand_in.will("unwatched ", go_on, 2.5, "to the end")
     stream = watching.tab().send("first")
     until(stream, "watched")
     away.send("second")
     eventually(lambda: len(stand_in.requests) == 2)
+    (worker,) = server.worker_pids()
+    assert is_listening(worker)
 
     server.signal(number)
-    time.sleep(1.2)
+    eventually(lambda: not is_listening(worker))
     go_on.set()
 
     assert to_the_end(stream).status == "done"
@@ -68,8 +76,7 @@ def test_a_question_that_waits_through_a_reload_is_answered_by_the_new_worker(
     ada.send("and then?")
 
     server.signal(signal.SIGHUP)
-    eventually(lambda: len(server.worker_pids()) == 2)
-    time.sleep(0.5)
+    eventually(lambda: len(server.worker_pids()) == 2 and not is_listening(old))
     go_on.set()
 
     assert [turn.answer for turn in ada.on(server).settled().turns] == ["one two", "Answer to: and then?"]

@@ -9,6 +9,8 @@ import pytest
 from tests.remote import Remote, create_first_account, to_the_end, until
 from tests.servers import Server, eventually, need
 
+pytestmark = pytest.mark.slow
+
 
 def until_held(stream):
     return next(turn for turn in stream if "This answer is held" in turn.activity)
