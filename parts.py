@@ -57,6 +57,11 @@ def text_of(parts: Iterable[Part]) -> str:
     return "".join(part.text for part in parts if isinstance(part, Text))
 
 
+def thoughts_of(parts: Iterable[Part]) -> str:
+    """An answer's reasoning, as the page shows it. It only grows while parts are added to."""
+    return "\n\n".join(part.text for part in parts if isinstance(part, Thought) and part.text)
+
+
 def to_json(parts: Sequence[Part]) -> list[dict[str, Any]] | None:
     """What to store beside `text_of(parts)`, of which each `Text` keeps only its length.
 

@@ -1,13 +1,18 @@
 """What a user can do to their statements. Each change applies to every repeat of the sentence."""
 
+from flask_babel import gettext as _
 from sqlalchemy import select, update
 
 from about_you.finding import next_version
 from database import db, now, rows_changed, writing
+from errors import UserError
 from models import Statement, User
 
+#: A quarter of the default budget.
+MOST_BYTES = 1000
 
-def find(user: User, statement_id: int) -> Statement | None:
+
+def find(user: User, statement_id: int | None) -> Statement | None:
     return db.session.scalar(select(Statement).filter_by(id=statement_id, user_id=user.id))
 
 
@@ -21,9 +26,21 @@ def set_removed(statement: Statement, removed: bool) -> None:
     _change(statement, removed=removed)
 
 
+def checked(text: str) -> str:
+    """A typed wording, on one line as the model gets it."""
+    text = " ".join(text.split())
+    if not text:
+        raise UserError(_("A line of “About you” is empty. Type something in it, or remove it."))
+    if len(text.encode()) > MOST_BYTES:
+        raise UserError(
+            _("A line of “About you” is too long. Keep it to a few sentences, or add a note."), 413
+        )
+    return text
+
+
 def correct(statement: Statement, text: str) -> None:
     """The new wording stays tied to its turn, and so under every rule of privacy that the turn is."""
-    if text != statement.text:
+    if (text := checked(text)) != statement.text:
         _change(statement, text=text, corrected_at=now(), embedded=False, vector=None)
 
 

@@ -48,9 +48,12 @@ def write(user: User, text: str, source: Turn | None = None) -> Note | None:
     return note
 
 
-def listed(user: User) -> Sequence[Row[Note, bool]]:
-    """All of a user's notes, the newest first, each with whether models are given it."""
-    notes = select(Note, privacy.NOTE_IN_FORCE).outerjoin(Turn).outerjoin(Chat).where(Note.user_id == user.id)
+def listed(user: User) -> Sequence[Row[Note, bool, str, str]]:
+    """All of a user's notes, the newest first, with whether each is in force, and its chat's id and title."""
+    notes = (
+        select(Note, privacy.NOTE_IN_FORCE, Chat.id, Chat.title).outerjoin_from(Note, Turn).outerjoin(Chat)
+    )
+    notes = notes.where(Note.user_id == user.id)
     return db.session.execute(notes.order_by(Note.created_at.desc(), Note.id.desc())).all()
 
 

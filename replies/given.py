@@ -6,17 +6,23 @@ Wherever the source has since been forgotten, binned or deleted, there is None i
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from operator import itemgetter
 
 from sqlalchemy import select
+from sqlalchemy.orm import contains_eager
 
+from about_you import listing
 from database import db
 from documents import images
 from models import Attachment, Chat, Note, Turn
 from privacy import notes_in_force
 from providers.base import Fault
+from recall.words import keywords
 
 # "Use the whole chat" can give thousands.
 WINDOW_TURNS_LISTED = 50
+#: Of a question and of its answer, so much is compared with the statements.
+CHARACTERS_COMPARED = 4000
 FAULTS_OF_FILES = {Fault.REJECTED, Fault.NO_IMAGES, Fault.TOO_LONG, Fault.BLOCKED, Fault.SAFETY}
 
 
@@ -34,32 +40,49 @@ class Given:
     unlisted: int
     files: list[Attachment | None]
     notes: list[Note | None]
+    #: These two are best first.
     quotes: list[Quoted | None]
+    statements: list[listing.Listed | None]
 
 
 def given_for(turn: Turn) -> Given | None:
     # An imported turn has at most the names of the chats that it was quoted.
     if (given := turn.given) is None or "at" not in given:
         return None
-    user_id = turn.chat.user_id
+    user = turn.chat.user
     window = given["window"][-WINDOW_TURNS_LISTED:]
     wanted = [*window, *(quote[0] for quote in given["quotes"])]
-    known = (Chat.user_id == user_id) & Chat.binned_at.is_(None) & ~Turn.forgotten
-    turns = {
-        turn.id: turn
-        for turn in db.session.scalars(select(Turn).join(Chat).where(Turn.id.in_(wanted), known))
-    }
+    known = (Chat.user_id == user.id) & Chat.binned_at.is_(None) & ~Turn.forgotten
+    with_chats = select(Turn).join(Chat).options(contains_eager(Turn.chat))
+    turns = {turn.id: turn for turn in db.session.scalars(with_chats.where(Turn.id.in_(wanted), known))}
     sent = select(Attachment).join(Turn).join(Chat).where(Attachment.id.in_(given["files"]), known)
     files = {file.id: file for file in db.session.scalars(sent)}
-    notes = {note.id: note for note in notes_in_force(turn.chat.user)}
+    notes = {note.id: note for note in notes_in_force(user)}
+    # An older record has no ranks, and keeps its order.
+    ranks = given.get("quote_ranks") or range(len(given["quotes"]))
+    quotes = [quote for _, quote in sorted(zip(ranks, given["quotes"], strict=True), key=itemgetter(0))]
     return Given(
         at=datetime.fromisoformat(given["at"]),
         window=[turns.get(turn_id) for turn_id in window],
         unlisted=len(given["window"]) - len(window),
         files=[files.get(file_id) for file_id in given["files"]],
         notes=[notes.get(note_id) for note_id in given["notes"]],
-        quotes=[_quoted(turns.get(turn_id), *place) for turn_id, *place in given["quotes"]],
+        quotes=[_quoted(turns.get(turn_id), *place) for turn_id, *place in quotes],
+        statements=_statements(turn, given.get("statements", [])),
     )
+
+
+def _statements(turn: Turn, oldest_first: Sequence[int]) -> list[listing.Listed | None]:
+    """Most go with every message, so those that share words with this turn lead, and then the newest."""
+    found = listing.with_ids(turn.chat.user, oldest_first)
+    said = {*keywords(turn.question[:CHARACTERS_COMPARED]), *keywords(turn.answer[:CHARACTERS_COMPARED])}
+
+    def relevance(statement: listing.Listed | None) -> tuple[int, bool]:
+        return (
+            (len(said.intersection(keywords(statement.text))), statement.pinned) if statement else (-1, False)
+        )
+
+    return sorted(map(found.get, reversed(oldest_first)), key=relevance, reverse=True)
 
 
 def _quoted(turn: Turn | None, source: str, file_id: int | None, start: int, end: int) -> Quoted | None:

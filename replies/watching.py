@@ -11,15 +11,20 @@ from sqlalchemy import bindparam, select
 
 from database import OUTAGES, db, release_connection
 from models import Chat, Turn
+from parts import from_json, text_of, thoughts_of
 from rendering import Frame, Reader, is_long
 from replies.reply import THINKING, WRITING, Activity, Reply
 from replies.runner import CHECKPOINT_SECONDS, current_runner
 
 FRAME_SECONDS = 0.06
+#: Thoughts are folded away, so they are sent less often.
+THOUGHT_SECONDS = 0.25
 HEARTBEAT_SECONDS = 3
 
 _SAVED = (
-    select(Turn.answer).join(Chat).where(Turn.id == bindparam("turn"), Chat.revision == bindparam("revision"))
+    select(Turn.answer, Turn.stored_parts)
+    .join(Chat)
+    .where(Turn.id == bindparam("turn"), Chat.revision == bindparam("revision"))
 )
 
 
@@ -27,6 +32,13 @@ class Progress(NamedTuple):
     frame: Frame
     #: None if it has not changed.
     activity: Activity | None
+    #: What has been added to them.
+    thoughts: str = ""
+
+
+class _Written(NamedTuple):
+    text: str
+    thoughts: str
 
 
 def activity_of(turn: Turn) -> Activity:
@@ -49,6 +61,11 @@ def _text_so_far(turn: Turn) -> str:
     return reply.text if (reply := current_runner().find(turn)) else turn.answer
 
 
+def _written_by(reply: Reply) -> _Written:
+    parts = reply.answer.parts
+    return _Written(text_of(parts), thoughts_of(parts))
+
+
 def _reader_of(turn: Turn, text: str) -> Reader:
     if is_long(text):
         release_connection()
@@ -58,7 +75,8 @@ def _reader_of(turn: Turn, text: str) -> Reader:
 class Watcher:
     """`first` is the turn so far. `follow` gives the rest, each word once."""
 
-    def __init__(self, chat: Chat, turn: Turn) -> None:
+    def __init__(self, chat: Chat, turn: Turn, thoughts: str) -> None:
+        """`thoughts` are the turn's saved ones."""
         #: Marks this watcher's elements in the page, so that one it has replaced cannot write there too.
         self.name = secrets.token_hex(4)
         self.turn_id = turn.id
@@ -66,17 +84,17 @@ class Watcher:
         self.gave_up = False
         self._revision = chat.revision
         self._reply = current_runner().find(turn)
-        self._text = ""
+        self._sent = _Written("", "")
         self._activity: Activity | None = None
-        text = _text_so_far(turn)
-        self._reader = _reader_of(turn, text)
-        self.first = self._progress(text)
+        written = _written_by(self._reply) if self._reply else _Written(turn.answer, thoughts)
+        self._reader = _reader_of(turn, written.text)
+        self.first = self._progress(written)
 
     def follow(self) -> Iterator[Progress | None]:
         """None is a heartbeat.
 
         Ends when the turn must be drawn afresh: the chat has changed, as it does when the turn ends, or
-        what was shown has turned out to be reasoning.
+        what was shown has turned out to be reasoning, or the thoughts of an attempt that failed.
         """
         # It has been sent, and may hold megabytes.
         self.first = Progress(Frame(), None)
@@ -85,42 +103,49 @@ class Watcher:
     def _from_memory(self, reply: Reply) -> Iterator[Progress | None]:
         check_at = time.monotonic() + HEARTBEAT_SECONDS
         while True:
-            reply.wait(len(self._text), self._activity, check_at - time.monotonic())
-            if reply.ended.is_set() or not self._can_follow(text := reply.text):
+            longest = THOUGHT_SECONDS if self._activity == THINKING else HEARTBEAT_SECONDS
+            reply.wait(len(self._sent.text), self._activity, min(longest, check_at - time.monotonic()))
+            if reply.ended.is_set() or not self._can_follow(written := _written_by(reply)):
                 return
-            if self._is_behind(text):
-                yield self._progress(text)
+            if self._is_behind(written):
+                yield self._progress(written)
                 # Later words gather into frames, but the first is never held back.
-                reply.ended.wait(FRAME_SECONDS if text else 0)
+                reply.ended.wait(FRAME_SECONDS if written.text else 0)
             if time.monotonic() >= check_at:
                 check_at = time.monotonic() + HEARTBEAT_SECONDS
                 yield None
                 # A reply goes on while the database is away, and so does watching it.
                 with suppress(*OUTAGES):
-                    if self._saved_text() is None:
+                    if self._saved() is None:
                         return
 
     def _from_database(self) -> Iterator[Progress | None]:
-        while (text := self._saved_text()) is not None and self._can_follow(text):
-            yield self._progress(text) if self._is_behind(text) else None
+        while (written := self._saved()) is not None and self._can_follow(written):
+            yield self._progress(written) if self._is_behind(written) else None
             if current_runner().draining:
                 self.gave_up = True
                 return
             time.sleep(CHECKPOINT_SECONDS / 2)
 
-    def _saved_text(self) -> str | None:
+    def _saved(self) -> _Written | None:
         """None once the chat has changed."""
         try:
-            return db.session.scalar(_SAVED, {"turn": self.turn_id, "revision": self._revision})
+            row = db.session.execute(_SAVED, {"turn": self.turn_id, "revision": self._revision}).first()
         finally:
             release_connection()
+        return _Written(row.answer, thoughts_of(from_json(row.stored_parts, ""))) if row else None
 
-    def _can_follow(self, text: str) -> bool:
-        return text.startswith(self._text) and self._reader.can_follow(text)
+    def _can_follow(self, written: _Written) -> bool:
+        return all(map(str.startswith, written, self._sent)) and self._reader.can_follow(written.text)
 
-    def _is_behind(self, text: str) -> bool:
-        return len(text) != len(self._text) or _activity(self._reply, text) != self._activity
+    def _is_behind(self, written: _Written) -> bool:
+        return written != self._sent or _activity(self._reply, written.text) != self._activity
 
-    def _progress(self, text: str) -> Progress:
-        before, self._activity, self._text = self._activity, _activity(self._reply, text), text
-        return Progress(self._reader.read(text), None if self._activity == before else self._activity)
+    def _progress(self, written: _Written) -> Progress:
+        activity, thoughts = (
+            _activity(self._reply, written.text),
+            written.thoughts[len(self._sent.thoughts) :],
+        )
+        news = None if activity == self._activity else activity
+        self._activity, self._sent = activity, written
+        return Progress(self._reader.read(written.text), news, thoughts)

@@ -49,7 +49,7 @@ const scrolling = (() => {
 
   // Opening something is a wish to look at it.
   delegate("click", "#turns :is(summary, a[hx-target], .pager)", () => { following = false; });
-  delegate("htmx:after:settle", ".panel", (panel) => {
+  delegate("htmx:after:settle", ".panel, .turn .menu > div", (panel) => {
     requestAnimationFrame(() => panel.scrollIntoView({ block: "nearest" }));
   });
 

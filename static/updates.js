@@ -101,11 +101,20 @@
     catchUp();
   });
 
-  delegate("htmx:after:request", ".panel", (panel, { detail: { ctx } }) => {
-    if (ctx.response.status !== 204) return;
+  delegate("htmx:after:request", ".panel, .turn .menu", (place, { detail: { ctx } }) => {
+    const panel = place.closest(".turn").querySelector(".panel");
+    const done = ctx.response.status === 204;
+    if (place !== panel && (done || ctx.target === panel)) place.open = false;
+    if (!done) return;
     setTimeout(() => panel.replaceChildren());
     // Deleting the first turn changes the title.
     htmx.trigger("#frame", "refresh");
+  });
+
+  // A turn's menu is fetched each time that it opens, unless it holds a half-written note.
+  delegate("htmx:before:request", ".turn .menu", (menu, event) => {
+    const note = menu.querySelector("textarea");
+    if (event.target === menu && (!menu.open || note?.value !== note?.defaultValue)) event.preventDefault();
   });
 
   delegate("htmx:response:error", "#updates", (_, { detail: { ctx } }) => {

@@ -14,7 +14,7 @@ import accounts
 from accounts import links
 from chat import attachments, preferences
 from database import Base, db, now, writing
-from models import Chat, Import, Note, SignIn, Status, Turn, Usage
+from models import Chat, Import, Note, SignIn, Statement, Status, Topic, Turn, Usage
 from providers import stored
 from tests.tiers import require_slow_tier
 from tests.visitor import HTMX, PASSWORD, Visitor
@@ -132,6 +132,9 @@ def _furnish(user, mark):
     db.session.add_all([chat, binned, turn, note, device, imported])
     file = attachments.save(user, f"{mark}.txt", text.encode())
     db.session.flush()
+    statement = Statement(user_id=user.id, turn_id=turn.id, text=text, key=mark, topic=Topic.OTHER)
+    statement.start, statement.said_at, statement.score, statement.version = 0, now(), 1, 0
+    db.session.add(statement)
     attachments.attach(turn, [file])
     chat.last_turn_id = turn.id
     chat.record_change([turn.id])
@@ -141,6 +144,7 @@ def _furnish(user, mark):
         "binned_chat": binned,
         "turn": turn,
         "note": note,
+        "statement": statement,
         "file": file,
         "device": device,
         "import": imported,

@@ -102,8 +102,8 @@ def reader(environment, stand_in, may_answer):
 PATHS = {
     "resume": (2, lambda me: me.get("/")),
     "new chat": (2, lambda me: me.get("/new")),
-    "refresh": (6, lambda me: me.get(me.chat_url)),
-    "jump to the middle": (8, lambda me: me.get(f"{me.chat_url}?turn={me.middle}")),
+    "refresh": (7, lambda me: me.get(me.chat_url)),
+    "jump to the middle": (9, lambda me: me.get(f"{me.chat_url}?turn={me.middle}")),
     "older turns": (7, lambda me: me.get(me.at(me.middle, "/older"), headers=HTMX)),
     "newer turns": (7, lambda me: me.get(me.at(me.middle, "/newer"), headers=HTMX)),
     "a turn's details": (9, lambda me: me.get(me.at(me.last), headers=HTMX)),

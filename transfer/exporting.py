@@ -14,12 +14,12 @@ from typing import Any
 
 from flask_babel import gettext as _
 from sqlalchemy import ColumnElement, select
-from sqlalchemy.orm import selectinload
+from sqlalchemy.orm import selectinload, undefer
 
 from background import off_loop
 from database import FRESH, db, release_connection
 from models import Chat, Note, Status, Tombstone, Turn, User
-from transfer import statements, withheld_answers
+from transfer import answer_parts, statements, withheld_answers
 from transfer.rows import CHAT_COLUMNS, TURN_COLUMNS
 from transfer.schema import (
     ACCOUNT_FORMAT,
@@ -139,7 +139,8 @@ def _chats(user: User, named: Named) -> Iterator[bytes]:
 
 def _pages(which: ColumnElement[bool]) -> Iterator[tuple[Sequence[Turn], dict[int | None, list[Note]]]]:
     """Turns in id order, each page with the notes that were made from it."""
-    page = select(Turn).where(which).options(selectinload(Turn.attachments)).order_by(Turn.id).limit(PAGE)
+    whole = select(Turn).options(selectinload(Turn.attachments), undefer(Turn.stored_parts))
+    page = whole.where(which).order_by(Turn.id).limit(PAGE)
     after = 0
     while True:
         turns = db.session.scalars(page.where(Turn.id > after), execution_options=FRESH).all()
@@ -171,7 +172,11 @@ def _turn_record(turn: Turn, parent: str | None, notes: list[Note], named: Named
     if turn.unfinished:
         columns["status"] = Status.INTERRUPTED
     return TurnRecord(
-        **columns, parent=parent, attachments=tuple(documents), notes=tuple(map(_note_record, notes))
+        **columns,
+        parent=parent,
+        parts=answer_parts.records(turn.parts),
+        attachments=tuple(documents),
+        notes=tuple(map(_note_record, notes)),
     )
 
 

@@ -16,7 +16,7 @@ from transfer.schema import digest
 Kind = ImportItem.Kind
 
 #: The columns that change when a turn gains its answer.
-ANSWER_COLUMNS = ("key", "answer", "status", "fault", "provider", "model")
+ANSWER_COLUMNS = ("key", "answer", "stored_parts", "status", "fault", "provider", "model")
 
 #: A turn's id and size. A different size later shows that it has been answered since.
 Sizes = Iterable[tuple[int, int]]

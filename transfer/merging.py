@@ -9,7 +9,7 @@ from sqlalchemy import select
 from chat import branches
 from database import db
 from models import Attachment, Chat, Tombstone, Turn
-from transfer import removals
+from transfer import answer_parts, removals
 from transfer.journal import ANSWER_COLUMNS, Journal
 from transfer.rows import Files, Ids, insert_turns
 from transfer.schema import ChatRecord, ParsedChat, TurnRecord
@@ -105,6 +105,7 @@ def apply(journal: Journal, chat: Chat, parsed: ParsedChat, difference: Differen
         before = {name: getattr(here, name) for name in ANSWER_COLUMNS}
         here.key, here.answer, here.status, here.fault = turn.key, turn.answer, turn.status, turn.fault
         here.model, here.provider = turn.model, turn.provider or here.provider
+        here.stored_parts = answer_parts.stored(turn) or here.stored_parts
         grown += here.measure()
         journal.answer(here, before)
     # What was kept from other chats there is kept from them here.

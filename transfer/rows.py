@@ -12,7 +12,7 @@ from chat.branches import IDS_PER_STATEMENT
 from database import db, rows_changed
 from errors import UserError
 from models import Attachment, Turn, User
-from transfer import statements, withheld_answers
+from transfer import answer_parts, statements, withheld_answers
 from transfer.schema import AttachmentRecord, ChatRecord, ParsedChat, TurnRecord
 
 #: The fields of a `ChatRecord` that are columns of a `Chat`.
@@ -20,11 +20,7 @@ CHAT_COLUMNS = [
     field.name for field in fields(ChatRecord) if field.name not in {"turns", "current", "deleted"}
 ]
 #: The fields of a `TurnRecord` that are columns of a `Turn`.
-TURN_COLUMNS = [
-    field.name
-    for field in fields(TurnRecord)
-    if field.name not in {"parent", "attachments", "notes", "statements", "withholdings", "quoted_chats"}
-]
+TURN_COLUMNS = [field.name for field in fields(TurnRecord) if field.name in inspect(Turn).columns]
 
 _FILE_COLUMNS = [column.key for column in inspect(Attachment).column_attrs if column.key != "id"]
 
@@ -39,6 +35,7 @@ def insert_turns(
     rows = [
         {name: getattr(turn, name) for name in TURN_COLUMNS}
         | withheld_answers.columns(turn)
+        | {"parts": answer_parts.stored(turn)}
         | {"chat_id": chat_id, "size": turn.size, "on_branch": (chat_id, turn.key) in on_branch}
         for chat_id, listed in turns.items()
         for turn in listed

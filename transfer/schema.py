@@ -71,11 +71,21 @@ class StatementRecord:
 
 
 @dataclass(slots=True, kw_only=True)
+class PartRecord:
+    kind: Name
+    #: Of a thought.
+    text: str = ""
+    #: Of a text part, which is the next so many characters of the answer.
+    length: Count = 0
+
+
+@dataclass(slots=True, kw_only=True)
 class TurnRecord:
     key: Key
     parent: Key | None = None
     question: str
     answer: str = ""
+    parts: tuple[PartRecord, ...] = ()
     status: Status
     created_at: Timestamp
     forgotten: bool = False

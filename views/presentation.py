@@ -25,6 +25,7 @@ from replies import explanations, given, watching
 COMPRESSED_TYPES = {"text/html", "text/css", "text/javascript"}
 # Compressing more than this takes long enough to be felt in other people's streams.
 COMPRESSED_OFF_LOOP = 500_000
+EXCERPT_CHARACTERS = 2000
 
 
 class CompiledTemplates(FileSystemBytecodeCache):
@@ -50,6 +51,7 @@ def init_app(app: Flask) -> None:
         activity_of=watching.activity_of,
         suspect_files=given.suspect_files,
     )
+    app.jinja_env.filters.update(markdown=_markdown, plain_text=_plain_text)
     app.after_request(_cache_and_compress)
 
 
@@ -73,11 +75,20 @@ def _timezone() -> str:
 
 
 def _answer_html(turn: Turn) -> Markup:
-    if rendering.is_long(turn.answer):
-        if turn.unfinished:
-            return watching.html_so_far(turn)
+    if turn.unfinished and rendering.is_long(turn.answer):
+        return watching.html_so_far(turn)
+    return _markdown(turn.answer)
+
+
+def _markdown(text: str) -> Markup:
+    if rendering.is_long(text):
         release_connection()
-    return rendering.render(turn.answer)
+    return rendering.render(text)
+
+
+def _plain_text(markdown: str) -> str:
+    """The opening of an answer, without its marks."""
+    return rendering.render(markdown[:EXCERPT_CHARACTERS]).striptags()
 
 
 def _asset_url(name: str) -> str:

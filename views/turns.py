@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from flask import Blueprint, abort, g, render_template, request
+from flask import Blueprint, abort, g, get_template_attribute, render_template, request
 from flask.typing import ResponseReturnValue
 
 from chat import asking, attachments, deleting_turns, pagination, withdrawing
@@ -11,6 +11,7 @@ from chat.choices import checked_model, checked_thinking, model_of
 from database import db
 from memory import current_memory
 from models import Attachment, Turn
+from parts import thoughts_of
 from providers import catalogue
 from replies import context, stopping
 from replies.given import given_for
@@ -65,17 +66,33 @@ def _draft(uploads: list[Attachment]) -> asking.Draft:
 
 @bp.get("/<int:turn_id>")
 def show(chat_id: str, turn_id: int) -> ResponseReturnValue:
+    """The turn's menu. As a page, it also holds all that a chat fetches for the turn on demand."""
     turn = owned_turn_or_404(chat_id, turn_id)
+    rest = {} if is_htmx() else {"given": given_for(turn), "thoughts": thoughts_of(turn.parts)}
     return render_template(
-        "turns/_details.html" if is_htmx() else "turns/show.html",
+        "turns/_menu.html" if is_htmx() else "turns/show.html",
         chat=turn.chat,
         turn=turn,
-        given=given_for(turn),
         loss=deleting_turns.loss_of(turn),
         model=model_of(turn.chat),
         models=catalogue().choices(),
         key=new_key(),
+        **rest,
     )
+
+
+@bp.get("/<int:turn_id>/given")
+def given(chat_id: str, turn_id: int) -> ResponseReturnValue:
+    turn = owned_turn_or_404(chat_id, turn_id)
+    return render_template(
+        "turns/_given.html", chat=turn.chat, turn=turn, given=given_for(turn), models=catalogue().choices()
+    )
+
+
+@bp.get("/<int:turn_id>/thoughts")
+def thoughts(chat_id: str, turn_id: int) -> ResponseReturnValue:
+    show_thoughts = get_template_attribute("turns/_thoughts.html", "rendered_thoughts")
+    return str(show_thoughts(thoughts_of(owned_turn_or_404(chat_id, turn_id).parts)))
 
 
 @bp.get("/<int:turn_id>/source")

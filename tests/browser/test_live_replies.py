@@ -177,7 +177,7 @@ def test_an_idle_tab_holds_no_connection_yet_learns_of_a_deleted_turn(page):
     assert poll.value.status == 204
 
     page.on("dialog", lambda dialog: dialog.accept())
-    turn.get_by_title("What it remembered").click()
+    turn.get_by_title("More").click()
     page.get_by_role("button", name="Delete this turn").click()
 
     for tab in (page, other):

@@ -130,7 +130,7 @@ def test_reasoning_with_no_opening_tag_leaves_the_page(only_openai, ada, start_a
         redrawn.set()
 
     assert 'data-status="streaming"' in afresh
-    assert "Pondering" not in afresh
+    assert "Pondering" not in afresh.partition('class="answer"')[2]
     assert ada.settled().turns[0].answer == "Certainly, and at some length"
     assert stored_parts(ada)[0] == (Thought, "Pondering\n", False)
 

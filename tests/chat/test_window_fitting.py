@@ -69,7 +69,7 @@ def test_the_first_message_after_a_start_fits_the_length_that_the_server_loads(a
 
     assert server.overflows == []
     assert window_of(stand_in.last)[-2:] == ["q9", "q10"]
-    assert listed_under(turn, "Earlier in this chat") == window_of(stand_in.last)
+    assert listed_under(turn, "Latest messages") == window_of(stand_in.last)
 
 
 def test_a_length_that_another_program_loaded_the_model_with_is_not_believed(ada, small, stand_in):
@@ -120,7 +120,7 @@ def test_ollama_cuts_nothing_even_when_our_estimate_is_far_too_low(ada, small, s
     turn = small(recall_tokens=0).ask("last")
 
     assert server.overflows == []
-    assert listed_under(turn, "Earlier in this chat") == window_of(stand_in.last) == ["q4"]
+    assert listed_under(turn, "Latest messages") == window_of(stand_in.last) == ["q4"]
 
 
 @pytest.mark.parametrize("kind", [Ollama, LMStudio])
@@ -168,7 +168,7 @@ def test_a_question_that_fits_only_without_its_quotes_is_answered(small, stand_i
 
     assert turn.answer == "Fine."
     assert stand_in.last.messages == [("user", question)]
-    assert listed_under(turn, "Recalled") == []
+    assert listed_under(turn, "From past chats") == []
 
 
 def test_quotes_of_digits_fill_only_the_room_that_is_left(small, stand_in):

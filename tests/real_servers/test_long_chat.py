@@ -105,7 +105,7 @@ def test_what_the_page_says_was_given_is_what_the_server_read(
     def check(turn):
         request = sent[-1]
         *earlier, _ = numbers_in(message.text for message in request.messages if message.role == "user")
-        listed = ada.open(turn.url).html.select("details:has(summary:-soup-contains('Earlier in this')) li")
+        listed = ada.open(turn.url).html.select("details:has(summary:-soup-contains('Latest messages')) li")
         with app.app_context():
             counted = db.session.get(Turn, turn.id).tokens_in
         print(f"{turn.question[:12]!r}: given {earlier}, sent {tokens_of(request)} tokens, read {counted}")

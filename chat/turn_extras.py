@@ -1,0 +1,82 @@
+"""What a page shows around its answers: thoughts, whether memory was used, and newly kept statements.
+
+It takes one query for the page, which reads of the long columns only what it needs.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import timedelta
+from typing import NamedTuple
+
+from sqlalchemy import Text, bindparam, case, cast, select
+from sqlalchemy.orm import aliased
+
+import privacy
+from config import current_settings
+from database import db, now
+from models import STATEMENT_IS_KEPT, Chat, Statement, Status, Turn
+from parts import from_json, thoughts_of
+
+#: The keys of `Turn.given` that count as memory. The window and its files go with every message.
+KINDS_OF_MEMORY = ("quotes", "statements", "notes", "earlier")
+#: Longer thoughts, like those of every turn but the newest, are fetched when they are opened.
+THOUGHT_CHARACTERS_SHOWN = 10_000
+STATEMENTS_NEW_FOR = timedelta(days=1)
+
+_OLDER = aliased(Statement)
+_IS_REPEAT = (
+    select(_OLDER.id)
+    .where(_OLDER.user_id == Statement.user_id, _OLDER.key == Statement.key, _OLDER.id < Statement.id)
+    .join(_older_turn := aliased(Turn), _older_turn.id == _OLDER.turn_id)
+    .where(_older_turn.on_branch, ~_older_turn.forgotten)
+    .exists()
+)
+_IS_NEW = (Statement.said_at > bindparam("since")) & (STATEMENT_IS_KEPT | Statement.removed) & ~_IS_REPEAT
+_SHOWS_THOUGHTS = (Turn.id == bindparam("newest")) | (Turn.status == Status.STREAMING)
+_EXTRAS = (
+    select(
+        Turn.id,
+        cast(Turn.stored_parts, Text).contains('"thought"').label("has_thoughts"),
+        case((_SHOWS_THOUGHTS, Turn.stored_parts)).label("parts"),
+        *(Turn.given[kind].label(kind) for kind in KINDS_OF_MEMORY),
+        Statement.id.label("statement_id"),
+        Statement.text,
+        Statement.removed,
+    )
+    .outerjoin(Statement, (Statement.turn_id == Turn.id) & _IS_NEW)
+    .where(Turn.id.in_(bindparam("turns")))
+)
+
+
+class NewStatement(NamedTuple):
+    id: int
+    text: str
+    removed: bool
+
+
+@dataclass
+class TurnExtras:
+    has_thoughts: bool = False
+    #: Empty if the page is to fetch them.
+    thoughts: str = ""
+    #: Those of `KINDS_OF_MEMORY` that the model was given.
+    memory: Sequence[str] = ()
+    statements: list[NewStatement] = field(default_factory=list)
+
+
+def load(chat: Chat, turns: Sequence[Turn]) -> dict[int, TurnExtras]:
+    """By id, for every one of the turns, even if it has just been deleted."""
+    by_id = {turn.id: turn for turn in turns}
+    found = {turn_id: TurnExtras() for turn_id in by_id}
+    keeps_statements = privacy.uses_memory(chat) and current_settings().about_tokens > 0
+    values = {"turns": list(by_id), "newest": chat.last_turn_id, "since": now() - STATEMENTS_NEW_FOR}
+    for row in db.session.execute(_EXTRAS, values):
+        turn, extras = by_id[row.id], found[row.id]
+        extras.has_thoughts = bool(row.has_thoughts)
+        extras.memory = [kind for kind in KINDS_OF_MEMORY if getattr(row, kind)]
+        thoughts = thoughts_of(from_json(row.parts, "")) if row.parts else ""
+        extras.thoughts = thoughts if turn.unfinished or len(thoughts) <= THOUGHT_CHARACTERS_SHOWN else ""
+        if row.statement_id and keeps_statements and turn.on_branch and privacy.may_be_given(turn):
+            extras.statements.append(NewStatement(row.statement_id, row.text, row.removed))
+            extras.statements.sort()
+    return found
