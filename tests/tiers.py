@@ -35,10 +35,8 @@ def pytest_addoption(parser):
 
 def _runs_both_tiers(config):
     """Whoever names tests means to run them, however slow."""
-    is_given_paths = config.args_source is pytest.Config.ArgsSource.ARGS
-    return is_given_paths or any(
-        config.getoption(name, None) for name in ("all", "keyword", "markexpr", "lf")
-    )
+    has_paths = config.args_source is pytest.Config.ArgsSource.ARGS
+    return has_paths or any(config.getoption(name, None) for name in ("all", "keyword", "markexpr", "lf"))
 
 
 def pytest_report_header(config):
