@@ -22,7 +22,11 @@ from recall.postings import Array
 WEIGHTS_FILE = Path(__file__).with_name("classifier.npz")
 #: The order of the classes. The one after these is "nothing lasting".
 TOPICS = list(Topic)
-CUE_VALUE = 0.7
+CUE_VALUE, PAIR_VALUE = 2.0, 0.7
+#: In log odds. Half of the training sentences are lasting, and far fewer of those that people type.
+CAUTION = 0.4
+#: Words alone overrule the embedding only when they are 90% sure.
+DOUBT_OF_WORDS = 5
 
 _TOKEN = re.compile(f"[{words.UNSPACED}]|[^\\W_{words.UNSPACED}]+|[?,:]")
 _DIGITS = re.compile(r"\d+")
@@ -54,15 +58,29 @@ def features(sentence: str) -> dict[str, float]:
     pairs = [f"{one}{other}" for one, other in combinations(cues, 2)]
     unique = dict.fromkeys(runs)
     # A long sentence is not a surer one.
-    return {"": 1.0} | dict.fromkeys(unique, len(unique) ** -0.35) | dict.fromkeys([*cues, *pairs], CUE_VALUE)
+    return (
+        {"": 1.0}
+        | dict.fromkeys(unique, len(unique) ** -0.35)
+        | dict.fromkeys(cues, CUE_VALUE)
+        | dict.fromkeys(pairs, PAIR_VALUE)
+    )
 
 
 def judge(sentence: str, vector: Array | None = None) -> Verdict:
     weights = _weights()
     found = {weights.rows[name]: value for name, value in features(sentence).items() if name in weights.rows}
     logits = np.array(list(found.values())) @ weights.of_words[list(found)]
-    if vector is not None:
-        logits = (logits + vector @ weights.of_vectors[:-1] + weights.of_vectors[-1]) / 2
+    by_words = _verdict(logits)
+    if vector is None:
+        return by_words
+    logits = (logits + vector @ weights.of_vectors[:-1] + weights.of_vectors[-1]) / 2
+    logits[-1] += CAUTION
+    by_both = _verdict(logits)
+    # An embedding speaks for the whole sentence, and so misses what one clause says in passing.
+    return by_both._replace(score=max(by_both.score, 1 - (1 - by_words.score) * DOUBT_OF_WORDS))
+
+
+def _verdict(logits: Array) -> Verdict:
     odds = np.exp(logits - logits.max())
     return Verdict(TOPICS[odds[:-1].argmax()], float(1 - odds[-1] / odds.sum()))
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from sqlalchemy import insert, select, update
 
 from about_you import sentences, typed_requests
+from about_you.cues import CUES
 from background import off_loop
 from database import db, release_connection, rows_changed, writing
 from models import STATEMENT_IS_CHOSEN, Chat, Statement, Topic, Turn, User
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
 
 #: Its embedding may yet show that a sentence with this score by its words alone is worth keeping.
 LEAST_CANDIDATE_SCORE = 0.12
+#: In a long message, English with no "I" is nearly always pasted. Chinese leaves it out more freely.
+LEAST_IMPERSONAL_SCORE = 0.9
 MOST_PER_MESSAGE = 30
 JOINED_BYTES = 300
 BATCH = 200
@@ -61,9 +64,15 @@ def find(question: str, chat_title: str = "") -> list[Found]:
         if found and _continues(found[-1], this, question):
             last = found.pop()
             found.append(last._replace(text=question[last.start : end], score=max(last.score, this.score)))
-        elif this.score >= LEAST_CANDIDATE_SCORE:
+        elif this.score >= _least_score(this.text, question):
             found.append(this)
     return sorted(sorted(found, key=lambda each: -each.score)[:MOST_PER_MESSAGE])
+
+
+def _least_score(sentence: str, question: str) -> float:
+    if CUES["first person"].search(fold(sentence)) or len(question.encode()) <= JOINED_BYTES:
+        return LEAST_CANDIDATE_SCORE
+    return LEAST_IMPERSONAL_SCORE if sentence.isascii() else Statement.LEAST_SCORE
 
 
 def _continues(last: Found, this: Found, question: str) -> bool:
@@ -75,7 +84,8 @@ def _continues(last: Found, this: Found, question: str) -> bool:
     if last.score >= Statement.LEAST_SCORE and _GOES_ON.match(this.text):
         return True
     weaker, stronger = sorted([last.score, this.score])
-    return this.topic is last.topic and weaker >= LEAST_CANDIDATE_SCORE and stronger >= Statement.LEAST_SCORE
+    least = LEAST_CANDIDATE_SCORE if joined == question.strip() else Statement.LEAST_SCORE
+    return this.topic is last.topic and weaker >= least and stronger >= Statement.LEAST_SCORE
 
 
 def store(user_id: int, turns: Iterable[tuple[int, datetime, Sequence[Found]]]) -> None:

@@ -19,7 +19,7 @@ from local import LocalModels
 CLASSES = [*TOPICS, "none"]
 STEPS = 300
 #: The penalties on the weights' squares, for words and for vectors.
-PENALTIES = 4e-6, 1.5e-5
+PENALTIES = 7e-6, 1.5e-5
 
 
 def main():
