@@ -5,10 +5,11 @@ from contextlib import ExitStack
 from threading import Event
 
 import pytest
-from sqlalchemy import event
+from sqlalchemy import event, select
 
 from app import close_app, create_app
 from database import db
+from models import UNFINISHED, Turn
 from providers.configuration import PRESETS
 from tests.route_walk import everything_stored
 from tests.servers import eventually, free_port
@@ -227,7 +228,7 @@ def test_a_new_address_inherits_no_memory(ada, added, second):
     assert "Heron" not in second.last.text
 
 
-def test_a_waiting_question_is_not_sent_to_its_providers_successor(ada, added, first, stand_in, cli):
+def test_a_waiting_question_is_not_sent_to_its_providers_successor(app, ada, added, first, stand_in, cli):
     first.will(go_on := Event(), "Done")
     ada.send("Slow", model=LLAMA)
     ada.send("Waiting")
@@ -235,6 +236,9 @@ def test_a_waiting_question_is_not_sent_to_its_providers_successor(ada, added, f
 
     cli("provider", "remove", "first")
     go_on.set()
+    # Not by loading the page, which would itself tell this worker of the change.
+    with app.app_context():
+        eventually(lambda: not db.session.scalar(select(Turn.id).where(Turn.status.in_(UNFINISHED))))
 
     running, waiting = ada.settled().turns
     assert (running.answer, waiting.status) == ("Done", "failed")
