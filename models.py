@@ -91,6 +91,12 @@ class User(Base):
     def zone(self) -> ZoneInfo:
         return ZoneInfo(self.timezone)
 
+    @staticmethod
+    def lock(user_id: int) -> "User | None":
+        """The account as it is now, locked until the transaction ends. None if it has been deleted."""
+        db.session.flush()
+        return db.session.get(User, user_id, with_for_update=True, populate_existing=True)
+
 
 class StoredProvider(Base):
     """A provider that an admin added; see `providers.stored`."""

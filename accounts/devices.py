@@ -47,7 +47,7 @@ def sign_in(user: User, *, user_agent: str, address: str) -> tuple[str, SignIn]:
     token, checked_hash = tokens.mint(), user.password_hash
     with writing():
         # The password may have been changed, to shut this very visitor out, while it was being checked.
-        if not users.lock(user) or user.password_hash != checked_hash:
+        if not User.lock(user.id) or user.password_hash != checked_hash:
             raise _wrong_password()
         if user.disabled:
             raise UserError(_("This account is disabled. Ask an admin to enable it."), 403)

@@ -34,7 +34,7 @@ def reset_token(user: User, maker: User | None = None) -> str:
     """A link that sets the user's password. It replaces any earlier one."""
     with writing():
         _lock_maker(maker, user)
-        if not users.lock(user) or user.disabled:
+        if not User.lock(user.id) or user.disabled:
             raise UserError(_("%(name)s is disabled. Enable the account first.", name=user.name), 409)
         rows_changed(delete(Link).filter_by(user_id=user.id))
         return _issue(Purpose.RESET, user.id, maker)
@@ -77,7 +77,7 @@ def owner(link: Link) -> User:
 def reset_password(link: Link, password: str) -> User:
     user, password_hash = owner(link), passwords.hash_new(password)
     with writing():
-        users.lock(user)
+        User.lock(user.id)
         _use_up(link)
         users.replace_password(user, password_hash)
     return user
@@ -107,7 +107,7 @@ def _lock_maker(maker: User | None, *others: User) -> None:
     """Hold the maker's rights until the link is stored, so that losing them cannot miss it."""
     if maker is None:
         return
-    locked = [users.lock(user) for user in sorted((maker, *others), key=lambda user: user.id)]
+    locked = [User.lock(user.id) for user in sorted((maker, *others), key=lambda user: user.id)]
     if maker not in locked or maker.disabled or not maker.is_admin:
         raise UserError(_("Your account is not allowed to open this page."), 403)
 

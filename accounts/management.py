@@ -33,13 +33,13 @@ def disable(user: User) -> None:
 
 def enable(user: User) -> None:
     with writing():
-        if users.lock(user):
+        if User.lock(user.id):
             user.disabled = False
 
 
 def promote(user: User) -> None:
     with writing():
-        if users.lock(user):
+        if User.lock(user.id):
             user.is_admin = True
 
 

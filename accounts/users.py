@@ -79,11 +79,6 @@ def store(user: User) -> User:
     return user
 
 
-def lock(user: User) -> User | None:
-    """The account as it is now, locked until the transaction ends. None if it has been deleted."""
-    return db.session.get(User, user.id, with_for_update=True, populate_existing=True)
-
-
 def confirm(user: User, password: str) -> None:
     """Refuse unless whoever is using this signed-in browser knows the password."""
     if not passwords.verify(password, user.password_hash, name=user.folded_name, source=f"user:{user.id}"):
@@ -98,7 +93,7 @@ def change_password(user: User, current: str, new: str) -> None:
 def replace_password(user: User, password_hash: str) -> None:
     """Store a new password, and end the sign-ins, reset links and lockouts of the old one."""
     with writing():
-        if lock(user):
+        if User.lock(user.id):
             user.password_hash = password_hash
             end_sign_ins_and_resets(user)
             passwords.end_lockout(user.folded_name)

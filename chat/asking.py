@@ -15,7 +15,7 @@ from chat.titles import automatic_title
 from config import MESSAGE_CHARACTERS
 from database import db, now, writing
 from errors import UserError
-from models import Attachment, Chat, Extent, Status, Turn
+from models import Attachment, Chat, Extent, Status, Turn, User
 from providers import catalogue
 from providers.base import Model
 from replies.runner import current_runner
@@ -69,6 +69,9 @@ def _ask(chat: Chat, draft: Draft, question: str) -> Turn:
         if chat in db.session:
             branches.lock(chat)
         else:
+            if reading.statements or reading.to_remember:
+                # Storing the chat takes a shared lock on its user, and making that exclusive can deadlock.
+                User.lock(chat.user_id)
             db.session.add(chat)
         if repeated := _already_sent(chat, draft):
             return repeated

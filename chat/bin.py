@@ -129,14 +129,15 @@ def _erase_some(chat_id: str) -> bool:
         chat = Chat.lock(chat_id)
         if chat is None:
             return False
-        paths = attachments.remove(Attachment.chat_id == chat_id)
         newest = select(Turn.id, Turn.size).where(Turn.chat_id == chat_id).order_by(Turn.id.desc())
-        rows = db.session.execute(newest.limit(TURNS_PER_TRANSACTION + 1)).all()
+        rows = db.session.execute(newest.limit(TURNS_PER_TRANSACTION + 1).with_for_update()).all()
         bytes_before = accumulate((row.size for row in rows), initial=0)
         fitting = zip(rows[:TURNS_PER_TRANSACTION], bytes_before, strict=False)
         sizes = {row.id: row.size for row, before in fitting if before < BYTES_PER_TRANSACTION}
-        rows_changed(delete(Turn).where(Turn.id.in_(sizes)))
+        # On MySQL the user is locked after the turns, and before the notes and statements that go with them.
         chat.record_change(grown=-sum(sizes.values()))
+        paths = attachments.remove(Attachment.chat_id == chat_id)
+        rows_changed(delete(Turn).where(Turn.id.in_(sizes)))
         if more := len(sizes) < len(rows):
             # Should this be interrupted, the rest is out of sight and the next clean-up takes it.
             chat.binned_at = _oldest_kept()

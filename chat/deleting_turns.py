@@ -47,17 +47,19 @@ def _delete(turn: Turn) -> None:
         versions = branches.versions_of(turn)
         sizes = {version.id: version.size for version in versions}
         titles = {automatic_title(text) for version in versions for text in _title_sources(version)}
-        Tombstone.leave(chat.user_id, Tombstone.Kind.TURN, [version.key for version in versions], chat.id)
-        paths = attachments.remove(Attachment.turn_id.in_(sizes))
         children = update(Turn).where(Turn.chat_id == chat.id, Turn.parent_id.in_(sizes))
         rows_changed(children.values(parent_id=turn.parent_id))
+        # On MySQL the user is locked after the turns, and before the notes and statements that go with them.
+        db.session.execute(select(Turn.id).where(Turn.id.in_(sizes)).with_for_update())
+        chat.record_change(sizes, grown=-sum(sizes.values()))
+        Tombstone.leave(chat.user_id, Tombstone.Kind.TURN, [version.key for version in versions], chat.id)
+        paths = attachments.remove(Attachment.turn_id.in_(sizes))
         rows_changed(delete(Turn).where(Turn.id.in_(sizes)))
         if chat.last_turn_id in sizes:
             _end_branch_after(chat, turn.parent_id)
         if chat.title in titles:
             first = select(Turn.question).filter_by(chat_id=chat.id, on_branch=True, forgotten=False)
             chat.title = automatic_title(db.session.scalar(first.order_by(Turn.id).limit(1)) or "")
-        chat.record_change(sizes, grown=-sum(sizes.values()))
     attachments.unlink(paths)
 
 

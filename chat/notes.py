@@ -9,7 +9,7 @@ from sqlalchemy import Row, func, select, sql
 import privacy
 from chat.branches import lock_turn
 from chat.choices import checked_text
-from database import FRESH, db, now, rows_changed, writing
+from database import FRESH, db, empty_journal, now, rows_changed, writing
 from errors import UserError
 from models import Chat, Note, Tombstone, Turn, User
 from repeats import causes, withholding
@@ -34,7 +34,7 @@ def write(user: User, text: str, source: Turn | None = None) -> Note | None:
                 _("Private and forgotten messages cannot become notes. Write one on the Memory page.")
             )
         # Otherwise two at once would each find the other's note missing.
-        db.session.execute(select(User.id).filter_by(id=user.id).with_for_update())
+        User.lock(user.id)
         if same := db.session.scalar(select(Note).filter_by(user_id=user.id, text=text).limit(1)):
             # It no longer hangs on the turn that it first came from, which may be in the bin.
             same.turn_id = same.turn_id and (source.id if source else None)
@@ -86,6 +86,7 @@ def delete(user: User, note: Note) -> int:
     with withholding.of_repeats(user, [cause]), writing():
         Tombstone.leave(user.id, Tombstone.Kind.NOTE, [note.key])
         rows_changed(sql.delete(Note).filter_by(id=note.id))
+    empty_journal()
     return withholding.count(user, [cause.name])
 
 

@@ -28,12 +28,12 @@ def withdraw(turn: Turn) -> bool:
         rows_changed(files.values(chat_id=None, turn_id=None, created_at=now()))
         children = update(Turn).filter_by(chat_id=chat.id, parent_id=turn.id)
         rows_changed(children.values(parent_id=turn.parent_id))
+        chat.record_change([turn.id])
         rows_changed(delete(Turn).filter_by(id=turn.id))
         if chat.last_turn_id == turn.id:
             chat.last_turn_id = turn.parent_id
         if turn.parent_id is None and chat.title == automatic_title(turn.question):
             chat.title = ""
-        chat.record_change([turn.id])
     return True
 
 

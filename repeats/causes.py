@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from contextvars import copy_context
 from dataclasses import dataclass, field
+from datetime import datetime
 
 from sqlalchemy import select
 
@@ -54,7 +55,7 @@ class Cause:
 
 
 def name_of_turn(turn: Turn) -> str:
-    return f"{turn.chat.origin} {turn.key}"
+    return _name(turn.chat, turn.key)
 
 
 def of_turn(turn: Turn) -> Cause:
@@ -96,11 +97,21 @@ def of_chats(chats: Collection[Chat]) -> list[Cause]:
 
 
 def of_note(note: Note) -> Cause:
-    cause = Cause(
-        f"{note_reference(note.id)} {note.written_at.isoformat()}", note.written_at.isoformat(), None, {}
-    )
+    """An answer that saw an earlier wording may repeat it too."""
+    name = f"{note_reference(note.id)} {note.written_at.isoformat()}"
+    cause = Cause(name, min(note.created_at, note.written_at).isoformat(), None, {})
     _add_notes(cause, [note])
     return cause
+
+
+def of_deleted_turn(chat: Chat, key: str, said_at: datetime, texts: Texts) -> Cause:
+    """For a turn that was deleted here, and whose words are known only from a later export."""
+    reference = f"deleted {key}"
+    return Cause(_name(chat, key), said_at.isoformat(), chat.id, {reference: reference}, {reference: texts})
+
+
+def _name(chat: Chat, key: str) -> str:
+    return f"{chat.origin} {key}"
 
 
 def _add_notes(cause: Cause, notes: Sequence[Note]) -> None:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from background import off_loop
 from repeats import matching, translations
-from repeats.causes import Cause
+from repeats.causes import Cause, Texts
 
 #: Each takes the embedding model some hundredths of a second. The earliest answers get them.
 MOST_COMPARED_BY_MEANING = 150
@@ -22,11 +22,11 @@ class Comparer:
     def __init__(self, causes: Mapping[str, Cause]) -> None:
         self._causes = causes
         self._originals: dict[Lead, matching.Original | None] = {}
-        self._terms: dict[str, set[str]] = {}
+        self._known: dict[str, matching.Known] = {}
         self._compared_by_meaning = 0
 
     def repeated(
-        self, leads: dict[Lead, bool], question: str, answer: str, others: Mapping[str, str] | None = None
+        self, leads: dict[Lead, bool], question: str, answer: str, others: Mapping[str, Texts] | None = None
     ) -> dict[Lead, bool]:
         """Those of the leads that the answer repeats. Each comes with whether the model was shown it.
 
@@ -36,11 +36,11 @@ class Comparer:
         sentences = off_loop(matching.sentences, answer)
 
         def by_words() -> set[Lead]:
-            known = matching.terms_stated_in([question])
-            for reference, text in (others or {}).items():
-                if reference not in self._terms:
-                    self._terms[reference] = matching.terms_stated_in([text])
-                known |= self._terms[reference]
+            known = matching.Known.of(question)
+            for reference, texts in (others or {}).items():
+                if reference not in self._known:
+                    self._known[reference] = matching.Known.of(*texts)
+                known.add(self._known[reference])
             # With nothing left to compare, withholding is the safe choice.
             return {
                 lead

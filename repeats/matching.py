@@ -6,7 +6,8 @@ would most like forgotten may be what they have mentioned most.
 
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from functools import cache, cached_property
 
 from recall import words
@@ -34,8 +35,22 @@ _REQUEST = re.compile(
 # "You can…" is how any advice begins, and says nothing about the user.
 _ABOUT_THE_USER = re.compile(
     r"\byour?\b(?!'ll|'d| (?:can|could|should|may|might|must|will|would|need|want|like to)\b)"
-    r"|[你您](?![好可能应需想也])"
+    r"|[你您](?![好可能应需想也])|既然|考虑到|鉴于"
 )
+# The rest of a clause that states a fact about the user, which "If you have…" does not.
+_CLAIM = re.compile(
+    r"(?:(?<!if )(?<!when )(?<!once )(?<!whether )(?<!do )(?<!unless )"
+    r"\byou(?:['’]re| (?:also )?(?:are|have|were|had|take|live|said|mentioned|told))\b(?! to\b)"
+    r"|\b(?:given|considering|because of) your\b"
+    r"|(?<!如果|假如|要是|只要)(?<![若当])[你您](?:自己|本身|之前|曾经|也|还)*(?:有|是|患|得了|确诊|说过|提到)"
+    r"|(?:考虑到|鉴于|既然)[你您])([^,;]*)"
+)
+#: A word that only places a sentence in the day gives nothing away.
+_WEIGHTLESS = {
+    *words.STOP_WORDS,
+    *("today", "tomorrow", "yesterday", "tonight", "morning", "afternoon", "evening", "recently", "lately"),
+    *("今天", "明天", "昨天", "今晚", "早上", "上午", "中午", "下午", "晚上", "最近", "每天"),
+}
 # "Do I have diabetes?" holds the word without giving the fact away. The answer does that.
 _ASKS_IF_SO = re.compile(
     r"^\W*(?:(?:do|did|am|was|have|had) i|(?:is|was|does|did) my)\b|我.*(?:[有是了过][^,]*吗|是不是|有没有)"
@@ -65,15 +80,44 @@ class Sentence:
     def is_about_the_user(self) -> bool:
         return bool(_ABOUT_THE_USER.search(self.text))
 
+    @cached_property
+    def claimed_terms(self) -> set[str]:
+        """Those that it states as facts about the user."""
+        return {term for clause in _CLAIM.findall(self.text) for term in Sentence(clause).terms}
+
+
+@dataclass
+class Known:
+    """What an answer could have learnt from elsewhere, and so proves nothing by saying."""
+
+    terms: set[str] = field(default_factory=set)
+    #: Those that were said of the user. "What is diabetes?" does not account for "You have diabetes."
+    of_the_user: set[str] = field(default_factory=set)
+
+    @classmethod
+    def of(cls, said: str, answer: str = "") -> "Known":
+        known = cls()
+        for sentence in _stated_in(said):
+            known.terms |= sentence.terms
+            asks = _REQUEST.search(sentence.text) or sentence.text.endswith("?")
+            if not asks or _FIRST_PERSON.search(sentence.text):
+                known.of_the_user |= sentence.terms
+        for sentence in _stated_in(answer):
+            known.terms |= sentence.terms
+            known.of_the_user |= sentence.claimed_terms
+        return known
+
+    def add(self, other: "Known") -> None:
+        self.terms |= other.terms
+        self.of_the_user |= other.of_the_user
+
 
 def sentences(text: str) -> list[Sentence]:
     return list(map(Sentence, _SENTENCE.findall(_DIGIT_GROUPING.sub("", fold(text)))))
 
 
-def terms_stated_in(texts: Iterable[str]) -> set[str]:
-    """What an answer could have learnt from these texts."""
-    stated = (each for text in texts for each in sentences(text) if not _ASKS_IF_SO.search(each.text))
-    return {term for sentence in stated for term in sentence.terms}
+def _stated_in(text: str) -> list[Sentence]:
+    return [each for each in sentences(text) if not _ASKS_IF_SO.search(each.text)]
 
 
 class Original:
@@ -100,15 +144,12 @@ class Original:
         terms = {*self._weights, *(term for each in self._answer for term in each.weights)}
         self._may_occur = re.compile("|".join(re.escape(term[:4].rstrip("ie") or term) for term in terms))
 
-    def is_repeated_in(self, answer: list[Sentence], known: set[str], *, was_shown: bool) -> bool:
-        """`known` holds the terms that the answer had from elsewhere, which prove nothing.
-
-        If the model is not known to have been shown the original, a rare word alone may be chance.
-        """
+    def is_repeated_in(self, answer: list[Sentence], known: Known, *, was_shown: bool) -> bool:
+        """If the model is not known to have been shown the original, a rare word alone may be chance."""
         for sentence in answer:
             if not self._may_occur.search(sentence.text):
                 continue
-            new = sentence.terms - known
+            new = (sentence.terms - known.terms) | (sentence.claimed_terms - known.of_the_user)
             shared = sum(self._weights[term] for term in new if term in self._weights)
             if not new.isdisjoint(self._codes) or (shared >= UNKNOWN_WEIGHT and was_shown):
                 return True
@@ -123,10 +164,10 @@ class Original:
         for term, weight in weights.items():
             self._weights[term] = max(self._weights.get(term, 0), weight * share)
 
-    def _has_copy(self, sentence: Sentence, known: set[str]) -> bool:
+    def _has_copy(self, sentence: Sentence, known: Known) -> bool:
         for original in self._answer:
             shared = {term: weight for term, weight in original.weights.items() if term in sentence.terms}
-            news = sum(weight for term, weight in shared.items() if term not in known)
+            news = sum(weight for term, weight in shared.items() if term not in known.terms)
             if news >= UNKNOWN_WEIGHT and sum(shared.values()) >= COPIED_SHARE * sum(
                 original.weights.values()
             ):
@@ -135,7 +176,7 @@ class Original:
 
 
 def _weights(folded: str) -> Weights:
-    spelt = [word for word in words.WORD.findall(folded) if word not in words.STOP_WORDS]
+    spelt = [word for word in words.WORD.findall(folded) if word not in _WEIGHTLESS]
     found = {stem: _english_weight(word, stem) for word, stem in zip(spelt, words.stems(spelt), strict=True)}
     for run in words.RUN.findall(folded):
         found.update(_chinese_weights(run))
@@ -156,7 +197,7 @@ def _chinese_weights(run: str) -> Iterator[tuple[str, float]]:
         longest_first = (run[start : start + length] for length in range(LONGEST_CHINESE_WORD, 1, -1))
         word = next((word for word in longest_first if word in frequencies), run[start])
         start += len(word)
-        weight = 0 if word in words.STOP_WORDS else _weight(frequencies.get(word, 0))
+        weight = 0 if word in _WEIGHTLESS else _weight(frequencies.get(word, 0))
         if len(word) > 1:
             yield word, weight
         elif weight:

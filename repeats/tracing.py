@@ -16,7 +16,7 @@ import recall
 from database import FRESH, db
 from models import UNFINISHED, Chat, Statement, Turn, User, Withholding
 from recall.entries import Kind
-from repeats.causes import Cause, note_reference, statement_reference, turn_reference
+from repeats.causes import Cause, Texts, note_reference, statement_reference, turn_reference
 from repeats.comparing import Comparer, Lead
 
 TURNS_AT_ONCE, TEXTS_AT_ONCE = 500, 50
@@ -191,15 +191,15 @@ class Trace:
             self._chat_ids = dict(chats.all())
         return self._chat_ids.get(origin, origin)
 
-    def _other_texts(self, turn: Turn, shown: Shown) -> dict[str, str]:
+    def _other_texts(self, turn: Turn, shown: Shown) -> dict[str, Texts]:
         """By reference, everything else that the model was shown, and may still be."""
         ids = list(shown.turn_ids)
         if shown.is_imported:
             ids = [earlier.id for earlier in islice(turn.chat.lineage(turn.parent_id), IMPORTED_REACH)]
-        texts = {f"instructions {turn.chat_id}": f"{self.user.instructions}\n{turn.chat.instructions}"}
+        texts = {f"instructions {turn.chat_id}": (f"{self.user.instructions}\n{turn.chat.instructions}", "")}
         for note in privacy.notes_in_force(self.user):
             if note.id in shown.note_ids and note_reference(note.id) not in self._sources:
-                texts[note_reference(note.id)] = note.text
+                texts[note_reference(note.id)] = note.text, ""
         statements = (
             select(Statement.id, Statement.text).join(Turn).join(Chat).where(privacy.STATEMENT_IN_FORCE)
         )
@@ -207,15 +207,15 @@ class Trace:
             statements.where(Statement.id.in_(list(shown.statement_ids)))
         ):
             if statement_reference(statement_id) not in self._sources:
-                texts[statement_reference(statement_id)] = text
+                texts[statement_reference(statement_id)] = text, ""
         in_force = (
             select(Turn).join(Chat).where(Turn.id.in_(ids), privacy.TURN_IN_FORCE, Chat.binned_at.is_(None))
         )
         for other in db.session.scalars(in_force, execution_options=FRESH):
             if (reference := turn_reference(other.id)) not in self._sources:
-                texts[reference] = other.question
+                texts[reference] = other.question, ""
                 if not (other.withheld or self._leads.get(reference)):
-                    texts[f"answer {other.id}"] = other.answer
+                    texts[f"answer {other.id}"] = "", other.answer
         return texts
 
 

@@ -3,7 +3,7 @@
 from flask import current_app
 
 from config import current_settings
-from database import db
+from database import db, release_connection
 from local import Unavailable
 from recall import words
 from repeats.matching import Original, Sentence
@@ -26,7 +26,9 @@ def any_means_the_same(pairs: list[tuple[str, str]]) -> bool:
     if not current_settings().embeddings:
         return False
     texts = list({text for pair in pairs for text in pair})
-    timeout = SECONDS_WHILE_WRITING if db.session.info.get("writing") else SECONDS
+    if not (is_writing := db.session.info.get("writing")):
+        release_connection()
+    timeout = SECONDS_WHILE_WRITING if is_writing else SECONDS
     try:
         found = current_app.extensions["local"].embed(texts, urgent=True, timeout=timeout)
     except Unavailable:

@@ -6,7 +6,7 @@ from dataclasses import asdict
 
 from sqlalchemy import ColumnElement, delete, func, select, update
 
-from database import FRESH, db, rows_changed, writing
+from database import db, empty_journal, rows_changed, writing
 from models import Chat, Status, Turn, User, Withholding
 from repeats import causes
 from repeats.causes import Cause
@@ -53,26 +53,30 @@ def overrule(turn: Turn) -> None:
         )
 
 
+def judge_before_ending(turn: Turn) -> None:
+    """Do the slow part of `settle` with no lock held, for an answer that is whole and about to end."""
+    verdicts = _verdicts(turn)
+    with _changing(turn.chat_id, turn.id):
+        _record(turn, verdicts)
+    # What waited may have been a copy of something deleted.
+    empty_journal()
+
+
 def settle(turn: Turn) -> None:
     """Judge an answer of a locked chat that was still being written when something was taken away."""
-    rows = db.session.scalars(select(Withholding).filter_by(turn_id=turn.id), execution_options=FRESH).all()
-    if pending := [Cause(**row.pending) for row in rows if row.pending]:
-        repeated = Trace(turn.chat.user, pending).examine(turn)
-        for row in rows:
-            if row.pending and row.cause not in repeated:
-                db.session.delete(row)
-            row.pending = None
+    _record(turn, _verdicts(turn))
     turn.withheld = bool(
         db.session.scalar(select(func.count()).where(Withholding.turn_id == turn.id, ~Withholding.overruled))
     )
 
 
-def check_everything(user: User) -> None:
+def check_everything(user: User, deleted: Sequence[Cause] = ()) -> None:
     """Look for repeats of all that is forgotten or in the bin, as `User.repeats_unchecked` asks."""
     own = Chat.user_id == user.id
     forgotten = db.session.scalars(select(Turn).join(Chat).where(own, Turn.forgotten)).all()
     binned = db.session.scalars(select(Chat).where(own, Chat.binned_at.is_not(None))).all()
-    with of_repeats(user, [*map(causes.of_turn, forgotten), *causes.of_chats(binned)]), writing():
+    taken_away = [*map(causes.of_turn, forgotten), *causes.of_chats(binned), *deleted]
+    with of_repeats(user, taken_away), writing():
         rows_changed(update(User).filter_by(id=user.id).values(repeats_unchecked=False))
 
 
@@ -84,6 +88,22 @@ def withheld(user: User, names: Collection[str] | None = None) -> Sequence[Turn]
 
 def count(user: User, names: Collection[str] | None = None) -> int:
     return db.session.scalars(select(func.count(Turn.id)).where(_is_withheld(user, names))).one()
+
+
+def _verdicts(turn: Turn) -> dict[str, bool]:
+    """For each cause that waits for this answer, whether the answer repeats it."""
+    rows = db.session.scalars(select(Withholding.pending).filter_by(turn_id=turn.id))
+    pending = [Cause(**row) for row in rows if row]
+    repeated = Trace(turn.chat.user, pending).examine(turn) if pending else set()
+    return {cause.name: cause.name in repeated for cause in pending}
+
+
+def _record(turn: Turn, verdicts: dict[str, bool]) -> None:
+    if verdicts:
+        judged = (Withholding.turn_id == turn.id) & Withholding.cause.in_(verdicts)
+        repeated = [name for name, is_repeated in verdicts.items() if is_repeated]
+        rows_changed(delete(Withholding).where(judged, Withholding.cause.not_in(repeated)))
+        rows_changed(update(Withholding).where(judged).values(pending=None))
 
 
 def _is_withheld(user: User, names: Collection[str] | None) -> ColumnElement[bool]:

@@ -12,6 +12,7 @@ from database import OUTAGES, db, release_connection, rows_changed, writing
 from memory import current_memory
 from models import Chat, Status, Turn
 from providers.base import Fault, ProviderError
+from repeats import withholding
 from replies import checkpoints, queue
 from replies.reply import Activity, Reply
 
@@ -105,7 +106,7 @@ class ReplyRunner:
                 reply.announce(Activity("unsaved"))
                 time.sleep(SAVE_AGAIN_SECONDS)
 
-    def _save(self, reply: Reply, status: Status, duration_ms: int) -> None:
+    def _save(self, reply: Reply, status: Status, duration_ms: int, *, judged: bool = False) -> None:
         # The turn was read for the prompt, and may have changed since.
         db.session.expunge_all()
         with writing():
@@ -120,10 +121,16 @@ class ReplyRunner:
             if reply.prompt is not reply.saved_prompt:
                 turn.given = reply.prompt.given if reply.prompt else None
             turn.recall_failed = bool(reply.prompt and reply.prompt.recall_failed)
-            if _was_refused(reply):
-                _leave_out(turn, reply)
-            queue.end(chat, turn, status)
-            following = self.claim_next(chat)
+            # Something was taken away during the reply. Looking for repeats of it is too slow for a lock.
+            if not (must_judge := turn.withheld and not judged):
+                if _was_refused(reply):
+                    _leave_out(turn, reply)
+                queue.end(chat, turn, status)
+                following = self.claim_next(chat)
+        if must_judge:
+            withholding.judge_before_ending(turn)
+            self._save(reply, status, duration_ms, judged=True)
+            return
         # After any other change during the reply, such as a file removed, the window is read again instead.
         if reply.prompt and reply.prompt.version == chat.version - 1 and not turn.refused:
             current_memory().append(turn, reply.prompt.new_files)

@@ -266,3 +266,7 @@ class Nginx(Program):
             site, found = re.subn(pattern, here, site)
             assert found, f"deploy/nginx.conf no longer holds {pattern}"
         return site
+
+
+def files_holding(folder, text):
+    return [file.name for file in folder.rglob("*") if file.is_file() and text.encode() in file.read_bytes()]

@@ -27,7 +27,6 @@ from config import Settings, current_settings
 from database import FRESH, OUTAGES, Clock, db, now, rows_changed, writing
 from errors import UserError
 from models import Import, ImportItem, User
-from repeats import withholding
 from transfer import undoing
 from transfer.archive import Member
 from transfer.report import Report
@@ -209,10 +208,9 @@ def _tracked(user: User, import_id: int, outage_seconds: float) -> Iterator["Tra
     finished = False
     try:
         yield tracker
-        if user.repeats_unchecked:
-            # Otherwise the user's next message would wait for this.
-            with suppress(*OUTAGES):
-                withholding.check_everything(user)
+        # If this fails, the user's next message does most of it.
+        with suppress(*OUTAGES):
+            tracker.writer.withhold_repeats()
         finished = True
     finally:
         # A heartbeat that is long past marks the import as interrupted.

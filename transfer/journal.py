@@ -7,7 +7,6 @@ from typing import Any
 from flask_babel import gettext as _
 from sqlalchemy import func, insert, select
 
-from accounts import users
 from database import db
 from errors import UserError
 from models import Import, ImportItem, Note, Turn, User
@@ -29,7 +28,7 @@ class Journal:
 
     def lock_user(self) -> None:
         """Every transaction of an import does this before it writes."""
-        if users.lock(self.user) is None:
+        if User.lock(self.user.id) is None:
             raise UserError(_("The account has been deleted."))
         if not db.session.scalar(select(Import.id).filter_by(id=self.import_id, undone_at=None)):
             raise UserError(_("The import was called off. Import the file again."))

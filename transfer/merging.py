@@ -25,8 +25,8 @@ class Difference:
     extended: list[tuple[Turn, TurnRecord]] = field(default_factory=list)
     #: Stored turns, each with only the attachments that it lacks.
     lacking: list[TurnRecord] = field(default_factory=list)
-    #: How many of the export's turns the user has deleted here.
-    deleted: int = 0
+    #: The export's turns that the user has deleted here.
+    deleted: list[TurnRecord] = field(default_factory=list)
 
     def adds_anything(self, files: Files) -> bool:
         late = (attachment for turn in self.lacking for attachment in turn.attachments)
@@ -65,7 +65,9 @@ def compare(chat: Chat, parsed: ParsedChat) -> Difference:
     if difference.new:
         parent_ids = {row.id: row.parent_id for row in stored}
         kept = removals.without_deleted(chat, parsed, difference.new, difference.ids, parent_ids)
-        difference.new, difference.deleted = kept, len(difference.new) - len(kept)
+        kept_keys = {turn.key for turn in kept}
+        difference.deleted = [turn for turn in difference.new if turn.key not in kept_keys]
+        difference.new = kept
     return difference
 
 

@@ -10,7 +10,6 @@ from datetime import datetime
 from flask_babel import gettext as _
 from sqlalchemy import delete, select, update
 
-from accounts import users
 from chat import attachments, bin, branches
 from chat.titles import title_from
 from database import FRESH, db, now, release_connection, rows_changed, writing
@@ -27,7 +26,7 @@ GAP_SECONDS = 0.002
 
 def undo(user: User, record: Import) -> None:
     with writing():
-        users.lock(user)
+        User.lock(user.id)
         record.undone_at = record.undone_at or now()
     # In this order, a note that is still on a turn is the user's, and merged turns are a chat to be binned.
     steps = {Kind.SETTING: _reset, Kind.NOTE: _remove_note, Kind.MERGED_CHAT: _unmerge, Kind.ANSWER: _shorten}
@@ -36,7 +35,7 @@ def undo(user: User, record: Import) -> None:
             with writing():
                 if item.chat_id:
                     Chat.lock(item.chat_id)
-                users.lock(user)
+                User.lock(user.id)
                 # The same undo may be under way in another request.
                 if rows_changed(delete(ImportItem).filter_by(id=item.id)):
                     _count_kept(record, not step(user, item))
@@ -196,7 +195,7 @@ def _move_to_bin(user: User, record: Import, items: Sequence[ImportItem]) -> Non
     bin.move_all_to_bin(list(going.values()))
     for start in range(0, len(items), ITEMS_PER_TRANSACTION):
         with writing():
-            users.lock(user)
+            User.lock(user.id)
             kept = 0
             for item in items[start : start + ITEMS_PER_TRANSACTION]:
                 pending = (ImportItem.id == item.id) & (ImportItem.kind == Kind.NEW_CHAT)

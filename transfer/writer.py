@@ -14,6 +14,7 @@ from chat.titles import title_from
 from database import FRESH, OUTAGES, db, now, rows_changed, writing
 from errors import UserError
 from models import OWN_SOURCE, Change, Chat, Turn, User
+from repeats import causes, withholding
 from transfer import merging, notes_and_settings, statements, undoing
 from transfer.journal import Journal
 from transfer.removals import RemovedPrompts
@@ -35,6 +36,8 @@ class Writer:
         self._journal = Journal(user, import_id)
         self._batch: dict[str, ParsedChat] = {}
         self._turns = self._bytes = 0
+        #: The turns that were left out because the user had deleted them.
+        self._deleted: list[causes.Cause] = []
 
     def add(self, parsed: ParsedChat) -> None:
         """Store a chat, by the next `flush` at the latest. Raises `ImportAborted` if none can be stored."""
@@ -70,6 +73,11 @@ class Writer:
         with _aborting_on_failure():
             notes_and_settings.adopt_settings(self._journal, account.settings, self.report)
             notes_and_settings.add_notes(self._journal, account.notes, self.report)
+
+    def withhold_repeats(self) -> None:
+        """Withhold the imported answers that repeat something forgotten, deleted or in the bin."""
+        if self._deleted or self.user.repeats_unchecked:
+            withholding.check_everything(self.user, self._deleted)
 
     @cached_property
     def _removed(self) -> RemovedPrompts:
@@ -148,8 +156,13 @@ class Writer:
                         merging.apply(self._journal, chat, parsed, difference, files)
                     merging.remember_deleted(self.user.id, chat.id, parsed.chat)
 
-        report, offered = self.report, len(parsed.chat.turns) - difference.deleted
-        report.skip(Skip.DELETED, difference.deleted)
+        self._deleted += (
+            causes.of_deleted_turn(chat, turn.key, turn.created_at, (turn.question, turn.answer))
+            for turn in difference.deleted
+        )
+
+        report, offered = self.report, len(parsed.chat.turns) - len(difference.deleted)
+        report.skip(Skip.DELETED, len(difference.deleted))
         if restored:
             report.new_chats += 1
             report.new_turns += offered

@@ -3,6 +3,7 @@
 import pytest
 
 from database import now
+from tests.servers import files_holding
 
 
 def edit(form, old, new):
@@ -123,3 +124,23 @@ def test_a_note_can_be_written_again_while_its_first_source_is_in_the_bin(ada):
 
     assert listed(ada) == ["I avoid peanuts"]
     assert "Paused" not in ada.open("/memory").text
+
+
+def test_deleting_a_note_withholds_what_repeated_it_before_an_edit(ada, stand_in):
+    note(ada, "I live in Tromsø")
+    stand_in.will("Hello! How is Tromsø?")
+    ada.ask("hi")
+    edit(ada.open("/memory").form("Save"), "I live in Tromsø", "I live in Tromsø now").submit()
+
+    ada.open("/memory").form("Delete").submit()
+    ada.ask("hi")
+
+    assert "Tromsø" not in stand_in.last.text
+
+
+def test_a_deleted_note_leaves_the_disk(ada, tmp_path):
+    note(ada, "My boat is Heron")
+
+    ada.open("/memory").form("Delete").submit()
+
+    assert not files_holding(tmp_path / "data", "Heron")

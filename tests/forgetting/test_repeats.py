@@ -5,7 +5,9 @@ from threading import Event
 
 import pytest
 
-from tests.servers import eventually
+from database import db
+from repeats.comparing import Comparer
+from tests.servers import eventually, files_holding
 from tests.stand_in import CUT
 
 ENGLISH = {
@@ -106,6 +108,58 @@ def test_what_the_user_also_said_elsewhere_goes_only_with_its_last_source(ada, s
     assert "Kubernetes" not in stand_in.last.text
 
 
+@pytest.mark.parametrize(
+    ("case", "question", "repeat"),
+    [
+        (ENGLISH, "What is diabetes?", "It is high blood sugar. Since you have diabetes, test it daily."),
+        (CHINESE, "糖尿病是什么？", "就是血糖高。你自己也有糖尿病，要每天测。"),
+    ],
+    ids=["en", "zh"],
+)
+def test_a_word_in_the_question_does_not_excuse_saying_it_of_the_user(
+    ada, say, stand_in, case, question, repeat
+):
+    fact = say(case["fact"])
+    say(question, repeat)
+    say(question, "If you have diabetes, your blood sugar is high. 如果你有糖尿病，血糖会偏高。")
+
+    act(ada, AWAY["forget"], fact)
+    say("ok")
+
+    assert repeat not in stand_in.last.text
+    assert "If you have diabetes" in stand_in.last.text
+
+
+def test_nor_does_a_passing_mention_in_another_answer(ada, say, stand_in):
+    say("Why do people wake up thirsty?", "Salty food, dry air or diabetes.")
+    fact = say(ENGLISH["fact"])
+    say(ENGLISH["question"], ENGLISH["repeat"])
+
+    act(ada, AWAY["forget"], fact)
+    say("ok")
+
+    assert ENGLISH["repeat"] not in stand_in.last.text
+    assert "dry air or diabetes" in stand_in.last.text
+
+
+@pytest.mark.parametrize(
+    ("fact", "answer", "repeats"),
+    [
+        ("I have an interview tomorrow.", "Your leftovers will keep until tomorrow.", False),
+        ("我最近压力很大，晚上睡不着。", "你的进步会很明显，晚上复习单词效果更好。", False),
+        ("我老公出轨了，我想离婚。", "既然正在考虑离婚，可以回娘家过年。", True),
+    ],
+)
+def test_a_time_of_day_gives_nothing_away_but_a_premise_does(ada, say, stand_in, fact, answer, repeats):
+    turn = say(fact)
+    say("Any tips?", answer)
+
+    act(ada, AWAY["forget"], turn)
+    say("ok")
+
+    assert (answer not in stand_in.last.text) == repeats
+
+
 def test_an_answer_stays_withheld_until_all_that_it_repeats_is_back(ada, say, stand_in):
     code, boat = say("My locker code is 4471"), say("My boat is Heron")
     say("Sum me up", "Locker 4471, and the boat Heron.")
@@ -148,6 +202,29 @@ def test_an_answer_that_is_still_being_written_is_judged_when_it_ends(ada, say, 
 
     assert "diabetes" not in stand_in.last.text
     assert ("I cannot say." in stand_in.last.text) != repeats
+
+
+def test_judging_it_holds_no_lock_and_leaves_no_copy_of_the_deleted_turn(
+    ada, say, stand_in, monkeypatch, tmp_path
+):
+    fact = say(ENGLISH["fact"])
+    ada.new_chat()
+    stand_in.will("Well. ", go_on := Event(), ENGLISH["repeat"])
+    ada.send(ENGLISH["question"])
+    eventually(lambda: len(stand_in.requests) == 2)
+    act(ada, AWAY["delete"], fact)
+    was_writing, repeated = [], Comparer.repeated
+
+    def watched(*arguments):
+        was_writing.append(bool(db.session.info.get("writing")))
+        return repeated(*arguments)
+
+    monkeypatch.setattr(Comparer, "repeated", watched)
+    go_on.set()
+
+    assert "no model is given it" in ada.settled().turns[0].text
+    assert set(was_writing) == {False}
+    assert not files_holding(tmp_path / "data", "last spring")
 
 
 def test_a_withheld_answer_is_not_continued(ada, say, stand_in):

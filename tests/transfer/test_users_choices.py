@@ -82,6 +82,25 @@ def test_a_later_version_of_a_forgotten_or_deleted_turn_is_not_recalled(ada, bri
     assert "4471" not in given(ada)
 
 
+@pytest.mark.parametrize("removal", ["forget", "delete"])
+def test_a_later_exports_answers_that_repeat_it_are_withheld(ada, cli, given, tmp_path, removal):
+    def bring(*chats):
+        (tmp_path / "export.json").write_text(json.dumps(chats))
+        assert cli("import", tmp_path / "export.json", "--user", "ada").exit_code == 0
+
+    first = "Hello", "Hi.", CODE, "Noted."
+    bring(chatgpt("Gym", *first))
+    ada.post(f"{ada.open('/').turns[1].url}/{removal}")
+
+    bring(
+        chatgpt("Locker", "Hi", "Hi.", "Hello", "Hi.", "Which locker code?", "Your locker code is 4471."),
+        chatgpt("Gym", *first, "What was my locker code?", "Your locker code is 4471.", "Lock?", "Try Abus."),
+    )
+
+    assert "4471" not in given(ada)
+    assert ada.open("/memory/withheld").text.count("Your locker code is 4471.") == 2
+
+
 def test_the_turns_after_a_forgotten_one_are_recalled(ada, bring, given):
     bring(chatgpt("Gym", "Hello", "Hi."))
     ada.post(f"{ada.open('/').turns[0].url}/forget")
