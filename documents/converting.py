@@ -1,0 +1,51 @@
+"""Converts a file in a child process, and keeps the result beside the original.
+
+That way a decoder's crash ends no replies, and all of its memory goes back.
+"""
+
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+LIMITED = Path(__file__).with_name("limited.py")
+LONGEST_SECONDS = 60
+SCALED, TEXT, PARTIAL = ".scaled", ".text", ".partial"
+
+
+class Limits(NamedTuple):
+    cpu_seconds: int
+    memory_bytes: int
+
+
+def run(program: Path, *arguments: object, limits: Limits) -> tuple[int, bytes]:
+    """Its exit status, which is negative for a signal, and what it printed."""
+    command = [sys.executable, "-P", *map(str, (LIMITED, *limits, program, *arguments))]
+    try:
+        result = subprocess.run(command, capture_output=True, timeout=LONGEST_SECONDS)
+    except subprocess.TimeoutExpired:
+        return -signal.SIGKILL, b""
+    return result.returncode, result.stdout
+
+
+def keep(data: bytes, copy: Path, original: Path) -> None:
+    # A crash can leave this behind.
+    partial = original.with_suffix(PARTIAL)
+    try:
+        with partial.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(copy)
+    finally:
+        partial.unlink(missing_ok=True)
+    # Its owner may have deleted the original meanwhile.
+    if not original.exists():
+        copy.unlink(missing_ok=True)
+
+
+def delete_copies(original: Path) -> None:
+    for suffix in (SCALED, TEXT, PARTIAL):
+        original.with_suffix(suffix).unlink(missing_ok=True)
