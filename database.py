@@ -37,7 +37,7 @@ Query = TypeVar("Query", bound=Select[*tuple[Any, ...]])
 
 POOL_SIZE = 10
 POOL_OVERFLOW = 20
-WRITE_WAIT_SECONDS = 20
+WRITE_WAIT_SECONDS, POLL_SECONDS = 20, 0.002
 # Only readers use SQLite's own wait, and they need it only while the log is being recovered.
 READ_WAIT_MS = 5000
 #: The engine of `use_reserved_connection`.
@@ -201,6 +201,19 @@ def release_connection() -> None:
         session.rollback()
 
 
+def let_others_run() -> None:
+    """Between the reads of a long job, return the connection and let the worker's other requests run."""
+    release_connection()
+    # After `sleep(0)`, gevent would go on for a long time without looking at its sockets.
+    time.sleep(0.001)
+
+
+def let_others_write() -> None:
+    """Between the transactions of a long job, leave a gap in which a waiting writer finds the lock free."""
+    release_connection()
+    time.sleep(2.5 * POLL_SECONDS)
+
+
 def by_index(query: Query, table: type[Base], index: str) -> Query:
     """Have MariaDB start where a range does. Left to itself, it walks there from the index's nearest end."""
     return query.with_hint(table, f"FORCE INDEX ({index})", "mysql")
@@ -243,7 +256,7 @@ def _keep_trying(connection: sqlite3.Connection, attempt: Callable[[], bool], se
         while not attempt():
             if time.monotonic() > deadline:
                 return False
-            time.sleep(0.002)
+            time.sleep(POLL_SECONDS)
         return True
     finally:
         connection.execute(f"PRAGMA busy_timeout={READ_WAIT_MS}")

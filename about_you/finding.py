@@ -112,6 +112,8 @@ def _earlier_choices(user_id: int, keys: set[str]) -> dict[str, dict[str, Any]]:
         Statement.key, Statement.pinned, Statement.removed, Statement.text, Statement.corrected_at
     )
     chosen = columns.where(Statement.user_id == user_id, Statement.key.in_(keys), STATEMENT_IS_CHOSEN)
+    # A correction is as much a part of its turn as the words that it replaced.
+    chosen = chosen.join(Turn).join(Chat).where(~Turn.forgotten, Chat.binned_at.is_(None))
     return {row["key"]: dict(row) for row in db.session.execute(chosen).mappings()}
 
 

@@ -1,6 +1,5 @@
 """Listing, disabling, promoting and deleting accounts, always leaving an admin who can sign in."""
 
-import time
 from collections.abc import Sequence
 
 from flask_babel import gettext as _
@@ -59,8 +58,6 @@ def delete_account(user: User) -> None:
     disable(user)
     while chat := db.session.scalar(select(Chat).filter_by(user_id=user.id).limit(1)):
         erase(chat)
-        # Writers poll for SQLite's lock, so they need a gap in which to find it free.
-        time.sleep(0.003)
     discard_unsent(user.id)
     with writing():
         rows_changed(delete(User).filter_by(id=user.id))

@@ -1,7 +1,6 @@
 """The bin, in which a deleted chat stays for 30 days."""
 
 import math
-import time
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from itertools import accumulate
@@ -11,7 +10,7 @@ from sqlalchemy import ColumnElement, delete, select, tuple_, update
 
 from chat import attachments, branches
 from chat.listing import CHATS_PER_PAGE
-from database import FRESH, db, empty_journal, now, rows_changed, writing
+from database import FRESH, db, empty_journal, let_others_write, now, rows_changed, writing
 from memory import current_memory
 from models import UNFINISHED, Attachment, Chat, Turn, User
 from repeats import causes, withholding
@@ -22,8 +21,6 @@ CHATS_PER_TRANSACTION = 50
 TURNS_PER_TRANSACTION = 500
 #: SQLite journals what it erases, and on a full disk has only `disk_reserve` to do that in.
 BYTES_PER_TRANSACTION = 1_000_000
-#: Writers poll for SQLite's lock, so they need a gap in which to find it free.
-GAP_SECONDS = 0.005
 
 
 class Binned(NamedTuple):
@@ -72,7 +69,7 @@ def move_all_to_bin(chats: Sequence[Chat]) -> Binned:
                 for chat in locked:
                     chat.binned_at = chat.binned_at or moment
                     chat.record_change()
-            time.sleep(GAP_SECONDS)
+            let_others_write()
     answering = set(db.session.scalars(select(Turn.chat_id).where(Turn.status.in_(UNFINISHED))))
     for chat in chats:
         if chat.id in answering:
@@ -118,7 +115,7 @@ def erase(*chats: Chat) -> None:
         more = True
         while more:
             more = _erase_some(chat_id)
-            time.sleep(GAP_SECONDS)
+            let_others_write()
         current_memory().evict(chat_id)
     if chats:
         empty_journal()

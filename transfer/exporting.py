@@ -3,7 +3,6 @@
 import hashlib
 import io
 import json
-import time
 import zipfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -17,7 +16,7 @@ from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import selectinload, undefer
 
 from background import off_loop
-from database import FRESH, db, release_connection
+from database import FRESH, db, let_others_run, release_connection
 from models import Chat, Note, Status, Tombstone, Turn, User
 from transfer import answer_parts, statements, withheld_answers
 from transfer.rows import CHAT_COLUMNS, TURN_COLUMNS
@@ -114,7 +113,7 @@ def _files(user: User) -> Iterator[tuple[str, Iterable[bytes]]]:
 def _pieces(file: io.BufferedReader) -> Iterator[bytes]:
     while piece := file.read(PIECE):
         yield piece
-        _give_way()
+        let_others_run()
 
 
 def _account(user: User) -> AccountRecord:
@@ -148,18 +147,11 @@ def _pages(which: ColumnElement[bool]) -> Iterator[tuple[Sequence[Turn], dict[in
         made_from = select(Note).where(Note.turn_id.in_([turn.id for turn in turns])).order_by(*NOTE_ORDER)
         for note in db.session.scalars(made_from):
             notes[note.turn_id].append(note)
-        _give_way()
+        let_others_run()
         yield turns, notes
         if len(turns) < PAGE:
             return
         after = turns[-1].id
-
-
-def _give_way() -> None:
-    """Return the connection, and let the worker's other requests run: a fast reader never makes us wait."""
-    release_connection()
-    # After `sleep(0)`, gevent would go dozens of pages without looking at its sockets.
-    time.sleep(0.001)
 
 
 def _turn_record(turn: Turn, parent: str | None, notes: list[Note], named: Named) -> TurnRecord:

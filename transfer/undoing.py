@@ -3,7 +3,6 @@
 Each transaction removes the journal's items that it has dealt with, so an undo that was cut off can go on.
 """
 
-import time
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
@@ -12,7 +11,7 @@ from sqlalchemy import delete, select, update
 
 from chat import attachments, bin, branches
 from chat.titles import title_from
-from database import FRESH, db, now, release_connection, rows_changed, writing
+from database import FRESH, db, let_others_run, let_others_write, now, rows_changed, writing
 from models import UNFINISHED, Attachment, Chat, Import, ImportItem, Note, Tombstone, Turn, User
 from transfer.journal import Journal, Kind
 from transfer.schema import SettingsRecord, digest
@@ -20,8 +19,6 @@ from transfer.schema import SettingsRecord, digest
 #: Each batch that goes to the bin costs one search of the user's history for repeats.
 ITEMS_AT_ONCE = 2000
 ITEMS_PER_TRANSACTION = 100
-#: Lets other writers, and the worker's other requests, have their turn.
-GAP_SECONDS = 0.002
 
 
 def undo(user: User, record: Import) -> None:
@@ -41,7 +38,7 @@ def undo(user: User, record: Import) -> None:
                     _count_kept(record, not step(user, item))
             if file_ids := item.details.get("files"):
                 attachments.discard(Attachment.id.in_(file_ids))
-            _pause()
+            let_others_write()
     for items in _batches(record, Kind.NEW_CHAT):
         _move_to_bin(user, record, items)
 
@@ -62,11 +59,6 @@ def _batches(record: Import, kind: Kind) -> Iterator[Sequence[ImportItem]]:
     newest = select(ImportItem).filter_by(import_id=record.id, kind=kind).order_by(ImportItem.id.desc())
     while items := db.session.scalars(newest.limit(ITEMS_AT_ONCE), execution_options=FRESH).all():
         yield items
-
-
-def _pause() -> None:
-    release_connection()
-    time.sleep(GAP_SECONDS)
 
 
 def _count_kept(record: Import, count: int) -> None:
@@ -191,7 +183,7 @@ def _move_to_bin(user: User, record: Import, items: Sequence[ImportItem]) -> Non
         chat = chats.get(str(item.chat_id))
         if chat and _unused_turns(item)[1] and digest(chat.instructions) == item.details["instructions"]:
             going[item.id] = chat
-        _pause()
+        let_others_run()
     bin.move_all_to_bin(list(going.values()))
     for start in range(0, len(items), ITEMS_PER_TRANSACTION):
         with writing():
@@ -207,4 +199,4 @@ def _move_to_bin(user: User, record: Import, items: Sequence[ImportItem]) -> Non
                 elif rows_changed(delete(ImportItem).where(pending)):
                     kept += item.chat_id in chats
             _count_kept(record, kept)
-        _pause()
+        let_others_write()

@@ -1,6 +1,5 @@
 """The one place where imported chats are stored. Each is written whole, in a single transaction."""
 
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -11,7 +10,7 @@ from sqlalchemy import insert, select, update
 from chat import bin, branches
 from chat.allowances import admit_bytes
 from chat.titles import title_from
-from database import FRESH, OUTAGES, db, now, rows_changed, writing
+from database import FRESH, OUTAGES, db, let_others_write, now, rows_changed, writing
 from errors import UserError
 from models import OWN_SOURCE, Change, Chat, Turn, User
 from repeats import causes, withholding
@@ -25,8 +24,6 @@ from transfer.schema import TURN_BYTES, AccountRecord, ChatRecord, ParsedChat, T
 # Small chats share a transaction up to these sizes, which take a few hundredths of a second.
 BATCH_TURNS = 400
 BATCH_BYTES = 1_000_000
-#: Longer than a waiting writer sleeps between its tries.
-GAP_SECONDS = 0.005
 
 
 class Writer:
@@ -196,7 +193,7 @@ class Writer:
             yield files
         self.report.attachments += files.attached
         self.report.skip(Skip.ATTACHMENT, files.missing)
-        time.sleep(GAP_SECONDS)
+        let_others_write()
 
 
 @contextmanager

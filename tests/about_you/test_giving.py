@@ -142,3 +142,17 @@ def test_an_answer_that_had_it_only_from_here_is_withheld_when_it_is_forgotten(a
     ada.ask("ok")
 
     assert "shellfish" not in stand_in.last.text
+
+
+@pytest.mark.parametrize("away", ["{turn}/forget", "{chat}/delete"])
+def test_a_correction_stays_away_with_its_turn_when_the_sentence_is_said_again(ada, stand_in, away):
+    turn = tell(ada, ALLERGY)
+    [field] = [box["name"] for box in ada.open("/memory").html.select("[name^=statement-]")]
+    ada.post("/memory/notes", data={field: "I see Dr Okafor for my shellfish allergy."})
+    assert "Okafor" in about(ada, stand_in)
+
+    ada.post(away.format(turn=turn.url, chat=turn.page.url))
+    tell(ada, ALLERGY)
+
+    assert ALLERGY in about(ada, stand_in)
+    assert "Okafor" not in stand_in.last.text
