@@ -42,6 +42,8 @@ class Found(NamedTuple):
     pinned: bool = False
     removed: bool = False
     corrected_at: datetime | None = None
+    #: That of the sentence as it was said, which a corrected text no longer gives.
+    key: str | None = None
 
 
 def key_of(text: str) -> str:
@@ -91,7 +93,7 @@ def _continues(last: Found, this: Found, question: str) -> bool:
 def store(user_id: int, turns: Iterable[tuple[int, datetime, Sequence[Found]]]) -> None:
     """Add what was found in new turns, each with its id and time. This locks the user's row."""
     rows: list[dict[str, Any]] = [
-        {"turn_id": turn_id, "said_at": said_at, "key": key_of(each.text), **each._asdict()}
+        {"turn_id": turn_id, "said_at": said_at, **each._asdict(), "key": each.key or key_of(each.text)}
         for turn_id, said_at, found in turns
         for each in found
     ]

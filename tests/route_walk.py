@@ -11,6 +11,7 @@ from sqlalchemy import select
 from werkzeug.datastructures import ImmutableMultiDict
 
 import accounts
+from about_you.finding import key_of
 from accounts import links
 from chat import attachments, preferences
 from database import Base, db, now, writing
@@ -132,7 +133,7 @@ def _furnish(user, mark):
     db.session.add_all([chat, binned, turn, note, device, imported])
     file = attachments.save(user, f"{mark}.txt", text.encode())
     db.session.flush()
-    statement = Statement(user_id=user.id, turn_id=turn.id, text=text, key=mark, topic=Topic.OTHER)
+    statement = Statement(user_id=user.id, turn_id=turn.id, text=text, key=key_of(text), topic=Topic.OTHER)
     statement.start, statement.said_at, statement.score, statement.version = 0, now(), 1, 0
     db.session.add(statement)
     attachments.attach(turn, [file])

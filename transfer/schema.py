@@ -68,6 +68,7 @@ class StatementRecord:
     pinned: bool = False
     removed: bool = False
     corrected_at: Timestamp | None = None
+    key: Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")] | None = None
 
 
 @dataclass(slots=True, kw_only=True)
