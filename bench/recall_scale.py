@@ -1,4 +1,4 @@
-"""Time and memory of recall and search for a user with a very long history, beside a small one.
+"""Time and memory of recall, search and a whole request, with a very long history and a short one.
 
     python -m bench.recall_scale FOLDER
 
@@ -15,18 +15,23 @@ from pathlib import Path
 import click
 import numpy as np
 import psutil
-from sqlalchemy import insert
+from sqlalchemy import bindparam, func, insert, select, update
 
 import recall
+from about_you import finding
 from bench.recall_setup import add_user, installation
-from database import db, now, writing
+from chat import memory_requests
+from database import db, now, rows_changed, writing
 from local import EMBEDDING_MODEL, EMBEDDING_WIDTH
-from models import Change, Chat, Status, Turn
+from memory import current_memory
+from models import STATEMENT_IS_KEPT, Change, Chat, Statement, Status, Turn
+from providers import catalogue
 from recall import entries, vectors, words
 from recall.passages import checksum, passages_of
 from recall.tables import Embedding, EmbeddingCursor
+from replies import prompt, queue
 
-TURNS_PER_CHAT = 20
+TURNS_PER_CHAT, LONG_CHAT_TURNS = 20, 200
 SAMPLES = 200
 
 
@@ -65,7 +70,40 @@ def measure(user, messages, questions):
         add_chat(user, 1, messages, now())
         after_news.append(timed(ask)(question))
     report("recall after a new turn", after_news)
+    report("the whole request", whole_requests(user, messages, questions))
+    statements = db.session.scalar(
+        select(func.count()).where(Statement.user_id == user.id, STATEMENT_IS_KEPT)
+    )
+    click.echo(f"  {'statements kept':<26}{statements:,}")
     click.echo(f"  {'memory gained':<26}{(process.memory_info().rss - before) / 1e6:.0f} MB")
+
+
+def whole_requests(user, messages, questions):
+    """Each question goes at the end of a chat that is longer than the window, after the one before it."""
+    add_chat(user, LONG_CHAT_TURNS, messages, now())
+    chat = db.session.scalar(
+        select(Chat).filter_by(user_id=user.id).order_by(Chat.created_at.desc()).limit(1)
+    )
+    build = timed(lambda turn: prompt.build(turn, catalogue().find(None)))
+    for question in random.choices(questions, k=SAMPLES):
+        reading = memory_requests.read(chat, question, chat.last_turn_id)
+        with writing():
+            turn = Turn(
+                chat=Chat.lock(chat.id),
+                parent_id=chat.last_turn_id,
+                question=question,
+                status=Status.STREAMING,
+            )
+            db.session.add(turn)
+            db.session.flush()
+            memory_requests.apply(turn, reading)
+            chat.last_turn_id = turn.id
+        db.session.refresh(user)
+        yield build(turn)
+        with writing():
+            turn.answer = random.choice(messages)
+            queue.end(chat, turn, Status.DONE)
+        current_memory().append(turn, ())
 
 
 def typed(message):
@@ -100,6 +138,15 @@ def user_with(turns, messages):
         for batch in entries.turns(user.id):
             db.session.connection().execute(insert(Embedding).values(key), list(map(random_embedding, batch)))
         db.session.add(EmbeddingCursor(**key, change=chats + 1, turn_id=0))
+        user.statements_unread_below = 2**31 - 1
+    while finding.read_older_turns(user.id):
+        pass
+    with writing():
+        ids = db.session.scalars(select(Statement.id).filter_by(user_id=user.id))
+        if rows := [{"one": each, "vector": random.randbytes(EMBEDDING_WIDTH)} for each in ids]:
+            db.session.connection().execute(
+                update(Statement).filter_by(id=bindparam("one")).values(embedded=True), rows
+            )
     return user
 
 
@@ -113,6 +160,9 @@ def add_chat(user, turns, messages, said_at):
         shared = {"chat_id": chat["id"], "status": Status.DONE, "created_at": said_at}
         rows = [shared | {"question": message(), "answer": message()} for _ in range(turns)]
         db.session.connection().execute(insert(Turn), rows)
+        ids = db.session.scalars(select(Turn.id).filter_by(chat_id=chat["id"]).order_by(Turn.id)).all()
+        rows_changed(update(Turn).where(Turn.id.in_(ids[1:])).values(parent_id=Turn.id - 1))
+        rows_changed(update(Chat).filter_by(id=chat["id"]).values(last_turn_id=ids[-1]))
         Change.log(user.id, [(chat["id"], None)])
 
 
