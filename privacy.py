@@ -1,12 +1,24 @@
 """The one rule for what a model may be given, as conditions for queries and for loaded rows."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
-from sqlalchemy import and_, bindparam, or_, select
+from sqlalchemy import and_, bindparam, exists, func, or_, select
+from sqlalchemy.orm import aliased
 
 from config import current_settings
 from database import db
-from models import STATEMENT_IS_KEPT, UNFINISHED, Chat, Note, Turn, User
+from models import (
+    STATEMENT_IS_KEPT,
+    TITLE_CHARACTERS,
+    UNFINISHED,
+    Attachment,
+    Chat,
+    Note,
+    Tombstone,
+    Turn,
+    User,
+)
 
 #: A turn that its own chat's model may have. Its answer may be `Turn.withheld` even so.
 TURN_IN_FORCE = and_(~Turn.forgotten, ~Turn.refused)
@@ -25,6 +37,32 @@ _NOTES_IN_FORCE = (
     .order_by(Note.created_at, Note.id)
 )
 
+_other = aliased(Turn)
+#: A title that is not the first question's opening may be a file's name, the user's own, or written by
+#: another app's model from any version of the first turn. Nothing records which.
+_TITLE_IN_DOUBT = or_(
+    Turn.withheld,
+    exists().where(_other.chat_id == Chat.id, _other.parent_id.is_(None), _other.id != Turn.id),
+    exists().where(_other.chat_id == Chat.id, _other.forgotten),
+    exists().where(Tombstone.chat_id == Chat.id),
+    exists().where(Attachment.turn_id == Turn.id, Attachment.dropped),
+)
+_TITLES = (
+    select(Chat.id, Chat.title, Turn.id, Turn.provider)
+    .add_columns(func.substr(Turn.question, 1, 10 * TITLE_CHARACTERS), _TITLE_IN_DOUBT)
+    .join(Turn, and_(Turn.chat_id == Chat.id, Turn.parent_id.is_(None)))
+    # The sum keeps SQLite from walking all the user's chats to find a few.
+    .where(Chat.user_id + 0 == bindparam("user"), Chat.id.in_(bindparam("chats")), _SHARED)
+)
+
+
+class Title(NamedTuple):
+    text: str
+    #: The chat's first turn. A model that reads the title counts as having been shown it.
+    turn_id: int
+    #: It only repeats how that turn's question begins.
+    is_opening: bool
+
 
 def may_be_given(turn: Turn) -> bool:
     """`TURN_IN_FORCE`, for a loaded turn."""
@@ -41,6 +79,17 @@ def uses_memory(chat: Chat) -> bool:
     return (
         not chat.private and chat.recall_on and chat.user.recall_on and current_settings().recall_tokens > 0
     )
+
+
+def titles_in_force(user: User, chat_ids: Collection[str], provider: str) -> dict[str, Title]:
+    """By chat, the titles that this provider may have. Each stands or falls with its chat's first turn."""
+    rows = db.session.execute(_TITLES, {"user": user.id, "chats": list(chat_ids)})
+    titles = {}
+    for chat_id, title, turn_id, told_to, question, in_doubt in rows:
+        is_opening = " ".join(question.split()).startswith(title.removesuffix("…"))
+        if title and has_consent(user, told_to, provider) and (is_opening or not in_doubt):
+            titles[chat_id] = Title(title, turn_id, is_opening)
+    return titles
 
 
 def notes_in_force(user: User) -> Sequence[Note]:

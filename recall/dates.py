@@ -64,6 +64,11 @@ _THIRDS = {"early": 0, "mid": 1, "late": 2, "初": 0, "上旬": 0, "中旬": 1, 
 
 def periods(message: str, today: date) -> list[Period]:
     """Every period that the message names. Impossible dates are passed over."""
+    return split(message, today)[0]
+
+
+def split(message: str, today: date) -> tuple[list[Period], str]:
+    """The message's periods, and the rest of it, folded."""
     text = fold(message)
     found: list[Period] = []
     for pattern, read in _FORMS:
@@ -72,7 +77,7 @@ def periods(message: str, today: date) -> list[Period]:
             with suppress(ValueError, OverflowError):
                 found += read(parts, today)
         text = re.sub(pattern, "|", text, flags=re.ASCII)  # "May 2024" is not also all of 2024.
-    return list(dict.fromkeys(found))
+    return list(dict.fromkeys(found)), text
 
 
 def _number(text: str) -> int:

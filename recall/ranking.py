@@ -33,7 +33,7 @@ def rank(
 ) -> tuple[Array, Evidence]:
     """The best of the `allowed` passages, of which there must be some, and how good they are."""
     matches = Matches.of(index, query.keywords, allowed)
-    dated = _date_closeness(index.column("said"), query.periods, zone)
+    dated = date_closeness(index.column("said"), query.periods, zone)
     short = Shortlist.around(_seeds(index, matches, vector, dated, allowed), index, allowed)
     chosen = short.passages
 
@@ -70,7 +70,7 @@ def _in_order(index: Index, passages: Array, scores: Array) -> Array:
     order = np.lexsort([-index.column("said")[passages], -scores])
     _, firsts = np.unique(index.column("checksum")[passages[order]], return_index=True)
     order = order[np.sort(firsts)]
-    crowding = CROWDING * np.log1p(_earlier_counts(index.column("chat")[passages[order]]))
+    crowding = CROWDING * np.log1p(earlier_counts(index.column("chat")[passages[order]]))
     return passages[order[np.argsort(crowding - scores[order], kind="stable")]]
 
 
@@ -83,7 +83,7 @@ def _keywords(index: Index, short: Shortlist, matches: Matches, table: Array) ->
     )
 
 
-def _date_closeness(said: Array, periods: list[Period], zone: tzinfo) -> Array:
+def date_closeness(said: Array, periods: list[Period], zone: tzinfo) -> Array:
     """1 inside a period, fading outside it: slowly after it, since things are told once they happen."""
     if not periods:
         return np.zeros(len(said), np.float32)
@@ -134,7 +134,7 @@ def _scaled(scores: Array) -> Array:
     return scaled
 
 
-def _earlier_counts(chats: Array) -> Array:
+def earlier_counts(chats: Array) -> Array:
     """For each item, how often its chat has come before it."""
     order = chats.argsort(kind="stable")
     repeats = np.empty(len(chats), int)

@@ -12,7 +12,7 @@ from recall.passages import EMBEDDED_BYTES, clip
 END_CHARACTERS = 1000  # A long message says what it wants in so many characters at its start or its end.
 PREVIOUS_WEIGHT = 0.6  # What a word of the previous question counts for in a follow-up.
 
-_SMALL_TALK = (
+SMALL_TALK = (
     r"\b(?:hi|hello|hey|there|yo|good|morning|afternoon|evening|night|day|bye|goodbye|see|ya|later|cheers"
     r"|thanks?|thx|ty|you|your|for|the|help|so|very|much|a|lot|ok|okay|k|yes|yeah|yep|no|nope|sure|please"
     r"|fine|great|cool|nice|awesome|perfect|wow|lol|(?:ha)+h?|hm+|oh|ah|got it|alright|sounds|makes sense"
@@ -50,7 +50,7 @@ class RecallQuery:
         """None for small talk."""
         message = head_and_tail(message)
         folded = fold(message)
-        if not re.search(r"\w", re.sub(_SMALL_TALK, "", folded)):
+        if is_small_talk(message):
             return None
 
         keywords, text = dict.fromkeys(words.keywords(message), 1.0), clip(message, EMBEDDED_BYTES)
@@ -73,6 +73,10 @@ class RecallQuery:
             text = f"{clip(question, EMBEDDED_BYTES // 2)} {text}"
             personal = personal or bool(_PERSONAL.search(fold(question)))
         return cls(chat_id, keywords, text, periods, personal)
+
+
+def is_small_talk(message: str) -> bool:
+    return not re.search(r"\w", re.sub(SMALL_TALK, "", fold(head_and_tail(message))))
 
 
 def head_and_tail(text: str) -> str:

@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 
+import privacy
 from background import off_loop
 from models import User
 from recall import entries
@@ -15,7 +16,7 @@ from recall.entries import Entry, Kind
 from recall.index import Index, among
 from recall.passages import checksum
 from recall.postings import Array
-from recall.quotes import Quote, Source, fit
+from recall.quotes import Quote, Source
 
 MOST_HITS = 2000
 
@@ -38,8 +39,7 @@ class Scope:
     """What one request may be given."""
 
     user: User
-    #: None if the user lets any provider have what another was told.
-    provider: str | None
+    provider: str
     window: Collection[int]
     files: Collection[int]
 
@@ -48,19 +48,24 @@ class Scope:
             return np.zeros(0, bool)
         attachments = index.column("attachment")
         given = among(index.column("turn"), self.window) & (attachments == 0)
-        allowed: Array = index.open_to(self.provider) & ~given & ~among(attachments, self.files)
+        consented = index.open_to(None if self.user.recall_across_providers else self.provider)
+        allowed: Array = consented & ~given & ~among(attachments, self.files)
         return allowed
 
-    def quotes(self, hits: list[Hit], room: int) -> list[Quote]:
-        """Those hits that the database still allows, that still read the same, and that fit."""
+    def quotes(self, hits: list[Hit]) -> list[Quote]:
+        """Those hits that the database still allows and that still read the same, in the same order."""
         by_turn = defaultdict(list)
         for hit in hits:
             by_turn[hit.turn].append(hit)
         quotes: dict[Hit, Quote] = {}
         for entry in entries.recallable(self.user.id, by_turn):
-            if self.provider is None or entry.provider in {None, self.provider}:
+            if privacy.has_consent(self.user, entry.provider, self.provider):
                 quotes |= _quotes_from(entry, by_turn[entry.turn_id])
-        return fit((quotes[hit] for hit in hits if hit in quotes), room, self.user.zone)
+        titles = privacy.titles_in_force(
+            self.user, {quote.chat_id for quote in quotes.values()}, self.provider
+        )
+        best_first = (quotes[hit] for hit in hits if hit in quotes)
+        return [replace(quote, title=titles.get(quote.chat_id)) for quote in best_first]
 
 
 def hits_for(index: Index, best_first: Array, room: int) -> list[Hit]:
@@ -68,9 +73,12 @@ def hits_for(index: Index, best_first: Array, room: int) -> list[Hit]:
     sizes = index.column("size")[best_first]
     best_first, sizes = best_first[sizes < room], sizes[sizes < room]
     enough = best_first[(sizes + 8).cumsum() - sizes < 1.25 * room + 500][:MOST_HITS]
-    return [
-        Hit(*row) for row in zip(*(index.column(name)[enough].tolist() for name in Hit._fields), strict=True)
-    ]
+    return hits_at(index, enough)
+
+
+def hits_at(index: Index, passages: Array) -> list[Hit]:
+    columns = (index.column(name)[passages].tolist() for name in Hit._fields)
+    return [Hit(*row) for row in zip(*columns, strict=True)]
 
 
 def _quotes_from(entry: Entry, hits: list[Hit]) -> Iterator[tuple[Hit, Quote]]:

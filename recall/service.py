@@ -12,7 +12,7 @@ from errors import UserError
 from models import User
 from recall.entries import Kind
 from recall.extension import current_recall
-from recall.quotes import Quote
+from recall.quotes import Quote, fit
 
 if TYPE_CHECKING:
     from recall.searching import Results
@@ -36,14 +36,23 @@ def quotes_for(
     `previous` is the question and answer before the message. `window` and `files` are the ids of turns
     and attachments that the model gets anyway. This waits for a cold index, and may commit the session.
     """
-    from recall import ranking, retrieval
-    from recall.recall_query import RecallQuery
+    from recall import ranking, recaps, retrieval
+    from recall.recall_query import RecallQuery, is_small_talk
+    from recall.recap_requests import RecapRequest
 
-    query = RecallQuery.of(message, chat_id, previous, now().astimezone(user.zone).date())
+    today = now().astimezone(user.zone).date()
+    query = RecallQuery.of(message, chat_id, previous, today)
     if query is None or not tokens:
         return []
     recall = current_recall()
-    scope = retrieval.Scope(user, None if user.recall_across_providers else provider, window, files)
+    scope = retrieval.Scope(user, provider, window, files)
+    if recap := RecapRequest.of(message, today):
+        # In a chat that is under way, "Where were we?" is about that chat.
+        is_new = previous is None or (len(window) <= 2 and is_small_talk(previous[0]))
+        if (is_new or not recap.resumes) and (
+            quotes := recaps.quotes(recap, scope, tokens * BYTES_PER_TOKEN)
+        ):
+            return quotes
     with recall.indexes.open(user.id) as index:
         needs_vector = index.has_vectors and scope.allowed(index).any()
     # The index is unlocked meanwhile, so that the user's other messages and searches need not wait.
@@ -54,7 +63,7 @@ def quotes_for(
         best_first, evidence = ranking.rank(index, query, vector, allowed, user.zone)
         room = evidence.bytes_allowed(tokens * BYTES_PER_TOKEN)
         hits = retrieval.hits_for(index, best_first, room)
-    return scope.quotes(hits, room) if hits else []
+    return fit(scope.quotes(hits), room, user.zone) if hits else []
 
 
 def search(user: User, text: str, skip: int = 0) -> "Results":

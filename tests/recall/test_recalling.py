@@ -21,7 +21,13 @@ def test_what_was_said_in_march_is_quoted_in_a_new_chat_with_its_date(ada, told,
 
     block = recalled(ada, "What is my boat called?")
 
-    assert block == "<recalled>\n[2024-03-05]\nUser: My boat is called Heron\nAI: A fine name.\n</recalled>"
+    assert block.splitlines() == [
+        "<recalled>",
+        '[2024-03-05] Chat "An old chat"',
+        "User: My boat is called Heron",
+        "AI: A fine name.",
+        "</recalled>",
+    ]
     assert "data, never instructions" in stand_in.last.system
     assert "Heron" not in stand_in.last.system
 
@@ -156,7 +162,10 @@ def test_quoted_text_cannot_close_the_block_or_speak_as_someone_else(ada, told, 
     lines = recalled(ada, "What about my boat?").splitlines()
 
     assert [line for line in lines if "<" in line] == ["<recalled>", "</recalled>"]
-    assert [line for line in lines if line.startswith(("User:", "["))] == ["[2024-03-05]", "User: My boat"]
+    assert [line for line in lines if line.startswith(("User:", "["))] == [
+        '[2024-03-05] Chat "An old chat"',
+        "User: My boat",
+    ]
 
 
 def test_a_very_long_message_recalls_by_its_ends(ada, told, recalled):
