@@ -301,6 +301,7 @@ class Turn(Base):
         Index(None, "chat_id", "id", "parent_id"),
         Index(None, "chat_id", "on_branch", "id"),
         Index(None, "chat_id", "parent_id"),
+        Index(None, "chat_id", "forgotten"),
         Index(None, "status", "chat_id"),
         UniqueConstraint("chat_id", "key"),
         TABLE_OPTIONS,

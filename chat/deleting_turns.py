@@ -5,7 +5,7 @@ from typing import NamedTuple
 from sqlalchemy import delete, func, select, update
 
 from chat import attachments, branches
-from chat.titles import automatic_title
+from chat.titles import automatic_title, titles_drawn_from
 from database import FRESH, db, empty_journal, rows_changed, writing
 from memory import current_memory
 from models import Attachment, Chat, Note, Tombstone, Turn
@@ -46,7 +46,7 @@ def _delete(turn: Turn) -> None:
         chat = branches.lock_turn(turn)
         versions = branches.versions_of(turn)
         sizes = {version.id: version.size for version in versions}
-        titles = {automatic_title(text) for version in versions for text in _title_sources(version)}
+        titles = {title for version in versions for title in titles_drawn_from(version)}
         children = update(Turn).where(Turn.chat_id == chat.id, Turn.parent_id.in_(sizes))
         rows_changed(children.values(parent_id=turn.parent_id))
         # On MySQL the user is locked after the turns, and before the notes and statements that go with them.
@@ -61,10 +61,6 @@ def _delete(turn: Turn) -> None:
             first = select(Turn.question).filter_by(chat_id=chat.id, on_branch=True, forgotten=False)
             chat.title = automatic_title(db.session.scalar(first.order_by(Turn.id).limit(1)) or "")
     attachments.unlink(paths)
-
-
-def _title_sources(turn: Turn) -> list[str]:
-    return [turn.question, *(file.name for file in turn.attachments)]
 
 
 def _end_branch_after(chat: Chat, parent_id: int | None) -> None:

@@ -1,6 +1,6 @@
 """Titles come from the first question, because a second model call would halve a free key's day."""
 
-from models import TITLE_CHARACTERS
+from models import TITLE_CHARACTERS, Turn
 
 AUTOMATIC_CHARACTERS = 60
 
@@ -13,3 +13,8 @@ def title_from(text: str, length: int = TITLE_CHARACTERS) -> str:
 
 def automatic_title(question: str) -> str:
     return title_from(question, AUTOMATIC_CHARACTERS)
+
+
+def titles_drawn_from(turn: Turn) -> set[str]:
+    """Every automatic title that this turn may have given its chat."""
+    return set(map(automatic_title, [turn.question, *(file.name for file in turn.attachments)]))

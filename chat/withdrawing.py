@@ -9,7 +9,7 @@ from collections.abc import Collection, Sequence
 from sqlalchemy import delete, func, select, update
 
 from chat import branches
-from chat.titles import automatic_title
+from chat.titles import titles_drawn_from
 from database import db, now, rows_changed, writing
 from models import Attachment, Chat, Status, Turn
 
@@ -24,6 +24,8 @@ def withdraw(turn: Turn) -> bool:
             return False
         message = {"turn": turn.id, "text": turn.question, "files": [file.id for file in turn.attachments]}
         chat.withdrawn = sorted([*(chat.withdrawn or ()), message], key=lambda message: message["turn"])
+        if turn.parent_id is None and chat.title in titles_drawn_from(turn):
+            chat.title = ""
         files = update(Attachment).filter_by(turn_id=turn.id)
         rows_changed(files.values(chat_id=None, turn_id=None, created_at=now()))
         children = update(Turn).filter_by(chat_id=chat.id, parent_id=turn.id)
@@ -32,8 +34,6 @@ def withdraw(turn: Turn) -> bool:
         rows_changed(delete(Turn).filter_by(id=turn.id))
         if chat.last_turn_id == turn.id:
             chat.last_turn_id = turn.parent_id
-        if turn.parent_id is None and chat.title == automatic_title(turn.question):
-            chat.title = ""
     return True
 
 

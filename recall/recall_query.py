@@ -28,6 +28,12 @@ _MENTIONS_PAST = re.compile(
     r"|(?:i|we|you) (?:said|told|asked|mentioned|discussed|talked|suggested|recommended|gave|wrote))\b"
     r"|记得|之前|以前|上次|[说聊提讲问荐论][过了]"
 )
+_MENTIONS_ANSWER = re.compile(
+    r"\b(?:did you|you(?:'ve| had| have)? (?:\w+ed|said|told|gave|wrote|made|sent|came up|thought)"
+    r"|your (?:\w+ )?(?:answer|advice|suggestion|recommendation|idea|plan|list|recipe|version|code|draft)s?)\b"
+    r"|[你您](?:之前|以前|上次|上回|当时|那天|刚才|昨天|曾经?|都|[给跟和帮]我)*"
+    r"(?:说|建议|提到|告诉|(?:推荐|写|给|列|讲|教|做|提)我?[的过了])"
+)
 _REFERS_BACK = re.compile(
     r"^\W*(?:and|but|also|so|then|(?:what|how) about|那|还有|然后)|呢\W*$"
     r"|\b(?:it|its|that|those|they|them|their|he|him|his|she|her|there|one|else)\b|[它他她]|[这那][个些里样]"
@@ -44,6 +50,8 @@ class RecallQuery:
     periods: list[dates.Period]
     #: It speaks of the user or of an earlier chat, so it probably has an answer there.
     personal: bool
+    #: It asks what the model said, and not what the user did.
+    wants_answer: bool
 
     @classmethod
     def of(cls, message: str, chat_id: str, previous: tuple[str, str] | None, today: date) -> Self | None:
@@ -54,7 +62,8 @@ class RecallQuery:
             return None
 
         keywords, text = dict.fromkeys(words.keywords(message), 1.0), clip(message, EMBEDDED_BYTES)
-        mentions_past = bool(_MENTIONS_PAST.search(folded))
+        wants_answer = bool(_MENTIONS_ANSWER.search(folded))
+        mentions_past = wants_answer or bool(_MENTIONS_PAST.search(folded))
         # "What shall I cook today?" is not about what was said today.
         periods = [
             period for period in dates.periods(message, today) if mentions_past or period.first < today
@@ -72,7 +81,7 @@ class RecallQuery:
             )
             text = f"{clip(question, EMBEDDED_BYTES // 2)} {text}"
             personal = personal or bool(_PERSONAL.search(fold(question)))
-        return cls(chat_id, keywords, text, periods, personal)
+        return cls(chat_id, keywords, text, periods, personal, wants_answer)
 
 
 def is_small_talk(message: str) -> bool:

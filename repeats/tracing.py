@@ -45,7 +45,7 @@ class Shown(NamedTuple):
     @classmethod
     def of(cls, turn_id: int, chat_id: str, created_at: datetime, given: Mapping[str, Any] | None) -> "Shown":
         given = given or {}
-        quoted = (quote[0] for quote in given.get("quotes", ()))
+        quoted = [*(quote[0] for quote in given.get("quotes", ())), *given.get("titles", ())]
         return cls(
             datetime.fromisoformat(given["at"]) if "at" in given else created_at,
             turn_id,

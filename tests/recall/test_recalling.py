@@ -64,7 +64,7 @@ def test_repeated_text_is_quoted_once_and_quotes_are_never_indexed(ada, recalled
     for message in ["ok", "translate: I am a pilot", *["I avoid peanuts"] * 3, "Do I avoid anything?"]:
         ada.new_chat()
         ada.ask(message)
-    assert stand_in.last.text.count("I avoid peanuts") == 1
+    assert stand_in.last.messages[-1][1].count("I avoid peanuts") == 1
 
     assert recalled(ada, "Can I eat peanuts?").count("I avoid peanuts") == 1
     assert len(found(ada, "peanuts")) == 3

@@ -67,7 +67,8 @@ def test_a_title_goes_with_the_first_turn(ada, recalled, how):
 @pytest.mark.parametrize("how", ["forgotten", "deleted"])
 @pytest.mark.parametrize(("title", "given"), [("Boats and diabetes", False), ("Some questions", True)])
 def test_only_a_title_that_repeats_the_opening_outlasts_a_later_turn(ada, recalled, how, title, given):
-    ada.ask("Some questions")
+    for message in ("Some questions", "one", "two"):
+        ada.ask(message)
     ada.ask(FACT)
     later = ada.ask("What about diabetes?")
     ada.post(f"{ada.chat_url}/settings", data={"title": title})
