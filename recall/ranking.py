@@ -10,6 +10,7 @@ import numpy as np
 from recall import vectors
 from recall.budget import Evidence
 from recall.dates import Period
+from recall.entries import Kind
 from recall.index import Index
 from recall.matches import Matches
 from recall.postings import Array
@@ -18,6 +19,12 @@ from recall.shortlist import Shortlist
 
 KEYWORDS, REPLY, CHAT, MEANING, NEARBY_MEANING, DATE, OPENING = 4.2, 1.3, 1.7, 5.6, 2.0, 5.8, 1.0
 SAME_CHAT = 1.0
+#: What is taken off an answer: if the message is about the user, and if the answer is a long explanation.
+NOT_THE_USERS, EXPLANATION = 1.0, 1.5
+#: Between these sizes, an answer turns from a remark into an explanation.
+EXPLANATION_BYTES = 250, 650
+#: What is added instead, if the message asks what the model said.
+WANTED_ANSWER = 1.0
 #: What is taken off for length, and for each quote that its chat has already given, both by their logs.
 LENGTH, CROWDING = 0.45, 0.5
 #: A passage with no keyword near it and no date needs this cosine to be quoted at all.
@@ -39,7 +46,7 @@ def rank(
 
     table, dated = matches.table(chosen, len(allowed)), dated[chosen]
     own, around = _keywords(index, short, matches, table)
-    cosines, meaning = _meaning(index, chosen, vector, fallback=0.4 * own)
+    cosines, meaning, typicality = _meaning(index, chosen, vector, fallback=0.4 * own)
     chats = _scaled(matches.by_chat(index.column("chat"), allowed))
     scores = (
         KEYWORDS * around
@@ -51,6 +58,7 @@ def rank(
         + SAME_CHAT * (short.chats == index.chats.get(query.chat_id, -1))
         + OPENING / (1 + short.depths // 2)
         + index.column("prior")[chosen]
+        + _speaker(index, chosen, query)
         - LENGTH * np.log(index.column("size")[chosen] + 40)
     )
     related = (around > 0) | (cosines > LEAST_COSINE) | (dated > 0.5)
@@ -58,11 +66,22 @@ def rank(
         query_weight=matches.query_weight,
         matched_weight=float(_total(matches.idf_weights * matches.word_fractions, short.spread(table)).max()),
         cosine=float(cosines.max()) if cosines.any() else None,
+        typicality=typicality,
         dated=float(dated.max()),
         personal=query.personal,
+        seeks_advice=query.seeks_advice,
         passages=int(allowed.sum()),
     )
     return _in_order(index, chosen[related], scores[related]), evidence
+
+
+def _speaker(index: Index, chosen: Array, query: RecallQuery) -> Array:
+    """The user's words outrank old answers, which the model could write again, unless one is asked for."""
+    is_answer: Array = index.column("kind")[chosen] == Kind.ANSWER
+    if query.wants_answer:
+        return WANTED_ANSWER * is_answer
+    explains = np.interp(index.column("size")[chosen], EXPLANATION_BYTES, (0, 1))
+    return is_answer * -(NOT_THE_USERS * (query.personal or query.seeks_advice) + EXPLANATION * explains)
 
 
 def _in_order(index: Index, passages: Array, scores: Array) -> Array:
@@ -110,18 +129,21 @@ def _seeds(index: Index, matches: Matches, vector: Array | None, dated: Array, a
     return np.concatenate([candidates[np.argpartition(view[candidates], -SEEDS)[-SEEDS:]] for view in views])
 
 
-def _meaning(index: Index, chosen: Array, vector: Array | None, fallback: Array) -> tuple[Array, Array]:
+def _meaning(
+    index: Index, chosen: Array, vector: Array | None, fallback: Array
+) -> tuple[Array, Array, float]:
     """Each passage's cosine to the query: plain, and with the mean of this user's vectors taken out.
 
     The second is `fallback` for a passage that is not embedded yet, so that it loses nothing by that.
+    Last comes the query's mean cosine to all of the user's text.
     """
     if vector is None:
-        return np.zeros(len(chosen)), np.zeros(len(chosen))
+        return np.zeros(len(chosen)), np.zeros(len(chosen)), 0
     found, mean = index.vectors_of(chosen), index.mean_vector()
     cosines = np.vecdot(found, vector)
     found -= mean
     centred = np.vecdot(found, vectors.unit(vector - mean)) / vectors.lengths(found)
-    return cosines, np.where(cosines == 0, fallback, centred)
+    return cosines, np.where(cosines == 0, fallback, centred), float(mean @ vector)
 
 
 def _total(weights: Array, table: Array) -> Array:

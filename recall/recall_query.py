@@ -21,7 +21,13 @@ SMALL_TALK = (
     r"|可以|不错|是的|[太好的了嗯哦噢哈呵嘿嗨啊呀啦吧呢哇行对早棒]"
 )
 _PERSONAL = re.compile(
-    r"\b(?:my|mine|our|we|(?:am|do|did|was|have|had) i|about me)\b|我[的们家]|我.*[?哪几谁什吗]"
+    # "How do I boil an egg?" could be anyone's question.
+    r"\b(?:my|mine|our|we|(?:am|(?<!how )do|did|was|have|had) i|about me)\b|我[的们家]|我.*[?哪几谁什吗]"
+)
+_SEEKS_ADVICE = re.compile(
+    r"(?:^|[.?!] |\b(?:you|please|any|some) )(?:recommend|suggest|advi[cs]e|ideas)"
+    r"|\b(?:for me|(?:should|shall) i|i (?:should|can|could|would|might|am|have|want)|i['’](?:m|d|ve))\b"
+    r"|推荐|建议|适合我|我(?:应?该|想|要|打算|准备)"
 )
 _MENTIONS_PAST = re.compile(
     r"\b(?:remember|remind me|recall|earlier|last time|(?:did|have) (?:i|we|you)"
@@ -30,7 +36,8 @@ _MENTIONS_PAST = re.compile(
 )
 _MENTIONS_ANSWER = re.compile(
     r"\b(?:did you|you(?:'ve| had| have)? (?:\w+ed|said|told|gave|wrote|made|sent|came up|thought)"
-    r"|your (?:\w+ )?(?:answer|advice|suggestion|recommendation|idea|plan|list|recipe|version|code|draft)s?)\b"
+    r"|your (?:\w+ )?(?:answer|advice|suggestion|recommendation|idea|plan|list|recipe|version|code|draft)s?"
+    r")\b"
     r"|[你您](?:之前|以前|上次|上回|当时|那天|刚才|昨天|曾经?|都|[给跟和帮]我)*"
     r"(?:说|建议|提到|告诉|(?:推荐|写|给|列|讲|教|做|提)我?[的过了])"
 )
@@ -50,6 +57,8 @@ class RecallQuery:
     periods: list[dates.Period]
     #: It speaks of the user or of an earlier chat, so it probably has an answer there.
     personal: bool
+    #: Its best answer depends on who is asking.
+    seeks_advice: bool
     #: It asks what the model said, and not what the user did.
     wants_answer: bool
 
@@ -81,7 +90,9 @@ class RecallQuery:
             )
             text = f"{clip(question, EMBEDDED_BYTES // 2)} {text}"
             personal = personal or bool(_PERSONAL.search(fold(question)))
-        return cls(chat_id, keywords, text, periods, personal, wants_answer)
+        return cls(
+            chat_id, keywords, text, periods, personal, bool(_SEEKS_ADVICE.search(folded)), wants_answer
+        )
 
 
 def is_small_talk(message: str) -> bool:
