@@ -20,6 +20,7 @@ from memory import Memory
 from migrations import migrate
 from providers import Catalogue, catalogue
 from recall import Recall
+from replies.earlier import Transcripts
 from replies.runner import ReplyRunner
 
 
@@ -54,6 +55,7 @@ def create_app(settings: Settings | None = None, *, serving: bool = True) -> Fla
         local=helper,
         models=Catalogue(settings, helper),
         memory=Memory(settings.history_pairs),
+        transcripts=Transcripts(settings.chat_tokens),
         replies=ReplyRunner(app),
     )
     app.extensions.update(recall=Recall(app), about_you=AboutYou(app))

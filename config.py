@@ -86,6 +86,8 @@ class Settings(BaseSettings):
 
     history_pairs: int = Field(10, ge=1, le=1000)
     """The window: how many of the newest questions and answers the model always gets."""
+    chat_tokens: int = Field(16_000, ge=0, le=1_000_000)
+    """The most that "Earlier in this chat" adds to a message, at 4 bytes a token. 0 turns it off."""
     recall_tokens: int = Field(2000, ge=0, le=1_000_000)
     """The most recalled text per message, labels included, at 4 bytes a token. 0 turns recall off."""
     about_tokens: int = Field(1000, ge=0, le=100_000)

@@ -6,6 +6,7 @@ while it carries its chat's version.
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from datetime import datetime
 from itertools import dropwhile
 from threading import Lock
 from typing import NamedTuple
@@ -28,6 +29,13 @@ WITHHELD_ANSWER = "[This answer is no longer available.]"
 class Question(NamedTuple):
     turn_id: int
     text: str
+    parent_id: int | None
+    provider: str | None
+    asked_at: datetime
+
+    @classmethod
+    def of(cls, turn: Turn) -> "Question":
+        return cls(turn.id, turn.question, turn.parent_id, turn.provider, turn.created_at)
 
 
 class Pair(NamedTuple):
@@ -75,7 +83,7 @@ class Window:
         for turn in turns:
             last_turn_id = turn.id
             if privacy.may_be_given(turn):
-                unanswered.append(Question(turn.id, turn.question))
+                unanswered.append(Question.of(turn))
             if _is_answered(turn):
                 answer = WITHHELD_ANSWER if turn.withheld else turn.answer
                 text = "\n\n".join([*(question.text for question in unanswered), answer])
@@ -93,9 +101,20 @@ class Window:
         )
 
     @property
+    def first(self) -> Question:
+        """Of a window that is not empty."""
+        return (self.pairs[0].questions if self.pairs else self.unanswered)[0]
+
+    def has_turns_before(self, turn_id: int) -> bool:
+        """Whether the branch has any that a model may be given, in the window or before it."""
+        return self.trimmed or (bool(self.pairs or self.unanswered) and self.first.turn_id < turn_id)
+
+    @property
     def size(self) -> int:
         """Roughly the bytes that it holds, with an allowance for Python's own."""
-        text = sum(pair.size for pair in self.pairs) + sum(len(text.encode()) for _, text in self.unanswered)
+        text = sum(pair.size for pair in self.pairs) + sum(
+            len(each.text.encode()) for each in self.unanswered
+        )
         return text + 300 * (1 + len(self.pairs) + len(self.unanswered) + len(self.files))
 
 

@@ -56,7 +56,7 @@ def main(folder, files, turns):
 def measure(user, messages, questions):
     def ask(message):
         scope = {"chat_id": "", "previous": None, "window": (), "files": (), "provider": "gemini"}
-        recall.quotes_for(user, message, **scope, tokens=2000)
+        recall.quotes_for(user, message, **scope, held={}, tokens=2000)
 
     process = psutil.Process()
     before = process.memory_info().rss

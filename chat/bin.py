@@ -14,6 +14,7 @@ from database import FRESH, db, empty_journal, let_others_write, now, rows_chang
 from memory import current_memory
 from models import UNFINISHED, Attachment, Chat, Turn, User
 from repeats import causes, withholding
+from replies.earlier import current_transcripts
 from replies.stopping import stop
 
 BIN_DAYS = 30
@@ -117,6 +118,7 @@ def erase(*chats: Chat) -> None:
             more = _erase_some(chat_id)
             let_others_write()
         current_memory().evict(chat_id)
+        current_transcripts().evict(chat_id)
     if chats:
         empty_journal()
 

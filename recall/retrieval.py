@@ -1,7 +1,7 @@
 """From a message to its quotes: ranks in the index, then checks every hit in the database."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import NamedTuple
@@ -42,12 +42,16 @@ class Scope:
     provider: str
     window: Collection[int]
     files: Collection[int]
+    held: Mapping[Source, Collection[int]]
 
     def allowed(self, index: Index) -> Array:
         if not index.segments:
             return np.zeros(0, bool)
         attachments = index.column("attachment")
         given = among(index.column("turn"), self.window) & (attachments == 0)
+        for kind, source in _SOURCES.items():
+            if turn_ids := self.held.get(source):
+                given |= among(index.column("turn"), turn_ids) & (index.column("kind") == kind)
         consented = index.open_to(None if self.user.recall_across_providers else self.provider)
         allowed: Array = consented & ~given & ~among(attachments, self.files)
         return allowed

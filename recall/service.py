@@ -1,6 +1,6 @@
 """What the rest of the app calls. Modules that need numpy are imported where they are first used."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from typing import TYPE_CHECKING
 
 from flask_babel import gettext as _
@@ -12,7 +12,7 @@ from errors import UserError
 from models import User
 from recall.entries import Kind
 from recall.extension import current_recall
-from recall.quotes import Quote, fit
+from recall.quotes import Quote, Source, fit
 
 if TYPE_CHECKING:
     from recall.searching import Results
@@ -28,13 +28,15 @@ def quotes_for(
     previous: tuple[str, str] | None,
     window: Collection[int],
     files: Collection[int],
+    held: Mapping[Source, Collection[int]],
     provider: str,
     tokens: int,
 ) -> list[Quote]:
     """The older text that bears on a message, oldest first, which `present` fits in so many tokens.
 
     `previous` is the question and answer before the message. `window` and `files` are the ids of turns
-    and attachments that the model gets anyway. This waits for a cold index, and may commit the session.
+    and attachments that the model gets anyway, and `held` those of turns of which it gets the question
+    or the answer. This waits for a cold index, and may commit the session.
     """
     from recall import ranking, recaps, retrieval
     from recall.recall_query import RecallQuery, is_small_talk
@@ -45,7 +47,7 @@ def quotes_for(
     if query is None or not tokens:
         return []
     recall = current_recall()
-    scope = retrieval.Scope(user, provider, window, files)
+    scope = retrieval.Scope(user, provider, window, files, held)
     if recap := RecapRequest.of(message, today):
         # In a chat that is under way, "Where were we?" is about that chat.
         is_new = previous is None or (len(window) <= 2 and is_small_talk(previous[0]))

@@ -46,6 +46,10 @@ class Cause:
     #: Where ids follow time, as they do unless the chat was imported, the lowest of its turns'.
     first_turn_id: int = 0
 
+    @property
+    def turn_ids(self) -> list[int]:
+        return [int(number) for kind, number in map(str.split, self.sources) if kind == "turn"]
+
     def text(self, reference: str) -> Texts | None:
         """None if it has been erased meanwhile."""
         if reference in self.texts:

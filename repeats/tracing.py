@@ -24,6 +24,8 @@ TURNS_AT_ONCE, TEXTS_AT_ONCE = 500, 50
 ANSWERED_LATE = 20
 #: An imported answer has no record of what it was shown. It is taken to have seen so many turns before it.
 IMPORTED_REACH = 50
+#: So many questions of "Earlier in this chat" are read for another source of what an answer seems to repeat.
+EARLIER_REACH = 50
 #: A chat is stamped when its question is sent, which may be a while before the model is asked.
 QUEUE_TIME = timedelta(hours=1)
 
@@ -35,6 +37,8 @@ class Shown(NamedTuple):
     turn_id: int
     chat_id: str
     turn_ids: Sequence[int]
+    #: The first and last id of each run of turns in "Earlier in this chat".
+    earlier_runs: Sequence[tuple[int, int]]
     note_ids: Sequence[int]
     statement_ids: Sequence[int]
     had_files: bool
@@ -46,18 +50,24 @@ class Shown(NamedTuple):
     def of(cls, turn_id: int, chat_id: str, created_at: datetime, given: Mapping[str, Any] | None) -> "Shown":
         given = given or {}
         quoted = [*(quote[0] for quote in given.get("quotes", ())), *given.get("titles", ())]
+        runs = [*given.get("earlier", {}).get("runs", ()), *given.get("earlier_before_continuing", ())]
         return cls(
             datetime.fromisoformat(given["at"]) if "at" in given else created_at,
             turn_id,
             chat_id,
             # Arrays, because a long history's worth of these is held at once.
             array("i", [*given.get("window", ()), *quoted, *given.get("before_continuing", ())]),
+            [(first, last) for first, last in runs],
             array("i", given.get("notes", ())),
             array("i", [*given.get("statements", ()), *given.get("statements_before_continuing", ())]),
             bool(given.get("files")),
             "at" not in given,
             given.get("chats", ()),
         )
+
+    def had_earlier(self, turn_id: int) -> bool:
+        """For a turn of its own chat. One on another branch may pass too, which errs on the safe side."""
+        return any(first <= turn_id <= last for first, last in self.earlier_runs)
 
 
 class Trace:
@@ -67,7 +77,10 @@ class Trace:
         #: What a model could have learnt from a turn or a note and, by cause, from anything in a chat.
         self._leads: dict[str, set[Lead]] = defaultdict(set)
         self._chat_leads: dict[str, dict[str, set[Lead]]] = defaultdict(lambda: defaultdict(set))
+        #: By chat and by cause, the turns that have leads.
+        self._turns_with_leads: dict[str, dict[str, set[int]]] = defaultdict(lambda: defaultdict(set))
         for cause in causes:
+            self._turns_with_leads[cause.chat_id or ""][cause.name].update(cause.turn_ids)
             for reference, text in cause.sources.items():
                 self._leads[reference].add(Lead(cause.name, text))
                 self._chat_leads[cause.chat_id or ""][cause.name].add(Lead(cause.name, text))
@@ -107,18 +120,25 @@ class Trace:
         for lead in leads:
             self._leads[turn_reference(shown.turn_id)].add(lead)
             self._chat_leads[shown.chat_id][lead.cause].add(lead)
+            self._turns_with_leads[shown.chat_id][lead.cause].add(shown.turn_id)
             self._imported_since_lead[shown.chat_id] = 0
         return {lead.cause for lead in leads}
 
     def _read_earlier_findings(self) -> None:
-        rows = select(Withholding.turn_id, Withholding.cause, Withholding.overruled).join(Turn).join(Chat)
+        rows = (
+            select(Withholding.turn_id, Turn.chat_id, Withholding.cause, Withholding.overruled)
+            .select_from(Withholding)
+            .join(Turn)
+            .join(Chat)
+        )
         own = rows.where(Chat.user_id == self.user.id, Withholding.cause.in_(self.causes))
-        for turn_id, name, overruled in db.session.execute(own.where(Withholding.pending.is_(None))):
+        for turn_id, chat_id, name, overruled in db.session.execute(own.where(Withholding.pending.is_(None))):
             if overruled:
                 self._overruled.add((turn_id, name))
             else:
                 texts = self.causes[name].sources.values()
                 self._leads[turn_reference(turn_id)].update(Lead(name, text) for text in texts)
+                self._turns_with_leads[chat_id][name].add(turn_id)
 
     def _unexamined(self) -> Iterator[Shown]:
         since = min(datetime.fromisoformat(cause.since) for cause in self.causes.values())
@@ -164,6 +184,7 @@ class Trace:
         """What to look for in an answer, each with whether its model is known to have been shown that."""
         references = [
             *map(turn_reference, shown.turn_ids),
+            *map(turn_reference, self._earlier_with_leads(shown)),
             *map(note_reference, shown.note_ids),
             *map(statement_reference, shown.statement_ids),
         ]
@@ -184,6 +205,12 @@ class Trace:
             if not self.is_source(shown.turn_id, lead.cause)
             and (shown.turn_id, lead.cause) not in self._overruled
         }
+
+    def _earlier_with_leads(self, shown: Shown) -> Iterator[int]:
+        if shown.earlier_runs:
+            for cause, turn_ids in self._turns_with_leads[shown.chat_id].items():
+                if not self.is_source(shown.turn_id, cause):
+                    yield from filter(shown.had_earlier, turn_ids)
 
     def _chat_id(self, origin: str) -> str:
         if not self._chat_ids:
@@ -216,7 +243,23 @@ class Trace:
                 texts[reference] = other.question, ""
                 if not (other.withheld or self._leads.get(reference)):
                     texts[f"answer {other.id}"] = "", other.answer
-        return texts
+        return self._earlier_questions(shown) | texts
+
+    def _earlier_questions(self, shown: Shown) -> dict[str, Texts]:
+        """The nearest of them. Their answers may have been cut or left out, so they account for nothing."""
+        if not shown.earlier_runs:
+            return {}
+        nearest = (
+            select(Turn.id, Turn.question)
+            .filter_by(chat_id=shown.chat_id, on_branch=True)
+            .where(Turn.id <= max(last for _, last in shown.earlier_runs), privacy.TURN_IN_FORCE)
+            .order_by(Turn.id.desc())
+        )
+        return {
+            turn_reference(turn_id): (question, "")
+            for turn_id, question in db.session.execute(nearest.limit(EARLIER_REACH))
+            if shown.had_earlier(turn_id) and turn_reference(turn_id) not in self._sources
+        }
 
 
 def _texts_of(turn_ids: list[int]) -> dict[int, tuple[str, str]]:

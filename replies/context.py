@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from memory import Attached, Pair, Question, Window
+from models import Chat
 from providers.base import Model
+from replies import earlier
 from replies.capacity import Measurement, Room
 from tokens import MESSAGE, Tokens, estimate
 
@@ -58,7 +60,9 @@ def fit(window: Window, model: Model, room: Room, new_files: Sequence[Attached] 
 class Overview:
     """What the page says about the next request."""
 
-    #: The turn at which the window begins, if any come before it.
+    #: How much the model gets of what comes before the window.
+    coverage: earlier.Coverage
+    #: The turn at which the window begins, unless the model gets all that comes before it.
     begins_at: int | None
     #: The last turn, if not even that fits.
     begins_after: int | None
@@ -69,17 +73,21 @@ class Overview:
     left_out: Sequence[Attached]
 
 
-def overview(window: Window, model: Model) -> Overview:
+def overview(chat: Chat, window: Window, model: Model) -> Overview:
     measurement = Measurement.latest(window, model)
     room = Room(measurement.capacity)
     room.reserve(measurement.system + SHORT_MESSAGE)
     fitted = fit(window, model, room)
     is_full = len(fitted.pairs) + len(fitted.unanswered) < len(window.pairs) + len(window.unanswered)
     first = fitted.pairs[0].questions if fitted.pairs else fitted.unanswered
+    before_id = first[0].turn_id if first else (window.last_turn_id or 0) + 1
+    coverage = earlier.coverage(chat, window, model, room, before_id=before_id)
+    is_marked = coverage is not earlier.Coverage.WHOLE
     file_ids = frozenset(file.id for file in fitted.files)
     return Overview(
-        begins_at=first[0].turn_id if first and (is_full or window.trimmed) else None,
-        begins_after=window.last_turn_id if is_full and not first else None,
+        coverage=coverage,
+        begins_at=first[0].turn_id if is_marked and first else None,
+        begins_after=window.last_turn_id if is_marked and not first else None,
         is_full=is_full,
         file_ids=file_ids,
         left_out=[file for file in window.files if file.id not in file_ids],

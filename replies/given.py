@@ -3,10 +3,11 @@
 Wherever the source has since been forgotten, binned or deleted, there is None in its place.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from operator import itemgetter
+from typing import Any
 
 from sqlalchemy import select
 from sqlalchemy.orm import contains_eager
@@ -34,10 +35,22 @@ class Quoted:
 
 
 @dataclass(frozen=True)
+class Earlier:
+    """What the request held of the turns before its window."""
+
+    count: int
+    is_shortened: bool
+    first: Turn | None
+    #: Those given again at more length, because the message called for them.
+    in_full: list[Turn | None]
+
+
+@dataclass(frozen=True)
 class Given:
     at: datetime
     window: list[Turn | None]
     unlisted: int
+    earlier: Earlier | None
     files: list[Attachment | None]
     notes: list[Note | None]
     #: These two are best first.
@@ -52,6 +65,8 @@ def given_for(turn: Turn) -> Given | None:
     user = turn.chat.user
     window = given["window"][-WINDOW_TURNS_LISTED:]
     wanted = [*window, *(quote[0] for quote in given["quotes"])]
+    if earlier := given.get("earlier"):
+        wanted += [earlier["runs"][0][0], *earlier["called_for"]]
     known = (Chat.user_id == user.id) & Chat.binned_at.is_(None) & ~Turn.forgotten
     with_chats = select(Turn).join(Chat).options(contains_eager(Turn.chat))
     turns = {turn.id: turn for turn in db.session.scalars(with_chats.where(Turn.id.in_(wanted), known))}
@@ -65,6 +80,7 @@ def given_for(turn: Turn) -> Given | None:
         at=datetime.fromisoformat(given["at"]),
         window=[turns.get(turn_id) for turn_id in window],
         unlisted=len(given["window"]) - len(window),
+        earlier=_earlier(earlier, turns) if earlier else None,
         files=[files.get(file_id) for file_id in given["files"]],
         notes=[notes.get(note_id) for note_id in given["notes"]],
         quotes=[_quoted(turns.get(turn_id), *place) for turn_id, *place in quotes],
@@ -83,6 +99,11 @@ def _statements(turn: Turn, oldest_first: Sequence[int]) -> list[listing.Listed 
         )
 
     return sorted(map(found.get, reversed(oldest_first)), key=relevance, reverse=True)
+
+
+def _earlier(references: Mapping[str, Any], turns: Mapping[int, Turn]) -> Earlier:
+    first, in_full = turns.get(references["runs"][0][0]), list(map(turns.get, references["called_for"]))
+    return Earlier(references["count"], references["shortened"], first, in_full)
 
 
 def _quoted(turn: Turn | None, source: str, file_id: int | None, start: int, end: int) -> Quoted | None:

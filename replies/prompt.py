@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any
@@ -17,7 +18,7 @@ from parts import Part, Text
 from providers.base import THINKING_LEVELS, Message, Model, Overflow, Request
 from repeats import withholding
 from repeats.tracing import Shown
-from replies import context, memory_outcomes
+from replies import context, earlier, memory_outcomes
 from replies.capacity import Capacity, Measurement, Room
 from replies.files import by_turn
 from tokens import MESSAGE, Tokens, estimate
@@ -86,17 +87,19 @@ def build(turn: Turn, model: Model, capacity: Capacity | None = None) -> Prompt:
     notes = [] if chat.private else privacy.notes_in_force(chat.user)
     given_notes = room.take_any(notes, _size_of_note)
     fitted = context.fit(window, model, room, new_files)
-    about, statements, quotes, recalled, recall_failed = "", [], [], "", False
+    about, recalled = "", ""
+    statements: list[selection.Said] = []
+    quotes: list[recall.Quote] = []
+    failures: list[Exception] = []
     recalls = privacy.uses_memory(chat)
-    try:
-        if recalls:
+    if recalls:
+        with _optional(failures):
             statements, about = _about_you(turn, fitted, model, room)
-        if recalls := recalls and room.take(RECALL_INSTRUCTIONS):
-            quotes, recalled = _recall(turn, fitted, model, room)
-    except Exception:
-        log.exception("Recall failed, so a reply goes on without it")
-        release_connection()
-        recall_failed = True
+    before_id = min(fitted.turn_ids, default=turn.id)
+    older = earlier.build(turn, window, model, room, before_id=before_id, previous=_previous(fitted))
+    if recalls := recalls and not failures and room.take(RECALL_INSTRUCTIONS):
+        with _optional(failures):
+            quotes, recalled = _recall(turn, fitted, older, model, room)
 
     measurement = Measurement(model.id, room.capacity, sum(map(_size_of_note, given_notes), instructions))
     system = _system(chat, given_notes, about, recalls=recalls)
@@ -110,20 +113,45 @@ def build(turn: Turn, model: Model, capacity: Capacity | None = None) -> Prompt:
         "quotes": [
             [quote.turn_id, quote.source, quote.attachment_id, quote.start, quote.end] for quote in quotes
         ],
+        "titles": sorted({quote.title.turn_id for quote in quotes if quote.title}),
         "at": now().isoformat(),
         **measurement.as_given(),
     }
+    if older.references:
+        given["earlier"] = older.references
     if turn.answer and turn.given:
         # The text so far may repeat what only the earlier request held.
-        earlier = Shown.of(turn.id, chat.id, turn.created_at, turn.given)
-        given["before_continuing"] = sorted(set(earlier.turn_ids))
-        given["statements_before_continuing"] = sorted(set(earlier.statement_ids))
-    request = Request(model.name, system, _messages(turn, fitted, recalled), _thinking_level(chat))
+        before = Shown.of(turn.id, chat.id, turn.created_at, turn.given)
+        given["before_continuing"] = sorted(set(before.turn_ids))
+        given["statements_before_continuing"] = sorted(set(before.statement_ids))
+        given["earlier_before_continuing"] = sorted(set(before.earlier_runs))
+    request = Request(
+        model.name, system, _messages(turn, fitted, older.text, recalled), _thinking_level(chat)
+    )
     joined_ids = tuple(question.turn_id for question in fitted.unanswered)
     has_memory = room.used != without_memory
     return Prompt(
-        request, given, new_files, joined_ids, chat.version, room.used, has_memory, measurement, recall_failed
+        request,
+        given,
+        new_files,
+        joined_ids,
+        chat.version,
+        room.used,
+        has_memory,
+        measurement,
+        bool(failures),
     )
+
+
+@contextmanager
+def _optional(failures: list[Exception]) -> Iterator[None]:
+    """Around memory from other chats, without which a reply is still worth having."""
+    try:
+        yield
+    except Exception as error:
+        log.exception("Recall failed, so a reply goes on without it")
+        release_connection()
+        failures.append(error)
 
 
 def _thinking_level(chat: Chat) -> str | None:
@@ -179,7 +207,9 @@ def _about_you(
     return [], ""
 
 
-def _recall(turn: Turn, fitted: context.Context, model: Model, room: Room) -> tuple[list[recall.Quote], str]:
+def _recall(
+    turn: Turn, fitted: context.Context, older: earlier.Block, model: Model, room: Room
+) -> tuple[list[recall.Quote], str]:
     """The quotes that there is room for, and the block that presents them."""
     user = turn.chat.user
     budget = min(current_settings().recall_tokens, room.capacity.tokens * RECALL_SHARE)
@@ -190,6 +220,7 @@ def _recall(turn: Turn, fitted: context.Context, model: Model, room: Room) -> tu
         previous=_previous(fitted),
         window={*fitted.turn_ids, turn.id},
         files={file.id for file in fitted.files},
+        held=older.held,
         provider=model.provider.recipient,
         tokens=int(budget),
     ):
@@ -202,13 +233,15 @@ def _recall(turn: Turn, fitted: context.Context, model: Model, room: Room) -> tu
     return [], ""
 
 
-def _messages(turn: Turn, fitted: context.Context, recalled: str) -> tuple[Message, ...]:
+def _messages(turn: Turn, fitted: context.Context, older: str, recalled: str) -> tuple[Message, ...]:
     """Built from whole pairs, so they alternate, and begin and end with the user."""
     files = by_turn(fitted.files, {*fitted.turn_ids, turn.id})
     messages = []
     for pair in fitted.pairs:
         messages += [_asking(pair.questions, files), Message.of("model", pair.answer)]
-    messages.append(_asking([*fitted.unanswered, Question(turn.id, turn.question)], files, recalled))
+    messages.append(_asking([*fitted.unanswered, Question.of(turn)], files, recalled))
+    if older:
+        messages[0] = Message("user", tuple(_paragraphs_joined([Text(older), *messages[0].parts])))
     if turn.answer.strip():
         messages += [Message("model", turn.parts), Message.of("user", CONTINUE)]
     return tuple(messages)

@@ -33,8 +33,12 @@ def record_fields(turns: Sequence[Turn]) -> dict[int, dict[str, Any]]:
     statement_ids = {statement_id for each in shown for statement_id in each.statement_ids}
     stated_in = dict(db.session.execute(stated.where(Statement.id.in_(statement_ids))).all())
 
+    own_origins = {turn.chat_id: turn.chat.origin for turn in turns}
+
     def quoted_chats(each: Shown) -> tuple[str, ...]:
         found = [*each.chats, *map(origins.get, each.turn_ids), *map(stated_in.get, each.statement_ids)]
+        if each.earlier_runs:
+            found.append(own_origins[each.chat_id])
         return tuple(sorted(set(filter(None, found))))
 
     return {

@@ -52,7 +52,7 @@ def show(chat_id: str) -> ResponseReturnValue:
         page=pagination.around(chat, linked) if linked else pagination.latest(chat),
         linked=linked,
         withdrawn_files=withdrawing.files_of(chat),
-        overview=context.overview(g.window, model_of(chat)),
+        overview=context.overview(chat, g.window, model_of(chat)),
     )
 
 
@@ -86,7 +86,7 @@ def index(folder: listing.Folder) -> ResponseReturnValue:
 @bp.get("/c/<chat:chat_id>/settings")
 def settings(chat_id: str) -> ResponseReturnValue:
     chat = owned_chat_or_404(chat_id)
-    overview = context.overview(current_memory().load(chat), model_of(chat))
+    overview = context.overview(chat, current_memory().load(chat), model_of(chat))
     return render_template(
         "chats/settings.html", chat=chat, overview=overview, files=attachments.sent_in(chat)
     )

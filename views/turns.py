@@ -104,7 +104,7 @@ def source(chat_id: str, turn_id: int) -> ResponseReturnValue:
 def index(chat_id: str, turn_id: int, direction: str) -> ResponseReturnValue:
     turn = owned_turn_or_404(chat_id, turn_id)
     chat = turn.chat
-    overview = context.overview(current_memory().load(chat), model_of(chat))
+    overview = context.overview(chat, current_memory().load(chat), model_of(chat))
     return render_template(
         "turns/_page.html",
         chat=chat,

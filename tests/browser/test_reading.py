@@ -65,7 +65,7 @@ def test_streaming_follows_the_end_but_never_drags_a_reader_who_scrolled_up(page
 
 
 def test_the_window_marker_moves_as_the_chat_grows(page, app):
-    page.goto(seed_chat(app, 12))
+    page.goto(seed_chat(app, 12, answer="x" * 30_000))
 
     ask(page, "one more")
 

@@ -21,7 +21,7 @@ def hold_a_chat(visitor, count):
 
 @pytest.fixture
 def app(start_app):
-    return start_app(recall_tokens=0)
+    return start_app(recall_tokens=0, chat_tokens=0)
 
 
 @pytest.fixture
@@ -46,7 +46,7 @@ def test_the_model_gets_the_newest_ten_pairs_oldest_first(ada, stand_in):
 @pytest.mark.both_databases
 def test_a_new_worker_and_a_second_device_give_the_same_window(ada, start_app, stand_in):
     hold_a_chat(ada, 13)
-    phone = Visitor(start_app(recall_tokens=0), "ada")
+    phone = Visitor(start_app(recall_tokens=0, chat_tokens=0), "ada")
 
     phone.open("/").composer.submit(message="q14")
     phone.settled()
@@ -56,7 +56,7 @@ def test_a_new_worker_and_a_second_device_give_the_same_window(ada, start_app, s
 
 def test_two_workers_taking_turns_never_serve_a_stale_window(ada, start_app, stand_in):
     ada.ask("q1")
-    workers = [ada, ada.on(start_app(recall_tokens=0))]
+    workers = [ada, ada.on(start_app(recall_tokens=0, chat_tokens=0))]
 
     for n in range(2, 6):
         workers[n % 2].ask(f"q{n}")
@@ -213,6 +213,7 @@ def test_whole_pairs_go_when_the_context_is_small(ada, start_app, stand_in):
             OPENAI_BASE_URL=f"{stand_in.url}/v1",
             openai_context_tokens=2000,
             recall_tokens=0,
+            chat_tokens=0,
         )
     )
     for letter in "abcd":

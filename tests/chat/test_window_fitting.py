@@ -49,7 +49,8 @@ def hold_a_chat(visitor, text, turns):
 
 
 def window_of(request):
-    return [text.split()[0] for role, text in request.messages[:-1] if role == "user"]
+    questions = (text for role, text in request.messages[:-1] if role == "user")
+    return [text.rpartition("</earlier_in_this_chat>")[2].split()[0] for text in questions]
 
 
 def listed_under(turn, heading):
@@ -190,7 +191,7 @@ def test_quotes_of_digits_fill_only_the_room_that_is_left(small, stand_in):
 
 def test_quotes_go_first_then_the_oldest_pairs_then_files_and_then_notes(small, stand_in):
     server = LlamaCpp(stand_in, 32_000)
-    visitor = small()
+    visitor = small(chat_tokens=0)
     visitor.ask("The lighthouse keeper is called Sunniva.")
     visitor.post("/memory/notes", data={"text": f"A note: {TEXTS['prose']}"})
     visitor.new_chat()
@@ -268,7 +269,8 @@ def test_the_marker_follows_the_last_turn_when_not_even_that_fits(small, stand_i
     visitor.ask("last")
 
     assert page.html.select(".turn + #window-marker:last-child")
-    assert stand_in.last.messages == [("user", "last")]
+    [(_, message)] = stand_in.last.messages
+    assert "7 […omitted…] 7" in message
 
 
 def test_a_server_that_is_still_starting_is_asked_again(ada, small, stand_in, monkeypatch):

@@ -5,6 +5,7 @@ It is Ollama, unless TEST_MODEL_SERVER is `llama.cpp`. TEST_MODEL_LAYERS=30 uses
 
 import os
 import random
+import re
 
 import pytest
 from tokenizers import Tokenizer
@@ -95,8 +96,9 @@ def ask(caplog):
 
 
 def numbers_in(texts):
-    """Each question begins with its number, and may have quotes ahead of it."""
-    return [int(text.rpartition("</recalled>")[2].split()[1].rstrip(".")) for text in texts]
+    """Each question begins with its number, and may have quotes or earlier turns ahead of it."""
+    questions = (re.split("</recalled>|</earlier_in_this_chat>", text)[-1] for text in texts)
+    return [int(question.split()[1].rstrip(".")) for question in questions]
 
 
 def test_what_the_page_says_was_given_is_what_the_server_read(

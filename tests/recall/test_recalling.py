@@ -49,7 +49,8 @@ def test_keywords_find_other_forms_in_both_languages(ada, told, recalled):
         assert f"User: {said}" in recalled(ada, asked)
 
 
-def test_a_turn_is_recalled_once_it_has_left_the_window_and_not_before(ada, told, stand_in):
+def test_a_turn_is_recalled_once_it_has_left_the_window_and_not_before(ada, told, start_app, stand_in):
+    ada = ada.on(start_app(chat_tokens=0))
     for later, expected in [(9, False), (10, True)]:
         ada.chat_url = told(ada, "My locker code is 4417", *(f"Count to {n}" for n in range(later)))
 

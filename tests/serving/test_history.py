@@ -14,7 +14,10 @@ def ask_and_check(visitor, stand_in, number):
         for earlier in range(max(1, number - 10), number)
         for message in [("user", f"n{earlier}"), ("model", f"Answer to: n{earlier}")]
     ]
-    assert stand_in.last.messages == [*window, ("user", f"n{number}")]
+    (role, first), *rest = stand_in.last.messages
+    older, _, question = first.rpartition("</earlier_in_this_chat>\n\n")
+    assert [(role, question), *rest] == [*window, ("user", f"n{number}")]
+    assert re.findall(r"User: n(\d+)", older) == [str(earlier) for earlier in range(1, number - 10)]
 
 
 def worker_behind(visitor, server):
