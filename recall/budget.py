@@ -48,7 +48,7 @@ class Evidence:
         """
         hints = 3.5 * self.personal + 2.5 * self.seeks_advice + 3.5 * self.dated
         words = 2.3 * self._coverage + 1.8 * self._amount
-        return hints + words + 13 * cosine + 8.5 * self.typicality - 1.5 * self._size - 6.3
+        return hints + words + 13 * cosine + 20 * self.typicality - 1.5 * self._size - 6.6
 
     def _odds_by_keywords(self) -> float:
         hints = 2.5 * self.personal + 4 * self.dated

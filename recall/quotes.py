@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from itertools import groupby
 from typing import Literal
@@ -43,6 +43,8 @@ class Quote:
     said_at: datetime
     #: Its chat's, unless that is withheld.
     title: Title | None = None
+    #: Its place among those that `fit` chose from. The best is 0.
+    rank: int = field(default=0, compare=False)
 
 
 def present(quotes: Sequence[Quote], timezone: str) -> str:
@@ -61,9 +63,9 @@ def fit(best_first: Iterable[Quote], room: int, zone: ZoneInfo) -> list[Quote]:
     room -= len(f"{OPENING}{CLOSING}\n\n")
     groups: dict[tuple[str, date], list[Quote]] = {}
     heading_sizes: dict[tuple[str, date], int] = {}
-    for quote in best_first:
+    for rank, quote in enumerate(best_first):
         _, day = key = _chat_and_day(quote, zone)
-        group = [*groups.get(key, ()), quote]
+        group = [*groups.get(key, ()), replace(quote, rank=rank)]
         heading_size = len(_heading(day, group).encode())
         cost = len(_line(quote).encode()) + heading_size - heading_sizes.get(key, 0)
         if cost <= room:
@@ -83,7 +85,9 @@ def _joined(quotes: list[Quote]) -> list[Quote]:
     for quote in quotes[1:]:
         last = joined[-1]
         if _place(quote) == (*_place(last)[:3], last.end):
-            joined[-1] = replace(last, end=quote.end, text=last.text + quote.text)
+            joined[-1] = replace(
+                last, end=quote.end, text=last.text + quote.text, rank=min(last.rank, quote.rank)
+            )
         else:
             joined.append(quote)
     return joined
