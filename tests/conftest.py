@@ -1,17 +1,21 @@
 """Every test gets an installation of its own, talking to a stand-in for the model."""
 
 import os
+import shutil
 from contextlib import ExitStack
+from pathlib import Path
 
 import argon2
 import pytest
 from click.testing import CliRunner
+from sqlalchemy import create_engine
 
 import accounts
 from app import close_app, create_app
 from commands import cli as forgetmenot
 from commands import installation
 from config import load_settings
+from migrations import migrate
 from tests.servers import OUR_SETTINGS, MariaDB, Server
 from tests.stand_in import StandIn
 from tests.visitor import PASSWORD, Visitor
@@ -78,13 +82,27 @@ def environment(_isolation, monkeypatch, tmp_path, stand_in, database_url):
     assert stand_in.invalid == []
 
 
+@pytest.fixture(scope="session")
+def empty_database(tmp_path_factory):
+    """A migrated SQLite file. Copying it spares each test the migrations, which have tests of their own."""
+    file = tmp_path_factory.mktemp("empty") / "forgetmenot.db"
+    engine = create_engine(f"sqlite:///{file}")
+    migrate(engine)
+    engine.dispose()
+    return file
+
+
 @pytest.fixture
-def start_app(environment):
+def start_app(environment, empty_database):
     """Starts a worker in this process. Keywords are settings: `history_pairs=3`, `GEMINI_API_KEY=None`."""
     with ExitStack() as stack:
 
-        def start(**settings):
-            app = create_app(load_settings(**settings))
+        def start(**changes):
+            settings = load_settings(**changes)
+            if settings.database_url is None and not Path(settings.database.database).exists():
+                settings.make_folders()
+                shutil.copy(empty_database, settings.database.database)
+            app = create_app(settings)
             stack.callback(close_app, app)
             return app
 
