@@ -15,6 +15,9 @@ from tests.transfer.histories import make_account
 from tests.visitor import Visitor
 from transfer import backup
 
+# Most of these take seconds each.
+pytestmark = pytest.mark.slow
+
 
 def everything():
     with installation():
