@@ -4,7 +4,7 @@ import re
 from itertools import pairwise
 
 import pytest
-from sqlalchemy import update
+from sqlalchemy import select, update
 
 from database import db, writing
 from models import Chat, Turn
@@ -277,4 +277,23 @@ def test_so_is_one_that_was_continued_without_it(ada, start_app, stand_in):
     ada.post(f"{ada.chat_url}/turns/{secret}/forget")
     ada.ask("c")
 
+    assert "Qzheron" not in stand_in.last.text
+
+
+def test_and_so_is_one_that_has_been_exported_and_imported(ada, bo, stand_in, cli, tmp_path):
+    seed(ada, [("My boat is called Qzheron", "Noted."), *numbered(60)], private=True)
+    stand_in.will("She is the Qzheron.")
+    ada.ask("What is her name?")
+    (file := tmp_path / "ada.zip").write_bytes(ada.get("/export").data)
+    assert cli("import", file, "--user", "bo").exit_code == 0
+    with bo.app.app_context():
+        secret = db.session.scalars(
+            select(Turn).where(Turn.question.contains("Qzheron")).order_by(Turn.id)
+        ).all()[1]
+    bo.open_chat(f"/c/{secret.chat_id}")
+
+    bo.post(f"{bo.chat_url}/turns/{secret.id}/forget")
+    bo.ask("c")
+
+    assert "What is her name?" in stand_in.last.text
     assert "Qzheron" not in stand_in.last.text
