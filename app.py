@@ -14,6 +14,7 @@ import views
 from about_you.extension import AboutYou
 from background import PeriodicJob
 from chat import attachments, bin
+from chat.unread_documents import SECONDS_BETWEEN_CHECKS, UnreadDocuments
 from config import ATTACHMENT_BYTES, Settings, load_settings
 from local import LocalModels
 from memory import Memory
@@ -69,7 +70,7 @@ def create_app(settings: Settings | None = None, *, serving: bool = True) -> Fla
 
 def close_app(app: Flask) -> None:
     """End the app's background work, saving running replies as interrupted."""
-    for name in ("expiry", "replies", "recall", "about_you", "models", "local"):
+    for name in ("expiry", "documents", "replies", "recall", "about_you", "models", "local"):
         if part := app.extensions.get(name):
             part.close()
     with app.app_context():
@@ -89,6 +90,7 @@ def _start_background_work(app: Flask) -> None:
     app.extensions["recall"].start()
     app.extensions["about_you"].start()
     app.extensions["models"].warm()
+    app.extensions["documents"] = PeriodicJob(app, UnreadDocuments().read, seconds=SECONDS_BETWEEN_CHECKS)
     app.extensions["expiry"] = PeriodicJob(app, delete_expired, seconds=3600, delay=5)
 
 

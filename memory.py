@@ -7,6 +7,7 @@ while it carries its chat's version.
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime
+from enum import Enum, auto
 from itertools import dropwhile
 from threading import Lock
 from typing import NamedTuple
@@ -17,7 +18,7 @@ from sqlalchemy import and_, or_, select
 import privacy
 from database import FRESH, db
 from documents import images
-from documents.estimates import tokens_in
+from documents.estimates import tokens_as_file, tokens_as_text
 from models import Attachment, Chat, Turn
 from tokens import FILE_LABEL, MESSAGE, Tokens, estimate
 
@@ -47,20 +48,32 @@ class Pair(NamedTuple):
     tokens: Tokens
 
 
+class Form(Enum):
+    """How a model is given an attachment."""
+
+    FILE = auto()
+    TEXT = auto()
+    EXCERPTS = auto()
+
+
 class Attached(NamedTuple):
     id: int
     turn_id: int
     name: str
     media_type: str
-    is_text: bool
     size: int
+    #: What it takes in its `form`, which `replies.context` chooses for each model.
     tokens: Tokens
+    #: What all of its text would take, if it has any.
+    text_tokens: Tokens | None
+    form: Form = Form.FILE
 
     @classmethod
     def of(cls, file: Attachment) -> "Attached":
+        label, text = estimate(file.name) + FILE_LABEL, tokens_as_text(file)
+        tokens = tokens_as_file(file) + label
         media_type, size = images.type_and_size(file)
-        tokens = tokens_in(file.path, file.media_type, file.encoding) + estimate(file.name) + FILE_LABEL
-        return cls(file.id, file.turn_id or 0, file.name, media_type, file.is_text, size, tokens)
+        return cls(file.id, file.turn_id or 0, file.name, media_type, size, tokens, text and text + label)
 
 
 @dataclass(frozen=True, slots=True)

@@ -433,13 +433,6 @@ class Attachment(Base):
     def path(self) -> Path:
         return current_settings().attachments_dir / self.file
 
-    @property
-    def is_text(self) -> bool:
-        return self.encoding is not None
-
-    def read_text(self) -> str:
-        return self.path.read_text(self.encoding, errors="replace").removeprefix("\ufeff")
-
 
 class Note(Base):
     """Something that the user wants the model always to know."""

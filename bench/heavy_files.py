@@ -17,7 +17,7 @@ from pathlib import Path
 
 import click
 import psutil
-import pypdf
+import pypdfium2
 
 import accounts
 from commands import installation
@@ -72,10 +72,10 @@ def install(folder, stand_in):
 
 
 def pdf_of(size):
-    writer, written = pypdf.PdfWriter(), io.BytesIO()
-    writer.add_blank_page(595, 842)
-    writer.add_attachment("noise", os.urandom(size))
-    writer.write(written)
+    writer, written = pypdfium2.PdfDocument.new(), io.BytesIO()
+    writer.new_page(595, 842)
+    writer.new_attachment("noise").set_data(os.urandom(size))
+    writer.save(written)
     return written.getvalue()
 
 

@@ -12,12 +12,13 @@ from flask_babel import gettext as _
 from sqlalchemy import ColumnElement, delete, select, update
 
 from background import off_loop
+from chat import file_errors
 from chat.allowances import admit_bytes
 from chat.branches import Gone, lock
 from chat.titles import title_from
 from config import ATTACHMENT_BYTES
 from database import db, now, release_connection, rows_changed, writing
-from documents import images
+from documents import converting, images, texts
 from documents.fair_lock import FairLock
 from documents.kinds import kind_of
 from errors import UserError
@@ -38,28 +39,24 @@ def receive(user: User, name: str, upload: IO[bytes]) -> Attachment:
     release_connection()
     with _saving.held_for(user.id):
         file = save(user, name, upload.read(ATTACHMENT_BYTES + 1))
-    if images.is_image(file) and (problem := images.scale(file)):
+    try:
+        _convert(file)
+    except Exception:
         discard(Attachment.id == file.id)
-        raise _image_error(file.name, problem)
+        raise
     return file
 
 
-def _image_error(name: str, problem: images.Problem) -> UserError:
-    match problem:
-        case images.Problem.TOO_LARGE:
-            return UserError(_("%(name)s has too many pixels. Attach a smaller copy of it.", name=name), 413)
-        case images.Problem.SEVERAL_PAGES:
-            return UserError(
-                _("%(name)s has several pages. Save it as a PDF, and attach that.", name=name), 415
-            )
-        case _:
-            return UserError(
-                _(
-                    "%(name)s could not be opened, and may be damaged. Save it again as JPEG or PNG.",
-                    name=name,
-                ),
-                415,
-            )
+def _convert(file: Attachment) -> None:
+    release_connection()
+    if images.is_image(file) and (image_problem := images.scale(file)):
+        raise file_errors.of_image(file.name, image_problem)
+    problem = texts.extract_upload(file) if texts.is_document(file) else None
+    # A model that takes a PDF itself may make more of it than we can.
+    if problem and (
+        file.media_type != texts.PDF or problem in {texts.Problem.LOCKED, texts.Problem.UNFINISHED}
+    ):
+        raise file_errors.of_document(file, problem)
 
 
 def save(user: User, name: str, data: bytes) -> Attachment:
@@ -70,14 +67,8 @@ def save(user: User, name: str, data: bytes) -> Attachment:
     if not data:
         raise UserError(_("%(name)s is empty. Attach another file.", name=name), 415)
     media_type, encoding = off_loop(kind_of, data)
-    if media_type not in {"text/plain", "application/pdf", *images.MEDIA_TYPES}:
-        raise UserError(
-            _(
-                "%(name)s is not an image, a PDF or text that we can read. Save it as JPEG, PDF or text.",
-                name=name,
-            ),
-            415,
-        )
+    if media_type not in {"text/plain", *texts.MEDIA_TYPES, *images.MEDIA_TYPES}:
+        raise file_errors.unknown_kind(name)
     admit_bytes(user, len(data))
     file = Attachment(user_id=user.id, name=name, media_type=media_type, encoding=encoding, size=len(data))
     file.file = secrets.token_hex(16)
@@ -122,13 +113,15 @@ def sent_in(chat: Chat) -> Sequence[Attachment]:
 
 def check_fit(files: Sequence[Attachment], model: Model) -> None:
     """Refuse a message whose own files the model cannot take."""
-    given = [Attached.of(file) for file in files if not file.dropped]
+    given = {file: Attached.of(file) for file in files if not file.dropped}
     if len(given) > FILES_PER_MESSAGE:
         raise UserError(_("A message can carry %(count)d files. Remove some.", count=FILES_PER_MESSAGE), 413)
-    fitting = {file.id for file in context.fitting_files(given, model)}
-    for file in given:
+    fitting = {file.id for file in context.fitting_files(list(given.values()), model)}
+    for file, attached in given.items():
         names = {"model": model.label, "name": file.name}
-        if not file.is_text and file.media_type not in model.media_types:
+        if attached.text_tokens is None and attached.media_type not in model.media_types:
+            if (outline := texts.outline_of(file)) and outline.problem:
+                raise file_errors.of_document(file, outline.problem)
             raise UserError(
                 _("%(model)s cannot read %(name)s. Remove it, or choose another model.", **names), 415
             )
@@ -189,7 +182,7 @@ def remove(which: ColumnElement[bool]) -> list[Path]:
 def unlink(paths: Sequence[Path]) -> None:
     for path in paths:
         path.unlink(missing_ok=True)
-        images.delete_copy(path)
+        converting.delete_copies(path)
 
 
 def discard(which: ColumnElement[bool]) -> None:

@@ -10,6 +10,7 @@ import click
 import recall
 from about_you.extension import current_about_you
 from accounts import find_user
+from chat.unread_documents import UnreadDocuments
 from commands import installation
 from config import current_settings
 from errors import UserError
@@ -45,6 +46,7 @@ def import_file(file: Path, name: str) -> None:
             except KeyboardInterrupt:
                 report.problems.append("The import was interrupted. Run it again to bring in the rest.")
                 _conclude(report)
+        UnreadDocuments().read(wait=True)
         if report.chats and current_settings().embeddings:
             with _bar("Indexing") as advance:
                 embedded = recall.embed_all(user, lambda done, total: advance(done / max(total, 1)))

@@ -1,8 +1,5 @@
 """The copy of an image that models are given. It is made once, and kept beside the original."""
 
-import os
-import subprocess
-import sys
 from enum import StrEnum
 from pathlib import Path
 
@@ -10,6 +7,7 @@ from filelock import FileLock
 
 from background import off_loop
 from config import current_settings
+from documents import converting
 from documents.fair_lock import FairLock
 from models import Attachment
 
@@ -17,7 +15,8 @@ MEDIA_TYPES = {
     f"image/{name}" for name in ("avif", "bmp", "gif", "heic", "heif", "jpeg", "png", "tiff", "webp")
 }
 PROGRAM = Path(__file__).with_name("scale_image.py")
-LONGEST_SECONDS = 60
+#: The program refuses images that need 350 MB. The rest is for the stacks of decoders' threads.
+LIMITS = converting.Limits(cpu_seconds=60, memory_bytes=2_000_000_000)
 #: With this, a message's 20 files fit into any provider's request.
 MOST_BYTES = 1_000_000
 
@@ -33,13 +32,7 @@ class Problem(StrEnum):
 
 
 def copy_of(original: Path) -> Path:
-    return original.with_suffix(".scaled")
-
-
-def delete_copy(original: Path) -> None:
-    copy = copy_of(original)
-    copy.unlink(missing_ok=True)
-    _partial(copy).unlink(missing_ok=True)
+    return original.with_suffix(converting.SCALED)
 
 
 def is_image(file: Attachment) -> bool:
@@ -69,7 +62,7 @@ def scale(file: Attachment) -> Problem | None:
             return None
         data, problem = _run(file.path)
         if problem is not Problem.UNFINISHED:
-            off_loop(_keep, data, copy, file.path)
+            off_loop(converting.keep, data, copy, file.path)
         return problem
 
 
@@ -83,31 +76,7 @@ def media_type_of(copy: Path) -> str | None:
 
 
 def _run(original: Path) -> tuple[bytes, Problem | None]:
-    command = [sys.executable, "-P", str(PROGRAM), str(original), str(MOST_BYTES)]
-    try:
-        result = subprocess.run(command, capture_output=True, timeout=LONGEST_SECONDS)
-    except subprocess.TimeoutExpired:
-        return b"", Problem.UNFINISHED
-    if result.returncode == 0:
-        return result.stdout, None
-    return b"", next((known for known in Problem if known.encode() == result.stdout), Problem.UNFINISHED)
-
-
-def _partial(copy: Path) -> Path:
-    """Where a copy is until it is whole. A crash can leave it there."""
-    return copy.with_suffix(".partial")
-
-
-def _keep(data: bytes, copy: Path, original: Path) -> None:
-    partial = _partial(copy)
-    try:
-        with partial.open("wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(copy)
-    finally:
-        partial.unlink(missing_ok=True)
-    # Its owner may have deleted the image meanwhile.
-    if not original.exists():
-        copy.unlink(missing_ok=True)
+    status, output = converting.run(PROGRAM, original, MOST_BYTES, limits=LIMITS)
+    if status == 0:
+        return output, None
+    return b"", next((known for known in Problem if known.encode() == output), Problem.UNFINISHED)

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 # These are written in plain ASCII, so source code that holds `~{` or `+A` would be taken for them.
 LOOKALIKES_OF_ASCII = ("hz", "utf-7")
+# Old Office files begin so, and new ones that have a password. The library does not know it.
+OLE_SIGNATURE = bytes.fromhex("d0cf11e0a1b11ae1")
 
 
 class Kind(NamedTuple):
@@ -15,6 +17,8 @@ class Kind(NamedTuple):
 def kind_of(data: bytes) -> Kind:
     import chardet
 
+    if data.startswith(OLE_SIGNATURE):
+        return Kind("application/x-ole-storage", None)
     found = chardet.detect(
         # A log's colour codes would count as signs of a binary file.
         data.replace(b"\x1b[", b"  "),

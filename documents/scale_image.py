@@ -2,12 +2,10 @@
 
     python scale_image.py FILE MOST_BYTES
 
-It is a process of its own, so that a decoder's crash ends no replies and all of its memory goes back.
 To refuse an image, it prints a `documents.images.Problem` instead and exits with 1.
 """
 
 import math
-import os
 import struct
 import sys
 from contextlib import suppress
@@ -32,7 +30,6 @@ UNREADABLE = (OSError, EOFError, RuntimeError, SyntaxError, ValueError, struct.e
 
 
 def main(path: str, most_bytes: int) -> None:
-    os.nice(10)
     pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
     try:
         with Image.open(path, formats=list(BYTES_PER_PIXEL)) as original:

@@ -18,7 +18,7 @@ from config import current_settings
 from documents import converting
 from models import Attachment
 
-PDF = "application/pdf"
+PDF, OLD_OFFICE, ZIP = "application/pdf", "application/x-ole-storage", "application/zip"
 #: What `kind_of` may call a document. Only reading tells what the last two hold.
 MEDIA_TYPES = {
     PDF,
@@ -28,11 +28,12 @@ MEDIA_TYPES = {
     "application/vnd.oasis.opendocument.text",
     "application/vnd.oasis.opendocument.spreadsheet",
     "application/vnd.oasis.opendocument.presentation",
-    "application/x-ole-storage",
-    "application/zip",
+    OLD_OFFICE,
+    ZIP,
 }
-#: The attachments that may have text, as a condition for queries.
-MAY_HAVE_TEXT = Attachment.encoding.is_not(None) | Attachment.media_type.in_(sorted(MEDIA_TYPES))
+#: Conditions for queries.
+IS_DOCUMENT = Attachment.media_type.in_(sorted(MEDIA_TYPES))
+MAY_HAVE_TEXT = Attachment.encoding.is_not(None) | IS_DOCUMENT
 #: Stands between the pages, slides or sheets of a document's text.
 SECTION_BREAK = "\f"
 COLUMNS_CHARACTERS = 200
@@ -78,6 +79,10 @@ class Place(NamedTuple):
 
     def __str__(self) -> str:
         return f"sheet {self.sheet!r}" if self.unit == "sheet" else f"{self.unit} {self.number}"
+
+    @property
+    def with_columns(self) -> str:
+        return f"{self}, whose first row is {self.columns}" if self.columns else str(self)
 
 
 @dataclass(frozen=True)
@@ -141,6 +146,10 @@ def read(file: Attachment) -> FileText:
 
 def is_document(file: Attachment) -> bool:
     return file.media_type in MEDIA_TYPES
+
+
+def is_unread(original: Path) -> bool:
+    return not _copy_of(original).exists() and original.exists()
 
 
 def outline_of(file: Attachment) -> Outline | None:

@@ -3,7 +3,6 @@
 import logging
 from collections import defaultdict
 from collections.abc import Collection, Iterator
-from contextvars import copy_context
 from datetime import datetime
 from enum import IntEnum
 from typing import NamedTuple
@@ -11,6 +10,7 @@ from typing import NamedTuple
 from sqlalchemy import and_, bindparam, case, select
 
 from database import db
+from documents import texts
 from models import Attachment, Chat, Turn
 from privacy import RECALLABLE
 
@@ -43,7 +43,7 @@ _DOCUMENTS = (
     select(Attachment)
     .join(Turn, Turn.id == Attachment.turn_id)
     .join(Chat)
-    .where(_CHOSEN_TURNS, RECALLABLE, Attachment.encoding.is_not(None), ~Attachment.dropped)
+    .where(_CHOSEN_TURNS, Turn.on_branch, texts.MAY_HAVE_TEXT)
     .order_by(Attachment.id)
 )
 
@@ -58,19 +58,21 @@ class Kind(IntEnum):
 
 
 class Document:
-    """A text attachment that another thread can read."""
+    """An attachment whose text another thread can read."""
 
     def __init__(self, attachment: Attachment) -> None:
-        self.id, self.size = attachment.id, attachment.size
-        self._attachment, self._context = attachment, copy_context()
+        self.id, self.name, self.size = attachment.id, attachment.name, attachment.size
+        #: It is searched, but not recalled.
+        self.dropped = attachment.dropped
+        self._source = texts.Source.of(attachment)
 
-    def read(self) -> str:
+    def read(self) -> texts.FileText:
         """The text, or none if it cannot be read: one bad file must not cost a user all recall."""
         try:
-            return self._context.run(self._attachment.read_text)
-        except (OSError, LookupError, UnicodeError) as error:
+            return self._source.read()
+        except (OSError, LookupError, ValueError) as error:
             log.warning("Recall cannot read attachment %s: %s", self.id, type(error).__name__)
-            return ""
+            return texts.FileText()
 
 
 class Entry(NamedTuple):
@@ -99,14 +101,19 @@ class Entry(NamedTuple):
             else (self.chat_id, self.question)
         )
 
-    def may_recall(self, kind: int) -> bool:
+    def document(self, attachment_id: int) -> Document | None:
+        return next((document for document in self.documents if document.id == attachment_id), None)
+
+    def may_recall(self, kind: int, attachment_id: int = 0) -> bool:
+        if attachment_id and ((document := self.document(attachment_id)) is None or document.dropped):
+            return False
         return self.recallable and not (self.withheld and kind == Kind.ANSWER)
 
     def texts(self) -> Iterator[tuple[Kind, int, str]]:
         """Each text with its attachment's id, or 0. Documents are read from disk now."""
         yield Kind.QUESTION if self.turn_id else Kind.TITLE, 0, self.question
         for document in self.documents:
-            yield Kind.DOCUMENT, document.id, document.read()
+            yield Kind.DOCUMENT, document.id, document.read().text
         yield Kind.ANSWER, 0, self.answer
 
 
@@ -115,7 +122,7 @@ def turns(
 ) -> Iterator[list[Entry]]:
     """The user's searchable turns, in batches of bounded size. The long ones come last, newest first.
 
-    Only a turn that may be recalled has its documents, since search does not read them.
+    Only a turn on its chat's current branch has its documents, which its other versions mostly share.
     """
     ids = sorted(db.session.scalars(_ALL_IDS, {"user": user_id}) if ids is None else ids)
     long = []

@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
+from documents.texts import SECTION_BREAK
 from recall.entries import Entry, Kind
 
 MOST_BYTES = 900
@@ -38,6 +39,8 @@ class Passage(NamedTuple):
     #: The next character, where the cut falls inside a word.
     next_character: str
     embedded: bool
+    #: A file is found by its name too, through its first passage.
+    file_name: str = ""
 
     @property
     def opening(self) -> str:
@@ -68,13 +71,14 @@ Batch = list[tuple[Entry, Passage]]
 def passages_of(entry: Entry, wants_tail: Callable[[Entry], bool] = lambda _: False) -> Iterator[Passage]:
     """Only the head of each text, unless more is asked for."""
     for kind, attachment_id, text in entry.texts():
+        document = entry.document(attachment_id) if attachment_id else None
         for number, (start, end) in enumerate(spans(text)):
             if start >= HEAD_CHARACTERS and not wants_tail(entry):
                 break
             next_character = text[end : end + 1] if text[end - 1].isalnum() else ""
-            yield Passage(
-                kind, attachment_id, start, text[start:end], next_character, number < EMBEDDED_PASSAGES[kind]
-            )
+            embedded = number < EMBEDDED_PASSAGES[kind]
+            file_name = document.name if document and not number else ""
+            yield Passage(kind, attachment_id, start, text[start:end], next_character, embedded, file_name)
 
 
 def batches(
@@ -94,14 +98,15 @@ def batches(
 
 
 def spans(text: str) -> Iterator[tuple[int, int]]:
-    """The start and end of each passage. Together they cover all but blank space."""
+    """Each passage's start and end. Together they cover all but blank space, and none spans two pages."""
     start = 0
     while start < len(text):
         room = clip(text[start : start + MOST_BYTES], MOST_BYTES)
-        end = start + (len(room) if start + len(room) == len(text) else _cut(room))
-        if not text[start:end].isspace():
+        room, page_break, _ = room.partition(SECTION_BREAK)
+        end = start + (len(room) if page_break or start + len(room) == len(text) else _cut(room))
+        if text[start:end].strip():
             yield start, end
-        start = end
+        start = end + len(page_break)
 
 
 def clip(text: str, most_bytes: int) -> str:

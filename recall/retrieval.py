@@ -10,6 +10,7 @@ import numpy as np
 
 import privacy
 from background import off_loop
+from documents.texts import FileText
 from models import User
 from recall import entries
 from recall.entries import Entry, Kind
@@ -87,16 +88,19 @@ def hits_at(index: Index, passages: Array) -> list[Hit]:
 
 def _quotes_from(entry: Entry, hits: list[Hit]) -> Iterator[tuple[Hit, Quote]]:
     """Reads one document at a time, since each may be many megabytes."""
-    documents = {document.id: document for document in entry.documents}
     for (kind, attachment), group in groupby(sorted(hits), lambda hit: (hit.kind, hit.attachment)):
-        if not entry.may_recall(kind):
+        if not entry.may_recall(kind, attachment):
             continue
-        if kind == Kind.DOCUMENT:
-            whole = off_loop(documents[attachment].read) if attachment in documents else ""
+        if document := entry.document(attachment):
+            whole = off_loop(document.read)
         else:
-            whole = entry.question if kind == Kind.QUESTION else entry.answer
+            whole = FileText(entry.question if kind == Kind.QUESTION else entry.answer)
         for hit in group:
             end = hit.start + hit.length
-            if checksum(text := whole[hit.start : end]) == hit.checksum:
+            if checksum(text := whole.text[hit.start : end]) == hit.checksum:
                 source = (hit.turn, entry.chat_id, _SOURCES[kind], attachment or None)
-                yield hit, Quote(*source, hit.start, end, text, entry.said_at)
+                quote = Quote(*source, hit.start, end, text, entry.said_at)
+                if document:
+                    place = whole.place_at(hit.start)
+                    quote = replace(quote, file_name=document.name, place=place.with_columns if place else "")
+                yield hit, quote

@@ -14,9 +14,10 @@ import numpy as np
 
 from background import off_loop
 from database import release_connection
-from recall import entries, postings, snippets
+from recall import entries, file_search, postings, snippets
 from recall.entries import Entry, Kind
-from recall.index import Index
+from recall.file_search import FoundInFile, Passage
+from recall.index import Index, among
 from recall.postings import Array
 from recall.search_query import Match, SearchQuery
 from recall.search_terms import FoldedText
@@ -31,8 +32,9 @@ MOST_SPELLINGS = 5
 
 #: A chat's id and a turn's, which is 0 for the title.
 EntryId = tuple[str, int]
-#: The same, with the ways of matching, as `Match` flags, that have it listed at this position.
-Candidate = tuple[str, int, int]
+#: The same, with the ways of matching, as `Match` flags, that have it listed at this position, and the
+#: passages of its files that may match.
+Candidate = tuple[str, int, int, list[Passage]]
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,7 @@ class Found:
     match: Match
     question: Snippet
     answer: Snippet
+    files: list[FoundInFile]
 
     @property
     def spellings(self) -> list[str]:
@@ -71,7 +74,7 @@ def candidates(index: Index, query: SearchQuery, skip: int) -> list[Candidate]:
     """Enough to check for one page. In each of the two rounds, titles come first, and then the newest."""
     if not index.segments or not query.terms:
         return []
-    digests, not_document = index.column("digest"), index.column("kind") != Kind.DOCUMENT
+    digests = index.column("digest")
     first_passages = np.flatnonzero(np.concatenate([[True], digests[1:] != digests[:-1]]))
     entry_of = np.arange(len(first_passages), dtype=np.int32).repeat(
         np.diff(first_passages, append=len(digests))
@@ -79,14 +82,16 @@ def candidates(index: Index, query: SearchQuery, skip: int) -> list[Candidate]:
 
     def entries_of(passages: Array) -> Array:
         chosen = np.zeros(len(first_passages), bool)
-        chosen[entry_of[passages[not_document[passages]]]] = True
+        chosen[entry_of[passages]] = True
         return chosen
 
     with_words = np.ones(len(first_passages), bool)
     with_phrase = np.ones(len(digests), bool)
+    words_held = np.zeros(len(digests), np.int16)
     for term in query.terms:
         for clause in term.clauses():
-            with_words &= entries_of(_passages_with_any(index, clause))
+            with_words &= entries_of(holders := _passages_with_any(index, clause))
+            words_held[holders] += 1
             if not with_words.any():
                 return []
         for key in term.exact_keys():
@@ -106,7 +111,30 @@ def candidates(index: Index, query: SearchQuery, skip: int) -> list[Candidate]:
     page = slice(skip, skip + MOST_CHECKED + 1)
     order = np.concatenate([ranked, newest])[page]
     rules = np.concatenate([np.full(len(ranked), Match.PHRASE), listed_if[newest]])[page]
-    return list(zip(index.ids_of(chats[order].tolist()), turns[order].tolist(), rules.tolist(), strict=True))
+    chosen = turns[order].tolist()
+    in_files = _passages_of_files(index, words_held + with_phrase * (words_held > 0), chosen)
+    passages = (in_files.get(turn_id, []) for turn_id in chosen)
+    return list(zip(index.ids_of(chats[order].tolist()), chosen, rules.tolist(), passages, strict=True))
+
+
+def _passages_of_files(index: Index, scores: Array, turn_ids: list[int]) -> dict[int, list[Passage]]:
+    """For each of these turns that has any, those of its files' passages that score highest."""
+    found = np.flatnonzero(scores)
+    found = found[index.column("kind")[found] == Kind.DOCUMENT]
+    if not len(found):
+        return {}
+    turns, attachments, starts = map(index.column, ("turn", "attachment", "start"))
+    found = found[among(turns[found], turn_ids)]
+    found = found[np.lexsort([-scores[found], turns[found]])]
+    best = (
+        run[: file_search.MOST_PASSAGES_READ]
+        for run in np.split(found, np.flatnonzero(np.diff(turns[found])) + 1)
+    )
+    return {
+        int(turns[run[0]]): list(zip(attachments[run].tolist(), starts[run].tolist(), strict=True))
+        for run in best
+        if len(run)
+    }
 
 
 def results(user_id: int, query: SearchQuery, unchecked: list[Candidate], skip: int) -> Results:
@@ -119,7 +147,7 @@ def results(user_id: int, query: SearchQuery, unchecked: list[Candidate], skip: 
         newly_found, size = _check(user_id, query, [each for each in batch if each[:2] not in found])
         found |= newly_found
         bytes_checked += size
-        for chat_id, turn_id, listed_if in batch:
+        for chat_id, turn_id, listed_if, _ in batch:
             if (hit := found.get((chat_id, turn_id))) and hit.match & listed_if:
                 if len(listed) == PAGE:
                     return Results(_by_chat(user_id, query, listed), skip + checked)
@@ -136,32 +164,39 @@ def _passages_with_any(index: Index, keys: Iterable[postings.Key]) -> Array:
 def _check(user_id: int, query: SearchQuery, batch: list[Candidate]) -> tuple[dict[EntryId, Found], int]:
     """Those that match well enough to be listed, and how many bytes were read."""
     listed_if: dict[EntryId, int] = defaultdict(int)
-    for chat_id, turn_id, ways in batch:
+    for chat_id, turn_id, ways, _ in batch:
         listed_if[chat_id, turn_id] |= ways
+    in_files = {turn_id: passages for _, turn_id, _, passages in batch if passages}
 
     def matching(rows: list[Entry]) -> dict[EntryId, Found]:
-        hits = (_found(query, entry, listed_if[entry.chat_id, entry.turn_id]) for entry in rows)
+        hits = (
+            _found(query, entry, listed_if[entry.chat_id, entry.turn_id], in_files.get(entry.turn_id, []))
+            for entry in rows
+        )
         return {(hit.chat_id, hit.turn_id): hit for hit in hits if hit}
 
     titles = {chat_id for chat_id, turn_id in listed_if if not turn_id}
-    turns = entries.turns(user_id, [turn_id for _, turn_id in listed_if if turn_id], documents=False)
+    turns = entries.turns(user_id, [turn_id for _, turn_id in listed_if if turn_id], documents=bool(in_files))
     found: dict[EntryId, Found] = {}
     size = 0
     for rows in chain([entries.titles(user_id, titles)] if titles else [], turns):
         release_connection()
         found |= off_loop(matching, rows)
-        size += sum(entry.size for entry in rows)
+        size += sum(entry.size + sum(document.size for document in entry.documents) for entry in rows)
     return found, size
 
 
-def _found(query: SearchQuery, entry: Entry, listed_if: int) -> Found | None:
+def _found(query: SearchQuery, entry: Entry, listed_if: int, in_files: list[Passage]) -> Found | None:
     # The source is tried too, for what the page does not show as text, such as a link's address.
     for answer in dict.fromkeys([snippets.without_markup(entry.answer), entry.answer]):
         if match := query.match(FoldedText(f"{entry.question}\n{answer}")):
             break
+    files = file_search.search(query, entry, in_files)
+    if files and match != Match.PHRASE:
+        match = files[0].match
     if not match & listed_if:
         return None
-    shown = snippets.snippet(query, entry.question), snippets.snippet(query, answer)
+    shown = snippets.snippet(query, entry.question), snippets.snippet(query, answer), files
     return Found(entry.chat_id, entry.turn_id, entry.said_at, entry.on_branch, entry.forgotten, match, *shown)
 
 

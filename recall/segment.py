@@ -50,11 +50,11 @@ class Segment:
         rows, texts = [], []
         for entry, p in batch:
             chat, audience = numbers(entry)
-            audience = audience if entry.may_recall(p.kind) else NOBODY
+            audience = audience if entry.may_recall(p.kind, p.attachment_id) else NOBODY
             source = (entry.digest, chat, entry.turn_id, audience, int(entry.said_at.timestamp()))
             place = (p.kind, p.attachment_id, p.start, len(p.text), len(p.text.encode()))
             rows.append((*source, *place, checksum(p.text), p.prior, p.asks, p.embedded))
-            texts.append(p.text + p.next_character)
+            texts.append(f"{p.text}{p.next_character}\n{p.file_name}")
         table = np.array(rows, ROW)
         # A batch may begin in the middle of a text, and that passage needs a slot too.
         table["embedded"][0] = True

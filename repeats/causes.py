@@ -1,18 +1,18 @@
 """What a user has taken from the model: a turn, a chat or a note."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
-from contextvars import copy_context
 from dataclasses import dataclass, field
 from datetime import datetime
 
 from sqlalchemy import select
 
-from background import off_loop
 from database import db
+from documents.texts import FileText
+from documents.texts import read as read_text
 from models import Chat, Note, Statement, Turn
 
-#: How much of a turn's attached text is compared with later answers.
+#: How much of a turn's attached text is compared with every later answer.
 FILE_CHARACTERS = 200_000
 
 #: What the user said, and what the model answered.
@@ -56,6 +56,12 @@ class Cause:
             return self.texts[reference]
         turn = db.session.get(Turn, int(reference.split()[1]))
         return _texts(turn) if turn else None
+
+    def long_files(self, reference: str) -> list[FileText]:
+        """The attachments of which `text` has only the opening."""
+        kind, number = reference.split()
+        turn = db.session.get(Turn, int(number)) if kind == "turn" else None
+        return [file for file, share in _files(turn) if len(file.text) > share] if turn else []
 
 
 def name_of_turn(turn: Turn) -> str:
@@ -128,11 +134,11 @@ def _add(cause: Cause, reference: str, said: str) -> None:
 
 
 def _texts(turn: Turn) -> Texts:
-    said = [turn.question]
+    return "\n".join([turn.question, *(file.text[:share] for file, share in _files(turn))]), turn.answer
+
+
+def _files(turn: Turn) -> Iterator[tuple[FileText, int]]:
+    """The text of each attachment, with its share of `FILE_CHARACTERS`."""
     for file in turn.attachments:
-        if file.is_text:
-            with suppress(OSError):
-                said.append(
-                    off_loop(copy_context().run, file.read_text)[: FILE_CHARACTERS // len(turn.attachments)]
-                )
-    return "\n".join(said), turn.answer
+        with suppress(OSError):
+            yield read_text(file), FILE_CHARACTERS // len(turn.attachments)

@@ -3,14 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from memory import Attached, Pair, Question, Window
+from memory import Attached, Form, Pair, Question, Window
 from models import Chat
 from providers.base import Model
 from replies import earlier
 from replies.capacity import Measurement, Room
-from tokens import MESSAGE, Tokens, estimate
+from tokens import MESSAGE, PDF_PAGE, Tokens, estimate
 
 TEXT_FILES_SHARE = 0.6
+#: Gemini's limit for one PDF.
+MOST_PAGES = 1000
+#: For the excerpts of one file that is too long to give whole.
+FEWEST_EXCERPT_TOKENS, MOST_EXCERPT_TOKENS = 400, 16_000
 #: What the page allows for a message that has not been written yet.
 SHORT_MESSAGE = Tokens(ascii=20)
 
@@ -30,17 +34,44 @@ class Context:
 
 
 def fitting_files(files: Sequence[Attached], model: Model) -> list[Attached]:
-    """The files that the model can take, the newest having first call on its room."""
+    """The files that the model can take, each in its best form, the newest having first call on its room."""
     text_tokens, file_bytes = model.context_tokens * TEXT_FILES_SHARE, model.file_bytes
     kept = []
     for file in reversed(files):
-        if file.is_text and file.tokens.total <= text_tokens:
-            text_tokens -= file.tokens.total
-            kept.append(file)
-        elif not file.is_text and file.media_type in model.media_types and file.size <= file_bytes:
+        if file.media_type in model.media_types and file.size <= file_bytes and not _is_too_long(file, model):
             file_bytes -= file.size
             kept.append(file)
+        elif (as_text := _as_text(file, text_tokens)) and as_text.tokens.total <= text_tokens:
+            text_tokens -= as_text.tokens.total
+            kept.append(as_text)
     return kept[::-1]
+
+
+def own_files(files: Sequence[Attached], model: Model, room: Room) -> list[Attached]:
+    """A message's own files are all sent: one that seems not to fit goes in its smallest form."""
+    fitting = fitting_files(files, replace(model, context_tokens=room.capacity.tokens))
+    by_id = {file.id: file for file in fitting}
+    return [by_id.get(file.id) or _as_text(file, 0) or file for file in files]
+
+
+def can_shrink(file: Attached) -> bool:
+    return file.text_tokens is not None and file.tokens.total > FEWEST_EXCERPT_TOKENS + 1
+
+
+def _is_too_long(file: Attached, model: Model) -> bool:
+    """Whether a PDF has so many pages that its text had better go instead."""
+    most = min(model.context_tokens * TEXT_FILES_SHARE, PDF_PAGE.media * MOST_PAGES)
+    return file.text_tokens is not None and file.tokens.media > most
+
+
+def _as_text(file: Attached, tokens: float) -> Attached | None:
+    """Whole if that fits in so many tokens. Excerpts leave half of them for other files."""
+    if (whole := file.text_tokens) is None:
+        return None
+    if whole.total <= max(tokens, FEWEST_EXCERPT_TOKENS):
+        return file._replace(form=Form.TEXT, tokens=whole)
+    allowed = min(max(tokens / 2, FEWEST_EXCERPT_TOKENS), MOST_EXCERPT_TOKENS)
+    return file._replace(form=Form.EXCERPTS, tokens=whole * (allowed / whole.total))
 
 
 def fit(window: Window, model: Model, room: Room, new_files: Sequence[Attached] = ()) -> Context:
@@ -49,7 +80,8 @@ def fit(window: Window, model: Model, room: Room, new_files: Sequence[Attached] 
     `new_files` are the question's own, and already have their room.
     """
     allowed = fitting_files([*window.files, *new_files], replace(model, context_tokens=room.capacity.tokens))
-    older = room.take_any([file for file in allowed if file not in new_files], lambda file: file.tokens)
+    new_ids = {file.id for file in new_files}
+    older = room.take_any([file for file in allowed if file.id not in new_ids], lambda file: file.tokens)
     unanswered = room.take_newest(window.unanswered, lambda question: estimate(question.text) + MESSAGE)
     has_gap = len(unanswered) < len(window.unanswered)
     pairs = () if has_gap else room.take_newest(window.pairs, lambda pair: pair.tokens)
@@ -71,6 +103,7 @@ class Overview:
     file_ids: frozenset[int]
     #: Files that the user still wants given, but that the model cannot take.
     left_out: Sequence[Attached]
+    in_excerpts: Sequence[Attached]
 
 
 def overview(chat: Chat, window: Window, model: Model) -> Overview:
@@ -91,4 +124,5 @@ def overview(chat: Chat, window: Window, model: Model) -> Overview:
         is_full=is_full,
         file_ids=file_ids,
         left_out=[file for file in window.files if file.id not in file_ids],
+        in_excerpts=[file for file in fitted.files if file.form is Form.EXCERPTS],
     )

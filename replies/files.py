@@ -1,36 +1,85 @@
 """How attachments go into a request."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from itertools import groupby
 
+from background import off_loop
 from database import db, release_connection
-from documents import images
-from memory import Attached
+from documents import images, texts
+from documents.texts import FileText
+from memory import Attached, Form
 from models import Attachment
 from parts import File, Part, Text
+from recall.excerpts import PassageFinder
+from recall.recall_query import head_and_tail
+from tokens import estimate
 
 EARLIER = "[Files attached earlier in this chat, not to the message that follows:]"
 END_OF_EARLIER = "[End of the files from earlier.]"
+EXCERPTS = (
+    "is too long to give whole. These excerpts, {share:.1%} of it, were chosen for the message that follows. "
+    "If the answer needs the rest, as a total or a full summary does, say that you saw only part"
+)
+#: For the note above, and for each excerpt's label.
+EXCERPTS_TOKENS, LABEL_TOKENS = 70, 10
+
+_OUR_BRACKET = re.compile(r"\[(?=\s*(?:End of (?:the )?file|Attached file|Files attached))", re.IGNORECASE)
 
 
-def by_turn(files: Sequence[Attached], in_window: Collection[int]) -> dict[int, list[Part]]:
-    """What goes ahead of each turn's question. Files whose turn has left the window go with the oldest."""
+def by_turn(files: Sequence[Attached], in_window: Collection[int], asked: list[str]) -> dict[int, list[Part]]:
+    """What goes ahead of each turn's question. Files whose turn has left the window go with the oldest.
+
+    Excerpts differ for each message, so they go with the newest. They are chosen for what was `asked`,
+    which is newest first.
+    """
     parts: dict[int, list[Part]] = defaultdict(list)
-    earlier: list[Part] = []
+    earlier: dict[int, list[Part]] = defaultdict(list)
     for attached in files:
         if file := db.session.get(Attachment, attached.id):
-            (parts[attached.turn_id] if attached.turn_id in in_window else earlier).append(_part(file))
-    if earlier:
-        parts[min(in_window)][:0] = [Text(EARLIER), *earlier, Text(END_OF_EARLIER)]
+            turn_id = attached.turn_id if attached.turn_id in in_window else min(in_window)
+            turn_id = max(in_window) if attached.form is Form.EXCERPTS else turn_id
+            (parts if turn_id == attached.turn_id else earlier)[turn_id].append(_part(file, attached, asked))
+    for turn_id, older in earlier.items():
+        parts[turn_id][:0] = [Text(EARLIER), *older, Text(END_OF_EARLIER)]
     return dict(parts)
 
 
-def _part(file: Attachment) -> Part:
+def _part(file: Attachment, attached: Attached, asked: list[str]) -> Part:
     if not file.path.exists():
         return Text(f"[The attached file {file.name!r} is no longer available.]")
-    if file.is_text:
-        return Text(f"[Attached file {file.name!r}]\n{file.read_text()}\n[End of file]")
-    return _image(file) if images.is_image(file) else File(file.name, file.media_type, file.path)
+    if attached.form is Form.FILE:
+        return _image(file) if images.is_image(file) else File(file.name, file.media_type, file.path)
+    content = texts.read(file)
+    if attached.form is Form.TEXT:
+        return _delimited(repr(file.name), off_loop(content.labelled))
+    release_connection()
+    excerpts, share = off_loop(_excerpts, content, asked, attached.tokens.total - EXCERPTS_TOKENS)
+    return _delimited(f"{file.name!r} {EXCERPTS.format(share=share)}", excerpts)
+
+
+def _delimited(heading: str, text: str) -> Text:
+    """No file can end its own part, and go on as if the user were speaking."""
+    return Text(f"[Attached file {heading}]\n{_OUR_BRACKET.sub('(', text)}\n[End of file]")
+
+
+def _excerpts(content: FileText, asked: list[str], tokens: float) -> tuple[str, float]:
+    """As many as fit, in the file's order and under their pages, and their share of the whole."""
+    chosen = []
+    for start, end in PassageFinder(content).best_first(list(map(head_and_tail, asked))):
+        tokens -= estimate(content.text[start:end]).total + LABEL_TOKENS
+        if tokens < 0 and chosen:
+            break
+        chosen.append((start, end))
+    pieces = []
+    for (done, _), spans in groupby(sorted(chosen), lambda span: content.section_around(span[0])):
+        if place := content.place_at(done):
+            pieces.append(f"\n[{place.with_columns}]\n")
+        for start, end in spans:
+            pieces += ["\n[…]\n" * (start > done), content.text[start:end]]
+            done = end
+    return "".join(pieces).strip("\n"), sum(end - start for start, end in chosen) / len(content.text)
 
 
 def _image(file: Attachment) -> Part:

@@ -14,7 +14,7 @@ from sqlalchemy.orm import contains_eager
 
 from about_you import listing
 from database import db
-from documents import images
+from documents import images, texts
 from models import Attachment, Chat, Note, Turn
 from privacy import notes_in_force
 from providers.base import Fault
@@ -32,6 +32,9 @@ class Quoted:
     turn: Turn
     source: str
     text: str
+    #: For a document.
+    file_name: str = ""
+    place: texts.Place | None = None
 
 
 @dataclass(frozen=True)
@@ -114,7 +117,10 @@ def _quoted(turn: Turn | None, source: str, file_id: int | None, start: int, end
     if source != "document":
         return Quoted(turn, source, (turn.question if source == "question" else turn.answer)[start:end])
     file = next((file for file in turn.attachments if file.id == file_id and file.path.exists()), None)
-    return Quoted(turn, source, file.read_text()[start:end]) if file else None
+    if file is None:
+        return None
+    whole = texts.read(file)
+    return Quoted(turn, source, whole.text[start:end], file.name, whole.place_at(start))
 
 
 def suspect_files(turn: Turn) -> Sequence[Attachment]:

@@ -78,15 +78,16 @@ def build(turn: Turn, model: Model, capacity: Capacity | None = None) -> Prompt:
 
     # The message is sent whatever we estimate: only the model can say that it is too long.
     new_files = tuple(map(Attached.of, turn.files_given))
+    own_files = context.own_files(new_files, model, room)
     instructions = estimate(_system(chat, [], "", recalls=False)) + MESSAGE
     outcome = memory_outcomes.outcome(turn)
-    room.reserve(instructions + estimate(outcome) + _size_of_message(turn, new_files))
+    room.reserve(instructions + estimate(outcome) + _size_of_message(turn, own_files))
     without_memory = room.used
 
     # Each part of memory has what the parts above it have left, so the lowest makes way first.
     notes = [] if chat.private else privacy.notes_in_force(chat.user)
     given_notes = room.take_any(notes, _size_of_note)
-    fitted = context.fit(window, model, room, new_files)
+    fitted = context.fit(window, model, room, own_files)
     about, recalled = "", ""
     statements: list[selection.Said] = []
     quotes: list[recall.Quote] = []
@@ -129,7 +130,7 @@ def build(turn: Turn, model: Model, capacity: Capacity | None = None) -> Prompt:
         model.name, system, _messages(turn, fitted, older.text, recalled), _thinking_level(chat)
     )
     joined_ids = tuple(question.turn_id for question in fitted.unanswered)
-    has_memory = room.used != without_memory
+    has_memory = room.used != without_memory or any(map(context.can_shrink, own_files))
     return Prompt(
         request,
         given,
@@ -235,7 +236,8 @@ def _recall(
 
 def _messages(turn: Turn, fitted: context.Context, older: str, recalled: str) -> tuple[Message, ...]:
     """Built from whole pairs, so they alternate, and begin and end with the user."""
-    files = by_turn(fitted.files, {*fitted.turn_ids, turn.id})
+    asked = [turn.question, *(pair.questions[-1].text for pair in fitted.pairs[-1:])]
+    files = by_turn(fitted.files, {*fitted.turn_ids, turn.id}, asked)
     messages = []
     for pair in fitted.pairs:
         messages += [_asking(pair.questions, files), Message.of("model", pair.answer)]

@@ -6,12 +6,14 @@ from sqlalchemy import select
 
 from chat import attachments
 from database import db
+from documents import texts
 from models import Attachment
 from views import updates
 from views.ownership import me, owned_chat_or_404
 from views.routing import is_htmx, see_other
 
 bp = Blueprint("attachments", __name__, url_prefix="/attachments")
+bp.add_app_template_global(texts.outline_of)
 
 
 @bp.post("")

@@ -8,16 +8,13 @@ from pathlib import Path
 from threading import Event
 
 import pytest
-from pypdf import PdfWriter
 from sqlalchemy import update
 
 from database import rows_changed, writing
-from documents.estimates import tokens_in
 from models import Attachment
 from tests.pictures import PNG
 from tests.stand_in import Fail, Http
 from tests.visitor import Page
-from tokens import PDF_PAGE
 
 PDF = b"%PDF-1.4\n" + bytes(64)
 
@@ -112,7 +109,7 @@ def test_files_are_named_in_the_order_chosen_and_later_labelled_as_from_earlier(
 
     turn = ada.ask("What changed?", attachment=[first, second])
     assert re.search(in_order, told(stand_in.last, 0))
-    assert [file.text for file in turn.element.select(".file")] == ["lease-2026.pdf", "lease-2027.pdf"]
+    assert [file.text for file in turn.element.select(".file span")] == ["lease-2026.pdf", "lease-2027.pdf"]
 
     turn.press("Regenerate")
     ada.settled()
@@ -251,12 +248,9 @@ def test_the_page_shows_when_older_files_no_longer_fit(ada, start_app, stand_in)
 @pytest.mark.parametrize(
     ("name", "data", "status", "why"),
     [
-        ("a.zip", b"PK\x03\x04" + bytes(range(256)) * 4, 415, "not an image"),
-        ("junk.txt", random.Random(1).randbytes(2000), 415, "not an image, a PDF or text"),
+        ("junk.txt", random.Random(1).randbytes(2000), 415, "not an image, a document or text"),
         ("empty.txt", b"", 415, "is empty"),
         ("big.png", PNG + bytes(20 * 1024 * 1024), 413, "20 MB"),
-        ("a.pdf", PDF, 415, "cannot read a.pdf"),
-        ("long.txt", b"word " * 100_000, 413, "too large for"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -318,14 +312,3 @@ def test_a_file_on_another_branch_is_not_sent(ada, stand_in):
     ada.ask("b")
 
     assert stand_in.last.files == []
-
-
-def test_a_large_pdf_is_not_searched_all_through_for_its_end(tmp_path):
-    writer, path = PdfWriter(), tmp_path / "padded.pdf"
-    writer.add_blank_page(100, 100)
-    writer.write(path)
-    path.write_bytes(path.read_bytes() + b"padding\n" * 500_000)
-
-    by_size = tokens_in(path, "application/pdf", None)
-
-    assert by_size == PDF_PAGE * 81

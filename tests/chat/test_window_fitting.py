@@ -5,10 +5,8 @@ import random
 
 import pytest
 from PIL import Image
-from pypdf import PdfWriter
 
 import tokens
-from documents.estimates import tokens_in
 from providers.base import Fault, Overflow
 from providers.error_responses import classify
 from tests.seeding import seed_chat
@@ -305,17 +303,6 @@ def test_a_long_text_is_estimated_from_all_over_it():
     whole = sum(tokens.estimate(text).total * 100 for text in TEXTS.values())
 
     assert tokens.estimate("".join(parts)).total == pytest.approx(whole, rel=0.15)
-
-
-def test_a_pdf_is_counted_by_its_pages_and_a_damaged_one_by_its_size(tmp_path):
-    writer = PdfWriter()
-    for _ in range(40):
-        writer.add_blank_page(100, 100)
-    writer.write(tmp_path / "whole.pdf")
-    (tmp_path / "damaged.pdf").write_bytes(b"%PDF-1.4\n" + bytes(120_000))
-
-    assert tokens_in(tmp_path / "whole.pdf", "application/pdf", None).total == 40 * 560
-    assert tokens_in(tmp_path / "damaged.pdf", "application/pdf", None).total == 3 * 560
 
 
 @pytest.mark.parametrize(

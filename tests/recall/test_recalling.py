@@ -131,8 +131,8 @@ def test_a_passage_of_an_attachment_is_labelled_as_a_document(ada, recalled):
 
     block = recalled(ada, "How much is the deposit?")
 
-    assert block[: block.index("1,840")].rpartition("\nDocument: ")[2].count("\nUser: ") == 0
-    assert "\nDocument: " in block[: block.index("1,840")]
+    assert block[: block.index("1,840")].rpartition('\nDocument "lease.txt": ')[2].count("\nUser: ") == 0
+    assert '\nDocument "lease.txt": ' in block[: block.index("1,840")]
 
 
 def test_a_lost_attachment_costs_only_its_own_passages(app, ada, recalled, start_app):

@@ -17,5 +17,5 @@ def test_a_served_worker_recalls_and_searches(serve, add_user, stand_in):
         ask("a", "Here is my lease", files=("lease.txt", b"The deposit is 1,840 euros."))
         ask("b", "How much is my deposit?")
 
-        assert "Document: The deposit is 1,840 euros." in stand_in.last.text
+        assert 'Document "lease.txt": The deposit is 1,840 euros.' in stand_in.last.text
         assert "<mark>lease</mark>" in client.get("/search?q=lease").text
