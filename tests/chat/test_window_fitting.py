@@ -13,6 +13,9 @@ from tests.seeding import seed_chat
 from tests.stand_in import Http
 from tests.stand_in.small_servers import LlamaCpp, LMStudio, OlderLMStudio, Ollama, Refusing, count
 
+# Most of these hold a long chat.
+pytestmark = pytest.mark.slow
+
 OPENAI_WORDING = (
     "This model's maximum context length is {limit} tokens. However, you requested {tokens} tokens."
 )
