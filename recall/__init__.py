@@ -5,7 +5,15 @@ Importing this is cheap: numpy and the index are loaded when first needed.
 
 from recall.extension import Recall
 from recall.quotes import INSTRUCTIONS, Quote, present
-from recall.service import embed_all, embedding_problem, quotes_for, search, turns_like, warm
+from recall.service import (
+    embed_all,
+    embedding_problem,
+    quotes_for,
+    search,
+    search_by_meaning,
+    turns_like,
+    warm,
+)
 from recall.tables import unverified_turns
 
 __all__ = [
@@ -17,6 +25,7 @@ __all__ = [
     "present",
     "quotes_for",
     "search",
+    "search_by_meaning",
     "turns_like",
     "unverified_turns",
     "warm",

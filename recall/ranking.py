@@ -17,7 +17,7 @@ from recall.postings import Array
 from recall.recall_query import RecallQuery
 from recall.shortlist import Shortlist
 
-KEYWORDS, REPLY, CHAT, MEANING, NEARBY_MEANING, DATE, OPENING = 4.2, 1.3, 1.7, 5.6, 2.0, 5.8, 1.0
+KEYWORDS, REPLY, CHAT, MEANING, NEARBY_MEANING, DATE, OPENING = 4.2, 1.3, 2.3, 5.6, 2.0, 5.8, 1.0
 SAME_CHAT = 1.0
 #: What is taken off an answer: if the message is about the user, and if the answer is a long explanation.
 NOT_THE_USERS, EXPLANATION = 1.0, 1.5
@@ -26,7 +26,7 @@ EXPLANATION_BYTES = 250, 650
 #: What is added instead, if the message asks what the model said.
 WANTED_ANSWER = 1.0
 #: What is taken off for length, and for each quote that its chat has already given, both by their logs.
-LENGTH, CROWDING = 0.45, 0.5
+LENGTH, CROWDING = 0.3, 0.5
 #: A passage with no keyword near it and no date needs this cosine to be quoted at all.
 LEAST_COSINE = 0.25
 
@@ -81,7 +81,11 @@ def _speaker(index: Index, chosen: Array, query: RecallQuery) -> Array:
     if query.wants_answer:
         return WANTED_ANSWER * is_answer
     explains = np.interp(index.column("size")[chosen], EXPLANATION_BYTES, (0, 1))
-    return is_answer * -(NOT_THE_USERS * (query.personal or query.seeks_advice) + EXPLANATION * explains)
+    penalty: Array = EXPLANATION * explains
+    if query.personal or query.seeks_advice:
+        # The prior rewards "I" and "my", which in an answer are not the user.
+        penalty += NOT_THE_USERS + index.column("prior")[chosen].clip(0)
+    return -penalty * is_answer
 
 
 def _in_order(index: Index, passages: Array, scores: Array) -> Array:

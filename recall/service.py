@@ -16,6 +16,7 @@ from recall.quotes import Quote, Source, fit
 
 if TYPE_CHECKING:
     from recall.searching import Results
+    from recall.similar import Similar
 
 SEARCH_CHARACTERS = 500
 
@@ -73,12 +74,30 @@ def search(user: User, text: str, skip: int = 0) -> "Results":
     from recall import searching
     from recall.search_query import SearchQuery
 
-    if len(text) > SEARCH_CHARACTERS:
-        raise UserError(_("Search for at most %(most)s characters.", most=SEARCH_CHARACTERS), 422)
-    query = SearchQuery(text)
+    query = SearchQuery(_within_limit(text))
     with current_recall().indexes.open(user.id) as index:
         candidates = off_loop(searching.candidates, index, query, skip)
     return searching.results(user.id, query, candidates, skip)
+
+
+def search_by_meaning(user: User, text: str) -> "list[Similar]":
+    """The few turns nearest in meaning that `search` does not find. Empty until the model is ready."""
+    from recall import searching, similar
+    from recall.search_query import SearchQuery
+
+    recall, query = current_recall(), SearchQuery(_within_limit(text))
+    if not query.terms or (vector := recall.embedder.embed_query(text)) is None:
+        return []
+    with recall.indexes.open(user.id) as index:
+        literal = {turn_id for _chat, turn_id, *_rest in off_loop(searching.candidates, index, query, 0)}
+        hits = off_loop(similar.nearest, index, text, vector, literal)
+    return similar.results(user.id, hits) if hits else []
+
+
+def _within_limit(search: str) -> str:
+    if len(search) > SEARCH_CHARACTERS:
+        raise UserError(_("Search for at most %(most)s characters.", most=SEARCH_CHARACTERS), 422)
+    return search
 
 
 def turns_like(user: User, text: str, kind: Kind) -> list[int]:

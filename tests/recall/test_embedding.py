@@ -1,4 +1,4 @@
-"""Recall by meaning, with a scripted embedder and at last with the real one."""
+"""Recall and search by meaning, with a scripted embedder and at last with the real one."""
 
 import runpy
 import zlib
@@ -18,7 +18,7 @@ from models import Change, Turn
 from recall import change_log
 from recall.tables import Embedding
 from tests.servers import eventually
-from tests.visitor import Visitor
+from tests.visitor import HTMX, Visitor
 
 CAR = "I bought a Subaru"
 
@@ -272,6 +272,61 @@ def test_without_the_model_recall_goes_by_keywords_and_a_failure_is_shown(
 
     assert CAR in recalled(ada, "What have I bought?")
     assert ("The download was refused." in ada.open("/admin").text) is failed
+
+
+def similar(visitor, text):
+    return [span.text for span in visitor.open(f"/search?q={text}").html.select(".similar .hit span")]
+
+
+@pytest.mark.both_databases
+def test_search_lists_matches_by_meaning_below_the_literal_ones_without_repeating_them(ada, told, found):
+    told(ada, CAR, "I drive to work", "Explain photosynthesis")
+    embed_all(ada)
+
+    assert found(ada, "drive") == ["You I drive to work", f"You {CAR}"]
+    assert similar(ada, "drive") == [f"You {CAR}"]
+    assert not ada.open("/search?q=tides").html.select(".similar")
+
+
+def test_literal_results_do_not_wait_for_the_model_as_one_types(ada, told, embedder):
+    told(ada, CAR)
+    embed_all(ada)
+
+    typed = ada.get("/search?q=drive", headers=HTMX)
+
+    assert "drive" not in embedder.queries
+    assert 'hx-get="/search/similar?q=drive"' in typed.text
+    assert CAR in ada.get("/search/similar?q=drive", headers=HTMX).text
+    assert ada.get(f"/search/similar?q={'a' * 501}").status_code == 422
+
+
+@pytest.mark.parametrize("action", ["{chat}/delete", "{turn}/forget", "{turn}/delete"])
+def test_matches_by_meaning_keep_to_the_rules_of_privacy(ada, bo, told, action):
+    told(bo, "Bo has a Subaru")
+    ada.new_chat(private=True)
+    ada.ask("A private Subaru")
+    ada.new_chat()
+    places = {"turn": ada.ask(CAR).url, "chat": ada.chat_url}
+    embed_all(ada)
+    embed_all(bo)
+    assert similar(ada, "drive") == [f"You {CAR}"]
+
+    ada.post(action.format(**places))
+
+    assert similar(ada, "drive") == []
+
+
+@pytest.mark.models
+def test_the_real_model_searches_by_meaning_and_finds_nothing_for_nonsense(
+    start_app, add_user, told, monkeypatch
+):
+    monkeypatch.setattr("recall.embedder.QUERY_SECONDS", 60)
+    ada = Visitor(start_app(embeddings=True), add_user("ada"))
+    told(ada, "I am allergic to shellfish", "g(z)=1/1+e−z^1, if z is large", ("hello", "OK."))
+    assert embed_all(ada)
+
+    assert similar(ada, "seafood allergy") == similar(ada, "海鲜过敏") == ["You I am allergic to shellfish"]
+    assert [text for text in ("zq", "zxcvb mnbv", "啊啊啊啊", "龘靐齉", "the") if similar(ada, text)] == []
 
 
 @pytest.mark.models

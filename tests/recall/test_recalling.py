@@ -71,6 +71,34 @@ def test_repeated_text_is_quoted_once_and_quotes_are_never_indexed(ada, recalled
     assert len(found(ada, "peanuts")) == 3
 
 
+@pytest.mark.parametrize(
+    ("said", "about_me", "about_the_answer"),
+    [
+        (
+            (
+                "The tent is a Hilleberg, and pitching it takes a good while",
+                "My pick for a tent: just an MSR.",
+            ),
+            "Which tent is mine?",
+            "Which tent did you suggest?",
+        ),
+        (
+            ("帐篷是牧高笛牌子的，搭起来有点费劲", "我今天推荐挪客帐篷。"),
+            "我的帐篷是哪款？",
+            "你推荐的帐篷是哪款？",
+        ),
+    ],
+)
+def test_the_users_words_outrank_an_answer_unless_it_is_asked_for(
+    start_app, add_user, told, recalled, said, about_me, about_the_answer
+):
+    ada = Visitor(start_app(recall_tokens=28), add_user("ada"))
+    told(ada, said, title="")
+
+    assert recalled(ada, about_me).splitlines()[2:-1] == [f"User: {said[0]}"]
+    assert recalled(ada, about_the_answer).splitlines()[2:-1] == [f"AI: {said[1]}"]
+
+
 def test_small_talk_recalls_nothing(ada, told, recalled):
     messages = ["hi", "Thanks a lot!", "OK, got it.", "👍", "你好", "好的，谢谢！"]
     told(ada, *messages)
