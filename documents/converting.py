@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 LIMITED = Path(__file__).with_name("limited.py")
-LONGEST_SECONDS = 60
+#: By the clock. nginx waits 60 for the answer to an upload.
+LONGEST_SECONDS = 50
 SCALED, TEXT, PARTIAL = ".scaled", ".text", ".partial"
 
 
