@@ -71,7 +71,9 @@ def cost_of_reading(path):
     # Linux would count this process's memory as its child's, but not as its grandchild's.
     report = "import resource, subprocess, sys; text = subprocess.check_output(sys.argv[1:]);"
     report += "print(len(text), *resource.getrusage(resource.RUSAGE_CHILDREN)[:3])"
-    size, user, system, peak = map(float, subprocess.check_output([sys.executable, "-c", report, *command]).split())
+    size, user, system, peak = map(
+        float, subprocess.check_output([sys.executable, "-c", report, *command]).split()
+    )
     return f"{size / MEGABYTE:.1f} MB of text in {user + system:.1f} s of CPU and {peak / 1024:.0f} MB"
 
 
