@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 MOST_KEYWORDS = 200
 #: How much a text's length counts against it: BM25's b.
-LENGTH_WEIGHT = 0.3
+LENGTH_WEIGHT = 0.75
 #: What a keyword counts for in a question's score when only its answer has it, and the other way round.
 OTHER_SIDE = 0.5
 #: An answer is called for only by as much as one keyword that so few of the turns have.
