@@ -33,6 +33,8 @@ LONGEST_TEXT_BYTES, MOST_BYTES_READ = 100_000, 16 * 1024 * 1024
 #: A partial transcript that has lost more turns than this is read afresh, to reach as far back as it may.
 MOST_TURNS_LOST = 20
 
+TurnRow = Row[*tuple[Any, ...]]
+
 _TURNS = select(
     Turn.id,
     Turn.parent_id,
@@ -194,7 +196,8 @@ class _Reader:
         return Transcript((*older, *turns[count:]), has_gap or len(older) < count)
 
     def _in_window(self, first_id: int) -> Iterator[OldTurn]:
-        for questions, answer, *_ in (*self._window.pairs, (self._window.unanswered, "")):
+        answered = [(pair.questions, pair.answer) for pair in self._window.pairs]
+        for questions, answer in (*answered, (self._window.unanswered, "")):
             for question in questions:
                 if question.turn_id >= first_id:
                     yield self._turn(question, answer if question is questions[-1] else "")
@@ -212,7 +215,7 @@ class _Reader:
                 size += turn.size
         return newest_first[::-1], None
 
-    def _ancestors(self, first_id: int) -> Iterator[Row[Any]]:
+    def _ancestors(self, first_id: int) -> Iterator[TurnRow]:
         """Newest first. Following the links keeps to one branch, even if another is chosen meanwhile."""
         turn_id, batch = self._window.first.parent_id if self._window.trimmed else None, 32
         while turn_id is not None and turn_id >= first_id:
@@ -232,7 +235,7 @@ class _Reader:
         rows = db.session.execute(_OPENING, {"chat": self._chat_id, "last": last_id})
         return [self._from_row(row) for row in rows if row.in_force]
 
-    def _from_row(self, row: Row[Any]) -> OldTurn:
+    def _from_row(self, row: TurnRow) -> OldTurn:
         is_answered = row.status not in UNFINISHED and row.answer.strip()
         answer = "" if not is_answered else WITHHELD_ANSWER if row.withheld else row.answer
         return self._turn(Question(row.id, row.question, row.parent_id, row.provider, row.created_at), answer)

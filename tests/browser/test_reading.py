@@ -65,11 +65,11 @@ def test_streaming_follows_the_end_but_never_drags_a_reader_who_scrolled_up(page
 
 
 def test_the_window_marker_moves_as_the_chat_grows(page, app):
-    page.goto(seed_chat(app, 12, answer="x" * 30_000))
+    page.goto(seed_chat(app, 400, answer="word " * 40))
 
     ask(page, "one more")
 
-    expect(page.locator("#window-marker + .turn .question")).to_have_text(["q4"])
+    expect(page.locator("#window-marker + .turn .question")).to_have_text(["q392"])
     page.get_by_role("button", name="Use the whole chat").click()
     expect(page.locator("#window-marker")).to_have_count(0)
 
