@@ -38,6 +38,9 @@ _NOTES_IN_FORCE = (
 )
 
 _other = aliased(Turn)
+_FIRST_TURN = (
+    select(_other.id).where(_other.chat_id == Chat.id, _other.on_branch).order_by(_other.id).limit(1)
+)
 #: A title that is not the first question's opening may be a file's name, the user's own, or written by
 #: another app's model from any version of the first turn. Nothing records which.
 _TITLE_IN_DOUBT = or_(
@@ -50,7 +53,7 @@ _TITLE_IN_DOUBT = or_(
 _TITLES = (
     select(Chat.id, Chat.title, Turn.id, Turn.provider)
     .add_columns(func.substr(Turn.question, 1, 10 * TITLE_CHARACTERS), _TITLE_IN_DOUBT)
-    .join(Turn, and_(Turn.chat_id == Chat.id, Turn.parent_id.is_(None)))
+    .join_from(Chat, Turn, Turn.id == _FIRST_TURN.correlate(Chat).scalar_subquery())
     # The sum keeps SQLite from walking all the user's chats to find a few.
     .where(Chat.user_id + 0 == bindparam("user"), Chat.id.in_(bindparam("chats")), _SHARED)
 )

@@ -65,6 +65,12 @@ def measure(user, messages, questions):
     report("recall", map(timed(ask), random.choices(questions, k=SAMPLES)))
     search = timed(lambda text: recall.search(user, text))
     report("search", (search(typed(message)) for message in random.choices(messages, k=SAMPLES)))
+    by_meaning = timed(lambda text: recall.search_by_meaning(user, text))
+    report(
+        "search by meaning", (by_meaning(typed(message)) for message in random.choices(messages, k=SAMPLES))
+    )
+    report("where were we?", map(timed(ask), ["Where were we?"] * SAMPLES))
+    report("a period's chats", map(timed(ask), ["What did we discuss in the past 3 years?"] * SAMPLES))
     after_news = []
     for question in random.choices(questions, k=SAMPLES):
         add_chat(user, 1, messages, now())

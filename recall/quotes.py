@@ -57,7 +57,8 @@ def present(quotes: Sequence[Quote], timezone: str) -> str:
     zone, lines = ZoneInfo(timezone), [OPENING]
     for (_, day), run in groupby(quotes, lambda quote: _chat_and_day(quote, zone)):
         group = list(run)
-        lines += [_heading(day, group), *map(_line, group)]
+        title = None if any(map(_repeats_title, group)) else group[0].title
+        lines += [_heading(day, title), *map(_line, group)]
     return "".join([*lines, CLOSING])
 
 
@@ -68,12 +69,15 @@ def fit(best_first: Iterable[Quote], room: int, zone: ZoneInfo) -> list[Quote]:
     heading_sizes: dict[tuple[str, date], int] = {}
     for rank, quote in enumerate(best_first):
         _, day = key = _chat_and_day(quote, zone)
-        group = [*groups.get(key, ()), replace(quote, rank=rank)]
-        heading_size = len(_heading(day, group).encode())
+        if _repeats_title(quote):
+            heading_size = len(_heading(day, None))
+        else:
+            heading_size = heading_sizes.get(key) or len(_heading(day, quote.title).encode())
         cost = len(_line(quote).encode()) + heading_size - heading_sizes.get(key, 0)
         if cost <= room:
             room -= cost
-            groups[key], heading_sizes[key] = group, heading_size
+            groups.setdefault(key, []).append(replace(quote, rank=rank))
+            heading_sizes[key] = heading_size
     in_order = sorted(groups.values(), key=lambda group: min((q.said_at, q.turn_id) for q in group))
     return [quote for group in in_order for quote in _joined(sorted(group, key=_place))]
 
@@ -100,10 +104,14 @@ def _chat_and_day(quote: Quote, zone: ZoneInfo) -> tuple[str, date]:
     return quote.chat_id, quote.said_at.astimezone(zone).date()
 
 
-def _heading(day: date, group: Sequence[Quote]) -> str:
-    title = group[0].title
-    # A chat that is named after its opening needs no title above that very opening.
-    if title is None or (title.is_opening and (title.turn_id, False, 0, 0) in map(_place, group)):
+def _repeats_title(quote: Quote) -> bool:
+    """A chat that is named after its opening needs no title above that very opening."""
+    title = quote.title
+    return title is not None and title.is_opening and _place(quote) == (title.turn_id, False, 0, 0)
+
+
+def _heading(day: date, title: Title | None) -> str:
+    if title is None:
         return f"[{day}]\n"
     text = title.text
     if title.is_opening and (short := clip(text, OPENING_TITLE_BYTES)) != text:

@@ -114,6 +114,7 @@ def build(turn: Turn, model: Model, capacity: Capacity | None = None) -> Prompt:
         "quotes": [
             [quote.turn_id, quote.source, quote.attachment_id, quote.start, quote.end] for quote in quotes
         ],
+        "quote_ranks": [quote.rank for quote in quotes],
         "titles": sorted({quote.title.turn_id for quote in quotes if quote.title}),
         "at": now().isoformat(),
         **measurement.as_given(),

@@ -10,6 +10,7 @@ from sqlalchemy import event
 import accounts
 from app import close_app, create_app
 from database import db, now
+from models import Chat
 from replies.watching import Watcher
 from tests.seeding import seed_chat
 from tests.visitor import HTMX, PASSWORD, Visitor
@@ -45,6 +46,10 @@ class Reader(Visitor):
     def say(self):
         form = {"message": "Was q7 the better plan?", "after": self.last, "since": self.last, "revision": 0}
         return self.post(f"{self.chat_url}/turns", data=form, headers=HTMX)
+
+    def resume_in_a_new_chat(self):
+        form = {"message": "Where were we?", "new": "1"}
+        return self.post(f"/c/{Chat.mint_id()}/turns", data=form, headers=HTMX)
 
     def search(self):
         return self.get("/search?q=plan", headers=HTMX)
@@ -116,6 +121,7 @@ PATHS = {
     "regenerate, and index that": (75, Reader.regenerate),
     # It looks for repeats in every later answer, so only the history before it must cost nothing.
     "delete a turn": (50, lambda me: me.post(me.at(me.last - 5, "/delete"), headers=HTMX)),
+    "where were we": (45, Reader.resume_in_a_new_chat),
 }
 
 
@@ -139,10 +145,13 @@ def test_mariadb_goes_straight_to_the_middle_of_a_long_history(reader, mariadb):
             return sum(int(count) for _, count in cursor)
 
     ada = reader("ada", turns=2000, chats=300)
+    ada.search()  # Brings the index up to date.
 
-    for name in "jump to the middle", "older turns", "newer turns", "end of the chat list":
+    for name in "jump to the middle", "older turns", "newer turns", "end of the chat list", "where were we":
         before = rows_read()
-        assert PATHS[name][1](ada).status_code == 200
+        response = PATHS[name][1](ada)
+        response.get_data()
+        assert response.status_code == 200
         assert rows_read() - before < 250, name
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from alembic.migration import MigrationContext
 from alembic.operations import Operations
+from playwright.sync_api import expect
 from sqlalchemy import func, select, update
 
 import recall
@@ -298,6 +299,18 @@ def test_literal_results_do_not_wait_for_the_model_as_one_types(ada, told, embed
     assert 'hx-get="/search/similar?q=drive"' in typed.text
     assert CAR in ada.get("/search/similar?q=drive", headers=HTMX).text
     assert ada.get(f"/search/similar?q={'a' * 501}").status_code == 422
+
+
+def test_matches_by_meaning_follow_in_the_browser(ada, told, site, open_page):
+    told(ada, CAR, title="New car")
+    embed_all(ada)
+    page = open_page(site)
+    page.goto("/search")
+
+    page.locator("[name=q]").press_sequentially("drive")
+
+    expect(page.locator(".similar .hit")).to_contain_text(CAR)
+    expect(page.locator(".empty")).to_be_hidden()
 
 
 @pytest.mark.parametrize("action", ["{chat}/delete", "{turn}/forget", "{turn}/delete"])
