@@ -4,7 +4,7 @@ import logging
 from contextlib import suppress
 
 from filelock import Timeout
-from sqlalchemy import select, update
+from sqlalchemy import func, select, update
 
 from background import off_loop
 from config import current_settings
@@ -26,6 +26,7 @@ class UnreadDocuments:
 
     def read(self, *, wait: bool = False) -> None:
         """Without `wait`, this does nothing while another process on the machine is at it."""
+        newest = db.session.scalar(select(func.max(Attachment.id))) or 0
         # A new upload is read by its own request.
         is_not_uploading = Attachment.turn_id.is_not(None) | (Attachment.created_at < self._started_at)
         stored = select(Attachment.id, Attachment.file).where(
@@ -41,12 +42,11 @@ class UnreadDocuments:
                     if not texts.is_unread(path):
                         continue
                     if texts.extract(path) == texts.Problem.UNFINISHED:
-                        log.warning("Document %s could not be read, and is left for later", path.name)
+                        log.warning("Document %s is left unread until the next start", path.name)
                     else:
                         _announce(path.name)
             # Ids may be committed out of order, so each is looked at twice.
-            self._checked_up_to = self._newest_seen
-            self._newest_seen = rows[0].id if rows else self._newest_seen
+            self._checked_up_to, self._newest_seen = self._newest_seen, newest
 
 
 def _announce(file: str) -> None:

@@ -184,7 +184,7 @@ def _large_workbook(data: bytes, format: anydoc.Format) -> Read:
     if format == "ods":
         book = CalamineWorkbook.from_filelike(BytesIO(data))
         names = _visible_sheets(book)
-        sheets = (book.get_sheet_by_name(name).iter_rows() for name in names)
+        sheets = (book.get_sheet_by_name(name, load_merged_cells=False).iter_rows() for name in names)
         return {"unit": "sheet", "sheets": names}, ("\n".join(map(_row, rows)) for rows in sheets)
     workbook = office_oxide.Document.from_bytes(data, "xlsx" if data.startswith(b"PK") else "xls")
     return _sheets(_TABLE_RULES.sub("", workbook.to_markdown()))

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from documents.texts import SECTION_BREAK, FileText
@@ -28,7 +28,7 @@ class PassageFinder:
 
     def matching(self, newest_first: Iterable[str]) -> list[Span]:
         """Those that share words with these messages, best first. Each counts half as much as the last."""
-        scores: dict[int, float] = Counter()
+        scores: dict[int, float] = defaultdict(float)
         for age, message in enumerate(newest_first):
             for keyword in words.keywords(message)[:MOST_KEYWORDS]:
                 holders = self._holding(keyword)

@@ -37,7 +37,8 @@ def search(query: SearchQuery, entry: Entry, best_first: Sequence[Passage]) -> l
 
 
 def _matches(query: SearchQuery, document: Document, starts: list[int]) -> Iterator[FoundInFile]:
-    content, listed = document.read(), set()
+    content = document.read()
+    listed: set[tuple[int, int]] = set()
     for start in starts:
         first, last = section = content.section_around(start)
         if section in listed or len(listed) == MOST_LISTED:

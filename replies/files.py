@@ -66,7 +66,7 @@ def _delimited(heading: str, text: str) -> Text:
 
 def _excerpts(content: FileText, asked: list[str], tokens: float) -> tuple[str, float]:
     """As many as fit, in the file's order and under their pages, and their share of the whole."""
-    chosen = []
+    chosen: list[tuple[int, int]] = []
     for start, end in PassageFinder(content).best_first(list(map(head_and_tail, asked))):
         tokens -= estimate(content.text[start:end]).total + LABEL_TOKENS
         if tokens < 0 and chosen:

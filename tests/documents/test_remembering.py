@@ -2,6 +2,8 @@
 
 import pytest
 
+from chat.unread_documents import UnreadDocuments
+from documents import texts
 from repeats.causes import FILE_CHARACTERS
 from tests import office
 from tests.office import cell
@@ -97,6 +99,19 @@ def test_a_document_stored_without_its_text_is_read_in_the_background(ada, attac
     stored()[-1].unlink()
 
     restarted = ada.on(start_app())
+
+    restarted.until(lambda _page: found(restarted, "1840"))
+
+
+def test_an_index_that_was_built_before_a_document_was_read_takes_it_up(ada, attach, stored, start_app):
+    attach(ada, "lease.pdf", LEASE)
+    stored()[-1].unlink()
+    with ada.app.app_context(), texts.backlog_lock():
+        restarted = ada.on(start_app())
+        assert found(restarted, "1840") == []
+
+    with ada.app.app_context():
+        UnreadDocuments().read(wait=True)
 
     restarted.until(lambda _page: found(restarted, "1840"))
 
