@@ -11,6 +11,7 @@ from models import Statement, Turn
 from tests import stand_in as steps
 from tests.about_you.test_giving import ALLERGY, tell
 from tests.accounts.steps import change_all
+from tests.seeding import seed_chat
 from tests.visitor import HTMX, Page
 
 
@@ -139,3 +140,19 @@ def test_a_new_statement_shows_under_its_turn_with_undo(app, ada):
     assert "Saved to memory" not in ada.ask(ALLERGY).text
     change_all(app, Statement, said_at=now() - timedelta(days=2))
     assert "Saved to memory" not in ada.open().text
+
+
+def test_many_new_statements_are_folded(ada):
+    turn = ada.ask(f"{ALLERGY}\nI live in Tromsø.\nI work as a nurse.\nI have two daughters.")
+
+    assert len(turn.element.select("details:not([open]) > .new-statement")) == 4
+
+
+def test_the_list_tells_the_turns_before_the_window_from_those_in_it(app, ada):
+    ada.open_chat(seed_chat(app, 14))
+
+    turn = ada.ask("Sum it up")
+
+    assert "earlier in this chat" in turn.element.select_one(".memory-used").text
+    headings = [heading.text for heading in memory_of(turn).html.select(".given > summary")]
+    assert {"Earlier in this chat (4)", "Latest messages (10)"} <= set(headings)
