@@ -116,7 +116,7 @@ def test_quotes_are_rendered_folded_named_and_best_first(app, ada, stand_in):
     best, *rest = memory_of(turn).html.select(".quote:not([open])")
 
     assert best.select_one(".excerpt").text == "The grey heron nests in Lofoten colonies."
-    assert (best.strong.text, best.bdi.text) == ("grey heron", "Bird facts")
+    assert (best.strong.text, best.select("bdi")[-1].text) == ("grey heron", "Bird facts")
     assert "Is a *heron* a bird?" in [quote.blockquote.text for quote in rest]
 
     with app.app_context(), writing():
