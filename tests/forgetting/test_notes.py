@@ -7,13 +7,13 @@ from tests.servers import files_holding
 
 
 def edit(form, old, new):
-    [name] = [name for name, text in form.fields.items() if text == old]
+    [name] = [name for name, text in form.fields.items() if text == old and name.startswith("note-")]
     form.fields[name] = new
     return form
 
 
 def listed(visitor):
-    return [box.text for box in visitor.open("/memory").html.select("li textarea")]
+    return [box.text for box in visitor.open("/memory").html.select("[id^=note-] textarea")]
 
 
 def note(visitor, *texts):
