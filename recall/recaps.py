@@ -49,7 +49,8 @@ def _end_of_latest_chat(index: Index, passages: Array) -> Array:
     order = np.lexsort([-starts, kinds, -turns[passages]])
     is_last = earlier_counts((turns[passages].astype(np.int64) * len(Kind) + kinds)[order]) == 0
     is_middle = ~is_last & (starts[order] > 0)
-    return passages[order[is_middle.argsort(kind="stable")]]
+    best_first: Array = passages[order[is_middle.argsort(kind="stable")]]
+    return best_first
 
 
 def _openings(index: Index, passages: Array) -> Array:
@@ -61,7 +62,8 @@ def _openings(index: Index, passages: Array) -> Array:
     depths = earlier_counts(index.column("chat")[passages])
     # Steps of the golden ratio spread evenly, so that however few chats fit, they span the period.
     spread = np.cumsum(depths == 0) * 0.618034 % 1
-    return passages[np.lexsort([spread, depths])]
+    best_first: Array = passages[np.lexsort([spread, depths])]
+    return best_first
 
 
 def _cut(quote: Quote, most_bytes: int) -> Quote:

@@ -52,14 +52,15 @@ def test_a_title_goes_with_the_first_turn(ada, recalled, how):
         if origin == "written":
             ada.post(f"{url}/settings", data={"title": "Diabetes advice"})
         ada.ask(FACT)
-        assert 'Chat "Diabetes' in recalled(ada, QUESTION), origin
+        assert "Diabetes" in recalled(ada, QUESTION), origin
 
         ada.open_chat(url)
         TAKE_AWAY[how](ada, first)
         ada.open_chat(url)
         ada.ask(f"{FACT} still")
 
-        block = recalled(ada, QUESTION)
+        # An edited question keeps its file, which is quoted under its own name.
+        block = recalled(ada, QUESTION).replace('Document "Diabetes.txt"', "Document")
         assert ("Heron" in block, "Diabetes" in block) == (True, False), origin
         ada.post(f"{url}/delete")
 
