@@ -10,7 +10,7 @@ from sqlalchemy import select
 from about_you import finding
 from background import PeriodicJob
 from config import current_settings
-from database import db
+from database import db, release_connection
 from local import Unavailable
 from models import User
 from recall.extension import POLL_SECONDS, current_recall
@@ -49,13 +49,14 @@ class AboutYou:
         from filelock import FileLock, Timeout
 
         embedder = current_recall().embedder
+        upgraded = db.session.scalars(select(User.id).where(User.statements_unread_below.is_not(None))).all()
+        if not (upgraded or embedder.is_worth_asking):
+            return
+        release_connection()
         with (
             suppress(Timeout, Unavailable),
             FileLock(current_settings().data_dir / "statements.lock", blocking=wait),
         ):
-            upgraded = db.session.scalars(
-                select(User.id).where(User.statements_unread_below.is_not(None))
-            ).all()
             for user_id in upgraded:
                 while not self._closed and finding.read_older_turns(user_id):
                     pass

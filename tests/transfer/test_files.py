@@ -170,8 +170,8 @@ def test_a_record_past_a_limit_stops_its_file_but_many_small_ones_do_not(bring, 
 def test_an_import_that_fails_midway_leaves_whole_chats_and_the_next_finishes(bring, monkeypatch, stored):
     insert_turns = writer.insert_turns
 
-    def fill_the_disk(turns, *rest):
-        insert_turns(turns, *rest)
+    def fill_the_disk(user_id, turns, *rest):
+        insert_turns(user_id, turns, *rest)
         if any(turn.question == "Wet?" for listed in turns.values() for turn in listed):
             raise OSError("No space left on device")
 

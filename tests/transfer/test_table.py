@@ -39,7 +39,10 @@ def test_each_users_next_message_carries_their_own_last_ten_pairs(app, ada, bo, 
 
     assert result.exit_code == 0
     pairs = [text for at in range(12, 31, 2) for text in (f"问 {at}", f"答 {at} 🦊")]
-    assert [text for _, text in stand_in.last.messages[:-1]] == pairs
+    first, *rest = (text for _, text in stand_in.last.messages[:-1])
+    assert [first.rpartition("\n")[2], *rest] == pairs
+    assert "问 10" in first
+    assert "问 11" not in first
 
 
 def test_a_second_run_adds_only_new_rows_and_late_answers(ada, cli, old_site, stored):
