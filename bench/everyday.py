@@ -16,7 +16,7 @@ from pathlib import Path
 import click
 
 from bench.recall_quality import chat_ids, squeezed, user_with
-from bench.recall_setup import ask, ask_in, installation
+from bench.recall_setup import ask, ask_in, installation, without_timeouts
 from database import now
 
 CASES = tomllib.loads(Path(__file__).with_name("everyday_cases.toml").read_text("utf-8"))["case"]
@@ -30,7 +30,7 @@ OLDEST_DAYS, NEWEST_DAYS = 385, 21
 @click.option("--keywords-only", is_flag=True, help="Turn the embedding model off.")
 def main(folder, keywords_only):
     real, met, asked = real_turns(folder), Counter(), Counter()
-    with installation(embeddings=not keywords_only) as (app, model):
+    with without_timeouts(), installation(embeddings=not keywords_only) as (app, model):
         for person, cases in groupby(sorted(CASES, key=lambda case: case["person"]), lambda c: c["person"]):
             for case, request in requests_for(app, model, person, list(cases), real):
                 got = all(squeezed(text) in squeezed(request.text) for text in case["needs"])

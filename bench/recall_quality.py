@@ -18,7 +18,7 @@ from sqlalchemy import func, select
 import recall
 from about_you.extension import current_about_you
 from accounts import users
-from bench.recall_setup import add_user, ask, ask_in, installation, quotes_in, signed_in
+from bench.recall_setup import add_user, ask, ask_in, installation, quotes_in, signed_in, without_timeouts
 from database import db, now
 from models import Chat, Turn
 from recall.words import RUN
@@ -39,7 +39,7 @@ PARTS = ("evidence", "quiet", "planted")
 @click.option("--data-dir", type=Path, help="Keep the loaded and embedded histories here for the next run.")
 def main(folder, keywords_only, files, parts, data_dir):
     figures = defaultdict(list)
-    with installation(embeddings=not keywords_only, data_dir=data_dir) as (app, model):
+    with without_timeouts(), installation(embeddings=not keywords_only, data_dir=data_dir) as (app, model):
         for file in sorted(folder.glob(f"{files}.json")):
             click.echo(f"Measuring {file.name}", err=True)
             for name, value in measure_file(app, model, file, parts):

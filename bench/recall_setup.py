@@ -6,6 +6,7 @@ import secrets
 import tempfile
 from contextlib import contextmanager
 from itertools import zip_longest
+from unittest import mock
 
 from sqlalchemy import insert, select
 
@@ -33,6 +34,11 @@ def installation(*, serving=True, data_dir=None, **settings):
             yield app, model
         finally:
             close_app(app)
+
+
+def without_timeouts():
+    """Wait for each message's vector, so that a figure for quality does not depend on the machine's load."""
+    return mock.patch("recall.embedder.QUERY_SECONDS", 60)
 
 
 def add_user(name, chats):
