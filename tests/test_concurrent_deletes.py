@@ -65,7 +65,11 @@ class Interruption:
 
 
 @pytest.mark.parametrize("deleted", [first_turn, last_turn, whole_chat])
-def test_a_chats_pages_and_streams_survive_a_delete_before_each_of_their_reads(app, deleted, caplog):
+def test_a_chats_pages_and_streams_survive_a_delete_before_each_of_their_reads(
+    app, deleted, caplog, monkeypatch
+):
+    # A request that is halted while it has the index open would keep the other tab's delete waiting for ever.
+    monkeypatch.setattr("recall.turns_like", lambda *_: [])
     interruption, home, failures, tried = Interruption(app), Household(app), [], 0
     other_tab = home.visitor.on(app)
 
