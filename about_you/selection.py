@@ -1,6 +1,5 @@
 """Chooses the statements that a request gets, and words them for the model."""
 
-import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import datetime, tzinfo
 from itertools import islice
@@ -9,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from sqlalchemy import bindparam, select
 
 import privacy
+import prompt_tags
 from about_you import finding
 from about_you.extension import current_about_you
 from database import db, now
@@ -33,14 +33,14 @@ CORE_SHARE = 0.4
 SHORTEST_LINE = 40
 BATCHES_WAITED_FOR = 5
 
-_DELIMITER = re.compile(r"[<＜﹤](?=[\W_]{0,20}about.?user)", re.IGNORECASE)
 _IN_FORCE = (
     select(Statement.id, Statement.turn_id, Statement.key, Statement.text, STATEMENT_DATE, Turn.provider)
     .join(Turn, Turn.id == Statement.turn_id)
     .join(Chat)
     .where(privacy.STATEMENT_IN_FORCE)
 )
-_WITH_IDS = _IN_FORCE.where(Statement.id.in_(bindparam("ids")))
+# The sum keeps SQLite from walking all the user's statements to find a few.
+_WITH_IDS = _IN_FORCE.where(Statement.id.in_(bindparam("ids")), Statement.user_id + 0 == bindparam("user"))
 _OF_USER = (
     _IN_FORCE.where(Statement.user_id == bindparam("user")).order_by(Statement.id.desc()).limit(FEW + 1)
 )
@@ -83,7 +83,7 @@ def present(statements: Sequence[Said], zone: tzinfo) -> str:
 
 
 def _line(said: Said, zone: tzinfo) -> str:
-    return f"{said.at.astimezone(zone).date()} {_DELIMITER.sub('&lt;', ' '.join(said.text.split()))}\n"
+    return f"{said.at.astimezone(zone).date()} {prompt_tags.escape(' '.join(said.text.split()))}\n"
 
 
 def _age(said: Said) -> tuple[datetime, int]:
@@ -163,4 +163,5 @@ class _Choice:
     def _check(self, ids: Iterable[int]) -> None:
         if unknown := [statement_id for statement_id in ids if statement_id not in self.known]:
             self.known |= dict.fromkeys(unknown)
-            self.known |= {row.id: Said._make(row) for row in db.session.execute(_WITH_IDS, {"ids": unknown})}
+            rows = db.session.execute(_WITH_IDS, {"ids": unknown, "user": self._user.id})
+            self.known |= {row.id: Said._make(row) for row in rows}

@@ -1,7 +1,6 @@
 """Quotes, and how they are shown to the model."""
 
 import json
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime
@@ -9,6 +8,7 @@ from itertools import groupby
 from typing import Literal
 from zoneinfo import ZoneInfo
 
+import prompt_tags
 from privacy import Title
 from recall.passages import clip
 
@@ -26,7 +26,6 @@ INSTRUCTIONS = (
 OPENING_TITLE_BYTES = 64
 
 _LABELS: dict[Source, str] = {"question": "User", "answer": "AI", "document": "Document"}
-_DELIMITER = re.compile(r"[<＜﹤](?=[\W_]{0,20}recalled)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -125,12 +124,12 @@ def _quoted(name: str) -> str:
 
 
 def _one_line(text: str) -> str:
-    return _DELIMITER.sub("&lt;", " ".join(text.split()))
+    return prompt_tags.escape(" ".join(text.split()))
 
 
 def _line(quote: Quote) -> str:
     # Only our own labels start a line, and only our own delimiters have their bracket.
-    text = "\n ".join(_DELIMITER.sub("&lt;", quote.text).splitlines())
+    text = "\n ".join(prompt_tags.escape(quote.text).splitlines())
     label = _LABELS[quote.source]
     if quote.file_name:
         label += f" {_quoted(quote.file_name)}" + (f", {_one_line(quote.place)}" if quote.place else "")

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from itertools import groupby
 
+import prompt_tags
 from background import off_loop
 from database import db, release_connection
 from documents import images, texts
@@ -60,8 +61,9 @@ def _part(file: Attachment, attached: Attached, asked: list[str]) -> Part:
 
 
 def _delimited(heading: str, text: str) -> Text:
-    """No file can end its own part, and go on as if the user were speaking."""
-    return Text(f"[Attached file {heading}]\n{_OUR_BRACKET.sub('(', text)}\n[End of file]")
+    """No file can end its own part or open a block of memory, and go on as if the user were speaking."""
+    inside = _OUR_BRACKET.sub("(", prompt_tags.escape(f"{heading}]\n{text}"))
+    return Text(f"[Attached file {inside}\n[End of file]")
 
 
 def _excerpts(content: FileText, asked: list[str], tokens: float) -> tuple[str, float]:

@@ -1,17 +1,16 @@
 """Old turns as the model reads them. Text is kept as UTF-8, because the budget counts bytes."""
 
-import re
 from dataclasses import dataclass, field, replace
 from datetime import tzinfo
 from typing import Self
 
+import prompt_tags
 from memory import Question
 
 USER, AI = b"User: ", b"AI: "
 OMITTED = "[…omitted…]"
 
 _OMITTED_MIDDLE, _OMITTED_END = f" {OMITTED} ".encode(), f" {OMITTED}\n".encode()
-_DELIMITER = re.compile(r"[<＜﹤](?=[\W_]{0,20}(?:earlier|recalled|about.?user))", re.IGNORECASE)
 # A cut inside a word or a number would leave a different one.
 _WORD_CHARACTERS = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.,"
 _LONGEST_WORD = 24
@@ -29,7 +28,7 @@ class Line:
     @classmethod
     def of(cls, label: bytes, said: str) -> Self:
         # Only our own labels start a line, and only our own delimiters have their bracket.
-        return cls(label + "\n ".join(_DELIMITER.sub("&lt;", said).splitlines()).encode() + b"\n")
+        return cls(label + "\n ".join(prompt_tags.escape(said).splitlines()).encode() + b"\n")
 
     def __len__(self) -> int:
         return len(self.text)
