@@ -59,6 +59,7 @@ def find(question: str, chat_title: str = "") -> list[Found]:
         return []
     found: list[Found] = []
     request = typed_requests.parse(question)
+    is_short = len(question.encode()) <= JOINED_BYTES
     for start, end in sentences.spoken(question):
         if request and request.kind == "forget" and start == request.start:
             continue
@@ -66,13 +67,13 @@ def find(question: str, chat_title: str = "") -> list[Found]:
         if found and _continues(found[-1], this, question):
             last = found.pop()
             found.append(last._replace(text=question[last.start : end], score=max(last.score, this.score)))
-        elif this.score >= _least_score(this.text, question):
+        elif this.score >= _least_score(this.text, in_short_message=is_short):
             found.append(this)
     return sorted(sorted(found, key=lambda each: -each.score)[:MOST_PER_MESSAGE])
 
 
-def _least_score(sentence: str, question: str) -> float:
-    if CUES["first person"].search(fold(sentence)) or len(question.encode()) <= JOINED_BYTES:
+def _least_score(sentence: str, *, in_short_message: bool) -> float:
+    if in_short_message or CUES["first person"].search(fold(sentence)):
         return LEAST_CANDIDATE_SCORE
     return LEAST_IMPERSONAL_SCORE if sentence.isascii() else Statement.LEAST_SCORE
 

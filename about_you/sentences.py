@@ -29,7 +29,7 @@ _NAMES_A_TEXT = (
 # What follows "Translate this:" or "Summarise the article below.", to the end of the message.
 _PASTED_AFTER = re.compile(
     rf"(?:{_WORK_ON_TEXT}|{_NAMES_A_TEXT})[^.!?。！？\n:：]{{0,80}}(?:[:：]|[.!?。！？]?[^\S\n]*\n)"
-    r"|^\W*(?:please |请|帮我)*(?:translate|proofread|rephrase|翻译|润色)"
+    r"|^[^\w\n]*(?:please |请|帮我)*(?:translate|proofread|rephrase|翻译|润色)"
     r"|^(?:dear [^\n,]{1,40},|(?:from|subject): |(?:hi|hello) (?!there|all|again)\w+,\n|尊敬的|亲爱的)",
     re.IGNORECASE | re.MULTILINE,
 )

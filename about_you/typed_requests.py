@@ -8,7 +8,8 @@ from recall import words
 
 _POLITE = r"(?:(?:ok(?:ay)?|oh|also|and|hey|now|btw|by the way|please|pls|just|actually|from now on)\W+)*"
 _CAN_YOU = r"(?:(?:can|could|will|would) you (?:please )?|i (?:want|need|would like|'d like) you to )?"
-_POLITE_IN_CHINESE = r"(?:对了|另外|还有|好的?|请你?|麻烦你?|你要?|帮我|给我|一定要|以后|[，,\s])*"
+# No two of these may overlap, as 请你 would with 请 and 你, or a run of them takes exponential time.
+_POLITE_IN_CHINESE = r"(?:对了|另外|还有|好的?|请|麻烦|你要?|帮我|给我|一定要|以后|[，,\s])*"
 
 _REMEMBER = re.compile(
     rf"{_POLITE}{_CAN_YOU}(?:remember|(?:do not|don['’]?t) forget|keep in mind|make a note)(?: this| that)?\b"
@@ -20,7 +21,7 @@ _REMEMBER = re.compile(
 # "I'm vegan, remember that."
 _REMEMBER_AT_END = re.compile(
     r"(?P<fact>.+?)[,，;]\s*(?:(?:so |please )*remember (?:that|this)"
-    r"|(?:请你?|你要?|帮我)*(?:记住|记一下)[了啊哦]?)\W*",
+    r"|(?:请|你要?|帮我)*(?:记住|记一下)[了啊哦]?)\W*",
     re.IGNORECASE,
 )
 _FORGET = re.compile(
@@ -38,7 +39,8 @@ _ABOUT_THE_TASK = re.compile(
     re.IGNORECASE,
 )
 _LAST_MESSAGE = re.compile(
-    r"\bjust (?:said|told|wrote)|\bi (?:said|told you) that\b|\blast message|刚才?[说讲告]|上一[句条]",
+    r"\bjust (?:said|told|wrote)|\bi (?:said|told you) that\b|\blast message|刚才?[说讲告]|上一[句条]"
+    r"|^\W*(?:what i (?:said|told you)|我[说讲]的话?)\W*$",
     re.IGNORECASE,
 )
 _FRAME = re.compile(

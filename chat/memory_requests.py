@@ -23,6 +23,8 @@ Record = dict[str, Any]
 class Matches(NamedTuple):
     turns: Sequence[Turn]
     notes: Sequence[Note]
+    #: Whether the search stopped at its limit.
+    is_partial: bool
 
 
 class Reading(NamedTuple):
@@ -82,7 +84,9 @@ def matches(turn: Turn) -> Matches:
     turns = [each for each in _owned_turns(user_id, record.get("turns", ())) if not each.forgotten]
     # A note made from one of those turns rests with it.
     ids = {each.id for each in turns}
-    return Matches(turns, [note for note in db.session.scalars(own_notes) if note.turn_id not in ids])
+    other_notes = [note for note in db.session.scalars(own_notes) if note.turn_id not in ids]
+    is_partial = any(len(record.get(kind, ())) >= forget_matches.MOST for kind in ("turns", "notes"))
+    return Matches(turns, other_notes, is_partial)
 
 
 def forget(turn: Turn, turn_ids: Collection[int], note_ids: Collection[int]) -> None:

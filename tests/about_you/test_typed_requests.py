@@ -149,3 +149,25 @@ def test_forget_what_i_just_said_means_the_message_before(ada):
     ada.ask("The code is 4471")
 
     assert [text[:16] for text in offered(ada.ask("Forget what I just said"))] == ["The code is 4471"]
+
+
+@pytest.mark.parametrize("message", ["Forget what I said, use Python", "忘掉我说的，重来"])
+def test_forget_what_i_said_does_not_offer_all_that_is_known(ada, message):
+    ada.ask("I have a severe shellfish allergy.")
+    ask_anew(ada, "Write it in Perl")
+
+    assert [text[:16] for text in offered(ada.ask(message))] == ["Write it in Perl"]
+
+
+def test_a_list_of_matches_that_was_cut_short_says_so(ada, monkeypatch):
+    monkeypatch.setattr("chat.forget_matches.MOST", 2)
+    for amount in (70, 80, 90):
+        ada.ask(f"My salary is {amount}000")
+
+    first = ada.ask("Forget my salary")
+    assert "There may be more" in first.text
+    confirm(ada, first)
+    second = ada.ask("Forget my salary")
+
+    assert [text[:18] for text in offered(second)] == ["My salary is 70000"]
+    assert "There may be more" not in second.text
