@@ -3,9 +3,9 @@
 import secrets
 from collections.abc import Sequence
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import bindparam, select, update
 
-from database import FRESH, Clock, db, writing
+from database import FRESH, Clock, db, rows_changed, writing
 from models import PROVIDERS_REVISION, UNFINISHED, Chat, Extent, Status, Turn, Usage, User
 from providers import catalogue
 from repeats import withholding
@@ -55,6 +55,9 @@ def end(chat: Chat, turn: Turn, status: Status) -> None:
         withholding.settle(turn)
     extent = Extent.LAST_ANSWER if was in UNFINISHED else Extent.HISTORY
     chat.record_change([turn.id], extent=extent, grown=turn.measure())
+    if was is Status.INTERRUPTED:
+        # Whatever was forgotten meanwhile was compared with only the start of this answer.
+        rows_changed(update(User).filter_by(id=chat.user_id).values(repeats_unchecked=True))
     if was is not Status.WAITING:
         Usage.count(chat.user_id, turn)
 

@@ -5,8 +5,10 @@ from threading import Event
 
 import pytest
 
-from database import db
+from database import db, writing
+from models import Chat, Status
 from repeats.comparing import Comparer
+from replies import queue
 from tests.servers import eventually, files_holding
 from tests.stand_in import CUT
 
@@ -290,3 +292,20 @@ def test_a_repeat_in_the_other_language_goes_too(ada, say, start_app, stand_in):
 
     assert CHINESE["secret"] not in stand_in.last.text
     assert "行程" in stand_in.last.text
+
+
+def test_an_answer_saved_late_by_a_worker_taken_for_dead_is_judged_too(ada, app, say, stand_in):
+    fact = say(ENGLISH["fact"])
+    stand_in.will(go_on := Event(), ENGLISH["repeat"])
+    ada.send(ENGLISH["question"])
+    eventually(lambda: len(stand_in.requests) == 2)
+    with app.app_context(), writing():
+        chat = Chat.lock(ada.chat_url.removeprefix("/c/"))
+        queue.end(chat, chat.find_turn(chat.last_turn_id), Status.INTERRUPTED)
+
+    act(ada, AWAY["forget"], fact)
+    go_on.set()
+    ada.until(lambda page: page.turns[-1].status == "done")
+    say("ok")
+
+    assert "diabetes" not in stand_in.last.text
