@@ -51,10 +51,10 @@ def create_app(settings: Settings | None = None, *, serving: bool = True) -> Fla
         if serving and database.db.engine.name == "mysql":
             signing_key.check(app.config["SECRET_KEY"])
 
-    helper = LocalModels(settings)
+    local_models = LocalModels(settings)
     app.extensions.update(
-        local=helper,
-        models=Catalogue(settings, helper),
+        local=local_models,
+        models=Catalogue(settings, local_models),
         memory=Memory(settings.history_pairs),
         transcripts=Transcripts(settings.chat_tokens),
         replies=ReplyRunner(app),

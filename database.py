@@ -68,7 +68,7 @@ def whole_characters(text: str) -> str:
     return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
-class Moment(TypeDecorator[datetime]):
+class UtcDateTime(TypeDecorator[datetime]):
     """A time-zone-aware time, stored as UTC to the microsecond."""
 
     impl = DateTime().with_variant(mysql.DATETIME(fsp=6), "mysql")
@@ -111,7 +111,7 @@ class Base(DeclarativeBase):
             "pk": "pk_%(table_name)s",
         }
     )
-    type_annotation_map = {datetime: Moment, str: String(255)}  # noqa: RUF012
+    type_annotation_map = {datetime: UtcDateTime, str: String(255)}  # noqa: RUF012
 
 
 class _Session(Session):

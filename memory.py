@@ -48,7 +48,7 @@ class Pair(NamedTuple):
     tokens: Tokens
 
 
-class Form(Enum):
+class FileForm(Enum):
     """How a model is given an attachment."""
 
     FILE = auto()
@@ -62,11 +62,11 @@ class Attached(NamedTuple):
     name: str
     media_type: str
     size: int
-    #: What it takes in its `form`, which `replies.context` chooses for each model.
+    #: What it takes in its `form`, which `replies.window_fitting` chooses for each model.
     tokens: Tokens
     #: What all of its text would take, if it has any.
     text_tokens: Tokens | None
-    form: Form = Form.FILE
+    form: FileForm = FileForm.FILE
 
     @classmethod
     def of(cls, file: Attachment) -> "Attached":

@@ -139,7 +139,7 @@ class SignIn(Base):
     user: Mapped[User] = relationship()
 
 
-class Purpose(StrEnum):
+class LinkPurpose(StrEnum):
     SETUP = "setup"
     INVITE = "invite"
     RESET = "reset"
@@ -152,7 +152,7 @@ class Link(Base):
     __table_args__ = TABLE_OPTIONS
 
     id: Mapped[int] = mapped_column(primary_key=True)
-    purpose: Mapped[Purpose] = mapped_column(_words(Purpose))
+    purpose: Mapped[LinkPurpose] = mapped_column(_words(LinkPurpose))
     token_hash: Mapped[str] = mapped_column(String(64), unique=True)
     #: Whose password a reset link sets.
     user_id: Mapped[int | None] = mapped_column(ForeignKey("users.id", ondelete="CASCADE"), index=True)
@@ -173,7 +173,7 @@ class Submission(Base):
     response: Mapped[str | None] = mapped_column(LongText)
 
 
-class Extent(Enum):
+class ChangeScope(Enum):
     """How much of a chat a change touches."""
 
     #: A question joined the queue, or its reply began. Only pages show that.
@@ -192,7 +192,7 @@ class Chat(Base):
         TABLE_OPTIONS,
     )
 
-    id: Mapped[str] = mapped_column(String(24), primary_key=True, default=lambda: Chat.mint_id())
+    id: Mapped[str] = mapped_column(String(24), primary_key=True, default=lambda: Chat.new_id())
     user_id: Mapped[int] = mapped_column(ForeignKey("users.id", ondelete="CASCADE"))
     title: Mapped[str] = mapped_column(String(TITLE_CHARACTERS), default="")
     #: The end of the current branch.
@@ -237,7 +237,7 @@ class Chat(Base):
         return func.coalesce(cls.source, OWN_SOURCE + cls.id)
 
     @staticmethod
-    def mint_id() -> str:
+    def new_id() -> str:
         return secrets.token_hex(12)
 
     @staticmethod
@@ -264,7 +264,11 @@ class Chat(Base):
             batch = min(batch * 2, 500)
 
     def record_change(
-        self, turn_ids: Collection[int] | None = None, *, extent: Extent = Extent.HISTORY, grown: int = 0
+        self,
+        turn_ids: Collection[int] | None = None,
+        *,
+        scope: ChangeScope = ChangeScope.HISTORY,
+        grown: int = 0,
     ) -> None:
         """Tell every tab, window and index about a change to a locked chat. This locks the user's row.
 
@@ -272,10 +276,10 @@ class Chat(Base):
         narrower `extent`, only saves work. `grown` is what the change adds to the user's stored bytes.
         """
         self.revision += 1
-        if extent is Extent.QUEUE:
+        if scope is ChangeScope.QUEUE:
             return
         self.version += 1
-        if extent is Extent.HISTORY:
+        if scope is ChangeScope.HISTORY:
             self.redraw_revision = self.revision
         named = sorted(turn_ids) if turn_ids and len(turn_ids) <= MOST_NAMED_TURNS else [None]
         Change.log(self.user_id, [(self.id, turn_id) for turn_id in named], grown=grown)
@@ -326,7 +330,7 @@ class Turn(Base):
     fault: Mapped[str | None] = mapped_column(String(32))
     #: Recall met an error, so the answer was written without it.
     recall_failed: Mapped[bool] = mapped_column(default=False, server_default=false())
-    #: The service's own words, for a refusal that we have no explanation of.
+    #: The service's own words, for an error response that we have no explanation of.
     fault_detail: Mapped[str | None] = mapped_column(types.Text)
 
     #: What became of a request to remember or forget; see `chat.memory_requests`.
@@ -357,7 +361,7 @@ class Turn(Base):
     stored_parts: Mapped[list[dict[str, Any]] | None] = mapped_column(
         "parts", JSON(none_as_null=True), deferred=True
     )
-    #: References to what the model was given; see `replies.given`.
+    #: References to what the model was given; see `replies.what_was_given`.
     given: Mapped[dict[str, Any] | None] = mapped_column(JSON(none_as_null=True), deferred=True)
 
     chat: Mapped[Chat] = relationship()
@@ -610,7 +614,7 @@ class ImportItem(Base):
     chat_id: Mapped[str | None] = mapped_column(ForeignKey("chats.id", ondelete="CASCADE"), index=True)
     turn_id: Mapped[int | None] = mapped_column(ForeignKey("turns.id", ondelete="CASCADE"), index=True)
     note_id: Mapped[int | None] = mapped_column(ForeignKey("notes.id", ondelete="CASCADE"), index=True)
-    #: What an undo needs; see `transfer.journal`.
+    #: What an undo needs; see `transfer.undo_log`.
     details: Mapped[dict[str, Any]] = mapped_column(JSON)
 
 

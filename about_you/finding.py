@@ -33,7 +33,7 @@ _GOES_ON = re.compile(
 _FILLER = re.compile(r"^\W*(?:by the way|btw|also|and|oh|fyi|对了|另外|还有)\b|\W+")
 
 
-class Found(NamedTuple):
+class FoundStatement(NamedTuple):
     start: int
     text: str
     topic: Topic
@@ -51,19 +51,19 @@ def key_of(text: str) -> str:
     return hashlib.sha256(_FILLER.sub("", fold(text)).encode()).hexdigest()[:32]
 
 
-def find(question: str, chat_title: str = "") -> list[Found]:
+def find(question: str, chat_title: str = "") -> list[FoundStatement]:
     """The likeliest statements in a message. A chat's title shows how it began, perhaps as role play."""
     from about_you.classifier import judge
 
     if sentences.is_role_play(chat_title) and not question.startswith(chat_title[:20]):
         return []
-    found: list[Found] = []
+    found: list[FoundStatement] = []
     request = typed_requests.parse(question)
     is_short = len(question.encode()) <= JOINED_BYTES
     for start, end in sentences.spoken(question):
         if request and request.kind == "forget" and start == request.start:
             continue
-        this = Found(start, question[start:end], *judge(question[start:end]))
+        this = FoundStatement(start, question[start:end], *judge(question[start:end]))
         if found and _continues(found[-1], this, question):
             last = found.pop()
             found.append(last._replace(text=question[last.start : end], score=max(last.score, this.score)))
@@ -78,7 +78,7 @@ def _least_score(sentence: str, *, in_short_message: bool) -> float:
     return LEAST_IMPERSONAL_SCORE if sentence.isascii() else Statement.LEAST_SCORE
 
 
-def _continues(last: Found, this: Found, question: str) -> bool:
+def _continues(last: FoundStatement, this: FoundStatement, question: str) -> bool:
     """Whether two sentences make one statement."""
     joined = question[last.start : this.start + len(this.text)]
     are_neighbours = not question[last.start + len(last.text) : this.start].strip()
@@ -91,7 +91,7 @@ def _continues(last: Found, this: Found, question: str) -> bool:
     return this.topic is last.topic and weaker >= least and stronger >= Statement.LEAST_SCORE
 
 
-def store(user_id: int, turns: Iterable[tuple[int, datetime, Sequence[Found]]]) -> None:
+def store(user_id: int, turns: Iterable[tuple[int, datetime, Sequence[FoundStatement]]]) -> None:
     """Add what was found in new turns, each with its id and time. This locks the user's row."""
     rows: list[dict[str, Any]] = [
         {"turn_id": turn_id, "said_at": said_at, **each._asdict(), "key": each.key or key_of(each.text)}
@@ -145,7 +145,9 @@ def read_older_turns(user_id: int) -> bool:
     return True
 
 
-def _found_in(rows: Sequence[tuple[int, datetime, str, str]]) -> Iterator[tuple[int, datetime, list[Found]]]:
+def _found_in(
+    rows: Sequence[tuple[int, datetime, str, str]],
+) -> Iterator[tuple[int, datetime, list[FoundStatement]]]:
     release_connection()
     for turn_id, said_at, question, title in rows:
         yield turn_id, said_at, off_loop(find, question, title)

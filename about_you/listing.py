@@ -31,7 +31,7 @@ class Filter(NamedTuple):
         return not words or all(map(fold(text).__contains__, words))
 
 
-class Listed(NamedTuple):
+class ListedStatement(NamedTuple):
     id: int
     text: str
     pinned: bool
@@ -46,7 +46,7 @@ class Listed(NamedTuple):
 class Group:
     topic: Topic
     #: The pinned ones first, and then the newest.
-    statements: list[Listed]
+    statements: list[ListedStatement]
     #: How many match the search, shown or not.
     count: int
     page: int = 1
@@ -75,13 +75,16 @@ def groups(user: User, wanted: Filter) -> list[Group]:
     ]
 
 
-def with_ids(user: User, ids: Sequence[int]) -> dict[int, Listed]:
+def with_ids(user: User, ids: Sequence[int]) -> dict[int, ListedStatement]:
     """Those of the statements that are in force."""
     if not ids:
         return {}
     own = (Statement.id, Statement.text, Statement.pinned, Statement.corrected_at, Statement.said_at)
     listed = _in_force(*own, Statement.turn_id, Chat.id, Chat.title).where(Statement.id.in_(ids))
-    return {row[0]: Listed._make(row) for row in db.session.execute(listed.where(Chat.user_id == user.id))}
+    return {
+        row[0]: ListedStatement._make(row)
+        for row in db.session.execute(listed.where(Chat.user_id == user.id))
+    }
 
 
 def _in_force(*columns: Any) -> Select[*tuple[Any, ...]]:

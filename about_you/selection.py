@@ -46,7 +46,7 @@ _OF_USER = (
 )
 
 
-class Said(NamedTuple):
+class DatedStatement(NamedTuple):
     id: int
     turn_id: int
     key: str
@@ -57,7 +57,7 @@ class Said(NamedTuple):
 
 def choose(
     turn: Turn, previous: tuple[str, str] | None, *, provider: str, window: Collection[int], most_bytes: int
-) -> list[Said]:
+) -> list[DatedStatement]:
     """What fits in so many bytes of `present`, oldest first. `previous` is the question and answer before."""
     user = turn.chat.user
     if user.statements_unread_below is not None:
@@ -66,7 +66,7 @@ def choose(
     if not user.statements_version:
         return []
     choice = _Choice(user, provider, most_bytes, {turn.id})
-    newest = list(map(Said._make, db.session.execute(_OF_USER, {"user": user.id})))
+    newest = list(map(DatedStatement._make, db.session.execute(_OF_USER, {"user": user.id})))
     if len(newest) > FEW or not all(
         choice.add(said) for said in sorted(newest, key=_age, reverse=True) if choice.may_have(said)
     ):
@@ -78,15 +78,15 @@ def choose(
     return sorted(choice.chosen.values(), key=_age)
 
 
-def present(statements: Sequence[Said], zone: tzinfo) -> str:
+def present(statements: Sequence[DatedStatement], zone: tzinfo) -> str:
     return "".join([OPENING, *(_line(said, zone) for said in statements), CLOSING]) if statements else ""
 
 
-def _line(said: Said, zone: tzinfo) -> str:
+def _line(said: DatedStatement, zone: tzinfo) -> str:
     return f"{said.at.astimezone(zone).date()} {prompt_tags.escape(' '.join(said.text.split()))}\n"
 
 
-def _age(said: Said) -> tuple[datetime, int]:
+def _age(said: DatedStatement) -> tuple[datetime, int]:
     return said.at, said.id
 
 
@@ -95,16 +95,16 @@ class _Choice:
         self._user, self._provider, self._skipped_turns = user, provider, skipped_turns
         self._left = most_bytes - len(f"{OPENING}{CLOSING}\n\n")
         #: By key, so that repeats count once.
-        self.chosen: dict[str, Said] = {}
+        self.chosen: dict[str, DatedStatement] = {}
         #: By id, what the database has said. None is a statement that is out of force.
-        self.known: dict[int, Said | None] = {}
+        self.known: dict[int, DatedStatement | None] = {}
 
-    def may_have(self, said: Said) -> bool:
+    def may_have(self, said: DatedStatement) -> bool:
         return said.turn_id not in self._skipped_turns and privacy.has_consent(
             self._user, said.provider, self._provider
         )
 
-    def add(self, *statements: Said) -> bool:
+    def add(self, *statements: DatedStatement) -> bool:
         """All of them, or none if they do not fit."""
         new = {said.key: said for said in statements if said.key not in self.chosen}
         size = sum(len(_line(said, self._user.zone).encode()) for said in new.values())
@@ -146,14 +146,14 @@ class _Choice:
             if len(said.text) < self._left:
                 self.add(*self._allowed(ranking.replacing(said.id)), said)
 
-    def _distinct(self, ids: Sequence[int]) -> Iterator[Said]:
+    def _distinct(self, ids: Sequence[int]) -> Iterator[DatedStatement]:
         keys = set()
         for said in self._allowed(ids):
             if said.key not in keys:
                 keys.add(said.key)
                 yield said
 
-    def _allowed(self, ids: Sequence[int]) -> Iterator[Said]:
+    def _allowed(self, ids: Sequence[int]) -> Iterator[DatedStatement]:
         for place, statement_id in enumerate(ids[:MOST_CHECKED]):
             if statement_id not in self.known:
                 self._check(ids[place : place + CHECKED_AT_ONCE])
@@ -164,4 +164,4 @@ class _Choice:
         if unknown := [statement_id for statement_id in ids if statement_id not in self.known]:
             self.known |= dict.fromkeys(unknown)
             rows = db.session.execute(_WITH_IDS, {"ids": unknown, "user": self._user.id})
-            self.known |= {row.id: Said._make(row) for row in rows}
+            self.known |= {row.id: DatedStatement._make(row) for row in rows}

@@ -8,7 +8,7 @@ from flask_babel import gettext as _
 from sqlalchemy import ColumnElement, bindparam, delete, or_, select, update
 from sqlalchemy.orm import contains_eager
 
-from accounts import passwords, tokens, users
+from accounts import passwords, secret_tokens, users
 from database import OUTAGES, db, now, rows_changed, writing
 from errors import UserError
 from models import SignIn, User
@@ -44,7 +44,7 @@ def authenticate(name: str, password: str, *, source: str) -> User:
 
 def sign_in(user: User, *, user_agent: str, address: str) -> tuple[str, SignIn]:
     """Record a new device. Returns the token for its cookie, and the record."""
-    token, checked_hash = tokens.mint(), user.password_hash
+    token, checked_hash = secret_tokens.generate(), user.password_hash
     with writing():
         # The password may have been changed, to shut this very visitor out, while it was being checked.
         if not User.lock(user.id) or user.password_hash != checked_hash:
@@ -52,7 +52,10 @@ def sign_in(user: User, *, user_agent: str, address: str) -> tuple[str, SignIn]:
         if user.disabled:
             raise UserError(_("This account is disabled. Ask an admin to enable it."), 403)
         device = SignIn(
-            user=user, token_hash=tokens.digest(token), browser=_describe(user_agent), address=address[:64]
+            user=user,
+            token_hash=secret_tokens.digest(token),
+            browser=_describe(user_agent),
+            address=address[:64],
         )
         db.session.add(device)
     return token, device
@@ -60,7 +63,7 @@ def sign_in(user: User, *, user_agent: str, address: str) -> tuple[str, SignIn]:
 
 def find(token: str) -> SignIn | None:
     """The live sign-in behind a cookie, with its user, in one query."""
-    return db.session.scalar(_LIVE, {"digest": tokens.digest(token)})
+    return db.session.scalar(_LIVE, {"digest": secret_tokens.digest(token)})
 
 
 def mark_seen(device: SignIn, address: str) -> bool:

@@ -6,28 +6,28 @@ from datetime import timedelta
 from flask_babel import gettext as _
 from sqlalchemy import delete, select
 
-from accounts import passwords, tokens, users
+from accounts import passwords, secret_tokens, users
 from database import db, now, rows_changed, writing
 from errors import UserError
-from models import Link, Purpose, User
+from models import Link, LinkPurpose, User
 
 LIFETIMES = {
-    Purpose.SETUP: timedelta(days=1),
-    Purpose.INVITE: timedelta(days=7),
-    Purpose.RESET: timedelta(days=1),
+    LinkPurpose.SETUP: timedelta(days=1),
+    LinkPurpose.INVITE: timedelta(days=7),
+    LinkPurpose.RESET: timedelta(days=1),
 }
 
 
 def setup_token() -> str | None:
     """A new link to create the first admin, or None once an account exists. Earlier links go on working."""
-    return None if users.anyone_exists() else _issue(Purpose.SETUP)
+    return None if users.anyone_exists() else _issue(LinkPurpose.SETUP)
 
 
 def invitation_token(maker: User | None = None) -> str:
     """A link with which one person can create an account. Only the server's shell has no `maker`."""
     with writing():
         _lock_maker(maker)
-        return _issue(Purpose.INVITE, maker=maker)
+        return _issue(LinkPurpose.INVITE, maker=maker)
 
 
 def reset_token(user: User, maker: User | None = None) -> str:
@@ -37,13 +37,13 @@ def reset_token(user: User, maker: User | None = None) -> str:
         if not User.lock(user.id) or user.disabled:
             raise UserError(_("%(name)s is disabled. Enable the account first.", name=user.name), 409)
         rows_changed(delete(Link).filter_by(user_id=user.id))
-        return _issue(Purpose.RESET, user.id, maker)
+        return _issue(LinkPurpose.RESET, user.id, maker)
 
 
-def find(purpose: Purpose, token: str) -> Link:
-    wanted = select(Link).filter_by(purpose=purpose, token_hash=tokens.digest(token))
+def find(purpose: LinkPurpose, token: str) -> Link:
+    wanted = select(Link).filter_by(purpose=purpose, token_hash=secret_tokens.digest(token))
     link = db.session.scalar(wanted.where(Link.expires_at > now()))
-    if link is None or (purpose is Purpose.SETUP and users.anyone_exists()):
+    if link is None or (purpose is LinkPurpose.SETUP and users.anyone_exists()):
         raise _expired_or_used()
     return link
 
@@ -53,7 +53,7 @@ def create_first_admin(name: str, password: str) -> User:
     user = users.prepare(name, password, admin=True)
     with writing():
         # Whoever comes second, by any link, waits here and then sees the first one's account.
-        rows_changed(delete(Link).filter_by(purpose=Purpose.SETUP))
+        rows_changed(delete(Link).filter_by(purpose=LinkPurpose.SETUP))
         if users.anyone_exists():
             raise _expired_or_used()
         return users.store(user)
@@ -84,13 +84,13 @@ def reset_password(link: Link, password: str) -> User:
 
 
 def open_invitations() -> Sequence[Link]:
-    unused = select(Link).where(Link.purpose == Purpose.INVITE, Link.expires_at > now())
+    unused = select(Link).where(Link.purpose == LinkPurpose.INVITE, Link.expires_at > now())
     return db.session.scalars(unused.order_by(Link.id)).all()
 
 
 def withdraw_invitation(link_id: int) -> None:
     with writing():
-        rows_changed(delete(Link).filter_by(id=link_id, purpose=Purpose.INVITE))
+        rows_changed(delete(Link).filter_by(id=link_id, purpose=LinkPurpose.INVITE))
 
 
 def withdraw_made_by(maker: User) -> None:
@@ -112,9 +112,11 @@ def _lock_maker(maker: User | None, *others: User) -> None:
         raise UserError(_("Your account is not allowed to open this page."), 403)
 
 
-def _issue(purpose: Purpose, user_id: int | None = None, maker: User | None = None) -> str:
-    token = tokens.mint()
-    link = Link(purpose=purpose, token_hash=tokens.digest(token), expires_at=now() + LIFETIMES[purpose])
+def _issue(purpose: LinkPurpose, user_id: int | None = None, maker: User | None = None) -> str:
+    token = secret_tokens.generate()
+    link = Link(
+        purpose=purpose, token_hash=secret_tokens.digest(token), expires_at=now() + LIFETIMES[purpose]
+    )
     link.user_id, link.maker_id = user_id, maker.id if maker else None
     with writing():
         db.session.add(link)

@@ -10,7 +10,7 @@ from argon2.exceptions import VerifyMismatchError
 from flask_babel import gettext as _
 
 import rate_limits
-from accounts import tokens
+from accounts import secret_tokens
 from background import off_loop
 from database import release_connection
 from errors import UserError
@@ -45,8 +45,10 @@ def verify(password: str, stored_hash: str | None, *, name: str, source: str) ->
     A name with no account has no `stored_hash`, and costs the same time and the same guess.
     """
     limits = [
-        Limit(f"guesses:{tokens.digest(source)}", GUESSES_AT_ALL_NAMES, GUESS_SECONDS, _too_many),
-        Limit(_guesses_at(name) + tokens.digest(source), GUESSES_AT_ONE_NAME, GUESS_SECONDS, _too_many),
+        Limit(f"guesses:{secret_tokens.digest(source)}", GUESSES_AT_ALL_NAMES, GUESS_SECONDS, _too_many),
+        Limit(
+            _guesses_at(name) + secret_tokens.digest(source), GUESSES_AT_ONE_NAME, GUESS_SECONDS, _too_many
+        ),
     ]
     with _slot():
         # Paying first keeps guesses sent together within the limit; paying only once it is their turn
@@ -64,7 +66,7 @@ def end_lockout(name: str) -> None:
 
 
 def _guesses_at(name: str) -> str:
-    return f"guesses:{tokens.digest(name)[:32]}:"
+    return f"guesses:{secret_tokens.digest(name)[:32]}:"
 
 
 def _too_many(wait: str) -> str:

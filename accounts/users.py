@@ -7,7 +7,7 @@ from sqlalchemy import delete, select
 from sqlalchemy.exc import IntegrityError
 
 import rate_limits
-from accounts import passwords, tokens
+from accounts import passwords, secret_tokens
 from database import db, rows_changed, writing
 from errors import UserError
 from models import Link, SignIn, User
@@ -56,7 +56,9 @@ def sign_up(name: str, password: str, *, source: str) -> User:
 
     user = prepare(name, password, admin=False)
     with writing():
-        rate_limits.spend([Limit(f"sign-ups:{tokens.digest(source)}", SIGN_UPS_PER_HOUR, 3600, message)])
+        rate_limits.spend(
+            [Limit(f"sign-ups:{secret_tokens.digest(source)}", SIGN_UPS_PER_HOUR, 3600, message)]
+        )
         return store(user)
 
 

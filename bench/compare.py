@@ -112,9 +112,9 @@ def browser(run):
 def cpu(run, rounds=2):
     def per_turn(server, people):
         crowd.ask(server, run.model, people, chats_each=1)
-        before, helper_before = server.settle(), run.ours.helper_cpu_seconds()
+        before, model_server_before = server.settle(), run.ours.model_server_cpu_seconds()
         outcomes = [crowd.ask(server, run.model, people, chats_each=1) for _ in range(rounds)]
-        spent = server.settle() - before, run.ours.helper_cpu_seconds() - helper_before
+        spent = server.settle() - before, run.ours.model_server_cpu_seconds() - model_server_before
         return *(1000 * seconds / (rounds * len(people)) for seconds in spent), outcomes[-1]
 
     run.model.pace(100, 0.02)

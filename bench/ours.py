@@ -60,9 +60,9 @@ class Ours(Contender, Server):
         with self.installation() as app:
             list(app.extensions["local"].wait_for_embedder())
 
-    def helper_cpu_seconds(self):
-        helpers = [process for process in self.processes() if "local.server" in process.cmdline()]
-        return sum(sum(process.cpu_times()[:2]) for process in helpers)
+    def model_server_cpu_seconds(self):
+        servers = [process for process in self.processes() if "local.server" in process.cmdline()]
+        return sum(sum(process.cpu_times()[:2]) for process in servers)
 
     def admit(self, person, context):
         context.add_cookies(
@@ -117,7 +117,7 @@ def _store(user, histories):
 
 def store_chat(user_id, turns, said_at):
     first = (db.session.scalar(select(func.max(Turn.id))) or 0) + 1
-    chat = Conversation(Chat.mint_id(), last=first + len(turns) - 1)
+    chat = Conversation(Chat.new_id(), last=first + len(turns) - 1)
     row = {"id": chat.id, "user_id": user_id, "title": turns[0][0][:40], "last_turn_id": chat.last}
     db.session.connection().execute(insert(Chat), row | {"created_at": said_at, "active_at": said_at})
     shared = {"chat_id": chat.id, "status": Status.DONE, "created_at": said_at}

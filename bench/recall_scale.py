@@ -161,7 +161,7 @@ def add_chat(user, turns, messages, said_at):
         return f"{random.choice(messages)} {random.randrange(100_000)}"  # Repeated text would be quoted once.
 
     with writing():
-        chat = {"id": Chat.mint_id(), "user_id": user.id, "title": message()[:40], "created_at": said_at}
+        chat = {"id": Chat.new_id(), "user_id": user.id, "title": message()[:40], "created_at": said_at}
         db.session.connection().execute(insert(Chat), chat)
         shared = {"chat_id": chat["id"], "status": Status.DONE, "created_at": said_at}
         rows = [shared | {"question": message(), "answer": message()} for _ in range(turns)]

@@ -69,7 +69,7 @@ def signed_in(app, name):
 
 def ask(client, model, *messages):
     """Send messages in a new chat, delete it, and return the request for the last."""
-    chat = f"/c/{Chat.mint_id()}"
+    chat = f"/c/{Chat.new_id()}"
     for message in messages:
         _send(client, model, chat, message)
     _undo(client, f"{chat}/delete", f"{chat}/erase")

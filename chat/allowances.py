@@ -48,3 +48,18 @@ def _per_day(user: User, most: int) -> Limit:
 
     until_utc_midnight = DAY_SECONDS - int(now().timestamp()) % DAY_SECONDS
     return Limit(f"day:{user.id}", most, until_utc_midnight, message)
+
+
+def checked_text(text: str, limit: int) -> str:
+    """Text as it was typed: browsers send each line break as two characters."""
+    text = text.replace("\r\n", "\n")
+    if len(text) > limit:
+        raise UserError(
+            _(
+                "That is %(length)s characters long, and the limit is %(limit)s. Shorten it and try again.",
+                length=format(len(text), ","),
+                limit=format(limit, ","),
+            ),
+            413,
+        )
+    return text

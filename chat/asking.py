@@ -8,14 +8,14 @@ from flask_babel import gettext as _
 from sqlalchemy import bindparam, select
 from sqlalchemy.exc import IntegrityError
 
-from chat import attachments, branches, choices, consent, memory_requests, withdrawing
-from chat.allowances import admit_message
-from chat.choices import checked_text, is_withdrawn, model_of
+from chat import attachments, branches, consent, memory_requests, model_choice, withdrawing
+from chat.allowances import admit_message, checked_text
+from chat.model_choice import is_withdrawn, model_of
 from chat.titles import automatic_title
 from config import MESSAGE_CHARACTERS
 from database import db, now, writing
 from errors import UserError
-from models import Attachment, Chat, Extent, Status, Turn, User
+from models import Attachment, ChangeScope, Chat, Status, Turn, User
 from providers import catalogue
 from providers.base import Model
 from replies.runner import current_runner
@@ -64,12 +64,12 @@ def ask(chat: Chat, draft: Draft) -> Turn:
 
 
 def _ask(chat: Chat, draft: Draft, question: str) -> Turn:
-    reading = memory_requests.read(chat, question, chat.last_turn_id)
+    changes = memory_requests.changes_for(chat, question, chat.last_turn_id)
     with writing():
         if chat in db.session:
             branches.lock(chat)
         else:
-            if reading.statements or reading.to_remember:
+            if changes.statements or changes.to_remember:
                 # Storing the chat takes a shared lock on its user, and making that exclusive can deadlock.
                 User.lock(chat.user_id)
             db.session.add(chat)
@@ -80,7 +80,7 @@ def _ask(chat: Chat, draft: Draft, question: str) -> Turn:
         _apply_choices(chat, draft)
         _move_to_branch_of(chat, draft.after_id)
         turn = Turn(chat=chat, parent_id=chat.last_turn_id, question=question, key=draft.fingerprint)
-        _enqueue(turn, model_of(chat), draft.files, reading)
+        _enqueue(turn, model_of(chat), draft.files, changes)
         claimed = current_runner().claim_next(chat)
         chat.last_turn_id = turn.id
         chat.title = chat.title or automatic_title(question.strip() or draft.files[0].name)
@@ -102,7 +102,7 @@ def regenerate(turn: Turn, key: str, model: str | None = None) -> None:
 
 
 def _add_version(turn: Turn, draft: Draft, question: str, files: Sequence[Attachment]) -> None:
-    reading = memory_requests.read_version(turn, question)
+    changes = memory_requests.changes_for_version(turn, question)
     with writing():
         chat = branches.lock_turn(turn)
         if _already_sent(chat, draft):
@@ -111,7 +111,7 @@ def _add_version(turn: Turn, draft: Draft, question: str, files: Sequence[Attach
         db.session.add(version)
         db.session.flush()
         branches.show(chat, version)
-        _enqueue(version, catalogue().find(draft.model) if draft.model else model_of(chat), files, reading)
+        _enqueue(version, catalogue().find(draft.model) if draft.model else model_of(chat), files, changes)
         if turn.status is Status.INTERRUPTED:
             # A worker that was only cut off must not now finish the old version.
             turn.claim = None
@@ -144,7 +144,7 @@ def continue_answer(turn: Turn) -> None:
         if chat.last_turn_id != turn.id:
             raise UserError(_("Only the last answer can be retried or continued. Choose Regenerate."), 409)
         turn.status, turn.claim, turn.fault, turn.refused = Status.WAITING, None, None, False
-        chat.record_change([turn.id], extent=Extent.LAST_ANSWER)
+        chat.record_change([turn.id], scope=ChangeScope.LAST_ANSWER)
         _enqueue(turn, _model_that_began(turn), turn.files_given)
         claimed = current_runner().claim_next(chat)
     current_runner().run(claimed)
@@ -172,10 +172,10 @@ def _apply_choices(chat: Chat, draft: Draft) -> None:
     """A tab that merely shows an older choice must not undo a newer one from another tab."""
     if draft.model and draft.model != draft.shown_model:
         model_before, chat.model = chat.model, draft.model
-        choices.accept_picked(chat, model_before)
+        model_choice.accept_picked(chat, model_before)
     elif draft.model and not chat.model:
         chat.model = draft.model
-    choices.accept_recipient(chat, draft.shown_recipient)
+    model_choice.accept_recipient(chat, draft.shown_recipient)
     if draft.thinking and (draft.thinking != draft.shown_thinking or not chat.thinking):
         chat.thinking = draft.thinking
 
@@ -197,19 +197,22 @@ def _move_to_branch_of(chat: Chat, turn_id: int | None) -> None:
 
 
 def _enqueue(
-    turn: Turn, model: Model, files: Sequence[Attachment], reading: memory_requests.Reading | None = None
+    turn: Turn,
+    model: Model,
+    files: Sequence[Attachment],
+    changes: memory_requests.MemoryChanges | None = None,
 ) -> None:
     """This locks the user's allowance, which on MySQL must come after any lock on the user."""
     chat = turn.chat
-    choices.confirm_recipient(chat, model)
+    model_choice.confirm_recipient(chat, model)
     attachments.check_fit(files, model)
     turn.model = turn.asked_model = model.id
     turn.provider = model.provider.recipient
     db.session.add(turn)
     chat.active_at, chat.archived = now(), False
-    chat.record_change(extent=Extent.QUEUE)
+    chat.record_change(scope=ChangeScope.QUEUE)
     db.session.flush()
-    if reading:
-        memory_requests.apply(turn, reading)
+    if changes:
+        memory_requests.apply(turn, changes)
     admit_message(chat.user)
     attachments.attach(turn, files)

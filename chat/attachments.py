@@ -25,8 +25,8 @@ from errors import UserError
 from memory import Attached
 from models import Attachment, Chat, Turn, User
 from providers.base import Model
-from replies import context
-from replies.given import suspect_files
+from replies import window_fitting
+from replies.what_was_given import suspect_files
 
 FILES_PER_MESSAGE = 20
 UNSENT_DAYS = 7
@@ -116,7 +116,7 @@ def check_fit(files: Sequence[Attachment], model: Model) -> None:
     given = {file: Attached.of(file) for file in files if not file.dropped}
     if len(given) > FILES_PER_MESSAGE:
         raise UserError(_("A message can carry %(count)d files. Remove some.", count=FILES_PER_MESSAGE), 413)
-    fitting = {file.id for file in context.fitting_files(list(given.values()), model)}
+    fitting = {file.id for file in window_fitting.fitting_files(list(given.values()), model)}
     for file, attached in given.items():
         names = {"model": model.label, "name": file.name}
         if attached.text_tokens is None and attached.media_type not in model.media_types:

@@ -13,17 +13,17 @@ from repeats import causes, withholding
 from replies.stopping import stop
 
 
-class Loss(NamedTuple):
+class LossIfDeleted(NamedTuple):
     """What deleting a turn would take."""
 
     wordings: int
     notes: int
 
 
-def loss_of(turn: Turn) -> Loss:
+def loss_of(turn: Turn) -> LossIfDeleted:
     versions = branches.versions_of(turn)
     notes = select(func.count()).where(Note.turn_id.in_([version.id for version in versions]))
-    return Loss(len({version.question for version in versions}), db.session.scalars(notes).one())
+    return LossIfDeleted(len({version.question for version in versions}), db.session.scalars(notes).one())
 
 
 def delete_turn(turn: Turn) -> int:

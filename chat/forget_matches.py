@@ -61,7 +61,7 @@ def _saying(subject: str, texts: dict[int, str]) -> list[int]:
     least = LEAST_SHARE * sum(weights.values())
 
     def says(text: str) -> bool:
-        terms = matching.Known.of(text[: sentences.MOST_CHARACTERS]).terms
+        terms = matching.KnownTerms.of(text[: sentences.MOST_CHARACTERS]).terms
         return sum(weight for term, weight in weights.items() if term in terms) >= least
 
     return [key for key, text in texts.items() if weights and says(text)]

@@ -27,46 +27,46 @@ class Matches(NamedTuple):
     is_partial: bool
 
 
-class Reading(NamedTuple):
+class MemoryChanges(NamedTuple):
     """What a question means for memory. Finding it out is too slow for the transaction that stores it."""
 
-    statements: Sequence[finding.Found]
+    statements: Sequence[finding.FoundStatement]
     record: Record | None = None
     #: The sentence to keep as a note, and the note that it replaces.
     to_remember: str | None = None
     replaced: Note | None = None
 
 
-def read(chat: Chat, question: str, last_turn_id: int | None) -> Reading:
+def changes_for(chat: Chat, question: str, last_turn_id: int | None) -> MemoryChanges:
     request = off_loop(typed_requests.parse, question)
     found = [] if chat.private else off_loop(finding.find, question, chat.title or "")
     if request is None:
-        return Reading(found)
+        return MemoryChanges(found)
     if request.kind == "remember":
         # As a statement too, it would outlive the note's Undo.
         others = [each for each in found if not request.start - len(each.text) < each.start < request.end]
-        return Reading(others, {"kind": "remember", "saved": False}, request.text)
+        return MemoryChanges(others, {"kind": "remember", "saved": False}, request.text)
     turns, note_ids = forget_matches.turns(chat, request, last_turn_id), forget_matches.notes(chat, request)
-    return Reading(found, {"kind": "forget", "turns": turns, "notes": note_ids})
+    return MemoryChanges(found, {"kind": "forget", "turns": turns, "notes": note_ids})
 
 
-def read_version(turn: Turn, question: str) -> Reading:
+def changes_for_version(turn: Turn, question: str) -> MemoryChanges:
     """For a new version of a turn. Regenerating does not make its request again, and editing replaces it."""
-    reading = read(turn.chat, question, turn.parent_id)
+    changes = changes_for(turn.chat, question, turn.parent_id)
     if question == turn.question:
-        return Reading(reading.statements, turn.memory_request)
-    return reading._replace(replaced=note_of(turn))
+        return MemoryChanges(changes.statements, turn.memory_request)
+    return changes._replace(replaced=note_of(turn))
 
 
-def apply(turn: Turn, reading: Reading) -> None:
+def apply(turn: Turn, changes: MemoryChanges) -> None:
     """Call this in the transaction that stores the turn."""
-    finding.store(turn.chat.user_id, [(turn.id, turn.created_at, reading.statements)])
-    turn.memory_request = reading.record
-    if reading.replaced:
-        rows_changed(delete(Note).filter_by(id=reading.replaced.id))
-    if reading.to_remember:
+    finding.store(turn.chat.user_id, [(turn.id, turn.created_at, changes.statements)])
+    turn.memory_request = changes.record
+    if changes.replaced:
+        rows_changed(delete(Note).filter_by(id=changes.replaced.id))
+    if changes.to_remember:
         with suppress(UserError):
-            note = notes.write(turn.chat.user, reading.to_remember, source=turn)
+            note = notes.write(turn.chat.user, changes.to_remember, source=turn)
             # Undo must not delete a note that the user had before.
             turn.memory_request = {"kind": "remember", "saved": True, "note": note and note.id}
 
@@ -116,9 +116,9 @@ def _owned_turns(user_id: int, ids: Collection[int]) -> Sequence[Turn]:
     return db.session.scalars(owned.order_by(Turn.id.desc())).all()
 
 
-def _record(turn: Turn, **changes: object) -> None:
+def _record(turn: Turn, **fields: object) -> None:
     with writing():
         chat = lock_turn(turn)
         if turn.memory_request:
-            turn.memory_request = turn.memory_request | changes
+            turn.memory_request = turn.memory_request | fields
             chat.record_change([turn.id])

@@ -7,8 +7,8 @@ from flask_babel import gettext as _
 from sqlalchemy import Row, func, select, sql
 
 import privacy
+from chat.allowances import checked_text
 from chat.branches import lock_turn
-from chat.choices import checked_text
 from database import FRESH, db, empty_journal, now, rows_changed, writing
 from errors import UserError
 from models import Chat, Note, Tombstone, Turn, User

@@ -6,13 +6,14 @@ from zoneinfo import available_timezones
 
 from flask_babel import gettext as _
 
-from chat import choices
+from chat import model_choice
+from chat.allowances import checked_text
 from chat.branches import lock
-from chat.choices import checked_model, checked_text, checked_thinking
+from chat.model_choice import checked_model, checked_thinking
 from chat.titles import title_from
 from database import writing
 from errors import UserError
-from models import Chat, Extent, Tombstone, User
+from models import ChangeScope, Chat, Tombstone, User
 
 INSTRUCTION_CHARACTERS = 20_000
 LANGUAGES = {"en": "English", "zh": "简体中文"}
@@ -77,21 +78,21 @@ def update_chat(chat: Chat, form: Mapping[str, str]) -> None:
         model_before = chat.model
         changed = _apply(chat, OF_A_CHAT, form)
         if "model" in changed:
-            choices.accept_picked(chat, model_before)
+            model_choice.accept_picked(chat, model_before)
         if "recall_on" in changed:
             chat.record_change()
         elif changed & {"whole_chat", "model", "title"}:
             # A change to any turn has the title read again, and not the whole chat.
             chat.record_change([chat.last_turn_id] if chat.last_turn_id else None)
         elif "thinking" in changed:
-            chat.record_change(extent=Extent.QUEUE)
+            chat.record_change(scope=ChangeScope.QUEUE)
 
 
 def accept_new_recipient(chat: Chat, shown: str | None) -> None:
     with writing():
         lock(chat)
-        choices.accept_recipient(chat, shown)
-        chat.record_change(extent=Extent.QUEUE)
+        model_choice.accept_recipient(chat, shown)
+        chat.record_change(scope=ChangeScope.QUEUE)
 
 
 def update_user(user: User, form: Mapping[str, str]) -> None:

@@ -36,7 +36,9 @@ def add(
         if name not in PRESETS:
             raise UserError(f"Add --url with its address, or name it one of {', '.join(PRESETS)}.")
         url, protocol = PRESETS[name].url, protocol or PRESETS[name].protocol
-    details = stored.Details(url, read_secret("API key") if key_stdin else None, models, context_tokens)
+    details = stored.ProviderDetails(
+        url, read_secret("API key") if key_stdin else None, models, context_tokens
+    )
     with installation():
         stored.add(name, protocol or OPENAI, details)
     click.echo(f"Added {name}. Its models are {name}:MODEL. `forgetmenot check` tries it.")

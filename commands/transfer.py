@@ -14,9 +14,9 @@ from chat.unread_documents import UnreadDocuments
 from commands import installation
 from config import current_settings
 from errors import UserError
-from transfer import exporting, jobs, table
+from transfer import exporting, jobs, table_import
 from transfer.archive import Member
-from transfer.files import Draft, whole_file
+from transfer.atomic_write import PendingFile, open_atomically
 from transfer.importing import Progress, run_import
 from transfer.report import Report, Skip
 
@@ -94,10 +94,10 @@ def import_table(
     URL, or the variable SOURCE_DATABASE_URL, names the site's database, which is only read. Rows go to the
     account that --map or --names-from names, or else to the one whose name is the user column's value.
     """
-    site = table.Site(url, table_name, users=names_from, accounts=accounts, **columns)
+    site = table_import.SourceSite(url, table_name, users=names_from, accounts=accounts, **columns)
     with installation():
         report = Report()
-        table.copy(site, report, click.echo, create=create_accounts, dry_run=dry_run)
+        table_import.copy(site, report, click.echo, create=create_accounts, dry_run=dry_run)
         if dry_run:
             click.echo("This was a dry run: nothing was changed.")
             return
@@ -115,18 +115,18 @@ def export(file: Path, name: str) -> None:
     """Write a user's chats, notes, settings and attachments to a zip."""
     with installation():
         user = find_user(name)
-        with output(file) as draft:
-            draft.file.writelines(exporting.everything(user))
+        with output(file) as pending:
+            pending.file.writelines(exporting.everything(user))
     click.echo(f"Wrote {file}.")
 
 
 @contextmanager
-def output(path: Path) -> Iterator[Draft]:
+def output(path: Path) -> Iterator[PendingFile]:
     if path.exists() and not path.is_file():
         raise UserError(f"{path} is a pipe or a device. Name a file to write.")
     try:
-        with whole_file(path) as draft:
-            yield draft
+        with open_atomically(path) as pending:
+            yield pending
     except OSError as error:
         raise UserError(f"Cannot write {path}: {error.strerror}. Choose another place.") from error
 

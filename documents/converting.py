@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
-LIMITED = Path(__file__).with_name("limited.py")
+LIMITED = Path(__file__).with_name("run_with_limits.py")
 #: By the clock. nginx waits 60 for the answer to an upload.
 LONGEST_SECONDS = 50
 SCALED, TEXT, PARTIAL = ".scaled", ".text", ".partial"

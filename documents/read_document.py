@@ -38,7 +38,7 @@ _WRAPPED_CHINESE = re.compile(r"(?<=[^\n]{24}[\u4e00-\u9fff])\r\n(?=[\u4e00-\u9f
 Read = tuple[dict[str, Any], Iterable[str]]
 
 
-class Refusal(Exception):
+class Unreadable(Exception):
     """Its argument is a `documents.texts.Problem`."""
 
 
@@ -57,7 +57,7 @@ def main(path: Path) -> None:
 
 def _problem(error: Exception) -> str:
     match error:
-        case Refusal():
+        case Unreadable():
             return str(error)
         case anydoc.EncryptedError() | pypdfium2.PdfiumError(err_code=pypdfium2.raw.FPDF_ERR_PASSWORD):
             return "locked"
@@ -76,7 +76,7 @@ def _joined(sections: Iterable[str]) -> bytes:
         encoded.append(lines.strip("\n").encode(errors="replace"))
         size += len(encoded[-1])
         if size > MOST_TEXT_BYTES:
-            raise Refusal("too_large")
+            raise Unreadable("too_large")
     return b"\f".join(encoded)
 
 
@@ -94,7 +94,7 @@ def _read(data: bytes) -> Read:
         case "docx" if is_large:
             return {}, [office_oxide.Document.from_bytes(data, format).plain_text()]
         case None if ENCRYPTED_PACKAGE in data:
-            raise Refusal("locked")
+            raise Unreadable("locked")
     # A word processor finds its page breaks only as it lays the text out.
     return {}, [_markdown(data, format)]
 
@@ -105,7 +105,7 @@ def _markup_bytes(data: bytes) -> int:
         return len(data)
     members = ZipFile(BytesIO(data)).infolist()
     if sum(member.file_size for member in members) > MOST_UNPACKED_BYTES:
-        raise Refusal("zip_bomb")
+        raise Unreadable("zip_bomb")
     return sum(member.file_size for member in members if member.filename.endswith(".xml"))
 
 
@@ -157,7 +157,7 @@ def _opendocument_slides(data: bytes) -> Iterator[str]:
     """The library runs slides together, so it is given one at a time."""
     package = ZipFile(BytesIO(data))
     if b"encryption-data" in package.read("META-INF/manifest.xml"):
-        raise Refusal("locked")
+        raise Unreadable("locked")
     content = ElementTree.fromstring(package.read("content.xml"))
     for presentation in content.iterfind("{*}body/{*}presentation"):
         for slide in presentation.findall("{*}page"):

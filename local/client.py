@@ -1,4 +1,4 @@
-"""The web process's side of the helper: starts it when needed, and asks it for things."""
+"""The web process's side of the model server: starts it when needed, and asks it for things."""
 
 import base64
 import contextlib
@@ -25,16 +25,16 @@ BACKLOG = 1024
 
 
 class Call:
-    """One request to the helper. Iterate for the frames of its answer; may raise `Unavailable`."""
+    """One request to the model server. Iterate for the frames of its answer; may raise `Unavailable`."""
 
-    def __init__(self, helper: "LocalModels", request: Frame, timeout: float | None = None) -> None:
-        self._helper, self._request, self._timeout = helper, request, timeout
+    def __init__(self, local_models: "LocalModels", request: Frame, timeout: float | None = None) -> None:
+        self._local_models, self._request, self._timeout = local_models, request, timeout
         self._socket: socket.socket | None = None
         self._hung_up = False
 
     def __iter__(self) -> Iterator[Frame]:
         try:
-            with self._helper.connect(self._timeout) as self._socket:
+            with self._local_models.connect(self._timeout) as self._socket:
                 if not self._hung_up:
                     yield from self._exchange(self._socket)
         except (TimeoutError, BlockingIOError) as error:
@@ -45,7 +45,7 @@ class Call:
                 raise Unavailable(reason, failed=True) from error
 
     def hang_up(self) -> None:
-        """From any thread: end the iteration quietly, and the helper's work with it."""
+        """From any thread: end the iteration quietly, and the model server's work with it."""
         self._hung_up = True
         if self._socket:
             with contextlib.suppress(OSError):
@@ -93,7 +93,7 @@ class LocalModels:
         return Call(self, {"action": "reply", "system": system, "messages": list(messages)})
 
     def close(self) -> None:
-        """End the helper if it was started from here. Using it again starts another."""
+        """End the model server if it was started from here. Using it again starts another."""
         process, self._process = self._process, None
         if process:
             process.communicate()
@@ -114,7 +114,7 @@ class LocalModels:
     def _start(self, address: Path) -> None:
         self.close()
         address.unlink(missing_ok=True)
-        # Listening before the helper runs lets requests queue up while it starts.
+        # Listening before the model server runs lets requests queue up while it starts.
         with socket.socket(socket.AF_UNIX) as listener:
             listener.bind(str(address))
             listener.listen(BACKLOG)

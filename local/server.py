@@ -1,4 +1,4 @@
-"""The helper process. It keeps the models, so that no web worker has to."""
+"""The model server. It keeps the models, so that no web worker has to."""
 
 import base64
 import contextlib

@@ -55,12 +55,12 @@ def _upgrade(connection: Connection, revision: str) -> None:
 
 def _refuse_if_in_use(engine: Engine) -> None:
     """Call this under the lock: the process that held it before may have upgraded, and be serving by now."""
-    refusal = (
+    if_busy = (
         "This release has to upgrade the database, but something else is using it. Stop the server on "
         "every node, and any other program that has the database open, then try again."
     )
     if stored_schema(engine) not in {None, _revisions()[-1]}:
-        with only_connection(engine, refusal):
+        with only_connection(engine, if_busy):
             pass
 
 

@@ -24,8 +24,8 @@ _OTHERS_IN_MYSQL = text(
 
 
 @contextmanager
-def only_connection(engine: Engine, refusal: str) -> Iterator[Connection]:
-    """A connection to a database that nothing else has open, or else a `UserError` that says `refusal`."""
+def only_connection(engine: Engine, if_busy: str) -> Iterator[Connection]:
+    """A connection to a database that nothing else has open, or else a `UserError` that says `if_busy`."""
     engine.dispose()
     deadline = time.monotonic() + WAIT_SECONDS
     while True:
@@ -38,7 +38,7 @@ def only_connection(engine: Engine, refusal: str) -> Iterator[Connection]:
                 # Only closing it gives up SQLite's lock, even one that was half taken.
                 connection.invalidate()
         if time.monotonic() > deadline:
-            raise UserError(refusal)
+            raise UserError(if_busy)
         time.sleep(0.05)
 
 

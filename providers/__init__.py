@@ -23,9 +23,9 @@ WARM_AFTER_SECONDS = 0.2
 class Catalogue:
     """This worker's providers: the environment's, then the stored ones. Nothing here waits for a service."""
 
-    def __init__(self, settings: Settings, local_helper: LocalModels) -> None:
+    def __init__(self, settings: Settings, local_models: LocalModels) -> None:
         self._settings = settings
-        self._trial = ModelList(Trial(local_helper))
+        self._trial = ModelList(Trial(local_models))
         self._from_environment = configuration.from_environment(settings)
         self.configs: dict[str, ProviderConfig] = {}
         self._model_lists: dict[str, ModelList] = {}
@@ -79,7 +79,7 @@ class Catalogue:
         return self._model_lists.get(provider_name)
 
     def correct(self, model: Model) -> None:
-        """Keep what a refusal has shown about a listed model, until its provider is next asked for a list."""
+        """Keep what an error has shown about a listed model, until its provider is next asked for a list."""
         model_list = self.models_of(model.provider.name)
         if model_list and model_list.provider is model.provider:
             model_list.correct(model)

@@ -40,7 +40,7 @@ RULES = (
     (Fault.MODEL_GONE, ANY, r"model.not.(exist|found)|not a valid model|does not support chat"),
     # A quota of nothing is still reported as one per day or per minute.
     (Fault.NO_QUOTA, {429, NO_STATUS}, r"limit: 0\b"),
-    # A daily refusal may name the minute's quota as well.
+    # An error for the day's quota may name the minute's quota as well.
     (Fault.DAILY_QUOTA, {429, NO_STATUS}, r"per.?day"),
     (Fault.TOO_LONG, {413}, r""),
     (Fault.TOO_LONG, {429}, r"request too large"),
@@ -56,7 +56,7 @@ RULES = (
     (Fault.OVERLOADED, {408, 429, NO_STATUS, *range(500, 600)}, r""),
 )
 
-# What comes just before each figure in a refusal for length.
+# What comes just before each figure in an error response for length.
 BEFORE_TOKENS = (
     r"n_prompt_tokens|n_keep|keep the first|resulted in|requested(?: about)?|request has"
     r"|prompt contains(?: at least)?|input token count|prompt \(length|is too long"

@@ -31,7 +31,7 @@ CONTEXT_TOKENS = range(1000, 100_000_001)
 
 
 @dataclass(frozen=True)
-class Details:
+class ProviderDetails:
     """What an admin enters about a provider, not yet checked."""
 
     url: str
@@ -68,7 +68,7 @@ def find(name: str) -> StoredProvider | None:
     return next((row for row in all_rows() if row.name == name and not row.removed), None)
 
 
-def add(name: str, protocol: str, details: Details) -> None:
+def add(name: str, protocol: str, details: ProviderDetails) -> None:
     if not NAME.fullmatch(name):
         raise UserError(
             _("A provider's name is up to 32 English letters, digits, - and _, such as deepseek.")
@@ -93,7 +93,7 @@ def add(name: str, protocol: str, details: Details) -> None:
         raise taken from None
 
 
-def change(name: str, details: Details) -> None:
+def change(name: str, details: ProviderDetails) -> None:
     with writing():
         _fill(_lock_existing(name), details)
 
@@ -101,7 +101,7 @@ def change(name: str, details: Details) -> None:
 def set_key(name: str, key: str) -> None:
     with writing():
         row = _lock_existing(name)
-        _fill(row, Details(row.url, key, row.offered, str(row.context_tokens or "")))
+        _fill(row, ProviderDetails(row.url, key, row.offered, str(row.context_tokens or "")))
 
 
 def remove(name: str) -> None:
@@ -128,7 +128,7 @@ def encrypt_again(old_signing_keys: Iterable[str]) -> list[str]:
     return recovered
 
 
-def _fill(row: StoredProvider, details: Details) -> None:
+def _fill(row: StoredProvider, details: ProviderDetails) -> None:
     url = _checked_url(details.url)
     if details.key is not None:
         key = _checked_key(details.key)

@@ -33,23 +33,23 @@ class Trial:
     name = recipient = "trial"
     default_model = ""
 
-    def __init__(self, helper: LocalModels) -> None:
-        self._helper = helper
+    def __init__(self, local_models: LocalModels) -> None:
+        self._local_models = local_models
 
     def model(self, name: str) -> Model:
         """There is only the one in the settings, whatever it was called when a chat began."""
-        repository = self._helper.trial_model
+        repository = self._local_models.trial_model
         return Model(self, repository, repository.rpartition("/")[2], CONTEXT_TOKENS, truncates=True)
 
     def list_models(self) -> list[Model]:
-        return [self.model(self._helper.trial_model)]
+        return [self.model(self._local_models.trial_model)]
 
     def prepare(self, model: Model, cancellation: Cancellation) -> Model:
         return model
 
     def stream(self, request: Request, cancellation: Cancellation) -> Generator[StreamEvent]:
         texts = [*OPENING_PAIR, *(message.text for message in request.messages)]
-        call = self._helper.reply(request.system, texts)
+        call = self._local_models.reply(request.system, texts)
         cancellation.interrupt = call.hang_up
         if cancellation.is_set():
             return
@@ -74,7 +74,7 @@ class Trial:
             case {"ended": "too_long"}:
                 raise ProviderError(Fault.TOO_LONG)
             case {"ended": ended, "tokens_in": tokens_in, "tokens_out": tokens_out}:
-                yield TokenUsage(self._helper.trial_model, tokens_in, tokens_out)
+                yield TokenUsage(self._local_models.trial_model, tokens_in, tokens_out)
                 if ended == "token_limit":
                     raise ProviderError(Fault.TOKEN_LIMIT)
                 if not tokens_out:

@@ -9,7 +9,7 @@ from rendering.blocks import answer_to_html
 from rendering.cache import cached_html
 from rendering.offload import is_long
 from rendering.placeholders import clean
-from rendering.sharing import Reader
+from rendering.shared_streams import Reader
 from rendering.stream import Frame, Stream
 
 __all__ = ["Frame", "Reader", "Stream", "is_long", "render"]

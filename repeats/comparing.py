@@ -15,7 +15,7 @@ MOST_COMPARED_BY_MEANING = 150
 PASSAGES_COMPARED = 10
 
 
-class Lead(NamedTuple):
+class Candidate(NamedTuple):
     """One text of one cause, which an answer may repeat."""
 
     cause: str
@@ -25,54 +25,63 @@ class Lead(NamedTuple):
 class Comparer:
     def __init__(self, causes: Mapping[str, Cause]) -> None:
         self._causes = causes
-        self._originals: dict[Lead, matching.Original | None] = {}
-        self._long_files: dict[Lead, list[PassageFinder]] = {}
-        self._known: dict[str, matching.Known] = {}
+        self._originals: dict[Candidate, matching.Original | None] = {}
+        self._long_files: dict[Candidate, list[PassageFinder]] = {}
+        self._known: dict[str, matching.KnownTerms] = {}
         self._compared_by_meaning = 0
 
     def repeated(
-        self, leads: dict[Lead, bool], question: str, answer: str, others: Mapping[str, Texts] | None = None
-    ) -> dict[Lead, bool]:
-        """Those of the leads that the answer repeats. Each comes with whether the model was shown it.
+        self,
+        candidates: dict[Candidate, bool],
+        question: str,
+        answer: str,
+        others: Mapping[str, Texts] | None = None,
+    ) -> dict[Candidate, bool]:
+        """Those of the candidates that the answer repeats. Each comes with whether the model was shown it.
 
         `others` holds, by reference, the texts from which the answer may have had the same words.
         """
-        originals = {lead: self._original(lead) for lead in leads}
+        originals = {candidate: self._original(candidate) for candidate in candidates}
         sentences = off_loop(matching.sentences, answer)
 
-        def by_words() -> set[Lead]:
-            known = matching.Known.of(question)
+        def by_words() -> set[Candidate]:
+            known = matching.KnownTerms.of(question)
             for reference, texts in (others or {}).items():
                 if reference not in self._known:
-                    self._known[reference] = matching.Known.of(*texts)
+                    self._known[reference] = matching.KnownTerms.of(*texts)
                 known.add(self._known[reference])
             # With nothing left to compare, withholding is the safe choice.
             return {
-                lead
-                for lead, original in originals.items()
+                candidate
+                for candidate, original in originals.items()
                 if original is None
                 or any(
-                    each.is_repeated_in(sentences, known, was_shown=leads[lead])
-                    for each in chain([original], self._passages_like(answer, lead))
+                    each.is_repeated_in(sentences, known, was_shown=candidates[candidate])
+                    for each in chain([original], self._passages_like(answer, candidate))
                 )
             }
 
         found = off_loop(by_words)
-        for lead, original in originals.items():
-            if original and leads[lead] and lead not in found and self._is_translated(original, sentences):
-                found.add(lead)
-        return {lead: leads[lead] for lead in found}
+        for candidate, original in originals.items():
+            if (
+                original
+                and candidates[candidate]
+                and candidate not in found
+                and self._is_translated(original, sentences)
+            ):
+                found.add(candidate)
+        return {candidate: candidates[candidate] for candidate in found}
 
-    def _original(self, lead: Lead) -> matching.Original | None:
-        if lead not in self._originals:
-            texts = self._causes[lead.cause].text(lead.text)
-            self._originals[lead] = texts and off_loop(matching.Original, *texts)
-            files = self._causes[lead.cause].long_files(lead.text)
-            self._long_files[lead] = [off_loop(PassageFinder, file) for file in files]
-        return self._originals[lead]
+    def _original(self, candidate: Candidate) -> matching.Original | None:
+        if candidate not in self._originals:
+            texts = self._causes[candidate.cause].text(candidate.text)
+            self._originals[candidate] = texts and off_loop(matching.Original, *texts)
+            files = self._causes[candidate.cause].long_files(candidate.text)
+            self._long_files[candidate] = [off_loop(PassageFinder, file) for file in files]
+        return self._originals[candidate]
 
-    def _passages_like(self, answer: str, lead: Lead) -> Iterator[matching.Original]:
-        for finder in self._long_files[lead]:
+    def _passages_like(self, answer: str, candidate: Candidate) -> Iterator[matching.Original]:
+        for finder in self._long_files[candidate]:
             best = finder.matching([answer])[:PASSAGES_COMPARED]
             yield matching.Original("\n".join(finder.file.text[start:end] for start, end in best), "")
 

@@ -87,7 +87,7 @@ class Sentence:
 
 
 @dataclass
-class Known:
+class KnownTerms:
     """What an answer could have learnt from elsewhere, and so proves nothing by saying."""
 
     terms: set[str] = field(default_factory=set)
@@ -95,7 +95,7 @@ class Known:
     of_the_user: set[str] = field(default_factory=set)
 
     @classmethod
-    def of(cls, said: str, answer: str = "") -> "Known":
+    def of(cls, said: str, answer: str = "") -> "KnownTerms":
         known = cls()
         for sentence in _stated_in(said):
             known.terms |= sentence.terms
@@ -107,7 +107,7 @@ class Known:
             known.of_the_user |= sentence.claimed_terms
         return known
 
-    def add(self, other: "Known") -> None:
+    def add(self, other: "KnownTerms") -> None:
         self.terms |= other.terms
         self.of_the_user |= other.of_the_user
 
@@ -144,7 +144,7 @@ class Original:
         terms = {*self._weights, *(term for each in self._answer for term in each.weights)}
         self._may_occur = re.compile("|".join(re.escape(term[:4].rstrip("ie") or term) for term in terms))
 
-    def is_repeated_in(self, answer: list[Sentence], known: Known, *, was_shown: bool) -> bool:
+    def is_repeated_in(self, answer: list[Sentence], known: KnownTerms, *, was_shown: bool) -> bool:
         """If the model is not known to have been shown the original, a rare word alone may be chance."""
         for sentence in answer:
             if not self._may_occur.search(sentence.text):
@@ -164,7 +164,7 @@ class Original:
         for term, weight in weights.items():
             self._weights[term] = max(self._weights.get(term, 0), weight * share)
 
-    def _has_copy(self, sentence: Sentence, known: Known) -> bool:
+    def _has_copy(self, sentence: Sentence, known: KnownTerms) -> bool:
         for original in self._answer:
             shared = {term: weight for term, weight in original.weights.items() if term in sentence.terms}
             news = sum(weight for term, weight in shared.items() if term not in known.terms)

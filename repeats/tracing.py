@@ -17,7 +17,7 @@ from database import FRESH, db
 from models import UNFINISHED, Chat, Statement, Turn, User, Withholding
 from recall.entries import Kind
 from repeats.causes import Cause, Texts, note_reference, statement_reference, turn_reference
-from repeats.comparing import Comparer, Lead
+from repeats.comparing import Candidate, Comparer
 
 TURNS_AT_ONCE, TEXTS_AT_ONCE = 500, 50
 #: Retry, Continue and the queue answer a turn after newer ones exist, but only near the end of its chat.
@@ -30,7 +30,7 @@ EARLIER_REACH = 50
 QUEUE_TIME = timedelta(hours=1)
 
 
-class Shown(NamedTuple):
+class ShownSources(NamedTuple):
     """What the model had before it when it wrote an answer."""
 
     at: datetime
@@ -47,7 +47,9 @@ class Shown(NamedTuple):
     chats: Sequence[str]
 
     @classmethod
-    def of(cls, turn_id: int, chat_id: str, created_at: datetime, given: Mapping[str, Any] | None) -> "Shown":
+    def of(
+        cls, turn_id: int, chat_id: str, created_at: datetime, given: Mapping[str, Any] | None
+    ) -> "ShownSources":
         given = given or {}
         quoted = [*(quote[0] for quote in given.get("quotes", ())), *given.get("titles", ())]
         runs = [*given.get("earlier", {}).get("runs", ()), *given.get("earlier_before_continuing", ())]
@@ -75,18 +77,18 @@ class Trace:
         self.user = user
         self.causes = {cause.name: cause for cause in causes}
         #: What a model could have learnt from a turn or a note and, by cause, from anything in a chat.
-        self._leads: dict[str, set[Lead]] = defaultdict(set)
-        self._chat_leads: dict[str, dict[str, set[Lead]]] = defaultdict(lambda: defaultdict(set))
-        #: By chat and by cause, the turns that have leads.
-        self._turns_with_leads: dict[str, dict[str, set[int]]] = defaultdict(lambda: defaultdict(set))
+        self._candidates: dict[str, set[Candidate]] = defaultdict(set)
+        self._chat_candidates: dict[str, dict[str, set[Candidate]]] = defaultdict(lambda: defaultdict(set))
+        #: By chat and by cause, the turns that have candidates.
+        self._turns_with_candidates: dict[str, dict[str, set[int]]] = defaultdict(lambda: defaultdict(set))
         for cause in causes:
-            self._turns_with_leads[cause.chat_id or ""][cause.name].update(cause.turn_ids)
+            self._turns_with_candidates[cause.chat_id or ""][cause.name].update(cause.turn_ids)
             for reference, text in cause.sources.items():
-                self._leads[reference].add(Lead(cause.name, text))
-                self._chat_leads[cause.chat_id or ""][cause.name].add(Lead(cause.name, text))
-        self._sources = set(self._leads)
+                self._candidates[reference].add(Candidate(cause.name, text))
+                self._chat_candidates[cause.chat_id or ""][cause.name].add(Candidate(cause.name, text))
+        self._sources = set(self._candidates)
         self._examined: set[int] = set()
-        self._imported_since_lead: Counter[str] = Counter()
+        self._imported_since_candidate: Counter[str] = Counter()
         self._comparer = Comparer(self.causes)
         self._chat_ids: dict[str, str] = {}
         self._overruled: set[tuple[int, str]] = set()
@@ -95,34 +97,38 @@ class Trace:
     def is_source(self, turn_id: int, cause: str) -> bool:
         return turn_reference(turn_id) in self.causes[cause].sources
 
-    def advance(self) -> Iterator[tuple[Shown, set[str]]]:
+    def advance(self) -> Iterator[tuple[ShownSources, set[str]]]:
         """Each finished answer that repeats something, with its causes. Another call sees only newer ones."""
         answers = sorted(self._unexamined(), key=lambda shown: (shown.at, shown.turn_id))
         suspected = self._suspected() if any(shown.is_imported for shown in answers) else {}
         texts: dict[int, tuple[str, str]] = {}
         for place, shown in enumerate(answers):
-            if leads := self._leads_for(shown, suspected.get(shown.turn_id, ()) if shown.is_imported else ()):
+            if candidates := self._leads_for(
+                shown, suspected.get(shown.turn_id, ()) if shown.is_imported else ()
+            ):
                 if shown.turn_id not in texts:
                     texts = _texts_of([each.turn_id for each in answers[place : place + TEXTS_AT_ONCE]])
-                if causes := self._judge(shown, leads, *texts[shown.turn_id]):
+                if causes := self._judge(shown, candidates, *texts[shown.turn_id]):
                     yield shown, causes
 
     def examine(self, turn: Turn) -> set[str]:
         """The causes that this one answer repeats."""
-        shown = Shown.of(turn.id, turn.chat_id, turn.created_at, turn.given)
+        shown = ShownSources.of(turn.id, turn.chat_id, turn.created_at, turn.given)
         return self._judge(shown, self._leads_for(shown, ()), turn.question, turn.answer)
 
-    def _judge(self, shown: Shown, leads: dict[Lead, bool], question: str, answer: str) -> set[str]:
-        leads = self._comparer.repeated(leads, question, answer)
+    def _judge(
+        self, shown: ShownSources, candidates: dict[Candidate, bool], question: str, answer: str
+    ) -> set[str]:
+        candidates = self._comparer.repeated(candidates, question, answer)
         # What else it was shown is read only for the few answers that seem to repeat something.
-        if leads and (turn := db.session.get(Turn, shown.turn_id)):
-            leads = self._comparer.repeated(leads, question, answer, self._other_texts(turn, shown))
-        for lead in leads:
-            self._leads[turn_reference(shown.turn_id)].add(lead)
-            self._chat_leads[shown.chat_id][lead.cause].add(lead)
-            self._turns_with_leads[shown.chat_id][lead.cause].add(shown.turn_id)
-            self._imported_since_lead[shown.chat_id] = 0
-        return {lead.cause for lead in leads}
+        if candidates and (turn := db.session.get(Turn, shown.turn_id)):
+            candidates = self._comparer.repeated(candidates, question, answer, self._other_texts(turn, shown))
+        for candidate in candidates:
+            self._candidates[turn_reference(shown.turn_id)].add(candidate)
+            self._chat_candidates[shown.chat_id][candidate.cause].add(candidate)
+            self._turns_with_candidates[shown.chat_id][candidate.cause].add(shown.turn_id)
+            self._imported_since_candidate[shown.chat_id] = 0
+        return {candidate.cause for candidate in candidates}
 
     def _read_earlier_findings(self) -> None:
         rows = (
@@ -137,10 +143,10 @@ class Trace:
                 self._overruled.add((turn_id, name))
             else:
                 texts = self.causes[name].sources.values()
-                self._leads[turn_reference(turn_id)].update(Lead(name, text) for text in texts)
-                self._turns_with_leads[chat_id][name].add(turn_id)
+                self._candidates[turn_reference(turn_id)].update(Candidate(name, text) for text in texts)
+                self._turns_with_candidates[chat_id][name].add(turn_id)
 
-    def _unexamined(self) -> Iterator[Shown]:
+    def _unexamined(self) -> Iterator[ShownSources]:
         since = min(datetime.fromisoformat(cause.since) for cause in self.causes.values())
         active = (
             select(Turn.id)
@@ -167,48 +173,50 @@ class Trace:
                 if status in UNFINISHED:
                     self._examined.remove(turn_id)
                 else:
-                    yield Shown.of(turn_id, chat_id, created_at, given)
+                    yield ShownSources.of(turn_id, chat_id, created_at, given)
             # The worker's other requests get their turn.
             time.sleep(0.001)
 
-    def _suspected(self) -> dict[int, set[Lead]]:
+    def _suspected(self) -> dict[int, set[Candidate]]:
         """Other apps have memories too, so an answer in any imported chat may repeat a turn or a note."""
         suspected = defaultdict(set)
         for cause in self.causes.values():
             for reference, (said, _answer) in cause.texts.items():
                 for turn_id in recall.turns_like(self.user, said, Kind.ANSWER):
-                    suspected[turn_id].add(Lead(cause.name, reference))
+                    suspected[turn_id].add(Candidate(cause.name, reference))
         return suspected
 
-    def _leads_for(self, shown: Shown, suspected: Collection[Lead]) -> dict[Lead, bool]:
+    def _leads_for(self, shown: ShownSources, suspected: Collection[Candidate]) -> dict[Candidate, bool]:
         """What to look for in an answer, each with whether its model is known to have been shown that."""
         references = [
             *map(turn_reference, shown.turn_ids),
-            *map(turn_reference, self._earlier_with_leads(shown)),
+            *map(turn_reference, self._earlier_with_candidates(shown)),
             *map(note_reference, shown.note_ids),
             *map(statement_reference, shown.statement_ids),
         ]
-        leads = {lead for reference in references for lead in self._leads.get(reference, ())}
+        candidates = {
+            candidate for reference in references for candidate in self._candidates.get(reference, ())
+        }
         chat_ids = [self._chat_id(origin) for origin in shown.chats]
-        self._imported_since_lead[shown.chat_id] += shown.is_imported
+        self._imported_since_candidate[shown.chat_id] += shown.is_imported
         if shown.had_files or (
-            shown.is_imported and self._imported_since_lead[shown.chat_id] <= IMPORTED_REACH
+            shown.is_imported and self._imported_since_candidate[shown.chat_id] <= IMPORTED_REACH
         ):
             chat_ids.append(shown.chat_id)
         for chat_id in chat_ids:
-            for cause, of_cause in self._chat_leads[chat_id].items():
+            for cause, of_cause in self._chat_candidates[chat_id].items():
                 if not self.is_source(shown.turn_id, cause):
-                    leads |= of_cause
+                    candidates |= of_cause
         return {
-            lead: lead in leads
-            for lead in (*suspected, *leads)
-            if not self.is_source(shown.turn_id, lead.cause)
-            and (shown.turn_id, lead.cause) not in self._overruled
+            candidate: candidate in candidates
+            for candidate in (*suspected, *candidates)
+            if not self.is_source(shown.turn_id, candidate.cause)
+            and (shown.turn_id, candidate.cause) not in self._overruled
         }
 
-    def _earlier_with_leads(self, shown: Shown) -> Iterator[int]:
+    def _earlier_with_candidates(self, shown: ShownSources) -> Iterator[int]:
         if shown.earlier_runs:
-            for cause, turn_ids in self._turns_with_leads[shown.chat_id].items():
+            for cause, turn_ids in self._turns_with_candidates[shown.chat_id].items():
                 if not self.is_source(shown.turn_id, cause):
                     yield from filter(shown.had_earlier, turn_ids)
 
@@ -218,7 +226,7 @@ class Trace:
             self._chat_ids = dict(chats.all())
         return self._chat_ids.get(origin, origin)
 
-    def _other_texts(self, turn: Turn, shown: Shown) -> dict[str, Texts]:
+    def _other_texts(self, turn: Turn, shown: ShownSources) -> dict[str, Texts]:
         """By reference, everything else that the model was shown, and may still be."""
         ids = list(shown.turn_ids)
         if shown.is_imported:
@@ -241,11 +249,11 @@ class Trace:
         for other in db.session.scalars(in_force, execution_options=FRESH):
             if (reference := turn_reference(other.id)) not in self._sources:
                 texts[reference] = other.question, ""
-                if not (other.withheld or self._leads.get(reference)):
+                if not (other.withheld or self._candidates.get(reference)):
                     texts[f"answer {other.id}"] = "", other.answer
         return self._earlier_questions(shown) | texts
 
-    def _earlier_questions(self, shown: Shown) -> dict[str, Texts]:
+    def _earlier_questions(self, shown: ShownSources) -> dict[str, Texts]:
         """The nearest of them. Their answers may have been cut or left out, so they account for nothing."""
         if not shown.earlier_runs:
             return {}

@@ -68,7 +68,7 @@ def _within(bounds: tuple[float, float], rate: float) -> float:
     return round(min(max(rate, bounds[0]), bounds[1]), 3)
 
 
-class Room:
+class TokenBudget:
     """What is left of one request. Whatever takes its share last is the first to make way."""
 
     def __init__(self, capacity: Capacity) -> None:

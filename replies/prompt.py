@@ -17,10 +17,10 @@ from models import Chat, Note, Turn
 from parts import Part, Text
 from providers.base import THINKING_LEVELS, Message, Model, Overflow, Request
 from repeats import withholding
-from repeats.tracing import Shown
-from replies import context, earlier, memory_outcomes
-from replies.capacity import Capacity, Measurement, Room
-from replies.files import by_turn
+from repeats.tracing import ShownSources
+from replies import earlier, memory_outcomes, window_fitting
+from replies.attachment_parts import by_turn
+from replies.capacity import Capacity, Measurement, TokenBudget
 from tokens import MESSAGE, Tokens, estimate
 
 ROLE = "You are a helpful assistant. Answer in the language that the user writes in."
@@ -39,7 +39,7 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Prompt:
     request: Request
-    #: References to everything in the request, never copies: see `replies.given`.
+    #: References to everything in the request, never copies: see `replies.what_was_given`.
     given: dict[str, Any]
     #: The turn's own attachments.
     new_files: tuple[Attached, ...]
@@ -74,11 +74,13 @@ def build(turn: Turn, model: Model, capacity: Capacity | None = None) -> Prompt:
     if chat.user.repeats_unchecked:
         withholding.check_everything(chat.user)
     window = current_memory().window_for(turn)
-    room = Room(capacity or replace(Measurement.latest(window, model).capacity, tokens=model.context_tokens))
+    room = TokenBudget(
+        capacity or replace(Measurement.latest(window, model).capacity, tokens=model.context_tokens)
+    )
 
     # The message is sent whatever we estimate: only the model can say that it is too long.
     new_files = tuple(map(Attached.of, turn.files_given))
-    own_files = context.own_files(new_files, model, room)
+    own_files = window_fitting.own_files(new_files, model, room)
     instructions = estimate(_system(chat, [], "", recalls=False)) + MESSAGE
     outcome = memory_outcomes.outcome(turn)
     room.reserve(instructions + estimate(outcome) + _size_of_message(turn, own_files))
@@ -87,9 +89,9 @@ def build(turn: Turn, model: Model, capacity: Capacity | None = None) -> Prompt:
     # Each part of memory has what the parts above it have left, so the lowest makes way first.
     notes = [] if chat.private else privacy.notes_in_force(chat.user)
     given_notes = room.take_any(notes, _size_of_note)
-    fitted = context.fit(window, model, room, own_files)
+    fitted = window_fitting.fit(window, model, room, own_files)
     about, recalled = "", ""
-    statements: list[selection.Said] = []
+    statements: list[selection.DatedStatement] = []
     quotes: list[recall.Quote] = []
     failures: list[Exception] = []
     recalls = privacy.uses_memory(chat)
@@ -123,7 +125,7 @@ def build(turn: Turn, model: Model, capacity: Capacity | None = None) -> Prompt:
         given["earlier"] = older.references
     if turn.answer and turn.given:
         # The text so far may repeat what only the earlier request held.
-        before = Shown.of(turn.id, chat.id, turn.created_at, turn.given)
+        before = ShownSources.of(turn.id, chat.id, turn.created_at, turn.given)
         given["before_continuing"] = sorted(set(before.turn_ids))
         given["statements_before_continuing"] = sorted(set(before.statement_ids))
         given["earlier_before_continuing"] = sorted(set(before.earlier_runs))
@@ -131,7 +133,7 @@ def build(turn: Turn, model: Model, capacity: Capacity | None = None) -> Prompt:
         model.name, system, _messages(turn, fitted, older.text, recalled), _thinking_level(chat)
     )
     joined_ids = tuple(question.turn_id for question in fitted.unanswered)
-    has_memory = room.used != without_memory or any(map(context.can_shrink, own_files))
+    has_memory = room.used != without_memory or any(map(window_fitting.can_shrink, own_files))
     return Prompt(
         request,
         given,
@@ -183,13 +185,13 @@ def _size_of_note(note: Note) -> Tokens:
     return estimate(note.text) + NOTE_DATE
 
 
-def _previous(fitted: context.Context) -> tuple[str, str] | None:
+def _previous(fitted: window_fitting.FittedWindow) -> tuple[str, str] | None:
     return (fitted.pairs[-1].questions[-1].text, fitted.pairs[-1].answer) if fitted.pairs else None
 
 
 def _about_you(
-    turn: Turn, fitted: context.Context, model: Model, room: Room
-) -> tuple[list[selection.Said], str]:
+    turn: Turn, fitted: window_fitting.FittedWindow, model: Model, room: TokenBudget
+) -> tuple[list[selection.DatedStatement], str]:
     """The statements that there is room for, and the text that presents them."""
     user = turn.chat.user
     most_bytes = min(current_settings().about_tokens, room.capacity.tokens * ABOUT_SHARE) * BYTES_PER_TOKEN
@@ -210,7 +212,7 @@ def _about_you(
 
 
 def _recall(
-    turn: Turn, fitted: context.Context, older: earlier.Block, model: Model, room: Room
+    turn: Turn, fitted: window_fitting.FittedWindow, older: earlier.Block, model: Model, room: TokenBudget
 ) -> tuple[list[recall.Quote], str]:
     """The quotes that there is room for, and the block that presents them."""
     user = turn.chat.user
@@ -235,7 +237,9 @@ def _recall(
     return [], ""
 
 
-def _messages(turn: Turn, fitted: context.Context, older: str, recalled: str) -> tuple[Message, ...]:
+def _messages(
+    turn: Turn, fitted: window_fitting.FittedWindow, older: str, recalled: str
+) -> tuple[Message, ...]:
     """Built from whole pairs, so they alternate, and begin and end with the user."""
     asked = [turn.question, *(pair.questions[-1].text for pair in fitted.pairs[-1:])]
     files = by_turn(fitted.files, {*fitted.turn_ids, turn.id}, asked)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from sqlalchemy import bindparam, select, update
 
 from database import FRESH, Clock, db, rows_changed, writing
-from models import PROVIDERS_REVISION, UNFINISHED, Chat, Extent, Status, Turn, Usage, User
+from models import PROVIDERS_REVISION, UNFINISHED, ChangeScope, Chat, Status, Turn, Usage, User
 from providers import catalogue
 from repeats import withholding
 
@@ -40,7 +40,7 @@ def claim_next(chat: Chat) -> Turn | None:
     catalogue().catch_up(rows[0].providers_revision)
     turn = turns[0]
     turn.status, turn.claim, turn.heartbeat = Status.STREAMING, secrets.token_hex(16), Clock()
-    chat.record_change(extent=Extent.QUEUE)
+    chat.record_change(scope=ChangeScope.QUEUE)
     return turn
 
 
@@ -53,8 +53,8 @@ def end(chat: Chat, turn: Turn, status: Status) -> None:
         turn.claim = None
     if turn.withheld:
         withholding.settle(turn)
-    extent = Extent.LAST_ANSWER if was in UNFINISHED else Extent.HISTORY
-    chat.record_change([turn.id], extent=extent, grown=turn.measure())
+    scope = ChangeScope.LAST_ANSWER if was in UNFINISHED else ChangeScope.HISTORY
+    chat.record_change([turn.id], scope=scope, grown=turn.measure())
     if was is Status.INTERRUPTED:
         # Whatever was forgotten meanwhile was compared with only the start of this answer.
         rows_changed(update(User).filter_by(id=chat.user_id).values(repeats_unchecked=True))

@@ -80,7 +80,7 @@ class Household:
             # One provider serves every household, because each would fetch a list of models.
             self.provider_url = f"{app.config['SETTINGS'].gemini_base_url}/v1"
             if not stored.find(PROVIDER):
-                stored.add(PROVIDER, "openai", stored.Details(self.provider_url))
+                stored.add(PROVIDER, "openai", stored.ProviderDetails(self.provider_url))
             self.records["name"] = PROVIDER
         self.new_provider = f"p{secrets.token_hex(4)}"
         self.visitor = Visitor(app, name)

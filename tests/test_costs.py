@@ -49,7 +49,7 @@ class Reader(Visitor):
 
     def resume_in_a_new_chat(self):
         form = {"message": "Where were we?", "new": "1"}
-        return self.post(f"/c/{Chat.mint_id()}/turns", data=form, headers=HTMX)
+        return self.post(f"/c/{Chat.new_id()}/turns", data=form, headers=HTMX)
 
     def search(self):
         return self.get("/search?q=plan", headers=HTMX)

@@ -117,7 +117,7 @@ class Unpacker:
                 yield self._zip(file) if kind == "zip" else self._tar(file)
 
     def _zip(self, file: IO[bytes]) -> list[Member]:
-        archive = zipfile.ZipFile(_Sipping(cast(io.RawIOBase, file)))
+        archive = zipfile.ZipFile(_BoundedReader(cast(io.RawIOBase, file)))
         entries = [entry for entry in archive.infolist() if not entry.is_dir()]
         self._spend(sum(entry.file_size for entry in entries), files=len(entries))
         if any(entry.flag_bits & 1 for entry in entries):
@@ -128,7 +128,7 @@ class Unpacker:
         return [Member(entry.filename, entry.file_size, partial(archive.open, entry)) for entry in entries]
 
     def _tar(self, file: IO[bytes]) -> list[Member]:
-        archive = tarfile.TarFile(fileobj=_Sipping(cast(io.RawIOBase, file)))
+        archive = tarfile.TarFile(fileobj=_BoundedReader(cast(io.RawIOBase, file)))
         members = []
         for entry in archive:
             self._spend(entry.size if entry.issparse() else 0, files=1)
@@ -162,7 +162,7 @@ class Unpacker:
             raise _too_many_files()
 
 
-class _Sipping(io.BufferedReader):
+class _BoundedReader(io.BufferedReader):
     """Refuses one huge read, which is how an archive's list of files is loaded before it can be counted."""
 
     def read(self, size: int | None = -1, /) -> bytes:

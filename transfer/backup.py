@@ -41,7 +41,7 @@ from migrations import migrate, stored_schema
 from migrations.exclusive import only_connection
 from models import Attachment, Chat, SharedValue, Turn, User
 from transfer.archive import DAMAGE
-from transfer.files import whole_file
+from transfer.atomic_write import open_atomically
 
 FORMAT = "forgetmenot.backup"
 VERSION = 1
@@ -101,7 +101,7 @@ def restore(
             unwanted = set(_file_names(target)).difference(names)
             if occupied:
                 set_aside = settings.data_dir / f"replaced-{now():%Y%m%d-%H%M%S-%f}.zip"
-                with whole_file(set_aside) as draft:
+                with open_atomically(set_aside) as draft:
                     _write(settings, draft.file, lambda: nullcontext(target))
                 undo.callback(set_aside.unlink)
                 # A file that could not be read has not been set aside, so it stays.
@@ -219,9 +219,9 @@ def _snapshot(engine: Engine) -> Iterator[Connection]:
 @contextmanager
 def _alone(engine: Engine) -> Iterator[Connection]:
     """A running server would go on answering from what it has cached."""
-    refusal = "Something else is using the database. Stop the server on every node, then restore again."
+    if_busy = "Something else is using the database. Stop the server on every node, then restore again."
     try:
-        with only_connection(engine, refusal) as connection:
+        with only_connection(engine, if_busy) as connection:
             yield connection
     except DBAPIError as error:
         raise UserError(f"The restore failed, and nothing was changed: {error.orig}.") from error
@@ -268,5 +268,5 @@ def _schema(connection: Connection) -> str:
 
 
 def _extract(archive: zipfile.ZipFile, name: str, path: Path) -> None:
-    with archive.open(name) as packed, whole_file(path) as draft:
+    with archive.open(name) as packed, open_atomically(path) as draft:
         shutil.copyfileobj(packed, draft.file)

@@ -19,7 +19,7 @@ from background import off_loop
 from database import FRESH, db, let_others_run, release_connection
 from models import Chat, Note, Status, Tombstone, Turn, User
 from transfer import answer_parts, statements, withheld_answers
-from transfer.rows import CHAT_COLUMNS, TURN_COLUMNS
+from transfer.bulk_insert import CHAT_COLUMNS, TURN_COLUMNS
 from transfer.schema import (
     ACCOUNT_FORMAT,
     CHAT_FORMAT,

@@ -17,8 +17,8 @@ from errors import UserError
 from models import User
 from transfer.archive import DAMAGE, Member, Unpacker, folder_members, packing
 from transfer.imported_prompts import ImportedPrompts
+from transfer.json_records import Records
 from transfer.readers import READERS, own, takeout, takeout_html
-from transfer.records import Records
 from transfer.report import ImportAborted, Report, Skip
 from transfer.schema import ParsedChat, TooLarge
 from transfer.writer import Writer

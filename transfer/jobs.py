@@ -189,7 +189,7 @@ def run(job: Job) -> None:
 
 
 @contextmanager
-def from_command(user: User, name: str) -> Iterator["Tracker"]:
+def from_command(user: User, name: str) -> Iterator["ProgressSaver"]:
     """Around a command's import, which the page then shows, and can undo, like any other."""
     with writing():
         import_id = _add_row(user, title_from(name) or "file")
@@ -198,12 +198,12 @@ def from_command(user: User, name: str) -> Iterator["Tracker"]:
 
 
 @contextmanager
-def _tracked(user: User, import_id: int, outage_seconds: float) -> Iterator["Tracker"]:
+def _tracked(user: User, import_id: int, outage_seconds: float) -> Iterator["ProgressSaver"]:
     spent = select(Import.id).where(Import.user_id == user.id, Import.id < import_id, ~_ALIVE, ~_ITEMS)
     with suppress(*OUTAGES), writing():
         rows_changed(delete(Import).where(Import.id.in_(db.session.scalars(spent).all())))
     app: Flask = current_app._get_current_object()  # type: ignore[attr-defined]
-    tracker = Tracker(app, Writer(user, Report(), import_id), import_id)
+    tracker = ProgressSaver(app, Writer(user, Report(), import_id), import_id)
     tracker.start()
     finished = False
     try:
@@ -217,7 +217,7 @@ def _tracked(user: User, import_id: int, outage_seconds: float) -> Iterator["Tra
         tracker.end(None if finished else 0, outage_seconds)
 
 
-class Tracker(threading.Thread):
+class ProgressSaver(threading.Thread):
     """Saves an import's progress and heartbeat from a thread, since one large chat can take a while."""
 
     def __init__(self, app: Flask, writer: Writer, import_id: int) -> None:

@@ -10,10 +10,10 @@ from chat import branches
 from database import db
 from models import Attachment, Chat, Tombstone, Turn
 from transfer import answer_parts, removals
-from transfer.journal import ANSWER_COLUMNS, Journal
-from transfer.rows import Files, Ids, insert_turns
+from transfer.bulk_insert import Ids, StagedFiles, insert_turns
 from transfer.schema import ChatRecord, ParsedChat, TurnRecord
 from transfer.tree import FOREIGN_KEY, unanswered_key
+from transfer.undo_log import ANSWER_COLUMNS, UndoLog
 
 
 @dataclass
@@ -28,7 +28,7 @@ class Difference:
     #: The export's turns that the user has deleted here.
     deleted: list[TurnRecord] = field(default_factory=list)
 
-    def adds_anything(self, files: Files) -> bool:
+    def adds_anything(self, files: StagedFiles) -> bool:
         late = (attachment for turn in self.lacking for attachment in turn.attachments)
         return bool(self.new or self.extended) or any(map(files.has, late))
 
@@ -100,7 +100,9 @@ def _has_gained(here: Turn, turn: TurnRecord, *, same_answer: bool) -> bool:
     return turn.answer.startswith(here.answer)
 
 
-def apply(journal: Journal, chat: Chat, parsed: ParsedChat, difference: Difference, files: Files) -> None:
+def apply(
+    undo_log: UndoLog, chat: Chat, parsed: ParsedChat, difference: Difference, files: StagedFiles
+) -> None:
     """Write a difference that was found while `chat` was locked."""
     ids, grown = difference.ids, sum(turn.size for turn in difference.new)
     for here, turn in difference.extended:
@@ -109,7 +111,7 @@ def apply(journal: Journal, chat: Chat, parsed: ParsedChat, difference: Differen
         here.model, here.provider = turn.model, turn.provider or here.provider
         here.stored_parts = answer_parts.stored(turn) or here.stored_parts
         grown += here.measure()
-        journal.answer(here, before)
+        undo_log.answer(here, before)
     # What was kept from other chats there is kept from them here.
     chat.recall_on &= parsed.chat.recall_on and parsed.chat.private <= chat.private
     chat.record_change(grown=grown)
@@ -121,7 +123,7 @@ def apply(journal: Journal, chat: Chat, parsed: ParsedChat, difference: Differen
     late = files.attach(chat.id, _with_dropped(chat, difference.lacking), ids)
     times = {"active_before": active.isoformat(), "active_after": chat.active_at.isoformat()}
     sizes = [(ids[chat.id, turn.key], turn.size) for turn in new]
-    journal.merged_chat(chat.id, sizes, late, {"last_turn_id": shown, **times})
+    undo_log.merged_chat(chat.id, sizes, late, {"last_turn_id": shown, **times})
 
 
 def remember_deleted(user_id: int, chat_id: str, record: ChatRecord) -> None:

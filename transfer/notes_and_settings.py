@@ -9,27 +9,27 @@ from chat import notes, preferences
 from database import FRESH, db, writing
 from errors import UserError
 from models import ImportItem, Note, Tombstone
-from transfer.journal import Journal
 from transfer.report import Report, Skip
 from transfer.schema import NoteRecord, SettingsRecord, digest
+from transfer.undo_log import UndoLog
 
 
 def add_notes(
-    journal: Journal, records: Iterable[NoteRecord], report: Report, turn_id: int | None = None
+    undo_log: UndoLog, records: Iterable[NoteRecord], report: Report, turn_id: int | None = None
 ) -> None:
     for record in records:
         with writing():
-            journal.lock_user()
-            outcome = _add_note(journal, record, turn_id)
+            undo_log.lock_user()
+            outcome = _add_note(undo_log, record, turn_id)
         if isinstance(outcome, Skip):
             report.skip(outcome)
         else:
             report.notes += outcome
 
 
-def _add_note(journal: Journal, record: NoteRecord, turn_id: int | None) -> bool | Skip:
+def _add_note(undo_log: UndoLog, record: NoteRecord, turn_id: int | None) -> bool | Skip:
     """Whether a note was written, or why it could not be."""
-    user, text = journal.user, record.text.strip()
+    user, text = undo_log.user, record.text.strip()
     here = db.session.scalars(select(Note).filter_by(user_id=user.id), execution_options=FRESH).all()
     if any(note.text == text for note in here):
         return False
@@ -37,7 +37,7 @@ def _add_note(journal: Journal, record: NoteRecord, turn_id: int | None) -> bool
     # Two notes of one export are two notes, even if they began with the same words.
     just_added = set(
         db.session.scalars(
-            select(ImportItem.note_id).filter_by(import_id=journal.import_id, kind=ImportItem.Kind.NOTE)
+            select(ImportItem.note_id).filter_by(import_id=undo_log.import_id, kind=ImportItem.Kind.NOTE)
         )
     )
     wordings = [note for note in here if note.key == key and note.id not in just_added]
@@ -55,7 +55,7 @@ def _add_note(journal: Journal, record: NoteRecord, turn_id: int | None) -> bool
     note.text, note.written_at = text, record.written_at
     db.session.add(note)
     db.session.flush()
-    journal.note(note, before)
+    undo_log.note(note, before)
     return True
 
 
@@ -64,11 +64,11 @@ def _edited_here(note: Note) -> bool:
     return note.key != Note.key_for(note.text) and all(each["text"] != digest(note.text) for each in imported)
 
 
-def adopt_settings(journal: Journal, settings: SettingsRecord, report: Report) -> None:
+def adopt_settings(undo_log: UndoLog, settings: SettingsRecord, report: Report) -> None:
     """Take each setting that the user has never changed here. No switch is turned on: each shares more."""
-    user, adopted = journal.user, 0
+    user, adopted = undo_log.user, 0
     with writing():
-        journal.lock_user()
+        undo_log.lock_user()
         chosen = Tombstone.keys(user.id, Tombstone.Kind.SETTING)
         for name, default in asdict(SettingsRecord()).items():
             value = getattr(settings, name)
@@ -82,6 +82,6 @@ def adopt_settings(journal: Journal, settings: SettingsRecord, report: Report) -
             except UserError:
                 report.skip(Skip.SETTING)
             else:
-                journal.setting(name)
+                undo_log.setting(name)
                 adopted += 1
     report.settings += adopted

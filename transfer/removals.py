@@ -7,7 +7,7 @@ from sqlalchemy import select
 
 from database import db
 from models import Chat, Tombstone, Turn, User
-from transfer.rows import Ids
+from transfer.bulk_insert import Ids
 from transfer.schema import ChatRecord, ParsedChat, TurnRecord
 from transfer.tree import FOREIGN_KEY, unanswered_key
 

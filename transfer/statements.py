@@ -35,7 +35,10 @@ def find_in(chat: ChatRecord, turns: Iterable[TurnRecord]) -> None:
 def store(user_id: int, turns: Iterable[tuple[int, TurnRecord]]) -> None:
     """Add the statements of new turns, each given with its id."""
 
-    def found(turn: TurnRecord) -> list[finding.Found]:
-        return [finding.Found(**{name: getattr(each, name) for name in _FIELDS}) for each in turn.statements]
+    def found(turn: TurnRecord) -> list[finding.FoundStatement]:
+        return [
+            finding.FoundStatement(**{name: getattr(each, name) for name in _FIELDS})
+            for each in turn.statements
+        ]
 
     finding.store(user_id, ((turn_id, turn.created_at, found(turn)) for turn_id, turn in turns))

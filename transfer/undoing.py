@@ -1,6 +1,6 @@
 """Takes back what an import added, except what has been written on or changed since.
 
-Each transaction removes the journal's items that it has dealt with, so an undo that was cut off can go on.
+Each transaction removes the undo log's items that it has dealt with, so an undo that was cut off can go on.
 """
 
 from collections.abc import Iterator, Sequence
@@ -13,8 +13,8 @@ from chat import attachments, bin, branches
 from chat.titles import title_from
 from database import FRESH, db, let_others_run, let_others_write, now, rows_changed, writing
 from models import UNFINISHED, Attachment, Chat, Import, ImportItem, Note, Tombstone, Turn, User
-from transfer.journal import Journal, Kind
 from transfer.schema import SettingsRecord, digest
+from transfer.undo_log import Kind, UndoLog
 
 #: Each batch that goes to the bin costs one search of the user's history for repeats.
 ITEMS_AT_ONCE = 2000
@@ -43,15 +43,15 @@ def undo(user: User, record: Import) -> None:
         _move_to_bin(user, record, items)
 
 
-def take_out_of_bin(journal: Journal, chat: Chat) -> bool:
+def take_out_of_bin(undo_log: UndoLog, chat: Chat) -> bool:
     """Restore a chat that an undo put in the bin, as this import's. It keeps all that was forgotten in it."""
     item = db.session.scalar(select(ImportItem).filter_by(chat_id=chat.id, kind=Kind.BINNED_CHAT))
     if item is None or chat.binned_at != datetime.fromisoformat(item.details["binned_at"]):
         return False
     bin.restore(chat)
     with writing():
-        journal.lock_user()
-        item.import_id, item.kind = journal.import_id, Kind.NEW_CHAT
+        undo_log.lock_user()
+        item.import_id, item.kind = undo_log.import_id, Kind.NEW_CHAT
     return True
 
 
@@ -133,7 +133,7 @@ def _unmerge(user: User, item: ImportItem) -> bool:
         rows_changed(late.values(chat_id=None, turn_id=None))
     if unused:
         was_shown = chat.last_turn_id in unused
-        _split_off(Journal(user, item.import_id), chat, unused)
+        _split_off(UndoLog(user, item.import_id), chat, unused)
         if was_shown:
             _show_what_is_left(chat, item.details["last_turn_id"])
     if whole and chat.active_at == datetime.fromisoformat(item.details["active_after"]):
@@ -142,7 +142,7 @@ def _unmerge(user: User, item: ImportItem) -> bool:
     return whole
 
 
-def _split_off(journal: Journal, chat: Chat, turn_ids: list[int]) -> None:
+def _split_off(undo_log: UndoLog, chat: Chat, turn_ids: list[int]) -> None:
     """Move turns, which have no children left behind, to a new chat that can go to the bin."""
     apart = Chat(
         user_id=chat.user_id,
@@ -165,7 +165,7 @@ def _split_off(journal: Journal, chat: Chat, turn_ids: list[int]) -> None:
     branches.show(apart, db.session.get_one(Turn, max(turns), populate_existing=True))
     forgotten = [turn.key for turn in turns.values() if turn.forgotten]
     Tombstone.leave(chat.user_id, Tombstone.Kind.FORGOTTEN_TURN, forgotten, chat.id)
-    journal.new_chats({apart.id: ([(turn.id, turn.size) for turn in turns.values()], apart.instructions)})
+    undo_log.new_chats({apart.id: ([(turn.id, turn.size) for turn in turns.values()], apart.instructions)})
 
 
 def _show_what_is_left(chat: Chat, shown_before: int | None) -> None:

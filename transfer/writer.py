@@ -15,11 +15,11 @@ from errors import UserError
 from models import OWN_SOURCE, Change, Chat, Turn, User
 from repeats import causes, withholding
 from transfer import merging, notes_and_settings, statements, undoing
-from transfer.journal import Journal
+from transfer.bulk_insert import CHAT_COLUMNS, Ids, StagedFiles, insert_turns
 from transfer.removals import RemovedPrompts
 from transfer.report import ImportAborted, Report, Skip
-from transfer.rows import CHAT_COLUMNS, Files, Ids, insert_turns
 from transfer.schema import TURN_BYTES, AccountRecord, ChatRecord, ParsedChat, TurnRecord
+from transfer.undo_log import UndoLog
 
 # Small chats share a transaction up to these sizes, which take a few hundredths of a second.
 BATCH_TURNS = 400
@@ -30,7 +30,7 @@ class Writer:
     def __init__(self, user: User, report: Report, import_id: int) -> None:
         self.user = user
         self.report = report
-        self._journal = Journal(user, import_id)
+        self._undo_log = UndoLog(user, import_id)
         self._batch: dict[str, ParsedChat] = {}
         self._turns = self._bytes = 0
         #: The turns that were left out because the user had deleted them.
@@ -68,8 +68,8 @@ class Writer:
 
     def add_account(self, account: AccountRecord) -> None:
         with _aborting_on_failure():
-            notes_and_settings.adopt_settings(self._journal, account.settings, self.report)
-            notes_and_settings.add_notes(self._journal, account.notes, self.report)
+            notes_and_settings.adopt_settings(self._undo_log, account.settings, self.report)
+            notes_and_settings.add_notes(self._undo_log, account.notes, self.report)
 
     def withhold_repeats(self) -> None:
         """Withhold the imported answers that repeat something forgotten, deleted or in the bin."""
@@ -96,10 +96,10 @@ class Writer:
                 files.save(parsed, parsed.chat.turns)
                 statements.find_in(parsed.chat, parsed.chat.turns)
             with writing():
-                self._journal.lock_user()
+                self._undo_log.lock_user()
                 overtaken = self._find(batch)
                 chats = {
-                    Chat.mint_id(): each.chat for source, each in batch.items() if source not in overtaken
+                    Chat.new_id(): each.chat for source, each in batch.items() if source not in overtaken
                 }
                 if chats:
                     self._insert_chats(chats, files)
@@ -107,7 +107,7 @@ class Writer:
         self.report.new_turns += sum(len(chat.turns) for chat in chats.values())
         return overtaken
 
-    def _insert_chats(self, chats: dict[str, ChatRecord], files: Files) -> None:
+    def _insert_chats(self, chats: dict[str, ChatRecord], files: StagedFiles) -> None:
         size = sum(turn.size for chat in chats.values() for turn in chat.turns)
         admit_bytes(self.user, size)
         Change.log(self.user.id, [(chat_id, None) for chat_id in chats], grown=size)
@@ -128,7 +128,7 @@ class Writer:
         for chat_id, chat in chats.items():
             files.attach(chat_id, chat.turns, ids)
             merging.remember_deleted(self.user.id, chat_id, chat)
-        self._journal.new_chats(
+        self._undo_log.new_chats(
             {
                 chat_id: ([(ids[chat_id, turn.key], turn.size) for turn in chat.turns], chat.instructions)
                 for chat_id, chat in chats.items()
@@ -137,7 +137,7 @@ class Writer:
 
     def _merge(self, chat: Chat, parsed: ParsedChat) -> None:
         restored = bool(chat.binned_at and not parsed.chat.binned_at) and undoing.take_out_of_bin(
-            self._journal, chat
+            self._undo_log, chat
         )
         difference, gained = merging.compare(chat, parsed), False
         if difference.new or difference.extended or difference.lacking or parsed.chat.deleted:
@@ -146,11 +146,11 @@ class Writer:
                 statements.find_in(parsed.chat, difference.new)
                 with writing():
                     branches.lock(chat)
-                    self._journal.lock_user()
+                    self._undo_log.lock_user()
                     difference = merging.compare(chat, parsed)
                     if gained := difference.adds_anything(files):
                         admit_bytes(self.user, sum(turn.size for turn in difference.new))
-                        merging.apply(self._journal, chat, parsed, difference, files)
+                        merging.apply(self._undo_log, chat, parsed, difference, files)
                     merging.remember_deleted(self.user.id, chat.id, parsed.chat)
 
         self._deleted += (
@@ -184,12 +184,12 @@ class Writer:
                 elif chat.private or _rests_only_there(noted[source].chat, turn, here):
                     self.report.skip(Skip.SHARING, len(turn.notes))
                 else:
-                    notes_and_settings.add_notes(self._journal, turn.notes, self.report, here.id)
+                    notes_and_settings.add_notes(self._undo_log, turn.notes, self.report, here.id)
 
     @contextmanager
-    def _files(self) -> Iterator[Files]:
+    def _files(self) -> Iterator[StagedFiles]:
         """Around one transaction: keeps its files, and then lets other writers have their turn."""
-        with Files(self.user).held() as files:
+        with StagedFiles(self.user).held() as files:
             yield files
         self.report.attachments += files.attached
         self.report.skip(Skip.ATTACHMENT, files.missing)

@@ -7,12 +7,12 @@ from flask.typing import ResponseReturnValue
 
 import recall
 from chat import attachments, listing, pagination, preferences, withdrawing
-from chat.choices import model_of
+from chat.model_choice import model_of
 from database import db
 from memory import current_memory
 from models import Chat
 from providers import catalogue
-from replies import context
+from replies import window_fitting
 from views.fields import new_key, number, submitted
 from views.history import make_current
 from views.ownership import me, owned_chat_or_404
@@ -33,11 +33,11 @@ def new() -> ResponseReturnValue:
     # A tab that is reloaded while it sends a first message asks for the same chat again.
     chat_id = request.args.get("chat", "")
     if not re.fullmatch(ChatIdConverter.regex, chat_id):
-        chat_id = Chat.mint_id()
+        chat_id = Chat.new_id()
     elif db.session.get(Chat, chat_id):
         if listing.find(me(), chat_id):
             return redirect(url_for("chats.show", chat_id=chat_id))
-        chat_id = Chat.mint_id()
+        chat_id = Chat.new_id()
     chat = Chat(id=chat_id, user=me(), private=request.args.get("private") == "1")
     return _page(chat, page=pagination.TurnPage([], {}), is_new=True)
 
@@ -52,7 +52,7 @@ def show(chat_id: str) -> ResponseReturnValue:
         page=pagination.around(chat, linked) if linked else pagination.latest(chat),
         linked=linked,
         withdrawn_files=withdrawing.files_of(chat),
-        overview=context.overview(chat, g.window, model_of(chat)),
+        overview=window_fitting.overview(chat, g.window, model_of(chat)),
     )
 
 
@@ -86,7 +86,7 @@ def index(folder: listing.Folder) -> ResponseReturnValue:
 @bp.get("/c/<chat:chat_id>/settings")
 def settings(chat_id: str) -> ResponseReturnValue:
     chat = owned_chat_or_404(chat_id)
-    overview = context.overview(chat, current_memory().load(chat), model_of(chat))
+    overview = window_fitting.overview(chat, current_memory().load(chat), model_of(chat))
     return render_template(
         "chats/settings.html", chat=chat, overview=overview, files=attachments.sent_in(chat)
     )

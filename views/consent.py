@@ -3,7 +3,7 @@
 from flask import Blueprint, render_template, request
 from flask.typing import ResponseReturnValue
 
-from chat import choices, consent, listing, preferences
+from chat import consent, listing, model_choice, preferences
 from providers import catalogue
 from views.ownership import me, owned_chat_or_404
 from views.routing import is_htmx, see_other
@@ -11,9 +11,9 @@ from views.routing import is_htmx, see_other
 bp = Blueprint("consent", __name__)
 bp.add_app_template_global(consent.matters_in, "consent_matters_in")
 bp.add_app_template_global(consent.should_ask, "should_ask_consent")
-bp.add_app_template_global(choices.has_new_recipient)
-bp.add_app_template_global(choices.is_withdrawn)
-bp.add_app_template_global(choices.model_of)
+bp.add_app_template_global(model_choice.has_new_recipient)
+bp.add_app_template_global(model_choice.is_withdrawn)
+bp.add_app_template_global(model_choice.model_of)
 
 
 @bp.get("/consent")

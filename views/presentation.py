@@ -20,7 +20,7 @@ from chat import listing
 from chat.preferences import LANGUAGES
 from database import release_connection
 from models import Turn, User
-from replies import explanations, given, watching
+from replies import explanations, watching, what_was_given
 
 COMPRESSED_TYPES = {"text/html", "text/css", "text/javascript"}
 # Compressing more than this takes long enough to be felt in other people's streams.
@@ -49,7 +49,7 @@ def init_app(app: Flask) -> None:
         chat_list=listing.page,
         explanations=explanations.EXPLANATIONS,
         activity_of=watching.activity_of,
-        suspect_files=given.suspect_files,
+        suspect_files=what_was_given.suspect_files,
     )
     app.jinja_env.filters.update(markdown=_markdown, plain_text=_plain_text)
     app.after_request(_cache_and_compress)

@@ -90,9 +90,9 @@ def _new_page(typed: dict[str, str], error: UserError | None = None) -> str:
     return render_template("providers/new.html", presets=PRESETS, typed=typed, error=error)
 
 
-def _details() -> stored.Details:
+def _details() -> stored.ProviderDetails:
     form = request.form
-    return stored.Details(
+    return stored.ProviderDetails(
         url=form.get("url", ""),
         key=form.get("api_key", "").strip() or ("" if form.get("remove_key") else None),
         offered=[*form.getlist("offered"), *form.get("more_models", "").split(",")],

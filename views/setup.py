@@ -9,7 +9,7 @@ from flask.typing import ResponseReturnValue
 from accounts import links, users
 from config import current_settings
 from errors import UserError
-from models import Purpose, User
+from models import LinkPurpose, User
 from views.routing import public, see_other
 from views.sign_ins import form_with_error, network, sign_in
 
@@ -19,14 +19,14 @@ bp = Blueprint("setup", __name__)
 @bp.route("/setup/<token>", methods=["GET", "POST"])
 @public
 def new(token: str) -> ResponseReturnValue:
-    links.find(Purpose.SETUP, token)
+    links.find(LinkPurpose.SETUP, token)
     return _form("setup/new.html", links.create_first_admin)
 
 
 @bp.route("/invite/<token>", methods=["GET", "POST"])
 @public
 def invitation(token: str) -> ResponseReturnValue:
-    return _form("setup/join.html", partial(links.accept_invitation, links.find(Purpose.INVITE, token)))
+    return _form("setup/join.html", partial(links.accept_invitation, links.find(LinkPurpose.INVITE, token)))
 
 
 @bp.route("/signup", methods=["GET", "POST"])
@@ -41,7 +41,7 @@ def sign_up() -> ResponseReturnValue:
 @bp.route("/reset/<token>", methods=["GET", "POST"])
 @public
 def reset(token: str) -> ResponseReturnValue:
-    link = links.find(Purpose.RESET, token)
+    link = links.find(LinkPurpose.RESET, token)
     name = links.owner(link).name
     return _form("setup/reset.html", lambda _name, password: links.reset_password(link, password), name)
 

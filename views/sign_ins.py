@@ -22,7 +22,7 @@ from itsdangerous import BadData, URLSafeSerializer
 from werkzeug import Response
 from werkzeug.urls import iri_to_uri
 
-from accounts import devices, passwords, tokens, users
+from accounts import devices, passwords, secret_tokens, users
 from config import current_settings
 from errors import UserError
 from models import User
@@ -164,7 +164,7 @@ def _source_of_guesses(name: str) -> str:
     """
     with suppress(BadData):
         known_name, browser_id = _known_browsers().loads(request.cookies.get(KNOWN_BROWSER_COOKIE, ""))
-        if known_name == tokens.digest(users.fold(name)):
+        if known_name == secret_tokens.digest(users.fold(name)):
             return f"browser:{browser_id}"
     return network()
 
@@ -174,7 +174,7 @@ def _remember_browser(user: User) -> None:
     def set_cookie(response: Response) -> Response:
         response.set_cookie(
             KNOWN_BROWSER_COOKIE,
-            _known_browsers().dumps([tokens.digest(user.folded_name), tokens.mint()]),
+            _known_browsers().dumps([secret_tokens.digest(user.folded_name), secret_tokens.generate()]),
             max_age=devices.LONGEST_LIFETIME,
             path=url_for("sign_ins.new"),
             secure=request.is_secure,

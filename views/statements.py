@@ -38,7 +38,7 @@ def update(statement_id: int) -> ResponseReturnValue:
     return see_other("chats.show", chat_id=turn.chat_id, turn=turn.id, _anchor=f"turn-{turn.id}")
 
 
-def field_of(statement: listing.Listed) -> str:
+def field_of(statement: listing.ListedStatement) -> str:
     return f"statement-{statement.id}-{notes.fingerprint(statement.text)}"
 
 

@@ -55,7 +55,7 @@ def progress() -> ResponseReturnValue:
 @after_sign_in("transfer.show", unfinished="import")
 def create() -> ResponseReturnValue:
     try:
-        # A browser sends the whole file before it reads a refusal, so the page asks first.
+        # A browser sends the whole file before it reads an error, so the page asks first.
         if "check" in request.args:
             jobs.admit(me())
             return "", 204

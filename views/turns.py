@@ -7,14 +7,14 @@ from flask import Blueprint, abort, g, get_template_attribute, render_template, 
 from flask.typing import ResponseReturnValue
 
 from chat import asking, attachments, deleting_turns, pagination, withdrawing
-from chat.choices import checked_model, checked_thinking, model_of
+from chat.model_choice import checked_model, checked_thinking, model_of
 from database import db
 from memory import current_memory
 from models import Attachment, Turn
 from parts import thoughts_of
 from providers import catalogue
-from replies import context, stopping
-from replies.given import given_for
+from replies import stopping, window_fitting
+from replies.what_was_given import given_for
 from views import updates
 from views.fields import new_key, number, sent_key
 from views.history import make_current
@@ -104,7 +104,7 @@ def source(chat_id: str, turn_id: int) -> ResponseReturnValue:
 def index(chat_id: str, turn_id: int, direction: str) -> ResponseReturnValue:
     turn = owned_turn_or_404(chat_id, turn_id)
     chat = turn.chat
-    overview = context.overview(chat, current_memory().load(chat), model_of(chat))
+    overview = window_fitting.overview(chat, current_memory().load(chat), model_of(chat))
     return render_template(
         "turns/_page.html",
         chat=chat,

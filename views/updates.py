@@ -13,11 +13,11 @@ from flask import Blueprint, Response, get_template_attribute, render_template, 
 from flask.typing import ResponseReturnValue
 
 from chat import listing, pagination
-from chat.choices import model_of
+from chat.model_choice import model_of
 from database import OUTAGES, release_connection
 from memory import current_memory
 from models import Chat, Status, Turn
-from replies import context
+from replies import window_fitting
 from replies.watching import Watcher
 from views.fields import number
 from views.ownership import owned_chat_or_404
@@ -110,7 +110,7 @@ def _catch_up(chat: Chat, seen: PageState) -> tuple[str, Watcher | None]:
         page = pagination.around(chat, near) if near and near.on_branch else pagination.latest(chat)
     unfinished = next((turn for turn in page.turns if turn.unfinished), None)
     watcher = Watcher(chat, unfinished, page.extras[unfinished.id].thoughts) if unfinished else None
-    overview = context.overview(chat, window, model_of(chat)) if afresh or not watcher else None
+    overview = window_fitting.overview(chat, window, model_of(chat)) if afresh or not watcher else None
     html = render_template(
         "turns/_update.html", chat=chat, page=page, afresh=afresh, watcher=watcher, overview=overview
     )

@@ -4,7 +4,7 @@ from flask import Blueprint, render_template, request
 from flask.typing import ResponseReturnValue
 
 from chat import asking, branches
-from chat.choices import checked_model
+from chat.model_choice import checked_model
 from views import updates
 from views.fields import new_key, number, sent_key
 from views.ownership import owned_turn_or_404

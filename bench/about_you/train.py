@@ -77,10 +77,10 @@ class Words:
 class Vectors:
     def __init__(self, sentences):
         with tempfile.TemporaryDirectory() as folder:
-            helper = LocalModels(load_settings(data_dir=folder))
-            list(helper.wait_for_embedder())
-            vectors = helper.embed(sentences, urgent=True, timeout=None)
-            helper.close()
+            local_models = LocalModels(load_settings(data_dir=folder))
+            list(local_models.wait_for_embedder())
+            vectors = local_models.embed(sentences, urgent=True, timeout=None)
+            local_models.close()
         self.matrix = np.column_stack([vectors, np.ones(len(vectors))])
         self.width = self.matrix.shape[1]
 

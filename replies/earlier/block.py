@@ -14,7 +14,7 @@ from models import Chat, Turn
 from providers.base import Model
 from recall.quotes import Source
 from recall.recall_query import RecallQuery
-from replies.capacity import Room
+from replies.capacity import TokenBudget
 from replies.earlier.lines import OldTurn
 from replies.earlier.selection import Chooser, Selection, whole_size
 from replies.earlier.transcript import Transcript, current_transcripts
@@ -60,7 +60,7 @@ def build(
     turn: Turn,
     window: Window,
     model: Model,
-    room: Room,
+    room: TokenBudget,
     *,
     before_id: int,
     previous: tuple[str, str] | None,
@@ -88,7 +88,7 @@ def build(
     return NOTHING
 
 
-def coverage(chat: Chat, window: Window, model: Model, room: Room, *, before_id: int) -> Coverage:
+def coverage(chat: Chat, window: Window, model: Model, room: TokenBudget, *, before_id: int) -> Coverage:
     """What `build` would give the next message, if it were left this room."""
     if not window.has_turns_before(before_id):
         return Coverage.WHOLE
@@ -105,7 +105,7 @@ def coverage(chat: Chat, window: Window, model: Model, room: Room, *, before_id:
     return Coverage.WHOLE if cost <= most_tokens else Coverage.SHORTENED
 
 
-def _allowance(chat: Chat, room: Room) -> tuple[int, float]:
+def _allowance(chat: Chat, room: TokenBudget) -> tuple[int, float]:
     """The most that the block may take: in bytes, and in the model's own tokens."""
     settings = current_settings()
     for_recall = min(settings.recall_tokens, room.left * LEFT_FOR_RECALL) if privacy.uses_memory(chat) else 0

@@ -8,7 +8,7 @@ from sqlalchemy import select, update
 
 from database import db, writing
 from models import Chat, Turn
-from replies.given import given_for
+from replies.what_was_given import given_for
 from tests.seeding import seed_chat
 from tests.stand_in import CUT, Fail, StandIn
 

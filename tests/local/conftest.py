@@ -25,7 +25,7 @@ def bare_settings(tmp_path, hub):
 
 
 @pytest.fixture
-def bare_helper(bare_settings):
-    helper = LocalModels(bare_settings)
-    yield helper
-    helper.close()
+def bare_models(bare_settings):
+    local_models = LocalModels(bare_settings)
+    yield local_models
+    local_models.close()

@@ -19,8 +19,8 @@ def cut_short(file):
     file.write_bytes(file.read_bytes()[:100])
 
 
-def first_words(helper):
-    frames = iter(helper.reply("", ["hello"]))
+def first_words(local_models):
+    frames = iter(local_models.reply("", ["hello"]))
     words = [next(frame["text"] for frame in frames if frame.get("text")) for _ in range(5)]
     frames.close()
     return words
@@ -30,17 +30,17 @@ def first_words(helper):
     ("damage", "name", "restart"),
     [(zero_half, "weights.bin", True), (cut_short, "weights.bin", True), (zero_half, "tokens.npy", False)],
 )
-def test_it_is_downloaded_again(hub, bare_helper, bare_settings, damage, name, restart):
+def test_it_is_downloaded_again(hub, bare_models, bare_settings, damage, name, restart):
     hub.files = tiny_llama()
-    healthy = first_words(bare_helper)
+    healthy = first_words(bare_models)
     file = model_folder(bare_settings.cache_dir, TINY_MODEL) / name
     original = file.read_bytes()
     if restart:
-        bare_helper.close()
+        bare_models.close()
 
     damage(file)
 
-    assert first_words(bare_helper) == healthy
+    assert first_words(bare_models) == healthy
     assert file.read_bytes() == original
 
 
@@ -53,17 +53,17 @@ def copied_model(tmp_path):
 
 @pytest.mark.models
 def test_a_sound_copy_needs_no_download_and_a_spoilt_one_gives_no_vector(copied_model, hub, tmp_path):
-    helper = LocalModels(Settings(data_dir=tmp_path, cache_dir=tmp_path / "cache"))
+    local_models = LocalModels(Settings(data_dir=tmp_path, cache_dir=tmp_path / "cache"))
     try:
-        assert len(helper.embed(["hello"], urgent=True, timeout=60)) == 1
+        assert len(local_models.embed(["hello"], urgent=True, timeout=60)) == 1
         assert hub.paths == []
 
         zero_half(copied_model / "weights.bin")
 
         with pytest.raises(Unavailable, match="damaged"):
-            helper.embed(["hello"], urgent=False, timeout=60)
+            local_models.embed(["hello"], urgent=False, timeout=60)
     finally:
-        helper.close()
+        local_models.close()
 
 
 @pytest.mark.models

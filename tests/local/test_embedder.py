@@ -25,45 +25,47 @@ REFERENCE = [
 
 
 @pytest.fixture(scope="module")
-def helper(tmp_path_factory):
+def local_models(tmp_path_factory):
     real_model(EMBEDDING_MODEL)
-    helper = LocalModels(Settings(data_dir=tmp_path_factory.mktemp("data")))
-    yield helper
-    helper.close()
+    local_models = LocalModels(Settings(data_dir=tmp_path_factory.mktemp("data")))
+    yield local_models
+    local_models.close()
 
 
-def embed(helper, *texts):
-    return helper.embed(texts, urgent=True, timeout=60)
+def embed(local_models, *texts):
+    return local_models.embed(texts, urgent=True, timeout=60)
 
 
-def test_vectors_agree_with_the_full_precision_model(helper):
-    vectors = embed(helper, *TEXTS)
+def test_vectors_agree_with_the_full_precision_model(local_models):
+    vectors = embed(local_models, *TEXTS)
 
     assert vectors.dtype == np.float32
     np.testing.assert_allclose(vectors @ vectors.T, REFERENCE, atol=0.02)
 
 
-def test_a_vector_is_the_same_whatever_it_is_sent_with(helper):
-    indexed = helper.embed(TEXTS, urgent=False, timeout=None)
+def test_a_vector_is_the_same_whatever_it_is_sent_with(local_models):
+    indexed = local_models.embed(TEXTS, urgent=False, timeout=None)
 
-    np.testing.assert_array_equal(indexed[1], embed(helper, TEXTS[1])[0])
+    np.testing.assert_array_equal(indexed[1], embed(local_models, TEXTS[1])[0])
 
 
 @pytest.mark.parametrize("text", ["", " \n", "\0", "\ud800", "🙂𠀀", "</s>", "很长。" * 70_000], ids=range(7))
-def test_any_text_gets_a_unit_vector(helper, text):
-    assert np.linalg.norm(embed(helper, text)) == pytest.approx(1, abs=1e-4)
+def test_any_text_gets_a_unit_vector(local_models, text):
+    assert np.linalg.norm(embed(local_models, text)) == pytest.approx(1, abs=1e-4)
 
 
-def test_no_texts_give_no_vectors(helper):
-    assert embed(helper).shape == (0, 384)
+def test_no_texts_give_no_vectors(local_models):
+    assert embed(local_models).shape == (0, 384)
 
 
-def test_a_query_does_not_wait_for_indexing_to_finish(helper):
+def test_a_query_does_not_wait_for_indexing_to_finish(local_models):
     backlog = ["word " * 128] * 20_000
-    indexing = iter(Call(helper, {"action": "embed", "texts": backlog, "urgent": False, "timeout": None}))
+    indexing = iter(
+        Call(local_models, {"action": "embed", "texts": backlog, "urgent": False, "timeout": None})
+    )
     next(indexing)
 
-    assert len(embed(helper, "What is my cat called?")) == 1
+    assert len(embed(local_models, "What is my cat called?")) == 1
 
     indexing.close()
-    assert len(helper.embed(["The abandoned work has made way."], urgent=False, timeout=60)) == 1
+    assert len(local_models.embed(["The abandoned work has made way."], urgent=False, timeout=60)) == 1

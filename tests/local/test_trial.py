@@ -17,9 +17,9 @@ from tests.servers import eventually
 def trial(tmp_path_factory):
     settings = Settings(data_dir=tmp_path_factory.mktemp("data"))
     real_model(settings.trial_model)
-    helper = LocalModels(settings)
-    yield Trial(helper)
-    helper.close()
+    local_models = LocalModels(settings)
+    yield Trial(local_models)
+    local_models.close()
 
 
 def request(*texts):
@@ -69,9 +69,9 @@ def test_a_chat_marker_in_a_message_is_read_as_text(trial):
     assert marked.tokens_in > plain.tokens_in + 1
 
 
-def test_whole_old_pairs_make_way_and_what_cannot_fit_is_refused(hub, bare_helper):
+def test_whole_old_pairs_make_way_and_what_cannot_fit_is_refused(hub, bare_models):
     hub.files = tiny_llama()  # It takes a token for each letter.
-    trial, pieces = Trial(bare_helper), []
+    trial, pieces = Trial(bare_models), []
 
     with pytest.raises(ProviderError) as endless:
         pieces.extend(

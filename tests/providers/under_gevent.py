@@ -1,4 +1,4 @@
-"""Run by `test_hanging_up.py`, patched by gevent: hangs up whenever a line comes on standard input."""
+"""Run by `test_cancelling.py`, patched by gevent: hangs up whenever a line comes on standard input."""
 
 import sys
 import threading

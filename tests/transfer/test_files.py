@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from database import whole_characters
 from tests.servers import eventually
 from tests.transfer.exports import activity, activity_page, card, chatgpt, encoded, tarred, zipped
-from transfer import archive, records, writer
-from transfer.records import Records
+from transfer import archive, json_records, writer
+from transfer.json_records import Records
 from transfer.schema import TURN_BYTES
 
 TEA, RAIN = chatgpt("Tea", "绿茶?", "Yes."), chatgpt("Rain", "Wet?", "Very.")
@@ -157,7 +157,7 @@ def test_an_archive_past_a_limit_is_refused_before_anything_is_imported(bring, m
 @pytest.mark.parametrize("limit", ["VALUE_BYTES", "CHAT_BYTES", "RECORD_VALUES"])
 def test_a_record_past_a_limit_stops_its_file_but_many_small_ones_do_not(bring, monkeypatch, limit):
     monkeypatch.setattr(archive, "PIECE", 100)
-    monkeypatch.setattr(records, limit, 1000)
+    monkeypatch.setattr(json_records, limit, 1000)
     small = [chatgpt(f"Small {number}", "a", "b") for number in range(100)]
 
     report = bring([*small, chatgpt("Large", "x" * 2000, *"ab" * 200)])

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 from flask_babel import gettext as _
 
-from chat.choices import checked_model
+from chat.model_choice import checked_model
 from errors import UserError
 from models import UNFINISHED, Status
 from transfer.schema import (

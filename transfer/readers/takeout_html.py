@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterable, Iterator
 from datetime import tzinfo
 
+from transfer.json_records import VALUE_BYTES, cut_short, too_large
 from transfer.readers.local_dates import read_date
 from transfer.readers.takeout import Activity
-from transfer.records import VALUE_BYTES, cut_short, too_large
 
 # The page begins with about 150 kB of styles.
 _PREAMBLE = 2**20

@@ -10,22 +10,22 @@ from typing import IO
 
 
 @dataclass
-class Draft:
+class PendingFile:
     file: IO[bytes]
     #: The name that it will take.
     path: Path
 
 
 @contextmanager
-def whole_file(path: Path) -> Iterator[Draft]:
+def open_atomically(path: Path) -> Iterator[PendingFile]:
     """A file that takes its name, and the place of any older one, only once it is safely on disk."""
     temporary = path.with_name(f".{secrets.token_hex(8)}.part")
     temporary.touch(mode=0o600, exist_ok=False)
     try:
         with temporary.open("wb") as file:
-            yield (draft := Draft(file, path))
+            yield (pending := PendingFile(file, path))
             file.flush()
             os.fsync(file.fileno())
-        temporary.replace(draft.path)
+        temporary.replace(pending.path)
     finally:
         temporary.unlink(missing_ok=True)

@@ -58,7 +58,7 @@ class Given:
     notes: list[Note | None]
     #: These two are best first.
     quotes: list[Quoted | None]
-    statements: list[listing.Listed | None]
+    statements: list[listing.ListedStatement | None]
 
 
 def given_for(turn: Turn) -> Given | None:
@@ -91,12 +91,12 @@ def given_for(turn: Turn) -> Given | None:
     )
 
 
-def _statements(turn: Turn, oldest_first: Sequence[int]) -> list[listing.Listed | None]:
+def _statements(turn: Turn, oldest_first: Sequence[int]) -> list[listing.ListedStatement | None]:
     """Most go with every message, so those that share words with this turn lead, and then the newest."""
     found = listing.with_ids(turn.chat.user, oldest_first)
     said = {*keywords(turn.question[:CHARACTERS_COMPARED]), *keywords(turn.answer[:CHARACTERS_COMPARED])}
 
-    def relevance(statement: listing.Listed | None) -> tuple[int, bool]:
+    def relevance(statement: listing.ListedStatement | None) -> tuple[int, bool]:
         return (
             (len(said.intersection(keywords(statement.text))), statement.pinned) if statement else (-1, False)
         )

@@ -29,7 +29,7 @@ Row = tuple[str, str, str]
 
 
 @dataclass(frozen=True)
-class Site:
+class SourceSite:
     """Where the rows are, and whose accounts they go to."""
 
     url: str
@@ -44,7 +44,9 @@ class Site:
     accounts: Mapping[str, str] = field(default_factory=dict)
 
 
-def copy(site: Site, report: Report, tell: Callable[[str], None], *, create: bool, dry_run: bool) -> None:
+def copy(
+    site: SourceSite, report: Report, tell: Callable[[str], None], *, create: bool, dry_run: bool
+) -> None:
     """Copy every user's rows, and `tell` where each user's went.
 
     A user's account is found by name, never by number: two sites' numbers would match only by chance.
@@ -73,7 +75,7 @@ def copy(site: Site, report: Report, tell: Callable[[str], None], *, create: boo
                 )
 
 
-def _refuse_shared_accounts(site: Site, names: dict[str, str], *, create: bool) -> None:
+def _refuse_shared_accounts(site: SourceSite, names: dict[str, str], *, create: bool) -> None:
     """Only `--map` may give one account the histories of two of the site's users, in one run or in two."""
     by_account = defaultdict(list)
     for user_id, name in names.items():
@@ -103,11 +105,11 @@ def _describe(user_id: str, name: str) -> str:
     return repr(name) if name == user_id else f"{user_id!r} ({name})"
 
 
-def _import_name(site: Site, user_id: str) -> str:
+def _import_name(site: SourceSite, user_id: str) -> str:
     return f"{site.table}, user {user_id}"
 
 
-def _store(site: Site, user_id: str, rows: list[Row], user: User) -> Report:
+def _store(site: SourceSite, user_id: str, rows: list[Row], user: User) -> Report:
     with jobs.from_command(user, _import_name(site, user_id)) as tracker:
         writer = tracker.writer
         try:
@@ -134,14 +136,14 @@ def _chat(source: str, rows: list[Row]) -> ParsedChat:
     return parsed
 
 
-def _rows(connection: Connection, site: Site) -> Iterator[Any]:
+def _rows(connection: Connection, site: SourceSite) -> Iterator[Any]:
     names = (site.id_column, site.user_column, site.question_column, site.answer_column)
     source = table(site.table, *map(column, names))
     rows = select(*(source.c[name] for name in names)).order_by(source.c[site.id_column])
     return iter(connection.execute(rows.execution_options(yield_per=500)))
 
 
-def _names(connection: Connection, site: Site) -> dict[str, str]:
+def _names(connection: Connection, site: SourceSite) -> dict[str, str]:
     if site.users is None:
         return {}
     name, *columns = site.users

@@ -55,7 +55,7 @@ class NewStatement(NamedTuple):
 
 
 @dataclass
-class TurnExtras:
+class ThoughtsAndMemory:
     has_thoughts: bool = False
     #: Empty if the page is to fetch them.
     thoughts: str = ""
@@ -64,10 +64,10 @@ class TurnExtras:
     statements: list[NewStatement] = field(default_factory=list)
 
 
-def load(chat: Chat, turns: Sequence[Turn]) -> dict[int, TurnExtras]:
+def load(chat: Chat, turns: Sequence[Turn]) -> dict[int, ThoughtsAndMemory]:
     """By id, for every one of the turns, even if it has just been deleted."""
     by_id = {turn.id: turn for turn in turns}
-    found = {turn_id: TurnExtras() for turn_id in by_id}
+    found = {turn_id: ThoughtsAndMemory() for turn_id in by_id}
     keeps_statements = privacy.uses_memory(chat) and current_settings().about_tokens > 0
     values = {"turns": list(by_id), "newest": chat.last_turn_id, "since": now() - STATEMENTS_NEW_FOR}
     for row in db.session.execute(_EXTRAS, values):

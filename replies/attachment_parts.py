@@ -10,7 +10,7 @@ from background import off_loop
 from database import db, release_connection
 from documents import images, texts
 from documents.texts import FileText
-from memory import Attached, Form
+from memory import Attached, FileForm
 from models import Attachment
 from parts import File, Part, Text
 from recall.excerpts import PassageFinder
@@ -40,7 +40,7 @@ def by_turn(files: Sequence[Attached], in_window: Collection[int], asked: list[s
     for attached in files:
         if file := db.session.get(Attachment, attached.id):
             turn_id = attached.turn_id if attached.turn_id in in_window else min(in_window)
-            turn_id = max(in_window) if attached.form is Form.EXCERPTS else turn_id
+            turn_id = max(in_window) if attached.form is FileForm.EXCERPTS else turn_id
             (parts if turn_id == attached.turn_id else earlier)[turn_id].append(_part(file, attached, asked))
     for turn_id, older in earlier.items():
         parts[turn_id][:0] = [Text(EARLIER), *older, Text(END_OF_EARLIER)]
@@ -50,10 +50,10 @@ def by_turn(files: Sequence[Attached], in_window: Collection[int], asked: list[s
 def _part(file: Attachment, attached: Attached, asked: list[str]) -> Part:
     if not file.path.exists():
         return Text(f"[The attached file {file.name!r} is no longer available.]")
-    if attached.form is Form.FILE:
+    if attached.form is FileForm.FILE:
         return _image(file) if images.is_image(file) else File(file.name, file.media_type, file.path)
     content = texts.read(file)
-    if attached.form is Form.TEXT:
+    if attached.form is FileForm.TEXT:
         return _delimited(repr(file.name), off_loop(content.labelled))
     release_connection()
     excerpts, share = off_loop(_excerpts, content, asked, attached.tokens.total - EXCERPTS_TOKENS)

@@ -1,4 +1,4 @@
-"""Which model answers, and what it is told to do: the chat's choice, or else the user's."""
+"""Which model answers, at what thinking level, and where the chat goes."""
 
 from flask_babel import gettext as _
 
@@ -65,18 +65,3 @@ def checked_thinking(level: str) -> str | None:
     if level not in {"", "auto", *THINKING_LEVELS}:
         raise UserError(_("That is not a thinking level. Choose one from the list."))
     return level or None
-
-
-def checked_text(text: str, limit: int) -> str:
-    """Text as it was typed: browsers send each line break as two characters."""
-    text = text.replace("\r\n", "\n")
-    if len(text) > limit:
-        raise UserError(
-            _(
-                "That is %(length)s characters long, and the limit is %(limit)s. Shorten it and try again.",
-                length=format(len(text), ","),
-                limit=format(limit, ","),
-            ),
-            413,
-        )
-    return text

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from memory import Attached, Form, Pair, Question, Window
+from memory import Attached, FileForm, Pair, Question, Window
 from models import Chat
 from providers.base import Model
 from replies import earlier
-from replies.capacity import Measurement, Room
+from replies.capacity import Measurement, TokenBudget
 from tokens import MESSAGE, PDF_PAGE, Tokens, estimate
 
 TEXT_FILES_SHARE = 0.6
@@ -20,7 +20,7 @@ SHORT_MESSAGE = Tokens(ascii=20)
 
 
 @dataclass(frozen=True)
-class Context:
+class FittedWindow:
     """Everything is oldest first."""
 
     pairs: Sequence[Pair]
@@ -47,7 +47,7 @@ def fitting_files(files: Sequence[Attached], model: Model) -> list[Attached]:
     return kept[::-1]
 
 
-def own_files(files: Sequence[Attached], model: Model, room: Room) -> list[Attached]:
+def own_files(files: Sequence[Attached], model: Model, room: TokenBudget) -> list[Attached]:
     """A message's own files are all sent: one that seems not to fit goes in its smallest form."""
     fitting = fitting_files(files, replace(model, context_tokens=room.capacity.tokens))
     by_id = {file.id: file for file in fitting}
@@ -69,12 +69,12 @@ def _as_text(file: Attached, tokens: float) -> Attached | None:
     if (whole := file.text_tokens) is None:
         return None
     if whole.total <= max(tokens, FEWEST_EXCERPT_TOKENS):
-        return file._replace(form=Form.TEXT, tokens=whole)
+        return file._replace(form=FileForm.TEXT, tokens=whole)
     allowed = min(max(tokens / 2, FEWEST_EXCERPT_TOKENS), MOST_EXCERPT_TOKENS)
-    return file._replace(form=Form.EXCERPTS, tokens=whole * (allowed / whole.total))
+    return file._replace(form=FileForm.EXCERPTS, tokens=whole * (allowed / whole.total))
 
 
-def fit(window: Window, model: Model, room: Room, new_files: Sequence[Attached] = ()) -> Context:
+def fit(window: Window, model: Model, room: TokenBudget, new_files: Sequence[Attached] = ()) -> FittedWindow:
     """Fill the room with earlier files, and then with whole turns from the newest back.
 
     `new_files` are the question's own, and already have their room.
@@ -85,11 +85,11 @@ def fit(window: Window, model: Model, room: Room, new_files: Sequence[Attached] 
     unanswered = room.take_newest(window.unanswered, lambda question: estimate(question.text) + MESSAGE)
     has_gap = len(unanswered) < len(window.unanswered)
     pairs = () if has_gap else room.take_newest(window.pairs, lambda pair: pair.tokens)
-    return Context(pairs, unanswered, [*older, *new_files])
+    return FittedWindow(pairs, unanswered, [*older, *new_files])
 
 
 @dataclass(frozen=True)
-class Overview:
+class RequestPreview:
     """What the page says about the next request."""
 
     #: How much the model gets of what comes before the window.
@@ -106,9 +106,9 @@ class Overview:
     in_excerpts: Sequence[Attached]
 
 
-def overview(chat: Chat, window: Window, model: Model) -> Overview:
+def overview(chat: Chat, window: Window, model: Model) -> RequestPreview:
     measurement = Measurement.latest(window, model)
-    room = Room(measurement.capacity)
+    room = TokenBudget(measurement.capacity)
     room.reserve(measurement.system + SHORT_MESSAGE)
     fitted = fit(window, model, room)
     is_full = len(fitted.pairs) + len(fitted.unanswered) < len(window.pairs) + len(window.unanswered)
@@ -117,12 +117,12 @@ def overview(chat: Chat, window: Window, model: Model) -> Overview:
     coverage = earlier.coverage(chat, window, model, room, before_id=before_id)
     is_marked = coverage is not earlier.Coverage.WHOLE
     file_ids = frozenset(file.id for file in fitted.files)
-    return Overview(
+    return RequestPreview(
         coverage=coverage,
         begins_at=first[0].turn_id if is_marked and first else None,
         begins_after=window.last_turn_id if is_marked and not first else None,
         is_full=is_full,
         file_ids=file_ids,
         left_out=[file for file in window.files if file.id not in file_ids],
-        in_excerpts=[file for file in fitted.files if file.form is Form.EXCERPTS],
+        in_excerpts=[file for file in fitted.files if file.form is FileForm.EXCERPTS],
     )

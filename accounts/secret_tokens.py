@@ -4,7 +4,7 @@ import hashlib
 import secrets
 
 
-def mint() -> str:
+def generate() -> str:
     # Hex survives double-clicks and the link detection of chat apps, which drop a final `-` or `_`.
     return secrets.token_hex(20)
 

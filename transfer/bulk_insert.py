@@ -64,7 +64,7 @@ def insert_turns(
             rows_changed(linked.values(parent_id=Turn.id - distance))
 
 
-class Files:
+class StagedFiles:
     """Attachments that are on disk before their turns' transaction begins, so that it stays short."""
 
     def __init__(self, user: User) -> None:
@@ -98,7 +98,7 @@ class Files:
         return [row.id for row in rows]
 
     @contextmanager
-    def held(self) -> Iterator["Files"]:
+    def held(self) -> Iterator["StagedFiles"]:
         """Afterwards drop the unsent rows, and with them any file that no committed turn shares."""
         try:
             yield self

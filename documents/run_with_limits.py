@@ -1,6 +1,6 @@
 """A program that runs another under limits which the operating system enforces, and at low priority.
 
-python limited.py CPU_SECONDS MEMORY_BYTES PROGRAM [ARGUMENT...]
+python run_with_limits.py CPU_SECONDS MEMORY_BYTES PROGRAM [ARGUMENT...]
 """
 
 import os

@@ -22,7 +22,7 @@ Sizes = Iterable[tuple[int, int]]
 
 
 @dataclass(frozen=True)
-class Journal:
+class UndoLog:
     user: User
     import_id: int
 
