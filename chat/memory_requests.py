@@ -5,6 +5,7 @@
 
 from collections.abc import Collection, Sequence
 from contextlib import suppress
+from datetime import datetime
 from typing import Any, NamedTuple
 
 from sqlalchemy import delete, select
@@ -12,7 +13,7 @@ from sqlalchemy import delete, select
 from about_you import finding, typed_requests
 from background import off_loop
 from chat import forget_matches, forgetting, notes
-from chat.branches import lock_turn
+from chat.branches import lock_turn, with_regenerations
 from database import db, rows_changed, writing
 from errors import UserError
 from models import Chat, Note, Turn
@@ -35,6 +36,8 @@ class MemoryChanges(NamedTuple):
     #: The sentence to keep as a note, and the note that it replaces.
     to_remember: str | None = None
     replaced: Note | None = None
+    #: When the question was first asked, if that was not now.
+    said_at: datetime | None = None
 
 
 def changes_for(chat: Chat, question: str, last_turn_id: int | None) -> MemoryChanges:
@@ -54,13 +57,16 @@ def changes_for_version(turn: Turn, question: str) -> MemoryChanges:
     """For a new version of a turn. Regenerating does not make its request again, and editing replaces it."""
     changes = changes_for(turn.chat, question, turn.parent_id)
     if question == turn.question:
-        return MemoryChanges(changes.statements, turn.memory_request)
+        # Otherwise an old job or address would become the newest.
+        versions = with_regenerations(turn) if changes.statements else ()
+        said_at = min((version.created_at for version in versions), default=None)
+        return MemoryChanges(changes.statements, turn.memory_request, said_at=said_at)
     return changes._replace(replaced=note_of(turn))
 
 
 def apply(turn: Turn, changes: MemoryChanges) -> None:
     """Call this in the transaction that stores the turn."""
-    finding.store(turn.chat.user_id, [(turn.id, turn.created_at, changes.statements)])
+    finding.store(turn.chat.user_id, [(turn.id, changes.said_at or turn.created_at, changes.statements)])
     turn.memory_request = changes.record
     if changes.replaced:
         rows_changed(delete(Note).filter_by(id=changes.replaced.id))

@@ -156,3 +156,16 @@ def test_a_correction_stays_away_with_its_turn_when_the_sentence_is_said_again(a
 
     assert ALLERGY in about(ada, stand_in)
     assert "Okafor" not in stand_in.last.text
+
+
+def test_regenerating_an_old_answer_does_not_make_its_statement_the_newest(ada, stand_in):
+    nursing = tell(ada, "I work as a nurse at the city hospital.")
+    first_chat = ada.chat_url
+    tell(ada, "I work as a teacher now.")
+
+    nursing.press("Regenerate")
+    ada.chat_url = first_chat
+    ada.settled()
+
+    block = about(ada, stand_in)
+    assert block.index("nurse") < block.index("teacher")
