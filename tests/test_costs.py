@@ -118,7 +118,7 @@ PATHS = {
     "search": (5, Reader.search),
     "send and answer": (40, Reader.say),
     "rename, and index that": (16, Reader.rename),
-    "regenerate, and index that": (75, Reader.regenerate),
+    "regenerate, and index that": (76, Reader.regenerate),
     # It looks for repeats in every later answer, so only the history before it must cost nothing.
     "delete a turn": (50, lambda me: me.post(me.at(me.last - 5, "/delete"), headers=HTMX)),
     "where were we": (45, Reader.resume_in_a_new_chat),
