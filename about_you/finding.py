@@ -63,6 +63,8 @@ def find(question: str, chat_title: str = "") -> list[FoundStatement]:
     for start, end in sentences.spoken(question):
         if request and request.kind == "forget" and start == request.start:
             continue
+        if sentences.only_asks(question[start:end]):
+            continue
         this = FoundStatement(start, question[start:end], *judge(question[start:end]))
         if found and _continues(found[-1], this, question):
             last = found.pop()

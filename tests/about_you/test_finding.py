@@ -32,6 +32,8 @@ def known(ada, stand_in):
         ("", "I'm allergic to penicillin.", " Translate this: I am a pilot."),
         ("帮我看看这道题。", "对花生过敏，一点都不能碰。", "谢谢！"),
         ("", "我住在杭州", ""),
+        ("", "Does that change if I'm on warfarin for life?", ""),
+        ("", "我有糖尿病，早餐吃什么？", ""),
     ],
 )
 def test_a_lasting_statement_is_kept_word_for_word_from_any_part_of_a_message(
@@ -60,6 +62,12 @@ def test_a_lasting_statement_is_kept_word_for_word_from_any_part_of_a_message(
         "请你扮演医生。我有糖尿病。",
         "I'm getting a KeyError on line 4",
         "What do you know about me?",
+        "When is my birthday?",
+        "what is my favourite colour",
+        "Which illness was I diagnosed with?",
+        "我女儿几岁了？",
+        "我的车牌是多少",
+        "我对花生过敏吗？",
         "我试过了还是报错",
     ],
 )
