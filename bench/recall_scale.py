@@ -92,7 +92,7 @@ def whole_requests(user, messages, questions):
     )
     build = timed(lambda turn: prompt.build(turn, catalogue().find(None)))
     for question in random.choices(questions, k=SAMPLES):
-        reading = memory_requests.read(chat, question, chat.last_turn_id)
+        changes = memory_requests.changes_for(chat, question, chat.last_turn_id)
         with writing():
             turn = Turn(
                 chat=Chat.lock(chat.id),
@@ -102,7 +102,7 @@ def whole_requests(user, messages, questions):
             )
             db.session.add(turn)
             db.session.flush()
-            memory_requests.apply(turn, reading)
+            memory_requests.apply(turn, changes)
             chat.last_turn_id = turn.id
         db.session.refresh(user)
         yield build(turn)
