@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from flask import Blueprint, abort, render_template, request, session
+from flask import Blueprint, abort, flash, render_template, request, session
 from flask.typing import ResponseReturnValue
+from flask_babel import gettext as _
 
 from chat import bin, listing
 from models import Chat
@@ -30,6 +31,8 @@ def create(chat_id: str) -> ResponseReturnValue:
 
 @bp.post("/<any(chats, archive):folder>/delete")
 def create_many(folder: str) -> ResponseReturnValue:
+    if "chat" not in request.form:
+        flash(_("Tick the chats that you want to move to the bin."))
     _move_to_bin(listing.find_all(me(), request.form.getlist("chat")))
     return see_other("chats.index", folder=folder)
 

@@ -53,3 +53,9 @@ def test_empty_erases_every_page_of_the_bin_but_nothing_put_there_since(ada, bo,
     assert in_bin(ada) == ["d 30 days left"]
     assert [ada.post(f"{url}/restore").status_code for url in seen] == [404] * 3
     assert len(in_bin(bo)) == 1
+
+
+def test_moving_no_chat_to_the_bin_says_what_to_do(ada):
+    ada.ask("Hello")
+
+    assert "Tick the chats" in ada.open(ada.post("/chats/delete").location).text

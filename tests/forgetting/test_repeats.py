@@ -279,6 +279,22 @@ def test_a_title_drawn_from_a_forgotten_turn_reaches_no_model(ada, say, stand_in
     assert "Diabetes" not in stand_in.last.text
 
 
+def test_a_withheld_answer_is_listed_without_its_markdown(ada, say):
+    fact = say(ENGLISH["fact"])
+    say(ENGLISH["question"], "## Health\n\nYou have **diabetes**.", anew=True)
+
+    assert "Health You have diabetes." in act(ada, AWAY["forget"], fact).text
+
+
+def test_a_forgotten_turn_does_not_offer_to_regenerate(ada, say):
+    fact = say(ENGLISH["fact"])
+    assert "Regenerate" in ada.open(fact.url).text
+
+    act(ada, AWAY["forget"], fact)
+
+    assert "Regenerate" not in ada.open(fact.url).text
+
+
 @pytest.mark.models
 def test_a_repeat_in_the_other_language_goes_too(ada, say, start_app, stand_in):
     fact = say(ENGLISH["fact"])
