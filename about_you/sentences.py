@@ -60,9 +60,10 @@ _SPEAKER_LINE = re.compile(r"^[^\S\n]*(?:\[[^\]\n]{1,30}\] ?)?(\w[\w .]{0,19})[:
 _SENTENCE = re.compile(
     r"[^\s\0](?:[^\n\0.!?。！？]|\.(?=[^\s\0])|(?<=\b(?:Dr|Mr|Ms|St|vs))\.|(?<=\bMrs)\.|(?<=\b[a-z]\.[a-z])\.)*+[.!?。！？]*"
 )
-# "When is my birthday?" has every word of a statement. A longer question may well tell something in passing.
+# "When is my birthday?" has every word of a statement. A longer question may tell something in passing.
 _ONLY_ASKS = re.compile(
-    r"(?:what|which|who|where|when|how)(?:['’]s|(?: \w+)? (?:is|are|am|was|were|do|does|did))(?: [\w'’]+){1,4}\??"
+    r"(?:what|which|who|where|when|how)(?:['’]s|(?: \w+)? (?:is|are|am|was|were|do|does|did))"
+    r"(?: [\w'’]+){1,4}\??"
     r"|(?:am|do|did|was) i(?: \w+){1,3}\?"
     r"|\w{1,8}(?:[是叫](?:什么\w{0,3}|多少|谁|哪\w{0,2})|几岁|多大|在哪[里儿]?)(?:[了呢啊]|来着)?[?？]?"
     r"|\w{1,7}吗[?？]?",
