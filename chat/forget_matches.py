@@ -2,6 +2,7 @@
 
 import re
 from itertools import islice
+from typing import NamedTuple
 
 from sqlalchemy import select
 
@@ -34,10 +35,17 @@ _TOPICS = {
 }
 
 
-def turns(chat: Chat, request: TypedRequest, last_turn_id: int | None) -> list[int]:
-    """The ids of the matching turns, the newest first. `last_turn_id` is the turn before the request."""
+class MatchingTurns(NamedTuple):
+    #: The newest first.
+    ids: list[int]
+    #: Those of them that are only close in meaning, as an allergy to penicillin is to one to peanuts.
+    doubtful: list[int]
+
+
+def turns(chat: Chat, request: TypedRequest, last_turn_id: int | None) -> MatchingTurns:
+    """`last_turn_id` is the turn before the request."""
     if request.means_last:
-        return [last_turn_id] if last_turn_id else []
+        return MatchingTurns([last_turn_id] if last_turn_id else [], [])
     owned = (
         select(Turn).join(Chat).where(Chat.user_id == chat.user_id, Chat.binned_at.is_(None), ~Turn.forgotten)
     )
@@ -46,7 +54,10 @@ def turns(chat: Chat, request: TypedRequest, last_turn_id: int | None) -> list[i
     ).all()
     own = [turn for turn in islice(chat.lineage(last_turn_id), OWN_TURNS) if not turn.forgotten]
     by_words = off_loop(_saying, request.text, {turn.id: turn.question for turn in (*likely, *own)})
-    return sorted({*by_words, *_by_statements(chat.user_id, request.text)}, reverse=True)[:MOST]
+    by_topic, by_meaning = _by_statements(chat.user_id, request.text)
+    sure = sorted({*by_words, *by_topic}, reverse=True)[:MOST] or by_meaning[:1]
+    doubtful = [turn_id for turn_id in by_meaning if turn_id not in sure][: MOST - len(sure)]
+    return MatchingTurns(sorted(sure + doubtful, reverse=True), doubtful)
 
 
 def notes(chat: Chat, request: TypedRequest) -> list[int]:
@@ -67,23 +78,24 @@ def _saying(subject: str, texts: dict[int, str]) -> list[int]:
     return [key for key, text in texts.items() if weights and says(text)]
 
 
-def _by_statements(user_id: int, subject: str) -> set[int]:
+def _by_statements(user_id: int, subject: str) -> tuple[set[int], list[int]]:
+    """The turns with a statement on the subject's topic, and those with one near it, the nearest first."""
     said = select(Statement.turn_id, Statement.topic, Statement.vector).join(Turn).join(Chat)
     said = said.where(Statement.user_id == user_id, privacy.STATEMENT_IN_FORCE).order_by(Statement.id.desc())
     rows = db.session.execute(said.limit(MOST_COMPARED_BY_MEANING)).all()
     if not words.keywords(subject) and not re.search(_TOPICS[Topic.WORK], fold(subject)):
         # "Forget everything about me."
-        return {row.turn_id for row in rows}
+        return {row.turn_id for row in rows}, []
     topics = {topic for topic, pattern in _TOPICS.items() if re.search(pattern, fold(subject))}
-    found = {row.turn_id for row in rows if row.topic in topics}
+    by_topic = {row.turn_id for row in rows if row.topic in topics}
     embedded = [row for row in rows if row.vector]
-    if embedded and (vector := current_recall().embedder.embed_query(subject)) is not None:
-        import numpy as np
+    if not embedded or (vector := current_recall().embedder.embed_query(subject)) is None:
+        return by_topic, []
+    import numpy as np
 
-        from recall.vectors import unit
+    from recall.vectors import unit
 
-        stored = np.frombuffer(b"".join(row.vector for row in embedded), np.int8).reshape(len(embedded), -1)
-        found.update(
-            embedded[place].turn_id for place in np.flatnonzero(unit(stored) @ vector >= LEAST_COSINE)
-        )
-    return found
+    stored = np.frombuffer(b"".join(row.vector for row in embedded), np.int8).reshape(len(embedded), -1)
+    cosines = unit(stored) @ vector
+    near = (embedded[place].turn_id for place in np.argsort(-cosines) if cosines[place] >= LEAST_COSINE)
+    return by_topic, list(dict.fromkeys(near))

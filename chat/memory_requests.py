@@ -17,6 +17,7 @@ from chat.branches import lock_turn, with_regenerations
 from database import db, rows_changed, writing
 from errors import UserError
 from models import Chat, Note, Turn
+from repeats import causes, withholding
 
 Record = dict[str, Any]
 
@@ -50,7 +51,8 @@ def changes_for(chat: Chat, question: str, last_turn_id: int | None) -> MemoryCh
         others = [each for each in found if not request.start - len(each.text) < each.start < request.end]
         return MemoryChanges(others, {"kind": "remember", "saved": False}, request.text)
     turns, note_ids = forget_matches.turns(chat, request, last_turn_id), forget_matches.notes(chat, request)
-    return MemoryChanges(found, {"kind": "forget", "turns": turns, "notes": note_ids})
+    record = {"kind": "forget", "turns": turns.ids, "doubtful": turns.doubtful, "notes": note_ids}
+    return MemoryChanges(found, record)
 
 
 def changes_for_version(turn: Turn, question: str) -> MemoryChanges:
@@ -95,16 +97,26 @@ def matches(turn: Turn) -> Matches:
     return Matches(turns, other_notes, is_partial)
 
 
-def forget(turn: Turn, turn_ids: Collection[int], note_ids: Collection[int]) -> None:
-    """Forget the chosen matches, and the request itself, which says the same thing."""
+def forget(turn: Turn, turn_ids: Collection[int], note_ids: Collection[int]) -> int:
+    """Forget the chosen matches, and the request itself, which says the same thing.
+
+    Returns how many answers repeat them, and so are withheld from models.
+    """
     found = matches(turn)
     chosen = [each for each in found.turns if each.id in turn_ids]
     earlier = (turn.memory_request or {}).get("forgotten", ())
-    _record(turn, forgotten=sorted({*earlier, *(each.id for each in chosen)}))
+    forgotten = sorted({*earlier, *(each.id for each in chosen)})
+    _record(turn, forgotten=forgotten)
     forgetting.forget(turn, *chosen)
+    user = turn.chat.user
+    names = [
+        name for each in (turn, *_owned_turns(user.id, forgotten)) for name in forgetting.cause_names(each)
+    ]
     for note in found.notes:
         if note.id in note_ids:
-            notes.delete(turn.chat.user, note)
+            names.append(causes.of_note(note).name)
+            notes.delete(user, note)
+    return withholding.count(user, names)
 
 
 def undo(turn: Turn) -> None:

@@ -45,10 +45,7 @@ def undo(chat_id: str, turn_id: int) -> ResponseReturnValue:
 def destroy(chat_id: str, turn_id: int) -> ResponseReturnValue:
     turn = owned_turn_or_404(chat_id, turn_id)
     withheld = deleting_turns.delete_turn(turn)
-    tell_of_withheld(withheld)
-    if withheld and is_htmx():
-        return "", 204, {"HX-Redirect": url_for("chats.show", chat_id=chat_id, turn=turn.parent_id)}
-    return updates.changed(chat_id, near=turn.parent_id)
+    return changed_and_withheld(chat_id, turn.parent_id, withheld)
 
 
 @bp.get("/memory/withheld")
@@ -64,6 +61,14 @@ def keep(chat_id: str, turn_id: int) -> ResponseReturnValue:
     if "listed" not in request.form:
         return updates.changed(chat_id, near=turn_id)
     return render_template("memory/_kept.html") if is_htmx() else see_other("forgetting.index")
+
+
+def changed_and_withheld(chat_id: str, near: int | None, count: int) -> ResponseReturnValue:
+    """Like `updates.changed`, but loads the page anew if it must say that answers were withheld."""
+    tell_of_withheld(count)
+    if count and is_htmx():
+        return "", 204, {"HX-Redirect": url_for("chats.show", chat_id=chat_id, turn=near)}
+    return updates.changed(chat_id, near=near)
 
 
 def tell_of_withheld(count: int) -> None:

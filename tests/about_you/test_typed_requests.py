@@ -1,7 +1,11 @@
 """Requests to remember or forget, typed as messages."""
 
 import pytest
+from sqlalchemy import select
 
+from database import db
+from models import Statement
+from tests.servers import eventually
 from tests.visitor import Form
 
 
@@ -28,7 +32,9 @@ def confirm(visitor, turn):
     ticked = {
         name: [box["value"] for box in form.select(f"[name={name}][checked]")] for name in ("turn", "note")
     }
-    assert Form(visitor, form).submit(**ticked).status_code == 303
+    response = Form(visitor, form).submit(**ticked)
+    assert response.status_code == 303
+    return visitor.open(response.location)
 
 
 @pytest.mark.parametrize(
@@ -131,6 +137,33 @@ def test_forget_lists_what_matches_for_one_click_and_can_be_undone(ada, bo, stan
     ada.open().turns[0].press("Undo")
     ada.ask("And now?")
     assert secret in stand_in.last.text
+
+
+def test_forget_says_how_many_answers_repeat_it(ada, stand_in):
+    ada.ask("I was diagnosed with diabetes last spring.")
+    stand_in.will("You have diabetes.")
+    ask_anew(ada, "What illness do I have?")
+
+    assert "1 later answer repeats it" in confirm(ada, ask_anew(ada, "Forget that I have diabetes")).text
+
+
+@pytest.mark.models
+@pytest.mark.parametrize(
+    ("fact", "request_"),
+    [("我对花生过敏。", "忘掉我对花生过敏这件事"), ("我对花生过敏。", "Forget that I'm allergic to peanuts")],
+)
+def test_forgetting_one_allergy_does_not_tick_another(ada, start_app, fact, request_):
+    ada = ada.on(start_app(embeddings=True))
+    list(ada.app.extensions["local"].wait_for_embedder())
+    ask_anew(ada, fact)
+    ask_anew(ada, "我对青霉素过敏。")
+    with ada.app.app_context():
+        eventually(lambda: db.session.rollback() or all(db.session.scalars(select(Statement.embedded))))
+
+    turn = ask_anew(ada, request_)
+
+    assert [text[: len(fact)] for text in offered(turn)] == [fact]
+    assert "青霉素" in turn.text
 
 
 def test_forget_finds_notes_and_the_turns_of_a_private_chat(ada, stand_in):
