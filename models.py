@@ -479,7 +479,8 @@ class Statement(Base):
     __tablename__ = "statements"
     __table_args__ = (Index(None, "user_id", "version"), Index(None, "user_id", "key"), TABLE_OPTIONS)
 
-    LEAST_SCORE = 0.5
+    #: To be kept as lasting, and to count as mentioned in passing once its embedding has been judged too.
+    LEAST_SCORE, LEAST_MENTIONED_SCORE = 0.5, 0.1
 
     id: Mapped[int] = mapped_column(primary_key=True)
     user_id: Mapped[int] = _owner()
@@ -506,6 +507,10 @@ class Statement(Base):
 #: The user has pinned, removed or corrected it.
 STATEMENT_IS_CHOSEN = Statement.pinned | Statement.removed | Statement.corrected_at.is_not(None)
 STATEMENT_IS_KEPT = ~Statement.removed & ((Statement.score >= Statement.LEAST_SCORE) | STATEMENT_IS_CHOSEN)
+#: It may say something lasting, and goes to the model only in the room that kept statements leave.
+STATEMENT_IS_MENTIONED = (
+    ~Statement.removed & Statement.embedded & (Statement.score >= Statement.LEAST_MENTIONED_SCORE)
+)
 STATEMENT_DATE = func.coalesce(Statement.corrected_at, Statement.said_at)
 
 

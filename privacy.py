@@ -10,6 +10,7 @@ from config import current_settings
 from database import db
 from models import (
     STATEMENT_IS_KEPT,
+    STATEMENT_IS_MENTIONED,
     TITLE_CHARACTERS,
     UNFINISHED,
     Attachment,
@@ -25,7 +26,7 @@ TURN_IN_FORCE = and_(~Turn.forgotten, ~Turn.refused)
 #: A turn whose question any of its owner's chats may have, subject to `has_consent`.
 _SHARED = and_(TURN_IN_FORCE, Turn.on_branch, Chat.recall_on, ~Chat.private, Chat.binned_at.is_(None))
 RECALLABLE = and_(_SHARED, Turn.status.not_in(UNFINISHED))
-STATEMENT_IN_FORCE = and_(_SHARED, STATEMENT_IS_KEPT)
+STATEMENT_IN_FORCE = and_(_SHARED, STATEMENT_IS_KEPT | STATEMENT_IS_MENTIONED)
 #: A note made from a turn rests while that turn is forgotten or in the bin.
 NOTE_IN_FORCE = or_(Note.turn_id.is_(None), and_(~Turn.forgotten, Chat.binned_at.is_(None)))
 

@@ -11,7 +11,7 @@ from sqlalchemy import bindparam, select
 from about_you.ranking import ROW, Ranking, table
 from background import off_loop
 from database import db
-from models import STATEMENT_IS_KEPT, Statement, User
+from models import STATEMENT_IS_KEPT, STATEMENT_IS_MENTIONED, Statement, User
 from recall.postings import Array
 
 MOST_BYTES = 100_000_000
@@ -28,6 +28,7 @@ _CHANGED = select(
         Statement.topic,
     ),
     *(Statement.score, Statement.pinned, Statement.vector, STATEMENT_IS_KEPT.label("kept")),
+    STATEMENT_IS_MENTIONED.label("mentioned"),
 ).where(Statement.user_id == bindparam("user"), Statement.version > bindparam("seen"))
 
 
@@ -59,8 +60,10 @@ class RankingCache:
 
 def _updated(version: int, before: Array, rows: Sequence[Any]) -> _Entry:
     unchanged = before[~np.isin(before["id"], [row.id for row in rows])]
-    statements = np.concatenate([unchanged, table([row for row in rows if row.kept])])
+    statements = np.concatenate([unchanged, table([row for row in rows if row.kept or row.mentioned])])
     if len(statements) > MOST_STATEMENTS:
-        order = np.lexsort([statements["said"], statements["is_key_fact"], statements["pinned"]])
+        order = np.lexsort(
+            [statements["said"], statements["kept"], statements["is_key_fact"], statements["pinned"]]
+        )
         statements = statements[np.sort(order[-MOST_STATEMENTS:])]
     return _Entry(version, statements, Ranking(statements))

@@ -6,22 +6,25 @@ from datetime import datetime
 from math import ceil
 from typing import Any, NamedTuple
 
-from sqlalchemy import Select, select
+from sqlalchemy import Select, case, select
 
 import privacy
 from background import off_loop
 from database import db
-from models import STATEMENT_DATE, Chat, Statement, Topic, Turn, User
+from models import STATEMENT_DATE, STATEMENT_IS_KEPT, Chat, Statement, Topic, Turn, User
 from recall.folding import fold
 
 #: With the most notes that there can be, a page's form stays under Flask's limit of 1,000 fields.
 PAGE = 300
+#: Stands in for the topic of what was only mentioned in passing, which is listed when asked for.
+MENTIONED = "mentioned"
+SECTIONS = (*Topic, MENTIONED)
 
 
 class Filter(NamedTuple):
     search: str = ""
     #: Without one, every topic shows its first statements.
-    topic: Topic | None = None
+    topic: str | None = None
     #: Of the topic, from 1.
     page: int = 1
 
@@ -44,7 +47,7 @@ class ListedStatement(NamedTuple):
 
 @dataclass(frozen=True)
 class Group:
-    topic: Topic
+    topic: str
     #: The pinned ones first, and then the newest.
     statements: list[ListedStatement]
     #: How many match the search, shown or not.
@@ -58,16 +61,20 @@ class Group:
 
 def groups(user: User, wanted: Filter) -> list[Group]:
     """The topics that have anything to show."""
-    everything = _in_force(Statement.id, Statement.key, Statement.topic, Statement.text)
+    everything = _in_force(
+        Statement.id, Statement.key, case((STATEMENT_IS_KEPT, Statement.topic), else_=None), Statement.text
+    )
     everything = everything.where(Statement.user_id == user.id)
     order = (Statement.pinned.desc(), STATEMENT_DATE.desc(), Statement.id.desc())
     by_topic = off_loop(_ids_by_topic, db.session.execute(everything.order_by(*order)).all(), wanted)
-    if wanted.topic in by_topic:
+    if wanted.topic and wanted.topic in by_topic:
         page = min(max(wanted.page, 1), ceil(len(by_topic[wanted.topic]) / PAGE))
         shown = {wanted.topic: by_topic[wanted.topic][(page - 1) * PAGE : page * PAGE]}
     else:
         page, share = 1, _fair_share([len(ids) for ids in by_topic.values()])
         shown = {topic: ids[:share] for topic, ids in by_topic.items()}
+        if MENTIONED in shown and not wanted.search:
+            shown[MENTIONED] = []
     found = with_ids(user, [statement_id for ids in shown.values() for statement_id in ids])
     return [
         Group(topic, [found[each] for each in ids if each in found], len(by_topic[topic]), page)
@@ -92,12 +99,12 @@ def _in_force(*columns: Any) -> Select[*tuple[Any, ...]]:
     return joined.where(privacy.STATEMENT_IN_FORCE)
 
 
-def _ids_by_topic(rows: Sequence[Any], wanted: Filter) -> dict[Topic, list[int]]:
-    by_topic: dict[Topic, list[int]] = {topic: [] for topic in Topic}
+def _ids_by_topic(rows: Sequence[Any], wanted: Filter) -> dict[str, list[int]]:
+    by_topic: dict[str, list[int]] = {topic: [] for topic in SECTIONS}
     seen = set()
     for statement_id, key, topic, text in rows:
         if key not in seen and wanted.matches(text):
-            by_topic[topic].append(statement_id)
+            by_topic[topic or MENTIONED].append(statement_id)
         seen.add(key)
     return {topic: ids for topic, ids in by_topic.items() if ids}
 

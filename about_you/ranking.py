@@ -98,7 +98,7 @@ class Ranking:
 
     def core(self, topic: Topic) -> list[int]:
         """The topic's statements that matter to any message, the newest first."""
-        wanted = (self._all["topic"] == _TOPICS[topic]) & self._all["is_key_fact"]
+        wanted = (self._all["topic"] == _TOPICS[topic]) & self._all["is_key_fact"] & self._all["kept"]
         return self._ids(self._newest_first[wanted[self._newest_first]])
 
     def nearest(self, keywords: dict[str, float], vector: Array | None) -> list[int]:

@@ -12,7 +12,7 @@ import prompt_tags
 from about_you import finding
 from about_you.extension import current_about_you
 from database import db, now
-from models import STATEMENT_DATE, Chat, Statement, Turn, User
+from models import STATEMENT_DATE, STATEMENT_IS_KEPT, Chat, Statement, Turn, User
 from recall.extension import current_recall
 from recall.recall_query import RecallQuery
 
@@ -34,7 +34,15 @@ SHORTEST_LINE = 40
 BATCHES_WAITED_FOR = 5
 
 _IN_FORCE = (
-    select(Statement.id, Statement.turn_id, Statement.key, Statement.text, STATEMENT_DATE, Turn.provider)
+    select(
+        Statement.id,
+        Statement.turn_id,
+        Statement.key,
+        Statement.text,
+        STATEMENT_DATE,
+        Turn.provider,
+        STATEMENT_IS_KEPT,
+    )
     .join(Turn, Turn.id == Statement.turn_id)
     .join(Chat)
     .where(privacy.STATEMENT_IN_FORCE)
@@ -53,6 +61,8 @@ class DatedStatement(NamedTuple):
     text: str
     at: datetime
     provider: str | None
+    #: False if it was only mentioned in passing.
+    is_kept: bool
 
 
 def choose(
@@ -67,11 +77,12 @@ def choose(
         return []
     choice = _Choice(user, provider, most_bytes, {turn.id})
     newest = list(map(DatedStatement._make, db.session.execute(_OF_USER, {"user": user.id})))
-    if len(newest) > FEW or not all(
-        choice.add(said) for said in sorted(newest, key=_age, reverse=True) if choice.may_have(said)
-    ):
-        # The model has the window anyway.
-        choice = _Choice(user, provider, most_bytes, {turn.id, *window})
+    allowed = sorted(filter(choice.may_have, newest), key=_age, reverse=True)
+    kept_fit = len(newest) <= FEW and all(choice.add(said) for said in allowed if said.is_kept)
+    if not (kept_fit and choice.add(*(said for said in reversed(allowed) if not said.is_kept))):
+        if not kept_fit:
+            # The model has the window anyway.
+            choice = _Choice(user, provider, most_bytes, {turn.id, *window})
         choice.known = {said.id: said for said in newest}
         query = RecallQuery.of(turn.question, turn.chat_id, previous, now().astimezone(user.zone).date())
         choice.fill(current_about_you().rankings.ranking_for(user), query)

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 #: Nobody types more. The rest of a longer message is pasted.
-MOST_CHARACTERS = 30_000
+MOST_CHARACTERS, MOST_SENTENCES = 30_000, 600
 SENTENCE_BYTES = 420
 
 _TEXT = (
@@ -85,7 +86,7 @@ def only_asks(sentence: str) -> bool:
 def spoken(message: str) -> Iterator[Span]:
     """Where each such sentence starts and ends. A very long one comes in parts."""
     text = _blanked(message[:MOST_CHARACTERS])
-    for sentence in _SENTENCE.finditer(text):
+    for sentence in islice(_SENTENCE.finditer(text), MOST_SENTENCES):
         # A sentence that lost a quotation no longer says what it did.
         if "\0" not in text[max(sentence.start() - 1, 0) : sentence.end() + 1]:
             yield from _parts(text, sentence.start(), sentence.start() + len(sentence[0].rstrip()))

@@ -11,7 +11,7 @@ from chat import notes, preferences
 from config import current_settings
 from database import writing
 from errors import UserError
-from models import Note, Statement, Topic
+from models import Note, Statement
 from repeats import withholding
 from views import statements
 from views.fields import number, submitted
@@ -66,7 +66,7 @@ def remember(chat_id: str, turn_id: int) -> ResponseReturnValue:
 def _filter(search: str, topic: str = "", page: str = "") -> listing.Filter:
     return listing.Filter(
         search.strip()[:SEARCH_CHARACTERS],
-        Topic(topic) if topic in list(Topic) else None,
+        topic if topic in listing.SECTIONS else None,
         int(page) if re.fullmatch("[0-9]{1,9}", page) else 1,
     )
 

@@ -3,7 +3,11 @@
 import re
 
 import pytest
+from sqlalchemy import update
 
+from about_you import finding
+from database import rows_changed, writing
+from models import Statement
 from tests.visitor import Visitor
 
 ALLERGY = "I have a severe shellfish allergy."
@@ -169,3 +173,21 @@ def test_regenerating_an_old_answer_does_not_make_its_statement_the_newest(ada, 
 
     block = about(ada, stand_in)
     assert block.index("nurse") < block.index("teacher")
+
+
+@pytest.mark.both_databases
+def test_what_was_only_mentioned_gets_the_spare_room_and_is_listed_apart(start_app, add_user, stand_in):
+    ada = Visitor(start_app(), add_user("ada"))
+    tell(ada, ALLERGY, "I live in Leeds.")
+    with ada.app.app_context(), writing():
+        doubtful = update(Statement).filter_by(text="I live in Leeds.")
+        rows_changed(doubtful.values(score=0.3, embedded=True, version=finding.next_version(1)))
+
+    assert "Leeds" in about(ada, stand_in, "hi")
+    tight = about(ada.on(start_app(about_tokens=20)), stand_in, "Is Leeds nice?")
+    assert ALLERGY in tight
+    assert "Leeds" not in tight
+    page = ada.open("/memory")
+    assert "Mentioned in passing (1)" in page.text
+    assert "Leeds" not in page.html.select_one("#about-you").text
+    assert "I live in Leeds." in ada.open(page.form("Show all 1").submit().location).text
