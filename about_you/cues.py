@@ -31,6 +31,9 @@ CUES = {
         "work": rf"{_I} (?:work|working|teach|study|studying|retired|quit|joined|run|manage)\b|\bmy (?:job|employer|boss|company)\b|上班|[入离辞]职|跳槽|退休|在读|在\w{{2,10}}(?:工作|[做当]\w)",
         "is a": rf"{_I} an? (?!bit|little)\w+|^as (?:an?|someone) |我是(?:一?[名个位])?\w{{2,8}}|作为",
         "kin": rf"\b(?:my|our) (?:\S+ )?(?:{_KIN})\b|{_I} (?:got )?(?:an?|two|three|four|0) (?:\S+ )?(?:{_KIN})\b|(?:我的?|我?家|养了?\w{{0,3}}|有\w个)(?:{_KIN_IN_CHINESE})",
+        "any kin": rf"\b(?:{_KIN}|nan|in.law|landlord|roommate|flatmate|boss)\b|{_KIN_IN_CHINESE}|婆婆|公公|岳[父母]|外[公婆]|房东|室友|家里",
+        "change": r"\b(?:switched|swapped|traded|quit|moved|started|stopped|gave up|sold|bought|got (?:an?|rid|the)|no longer|for good|at last|finally|again|now|since)\b|换[了成]|改[用成]|终于|戒了|辞了|搬了|卖了|现在|以后|自从|开始",
+        "cannot": r"\b(?:can'?t|cannot|never|won'?t|not allowed)\b|不[能会敢让识]|没法|不了",
         "name or age": r"\bmy (?:name|birthday)\b|\bis (?:called|named)\b|\bi(?:'?m| am) 0\b|years? old|叫|0 ?岁|生日",
         "has a": rf"{_I}(?: got| have| own) (?:an?|two|three|0) (?!question|problem|list|error|issue|idea|file|table|string|function)|我(?:家里?)?有[一两三个]",
         "my thing is": r"\bmy (?:\S+ ){1,2}(?:is|are)\b|我的\w{1,5}[是叫在]",
@@ -40,6 +43,6 @@ CUES = {
         "about the answer": r"\b(?:love|like|prefer|hate) (?:it|this|that|the|your?)\b|喜欢(?:这|第|你)",
         "habit": r"\b(?:usually|always|never|every (?:day|week\w*|morning)|tend to|these days|for 0 years|any ?more)\b|平时|一直|从不|从来|每[天周]|习惯|一般|经常",
         "owns": rf"{_I} (?:use|own|drive|ride|play|speak|practi[sc]e|collect|learning)\b|用的是|开的是|我[用开会]|在学",
-        "standing wish": r"from now on|going forward|in (?:the )?future|call me|^\W*(?:please )?(?:always|never)\b|whenever|以后|今后|往后|叫我|每次",
+        "standing wish": r"from now on|going forward|in (?:the )?future|call me|^\W*(?:please )?(?:always|never)\b|whenever|every time|from here on|^\W*stop\b|以后|今后|往后|叫我|每次|凡是|别老|别再",
     }.items()
 }
