@@ -480,7 +480,7 @@ class Statement(Base):
     __table_args__ = (Index(None, "user_id", "version"), Index(None, "user_id", "key"), TABLE_OPTIONS)
 
     #: To be kept as lasting, and to count as mentioned in passing once its embedding has been judged too.
-    LEAST_SCORE, LEAST_MENTIONED_SCORE = 0.5, 0.1
+    LEAST_SCORE, LEAST_MENTIONED_SCORE = 0.5, 0.06
 
     id: Mapped[int] = mapped_column(primary_key=True)
     user_id: Mapped[int] = _owner()

@@ -24,9 +24,9 @@ WEIGHTS_FILE = Path(__file__).with_name("classifier.npz")
 TOPICS = list(Topic)
 CUE_VALUE, PAIR_VALUE = 2.0, 0.7
 #: In log odds. Half of the training sentences are lasting, and far fewer of those that people type.
-CAUTION = 0.7
-#: Words alone overrule the embedding only when they are 93% sure.
-DOUBT_OF_WORDS = 7
+CAUTION = 1.3
+#: Words alone overrule the embedding only when they are 95% sure.
+DOUBT_OF_WORDS = 10
 
 _TOKEN = re.compile(f"[{words.UNSPACED}]|[^\\W_{words.UNSPACED}]+|[?,:]")
 _DIGITS = re.compile(r"\d+")

@@ -181,7 +181,7 @@ def test_an_import_that_fails_midway_leaves_whole_chats_and_the_next_finishes(br
         failed = bring([TEA, RAIN])
 
     assert (failed.new_chats, list(stored())) == (1, ["Tea"])
-    assert "import the file again" in failed.problems[0]
+    assert "Import the file again" in failed.problems[0]
     assert (bring([TEA, RAIN]).new_chats, list(stored())) == (1, ["Tea", "Rain"])
 
 
