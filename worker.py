@@ -11,6 +11,7 @@ from types import FrameType
 import gevent
 from gevent.event import Event
 from gunicorn.errors import AppImportError
+from gunicorn.http.message import Request
 from gunicorn.workers.ggevent import GeventWorker
 
 from errors import UserError
@@ -18,6 +19,7 @@ from errors import UserError
 RETRY_SECONDS = 2
 # The master kills a worker at its graceful timeout, and unfinished replies must be saved by then.
 SAVING_SECONDS = 5
+DISCARDED_BYTES = 128 * 1024
 
 
 class Worker(GeventWorker):  # type: ignore[misc]
@@ -39,6 +41,15 @@ class Worker(GeventWorker):  # type: ignore[misc]
         # gunicorn would exit on the spot when its master is killed.
         if os.getppid() != self.ppid:
             self.handle_exit(signal.SIGTERM, None)
+
+    def handle_request(self, listener_name: object, req: Request, sock: object, addr: object) -> None:
+        super().handle_request(listener_name, req, sock, addr)
+        # gunicorn would discard the rest of a refused upload without ever letting another request run.
+        with self.timeout_ctx():
+            while req.body.read(DISCARDED_BYTES):
+                gevent.sleep(0.001)
+            return
+        req.force_close()
 
     def load_wsgi(self) -> None:
         """Only the first worker's failure stops the server. A later one waits for the cause to pass."""

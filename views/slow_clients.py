@@ -1,17 +1,21 @@
 """Keeps a slow client from holding a database connection, on every route, while it sends or reads."""
 
-import time
+from collections.abc import Callable
 from tempfile import SpooledTemporaryFile
+from threading import Lock
 from typing import IO, Any
 
 from flask import Flask, Request, Response, has_app_context
 from werkzeug.utils import cached_property
 from werkzeug.wsgi import ClosingIterator, get_input_stream
 
+from background import off_loop
 from config import current_settings
 from database import release_connection
 
 UPLOAD_BYTES_IN_MEMORY = 500 * 1024
+
+_writing = Lock()
 
 
 def init_app(app: Flask) -> None:
@@ -34,9 +38,16 @@ class _Request(Request):
 
 class _Upload(SpooledTemporaryFile[bytes]):
     def write(self, data: Any) -> int:
-        # Under gevent, reading never yields while data is waiting, so a fast upload would keep the worker.
-        time.sleep(0)
-        return super().write(data)
+        return write_in_turn(super().write, data)
+
+
+def write_in_turn(write: Callable[[bytes], int], data: bytes) -> int:
+    """Store a piece of an upload. Uploads take turns, so that together they take one request's share.
+
+    Under gevent, reading never yields while data is waiting, and a busy disk would stop the whole worker.
+    """
+    with _writing:
+        return off_loop(write, data)
 
 
 def _release_between_chunks(response: Response) -> Response:

@@ -1,9 +1,9 @@
 """Importing and exporting."""
 
 import io
+import os
 import re
 import tempfile
-import time
 from collections.abc import Iterator
 from contextlib import ExitStack
 from typing import IO, Any
@@ -15,6 +15,7 @@ from flask_babel import gettext as _
 from werkzeug.exceptions import NotFound, RequestEntityTooLarge
 from werkzeug.formparser import FormDataParser
 
+from background import off_loop
 from config import current_settings
 from database import now, release_connection
 from errors import UserError
@@ -23,10 +24,12 @@ from transfer.archive import UPLOAD_BYTES
 from views.ownership import me, owned_chat_or_404
 from views.routing import after_sign_in, is_htmx, see_other
 from views.sign_ins import form_with_error
+from views.slow_clients import write_in_turn
 
 bp = Blueprint("transfer", __name__)
 
 GIGABYTES = UPLOAD_BYTES // 2**30
+SYNC_BYTES = 4 * 2**20
 
 
 @bp.get("/transfer")
@@ -133,9 +136,18 @@ class _UploadFile(io.BufferedRandom):
 
     def write(self, data: Any, /) -> int:
         self._upload.keep_place()
-        # Lets the worker's other requests run, which an upload that never has to wait would not.
-        time.sleep(0)
-        return super().write(data)
+        return write_in_turn(self._store, data)
+
+    def _store(self, data: bytes) -> int:
+        written = super().write(data)
+        # Left alone, the system writes hundreds of megabytes at once, and every commit waits behind them.
+        if self.tell() % SYNC_BYTES < written:
+            os.fsync(self.fileno())
+        return written
+
+    def close(self) -> None:
+        # Freeing gigabytes of a file that has no name takes a while.
+        off_loop(super().close)
 
 
 def _download(content: Iterator[bytes], title: str, extension: str, media_type: str) -> Response:

@@ -107,7 +107,8 @@ def _memory_mb(server):
     master, total = psutil.Process(server.process.pid), 0
     for process in [master, *master.children(recursive=True)]:
         with suppress(psutil.NoSuchProcess):
-            total += process.memory_info().rss
+            # A child shares the worker's pages until it has started its own program.
+            total += process.memory_full_info().pss
     return total / 1e6
 
 
