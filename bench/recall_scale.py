@@ -24,7 +24,7 @@ from chat import memory_requests
 from database import db, now, rows_changed, writing
 from local import EMBEDDING_MODEL, EMBEDDING_WIDTH
 from memory import current_memory
-from models import STATEMENT_IS_KEPT, Change, Chat, Statement, Status, Turn
+from models import STATEMENT_IS_KEPT, Change, Chat, Statement, Status, Turn, User
 from providers import catalogue
 from recall import entries, vectors, words
 from recall.passages import checksum, passages_of
@@ -144,7 +144,7 @@ def user_with(turns, messages):
         for batch in entries.turns(user.id):
             db.session.connection().execute(insert(Embedding).values(key), list(map(random_embedding, batch)))
         db.session.add(EmbeddingCursor(**key, change=chats + 1, turn_id=0))
-        user.statements_unread_below = 2**31 - 1
+        rows_changed(update(User).filter_by(id=user.id).values(statements_unread_below=2**31 - 1))
     while finding.read_older_turns(user.id):
         pass
     with writing():
