@@ -2,11 +2,11 @@
 
 import hashlib
 import secrets
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from datetime import date, datetime
 from enum import Enum, StrEnum, auto
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 from zoneinfo import ZoneInfo
 
 from sqlalchemy import (
@@ -17,6 +17,7 @@ from sqlalchemy import (
     ForeignKey,
     Index,
     LargeBinary,
+    Row,
     String,
     UniqueConstraint,
     bindparam,
@@ -173,6 +174,29 @@ class Submission(Base):
     response: Mapped[str | None] = mapped_column(LongText)
 
 
+_TurnOrRow = TypeVar("_TurnOrRow", bound="Turn | Row[Any]")
+
+
+def follow_parents(
+    turn_id: int | None,
+    read: Callable[[int, int], Sequence[_TurnOrRow]],
+    *,
+    batch: int,
+    largest_batch: int,
+    first_id: int = 0,
+) -> Iterator[_TurnOrRow]:
+    """A turn and its ancestors. `read(id, count)` gives the chat's turns from that id back, on any branch."""
+    while turn_id is not None and turn_id >= first_id:
+        turns = read(turn_id, batch)
+        if not turns or turns[0].id != turn_id:
+            return
+        for turn in turns:
+            if turn.id == turn_id:
+                yield turn
+                turn_id = turn.parent_id
+        batch = min(batch * 2, largest_batch)
+
+
 class ChangeScope(Enum):
     """How much of a chat a change touches."""
 
@@ -250,18 +274,13 @@ class Chat(Base):
 
     def lineage(self, turn_id: int | None) -> Iterator["Turn"]:
         """A turn and its ancestors, newest first, fetched only as far as they are read."""
-        batch = 24
-        while turn_id is not None:
-            older = select(Turn).where(Turn.chat_id == self.id, Turn.id <= turn_id).order_by(Turn.id.desc())
+
+        def read(last_id: int, count: int) -> Sequence[Turn]:
+            older = select(Turn).where(Turn.chat_id == self.id, Turn.id <= last_id).order_by(Turn.id.desc())
             older = by_index(older, Turn, "ix_turns_chat_id_id_parent_id")
-            turns = db.session.scalars(older.limit(batch), execution_options=FRESH).all()
-            if not turns or turns[0].id != turn_id:
-                return
-            for turn in turns:
-                if turn.id == turn_id:
-                    yield turn
-                    turn_id = turn.parent_id
-            batch = min(batch * 2, 500)
+            return db.session.scalars(older.limit(count), execution_options=FRESH).all()
+
+        return follow_parents(turn_id, read, batch=24, largest_batch=500)
 
     def record_change(
         self,

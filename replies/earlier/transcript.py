@@ -18,7 +18,7 @@ import privacy
 from config import BYTES_PER_TOKEN
 from database import by_index, db
 from memory import WITHHELD_ANSWER, Question, Window
-from models import UNFINISHED, Change, Chat, Turn, User
+from models import UNFINISHED, Change, Chat, Turn, User, follow_parents
 from replies.earlier.lines import OldTurn
 
 CACHE_BYTES = 48 * 1024 * 1024
@@ -217,17 +217,13 @@ class _Reader:
 
     def _ancestors(self, first_id: int) -> Iterator[TurnRow]:
         """Newest first. Following the links keeps to one branch, even if another is chosen meanwhile."""
-        turn_id, batch = self._window.first.parent_id if self._window.trimmed else None, 32
-        while turn_id is not None and turn_id >= first_id:
-            between = {"chat": self._chat_id, "first": first_id, "last": turn_id}
-            rows = db.session.execute(_NEWEST_FIRST.limit(batch), between).all()
-            if not rows or rows[0].id != turn_id:
-                return
-            for row in rows:
-                if row.id == turn_id:
-                    yield row
-                    turn_id = row.parent_id
-            batch = min(batch * 2, 256)
+
+        def read(last_id: int, count: int) -> Sequence[TurnRow]:
+            between = {"chat": self._chat_id, "first": first_id, "last": last_id}
+            return db.session.execute(_NEWEST_FIRST.limit(count), between).all()
+
+        turn_id = self._window.first.parent_id if self._window.trimmed else None
+        return follow_parents(turn_id, read, batch=32, largest_batch=256, first_id=first_id)
 
     def _opening(self, last_id: int) -> list[OldTurn]:
         if self.for_page or not db.session.scalar(select(Turn.on_branch).filter_by(id=last_id)):
