@@ -17,7 +17,7 @@ from werkzeug.formparser import FormDataParser
 
 from background import off_loop
 from config import current_settings
-from database import now, release_connection
+from database import now
 from errors import UserError
 from transfer import exporting, jobs
 from transfer.archive import UPLOAD_BYTES
@@ -111,7 +111,6 @@ def _receive(files: ExitStack, upload: jobs.Upload) -> tuple[IO[bytes], str]:
         return files.enter_context(_UploadFile(tempfile.TemporaryFile(buffering=0, dir=folder), upload))
 
     request.max_content_length = UPLOAD_BYTES
-    release_connection()
     parser = FormDataParser(receive, max_form_memory_size=request.max_form_memory_size, max_form_parts=5)
     try:
         parts = parser.parse(
