@@ -21,7 +21,7 @@ from bench.faults.model import Model
 from bench.faults.site import Site
 from commands import installation
 from database import db
-from models import UNFINISHED, Turn
+from models import UNFINISHED, Chat, Turn
 from tests.remote import Remote
 from tests.servers import ROOT, eventually
 from tests.stand_in import StandIn
@@ -129,10 +129,12 @@ def report(database, people, faults, stand_in, crashes):
     must_remember = {question: word for person in people for question, word in person.must_remember.items()}
     events = sum((person.events for person in people), Counter())
     losses = audit.crash_losses(told, turns, crashes)
-    broken = audit.broken_promises(told, must_remember, turns, stand_in, losses) | {"500 errors": events[500]}
+    withdrawn = audit.withdrawn_questions(told, db.session.scalars(select(Chat)))
+    broken = audit.broken_promises(told, must_remember, turns, withdrawn, stand_in, losses)
+    broken["500 errors"] = events[500]
 
     print(f"{database}: {len(told)} messages accepted, {len(stand_in.requests)} model requests")
-    outcomes = Counter(turn.status for turn in turns)
+    outcomes = Counter(turn.status for turn in turns) + Counter(withdrawn=len(withdrawn))
     for title, counts in {"faults": faults, "clients": events, "outcomes": outcomes}.items():
         print(f"  {title}:", ", ".join(f"{name} {count}" for name, count in counts.most_common()))
     print(f"  {len(losses)} watched answers were interrupted; the worst lost {max(losses, default=0):.2f} s")

@@ -27,9 +27,15 @@ def _loss(seen, saved, crashes):
     return max((at for at in crashes if first <= at <= last), default=last) - first
 
 
-def broken_promises(told, must_remember, turns, stand_in, losses):
+def withdrawn_questions(told, chats):
+    """Those that are kept for the message box because their sender asked for it."""
+    kept = (message["text"] for chat in chats for message in chat.withdrawn or ())
+    return [question for question in kept if question in told and told[question].stopped]
+
+
+def broken_promises(told, must_remember, turns, withdrawn, stand_in, losses):
     """How often each promise was broken."""
-    copies = Counter(turn.question for turn in turns)
+    copies = Counter(turn.question for turn in turns) + Counter(withdrawn)
     done = {turn.question: turn.answer.split() for turn in turns if turn.status is Status.DONE}
     whole_answers = stand_in.default.whole_answers
     return {

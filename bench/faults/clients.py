@@ -28,6 +28,8 @@ class Told:
     finished: list[list[str]] = field(default_factory=list)
     #: A word was ever shown out of place.
     jumbled: bool = False
+    #: They pressed Stop on it, which withdraws a question that is still waiting.
+    stopped: bool = False
 
 
 class Person:
@@ -71,6 +73,7 @@ class Person:
         if habit == "repeat":
             self._read(self.tab.send(question, key))
         elif habit == "stop":
+            self.told[self.tab.last.question].stopped = True
             self.visitor.post(f"{self.tab.chat_url}/turns/{self.tab.last.id}/stop", headers=HTMX)
         elif habit == "hurry":
             self._send_one()
