@@ -14,9 +14,9 @@ from pydantic import Discriminator, TypeAdapter
 
 @dataclass(frozen=True, slots=True)
 class Signature:
-    """A model's encrypted reasoning, which may repeat anything that the model was shown."""
+    """What a service wants back with a part, such as encrypted reasoning, which may repeat its prompt."""
 
-    #: In base64.
+    #: Only the provider that made it can read it.
     value: str
     model: str
     #: A hash of all that the model was shown. Forgetting any of it changes the hash.
@@ -41,15 +41,81 @@ class Thought:
 
 @dataclass(frozen=True, slots=True)
 class File:
-    """An image or a PDF, which is read only while it is being sent. A text file travels as `Text`."""
+    """An image, a PDF or data for code, which is read only while it is being sent. It is never stored."""
 
     name: str
     media_type: str
     path: Path
+    #: That of the `GeneratedImage` that it stands for.
+    signature: Signature | None = field(default=None, repr=False)
     kind: Literal["file"] = field(default="file", repr=False)
 
 
-Part = Text | Thought | File
+@dataclass(frozen=True, slots=True)
+class ToolCall:
+    #: Never empty, and no other call in the same answer has it.
+    id: str
+    name: str
+    #: As the model wrote them, which should be a JSON object but may be anything.
+    arguments: str
+    signature: Signature | None = None
+    kind: Literal["tool_call"] = field(default="tool_call", repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class WebSource:
+    """A search result or a page that was read. Its number counts through the whole answer."""
+
+    number: int
+    url: str
+    title: str
+
+
+@dataclass(frozen=True, slots=True)
+class ToolResult:
+    """The results of a round of calls follow the last part of that round, in any order."""
+
+    call_id: str
+    name: str
+    text: str
+    is_error: bool = False
+    sources: tuple[WebSource, ...] = ()
+    #: What a memory tool returned. It is stored in place of `text`, which is read again from it.
+    references: dict[str, Any] | None = None
+    kind: Literal["tool_result"] = field(default="tool_result", repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Code:
+    """Python that the model's service ran."""
+
+    text: str
+    #: The service's own, if it gave one.
+    id: str | None = None
+    signature: Signature | None = None
+    kind: Literal["code"] = field(default="code", repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class CodeOutput:
+    text: str
+    outcome: Literal["ok", "failed", "timed_out"] = "ok"
+    id: str | None = None
+    signature: Signature | None = None
+    kind: Literal["code_output"] = field(default="code_output", repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class GeneratedImage:
+    """A picture or a chart that the model made."""
+
+    #: That of the attachment that holds it, among those that were generated for this turn.
+    name: str
+    signature: Signature | None = None
+    kind: Literal["image"] = field(default="image", repr=False)
+
+
+Part = Text | Thought | File | ToolCall | ToolResult | Code | CodeOutput | GeneratedImage
 
 
 def text_of(parts: Iterable[Part]) -> str:

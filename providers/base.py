@@ -5,9 +5,9 @@ from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from enum import StrEnum
 from threading import Event
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
-from parts import File, Part, Text, Thought, text_of
+from parts import Code, CodeOutput, File, Part, Signature, Text, Thought, ToolCall, text_of
 
 THINKING_LEVELS = ("low", "medium", "high")
 
@@ -39,13 +39,29 @@ class Message:
 
 
 @dataclass(frozen=True, slots=True)
+class ToolDeclaration:
+    name: str
+    description: str
+    #: A JSON schema, of an object.
+    parameters: dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
 class Request:
-    """`messages` alternate, begin and end with the user, and are never empty."""
+    """`messages` alternate, begin with the user, and are never empty.
+
+    The last is the user's, or else the answer so far, which then ends with the results of its calls.
+    """
 
     model: str
     system: str
     messages: tuple[Message, ...]
     thinking: str | None = None
+    #: They are left out for a model that refuses them.
+    tools: tuple[ToolDeclaration, ...] = ()
+    #: False asks for an answer now. The tools stay declared, as earlier calls need them to be.
+    may_call: bool = True
+    code_execution: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,8 +83,18 @@ class TokenUsage:
     tokens_out: int | None
 
 
-#: A `Text` or a `Thought` carries on from the one before it.
-StreamEvent = Text | Thought | TextWasThought | Downloading | TokenUsage
+@dataclass(frozen=True, slots=True)
+class ImageData:
+    """What the service says is an image. Once checked and stored, it is a `GeneratedImage`."""
+
+    content: bytes
+    signature: Signature | None = None
+
+
+#: A `Text` or a `Thought` carries on from the one before it. The other parts come whole.
+StreamEvent = (
+    Text | Thought | ToolCall | Code | CodeOutput | ImageData | TextWasThought | Downloading | TokenUsage
+)
 
 
 class Fault(StrEnum):
@@ -157,6 +183,10 @@ class Model:
     file_bytes: int = 0
     #: Whether a request that is too long is cut without a word, where others would refuse it.
     truncates: bool = False
+    #: False once it is known to refuse them, which `Provider.prepare` tells.
+    takes_tools: bool = True
+    runs_code: bool = False
+    makes_images: bool = False
 
     @property
     def id(self) -> str:

@@ -39,7 +39,8 @@ class Trial:
     def model(self, name: str) -> Model:
         """There is only the one in the settings, whatever it was called when a chat began."""
         repository = self._local_models.trial_model
-        return Model(self, repository, repository.rpartition("/")[2], CONTEXT_TOKENS, truncates=True)
+        label = repository.rpartition("/")[2]
+        return Model(self, repository, label, CONTEXT_TOKENS, truncates=True, takes_tools=False)
 
     def list_models(self) -> list[Model]:
         return [self.model(self._local_models.trial_model)]
