@@ -56,7 +56,7 @@ class FileForm(Enum):
     EXCERPTS = auto()
 
 
-class Attached(NamedTuple):
+class WindowFile(NamedTuple):
     id: int
     turn_id: int
     name: str
@@ -69,7 +69,7 @@ class Attached(NamedTuple):
     form: FileForm = FileForm.FILE
 
     @classmethod
-    def of(cls, file: Attachment) -> "Attached":
+    def of(cls, file: Attachment) -> "WindowFile":
         label, text = estimate(file.name) + FILE_LABEL, tokens_as_text(file)
         tokens = tokens_as_file(file) + label
         media_type, size = images.type_and_size(file)
@@ -87,7 +87,7 @@ class Window:
     pairs: tuple[Pair, ...] = ()
     unanswered: tuple[Question, ...] = ()
     #: Attachments stay after their turns have left.
-    files: tuple[Attached, ...] = ()
+    files: tuple[WindowFile, ...] = ()
     trimmed: bool = False
 
     def extended(self, turns: Iterable[Turn]) -> "Window":
@@ -158,7 +158,7 @@ class Memory:
             window = self._store(turn.chat, self.read(turn.chat, turn.parent_id))
         return window
 
-    def append(self, turn: Turn, files: Iterable[Attached]) -> None:
+    def append(self, turn: Turn, files: Iterable[WindowFile]) -> None:
         """Add a turn whose end was just committed, unless the cached window missed some other change."""
         chat, window = turn.chat, self._get(turn.chat_id)
         if window and window.version == chat.version - 1 and window.last_turn_id == turn.parent_id:
@@ -210,7 +210,7 @@ class Memory:
             self._size -= entry[1]
 
 
-def _files_up_to(chat: Chat, last: Turn) -> tuple[Attached, ...]:
+def _files_up_to(chat: Chat, last: Turn) -> tuple[WindowFile, ...]:
     detour, fork_id = [], 0
     for turn in [last] if last.on_branch else chat.lineage(last.id):
         if turn.on_branch:
@@ -224,7 +224,7 @@ def _files_up_to(chat: Chat, last: Turn) -> tuple[Attached, ...]:
         .where(Attachment.chat_id == chat.id, ~Attachment.dropped, ancestor, privacy.TURN_IN_FORCE)
         .order_by(Attachment.turn_id, Attachment.position, Attachment.id)
     )
-    return tuple(map(Attached.of, db.session.scalars(files, execution_options=FRESH)))
+    return tuple(map(WindowFile.of, db.session.scalars(files, execution_options=FRESH)))
 
 
 def current_memory() -> Memory:

@@ -292,7 +292,7 @@ class Chat(Base):
         """Tell every tab, window and index about a change to a locked chat. This locks the user's row.
 
         The defaults have everything read again, and are always right. Naming the turns that changed, or a
-        narrower `extent`, only saves work. `grown` is what the change adds to the user's stored bytes.
+        narrower `scope`, only saves work. `grown` is what the change adds to the user's stored bytes.
         """
         self.revision += 1
         if scope is ChangeScope.QUEUE:
@@ -610,7 +610,7 @@ class Import(Base):
     percent: Mapped[int] = mapped_column(default=0)
     #: When the importing process last spoke, by the database's clock. None once it has ended.
     heartbeat: Mapped[int | None] = mapped_column(BigInteger)
-    #: The counts so far; see `transfer.report.Report`.
+    #: The counts so far; see `transfer.report.ImportReport`.
     report: Mapped[dict[str, Any]] = mapped_column(JSON, default=dict)
     #: None if it is older than this column.
     started_at: Mapped[datetime | None] = mapped_column(default=now)

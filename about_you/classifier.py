@@ -15,8 +15,8 @@ import numpy as np
 
 from about_you.cues import CUES
 from models import Topic
-from recall import words
-from recall.folding import fold
+from recall import tokenising
+from recall.normalising import fold
 from recall.postings import Array
 
 WEIGHTS_FILE = Path(__file__).with_name("classifier.npz")
@@ -28,11 +28,11 @@ CAUTION = 1.3
 #: Words alone overrule the embedding only when they are 95% sure.
 DOUBT_OF_WORDS = 10
 
-_TOKEN = re.compile(f"[{words.UNSPACED}]|[^\\W_{words.UNSPACED}]+|[?,:]")
+_TOKEN = re.compile(f"[{tokenising.UNSPACED}]|[^\\W_{tokenising.UNSPACED}]+|[?,:]")
 _DIGITS = re.compile(r"\d+")
 
 
-class Verdict(NamedTuple):
+class Classification(NamedTuple):
     topic: Topic
     #: The probability that the sentence is a lasting statement, on any topic.
     score: float
@@ -49,7 +49,7 @@ class _Weights:
 def features(sentence: str) -> dict[str, float]:
     """Cues, and words or Chinese characters alone and in runs. The empty feature carries the bias."""
     text = _DIGITS.sub("0", fold(sentence))
-    tokens = ["^", *words.stems(_TOKEN.findall(text)), "$"]
+    tokens = ["^", *tokenising.stems(_TOKEN.findall(text)), "$"]
     runs = [
         " ".join(tokens[at : at + length]) for length in (1, 2, 3) for at in range(len(tokens) - length + 1)
     ]
@@ -66,7 +66,7 @@ def features(sentence: str) -> dict[str, float]:
     )
 
 
-def judge(sentence: str, vector: Array | None = None) -> Verdict:
+def judge(sentence: str, vector: Array | None = None) -> Classification:
     weights = _weights()
     found = {weights.rows[name]: value for name, value in features(sentence).items() if name in weights.rows}
     logits = np.array(list(found.values())) @ weights.of_words[list(found)]
@@ -80,9 +80,9 @@ def judge(sentence: str, vector: Array | None = None) -> Verdict:
     return by_both._replace(score=max(by_both.score, 1 - (1 - by_words.score) * DOUBT_OF_WORDS))
 
 
-def _verdict(logits: Array) -> Verdict:
+def _verdict(logits: Array) -> Classification:
     odds = np.exp(logits - logits.max())
-    return Verdict(TOPICS[odds[:-1].argmax()], float(1 - odds[-1] / odds.sum()))
+    return Classification(TOPICS[odds[:-1].argmax()], float(1 - odds[-1] / odds.sum()))
 
 
 @cache

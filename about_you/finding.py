@@ -13,7 +13,7 @@ from about_you.cues import CUES
 from background import off_loop
 from database import db, release_connection, rows_changed, writing
 from models import STATEMENT_IS_CHOSEN, Chat, Statement, Topic, Turn, User
-from recall.folding import fold
+from recall.normalising import fold
 
 if TYPE_CHECKING:
     from recall.postings import Array

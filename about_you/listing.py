@@ -12,7 +12,7 @@ import privacy
 from background import off_loop
 from database import db
 from models import STATEMENT_DATE, STATEMENT_IS_KEPT, Chat, Statement, Topic, Turn, User
-from recall.folding import fold
+from recall.normalising import fold
 
 #: With the most notes that there can be, a page's form stays under Flask's limit of 1,000 fields.
 PAGE = 300
@@ -21,7 +21,7 @@ MENTIONED = "mentioned"
 SECTIONS = (*Topic, MENTIONED)
 
 
-class Filter(NamedTuple):
+class StatementFilter(NamedTuple):
     search: str = ""
     #: Without one, every topic shows its first statements.
     topic: str | None = None
@@ -46,7 +46,7 @@ class ListedStatement(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Group:
+class TopicGroup:
     topic: str
     #: The pinned ones first, and then the newest.
     statements: list[ListedStatement]
@@ -59,7 +59,7 @@ class Group:
         return ceil(self.count / PAGE)
 
 
-def groups(user: User, wanted: Filter) -> list[Group]:
+def groups(user: User, wanted: StatementFilter) -> list[TopicGroup]:
     """The topics that have anything to show."""
     everything = _in_force(
         Statement.id, Statement.key, case((STATEMENT_IS_KEPT, Statement.topic), else_=None), Statement.text
@@ -77,7 +77,7 @@ def groups(user: User, wanted: Filter) -> list[Group]:
             shown[MENTIONED] = []
     found = with_ids(user, [statement_id for ids in shown.values() for statement_id in ids])
     return [
-        Group(topic, [found[each] for each in ids if each in found], len(by_topic[topic]), page)
+        TopicGroup(topic, [found[each] for each in ids if each in found], len(by_topic[topic]), page)
         for topic, ids in shown.items()
     ]
 
@@ -99,7 +99,7 @@ def _in_force(*columns: Any) -> Select[*tuple[Any, ...]]:
     return joined.where(privacy.STATEMENT_IN_FORCE)
 
 
-def _ids_by_topic(rows: Sequence[Any], wanted: Filter) -> dict[str, list[int]]:
+def _ids_by_topic(rows: Sequence[Any], wanted: StatementFilter) -> dict[str, list[int]]:
     by_topic: dict[str, list[int]] = {topic: [] for topic in SECTIONS}
     seen = set()
     for statement_id, key, topic, text in rows:

@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 
 from local import EMBEDDING_WIDTH
 from models import Topic
-from recall import vectors, words
-from recall.folding import fold
+from recall import tokenising, vectors
+from recall.normalising import fold
 from recall.postings import Array
 
 TERMS = 32
@@ -66,7 +66,7 @@ def table(rows: Sequence[Any]) -> Array:
                 row.kept,
                 row.pinned,
                 row.topic in _KEY_FACTS and bool(re.search(_KEY_FACTS[row.topic], fold(row.text))),
-                [*_hashes(words.keywords(row.text)), *[0] * TERMS][:TERMS],
+                [*_hashes(tokenising.keywords(row.text)), *[0] * TERMS][:TERMS],
                 np.frombuffer(row.vector or bytes(EMBEDDING_WIDTH), np.int8),
             )
             for row in rows
@@ -105,7 +105,7 @@ class Ranking:
         said = self._all["said"]
         scores = LASTING * self._all["score"] + RECENT * np.exp((said - said.max()) / (RECENT_DAYS * 86_400))
         scores += KEYWORDS * self._overlap(
-            _hashes(keywords), [weight * words.word_fraction(k) for k, weight in keywords.items()]
+            _hashes(keywords), [weight * tokenising.word_fraction(k) for k, weight in keywords.items()]
         )
         if vector is not None:
             cosines = self._cosines(vector)

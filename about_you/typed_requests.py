@@ -4,7 +4,7 @@ import re
 from typing import Literal, NamedTuple
 
 from about_you import sentences
-from recall import words
+from recall import tokenising
 
 _POLITE = r"(?:(?:ok(?:ay)?|oh|also|and|hey|now|btw|by the way|please|pls|just|actually|from now on)\W+)*"
 _CAN_YOU = r"(?:(?:can|could|will|would) you (?:please )?|i (?:want|need|would like|'d like) you to )?"
@@ -83,7 +83,7 @@ def _to_remember(message: str, start: int, end: int, previous: sentences.Span | 
     if not found or _only_asks(sentence):
         return None
     text = (found["en"] or found["zh"] or "").rstrip("?？")
-    if words.keywords(_FRAME.sub("", text)):
+    if tokenising.keywords(_FRAME.sub("", text)):
         return TypedRequest("remember", text, start, end)
     if sentence.endswith((":", "：")):
         return TypedRequest("remember", message[end:].strip(), start, len(message))
@@ -107,5 +107,5 @@ def _to_forget(sentence: str, start: int) -> TypedRequest | None:
     if not _ABOUT_THE_PAST.search(subject) or _ABOUT_THE_TASK.search(subject):
         return None
     text = _FRAME.sub(" ", subject)
-    means_last = bool(_LAST_MESSAGE.search(subject)) and not words.keywords(text)
+    means_last = bool(_LAST_MESSAGE.search(subject)) and not tokenising.keywords(text)
     return TypedRequest("forget", text.strip(), start, start + len(sentence), means_last)

@@ -58,7 +58,7 @@ class Period:
 
 
 @dataclass(frozen=True, slots=True)
-class Report:
+class UsageReport:
     period: Period
     #: Every day of the period, oldest first.
     days: dict[date, Totals]
@@ -67,7 +67,7 @@ class Report:
     total: Totals
 
 
-def report(period: Period, user: User | None = None) -> Report:
+def report(period: Period, user: User | None = None) -> UsageReport:
     """One user's usage, or without one everybody's."""
     sums = _sums(period, Usage.day, Usage.provider, Usage.model).order_by(Usage.model)
     if user:
@@ -77,7 +77,7 @@ def report(period: Period, user: User | None = None) -> Report:
     for day, provider, model, *amounts in db.session.execute(sums):
         for spent in (days[day], providers[provider], models[model], total):
             spent.add(*amounts)
-    return Report(period, days, dict(sorted(providers.items())), dict(models), total)
+    return UsageReport(period, days, dict(sorted(providers.items())), dict(models), total)
 
 
 def by_user(period: Period, users: Iterable[User]) -> dict[int, Totals]:

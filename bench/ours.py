@@ -17,7 +17,7 @@ from config import load_settings
 from database import db, now, writing
 from local import EMBEDDING_MODEL
 from models import Change, Chat, Status, Turn
-from recall import entries
+from recall import indexed_turns
 from recall.tables import Embedding, EmbeddingCursor
 from tests.servers import Server
 from tests.visitor import HTMX, PASSWORD
@@ -109,7 +109,7 @@ def _store(user, histories):
         Change.log(user.id, [(chat.id, None) for chat in chats])
         # Embedding so much would take most of an hour, so old turns get random vectors.
         key = {"user_id": user.id, "model": EMBEDDING_MODEL, "batch": 1}
-        for batch in list(entries.turns(user.id)):
+        for batch in list(indexed_turns.turns(user.id)):
             db.session.connection().execute(insert(Embedding).values(key), list(map(random_embedding, batch)))
         db.session.add(EmbeddingCursor(**key, change=len(chats) + 1, turn_id=0))
     return chats

@@ -21,7 +21,7 @@ from accounts import users
 from bench.recall_setup import add_user, ask, ask_in, installation, quotes_in, signed_in, without_timeouts
 from database import db, now
 from models import Chat, Turn
-from recall.words import RUN
+from recall.tokenising import RUN
 
 CASES = tomllib.loads(Path(__file__).with_name("recall_cases.toml").read_text("utf-8"))
 #: No weight was fitted to these, and no choice made by them.

@@ -26,7 +26,7 @@ from local import EMBEDDING_MODEL, EMBEDDING_WIDTH
 from memory import current_memory
 from models import STATEMENT_IS_KEPT, Change, Chat, Statement, Status, Turn, User
 from providers import catalogue
-from recall import entries, vectors, words
+from recall import indexed_turns, tokenising, vectors
 from recall.passages import checksum, passages_of
 from recall.tables import Embedding, EmbeddingCursor
 from replies import prompt, queue
@@ -114,7 +114,7 @@ def whole_requests(user, messages, questions):
 
 def typed(message):
     """One or two words of a message, the last perhaps unfinished."""
-    found = words.WORD.findall(message) + [run[:3] for run in words.RUN.findall(message)]
+    found = tokenising.WORD.findall(message) + [run[:3] for run in tokenising.RUN.findall(message)]
     return " ".join(random.choices(found or ["a"], k=random.randint(1, 2)))[: random.randint(1, 20)]
 
 
@@ -141,7 +141,7 @@ def user_with(turns, messages):
         for number in range(chats):
             add_chat(user, TURNS_PER_CHAT, messages, now() - timedelta(1000 * (1 - number / chats)))
         key = {"user_id": user.id, "model": EMBEDDING_MODEL, "batch": 1}
-        for batch in entries.turns(user.id):
+        for batch in indexed_turns.turns(user.id):
             db.session.connection().execute(insert(Embedding).values(key), list(map(random_embedding, batch)))
         db.session.add(EmbeddingCursor(**key, change=chats + 1, turn_id=0))
         rows_changed(update(User).filter_by(id=user.id).values(statements_unread_below=2**31 - 1))

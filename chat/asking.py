@@ -59,7 +59,7 @@ def ask(chat: Chat, draft: Draft) -> Turn:
         # The same new chat was sent twice at once, and the other request stored it.
         stored = db.session.scalar(select(Chat).filter_by(id=chat.id, user_id=chat.user_id))
         if stored is None:
-            raise branches.Gone from None
+            raise branches.AlreadyDeleted from None
         return _ask(stored, draft, question)
 
 

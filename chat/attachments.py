@@ -14,15 +14,15 @@ from sqlalchemy import ColumnElement, delete, select, update
 from background import off_loop
 from chat import file_errors
 from chat.allowances import admit_bytes
-from chat.branches import Gone, lock
+from chat.branches import AlreadyDeleted, lock
 from chat.titles import title_from
 from config import ATTACHMENT_BYTES
 from database import db, now, release_connection, rows_changed, writing
 from documents import converting, images, texts
 from documents.fair_lock import FairLock
-from documents.kinds import kind_of
+from documents.file_types import kind_of
 from errors import UserError
-from memory import Attached
+from memory import WindowFile
 from models import Attachment, Chat, Turn, User
 from providers.base import Model
 from replies import window_fitting
@@ -54,7 +54,8 @@ def _convert(file: Attachment) -> None:
     problem = texts.extract_upload(file) if texts.is_document(file) else None
     # A model that takes a PDF itself may make more of it than we can.
     if problem and (
-        file.media_type != texts.PDF or problem in {texts.Problem.LOCKED, texts.Problem.UNFINISHED}
+        file.media_type != texts.PDF
+        or problem in {texts.DocumentProblem.LOCKED, texts.DocumentProblem.UNFINISHED}
     ):
         raise file_errors.of_document(file, problem)
 
@@ -113,7 +114,7 @@ def sent_in(chat: Chat) -> Sequence[Attachment]:
 
 def check_fit(files: Sequence[Attachment], model: Model) -> None:
     """Refuse a message whose own files the model cannot take."""
-    given = {file: Attached.of(file) for file in files if not file.dropped}
+    given = {file: WindowFile.of(file) for file in files if not file.dropped}
     if len(given) > FILES_PER_MESSAGE:
         raise UserError(_("A message can carry %(count)d files. Remove some.", count=FILES_PER_MESSAGE), 413)
     fitting = {file.id for file in window_fitting.fitting_files(list(given.values()), model)}
@@ -155,7 +156,7 @@ def set_dropped(file: Attachment, dropped: bool) -> None:
     with writing():
         chat = db.session.get(Chat, file.chat_id)
         if chat is None:
-            raise Gone
+            raise AlreadyDeleted
         lock(chat)
         # Every version of its question has a row for it.
         rows_changed(update(Attachment).filter_by(chat_id=chat.id, file=file.file).values(dropped=dropped))

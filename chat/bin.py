@@ -24,7 +24,7 @@ TURNS_PER_TRANSACTION = 500
 BYTES_PER_TRANSACTION = 1_000_000
 
 
-class Binned(NamedTuple):
+class BinnedChats(NamedTuple):
     """Chats that went to the bin together."""
 
     at: datetime
@@ -55,11 +55,11 @@ def _in_bin(user: User) -> ColumnElement[bool]:
     return (Chat.user_id == user.id) & Chat.archived.in_([False, True]) & (Chat.binned_at > _oldest_kept())
 
 
-def move_all_to_bin(chats: Sequence[Chat]) -> Binned:
+def move_all_to_bin(chats: Sequence[Chat]) -> BinnedChats:
     """Move some of one user's chats. Call this outside `writing()`."""
     moment = now()
     if not chats:
-        return Binned(moment, 0, 0)
+        return BinnedChats(moment, 0, 0)
     user, taken_away = chats[0].user, causes.of_chats(chats)
     ids = sorted(chat.id for chat in chats)
     with withholding.of_repeats(user, taken_away):
@@ -76,21 +76,21 @@ def move_all_to_bin(chats: Sequence[Chat]) -> Binned:
         if chat.id in answering:
             stop(chat)
     withheld = withholding.count(user, [cause.name for cause in taken_away])
-    return Binned(max(chat.binned_at or moment for chat in chats), len(chats), withheld)
+    return BinnedChats(max(chat.binned_at or moment for chat in chats), len(chats), withheld)
 
 
 def restore(chat: Chat) -> None:
     with writing():
         branches.lock(chat)
         if chat.binned_at and chat.binned_at <= _oldest_kept():
-            raise branches.Gone
+            raise branches.AlreadyDeleted
         chat.binned_at = None
         chat.record_change()
     withholding.release(chat.user, [chat.origin])
 
 
 def restore_all(user: User, binned_at: datetime) -> Sequence[Chat]:
-    """Undo the move that `Binned.at` names."""
+    """Undo the move that `BinnedChats.at` names."""
     chats = db.session.scalars(select(Chat).where(_in_bin(user), Chat.binned_at == binned_at)).all()
     for chat in chats:
         restore(chat)

@@ -12,21 +12,21 @@ from models import Chat, Turn
 IDS_PER_STATEMENT = 2000
 
 
-class Gone(UserError):
+class AlreadyDeleted(UserError):
     def __init__(self) -> None:
         super().__init__(_("This was deleted, perhaps in another tab."), 404)
 
 
 def lock(chat: Chat) -> None:
     if Chat.lock(chat.id) is None:
-        raise Gone
+        raise AlreadyDeleted
 
 
 def lock_turn(turn: Turn) -> Chat:
     """Lock a turn's chat and read the turn afresh."""
     chat = Chat.lock(turn.chat_id)
     if chat is None or db.session.get(Turn, turn.id, populate_existing=True) is None:
-        raise Gone
+        raise AlreadyDeleted
     return chat
 
 

@@ -17,11 +17,11 @@ def unknown_kind(name: str) -> UserError:
     )
 
 
-def of_image(name: str, problem: images.Problem) -> UserError:
+def of_image(name: str, problem: images.ImageProblem) -> UserError:
     match problem:
-        case images.Problem.TOO_LARGE:
+        case images.ImageProblem.TOO_LARGE:
             return UserError(_("%(name)s has too many pixels. Attach a smaller copy of it.", name=name), 413)
-        case images.Problem.SEVERAL_PAGES:
+        case images.ImageProblem.SEVERAL_PAGES:
             message = _("%(name)s has several pages. Save it as a PDF, and attach that.", name=name)
         case _:
             message = _(
@@ -33,22 +33,22 @@ def of_image(name: str, problem: images.Problem) -> UserError:
 def of_document(file: Attachment, problem: str) -> UserError:
     name, status = file.name, 415
     match problem:
-        case texts.Problem.SCANNED:
+        case texts.DocumentProblem.SCANNED:
             message = _(
                 "%(name)s is a scan, with no text in it. Choose a model that reads PDFs, such as Gemini.",
                 name=name,
             )
-        case texts.Problem.NO_TEXT:
+        case texts.DocumentProblem.NO_TEXT:
             message = _("%(name)s has no text in it. If it holds pictures, attach those.", name=name)
-        case texts.Problem.LOCKED:
+        case texts.DocumentProblem.LOCKED:
             message = _("%(name)s is locked with a password. Attach a copy without one.", name=name)
-        case texts.Problem.TOO_LARGE:
+        case texts.DocumentProblem.TOO_LARGE:
             message = _("%(name)s is too large or complex to read. Split it into smaller files.", name=name)
             status = 413
-        case texts.Problem.ZIP_BOMB:
+        case texts.DocumentProblem.ZIP_BOMB:
             message = _("%(name)s is too large once unpacked. Split it into smaller files.", name=name)
             status = 413
-        case texts.Problem.UNFINISHED:
+        case texts.DocumentProblem.UNFINISHED:
             message = _("%(name)s could not be read in time. Try again in a moment.", name=name)
             status = 503
         case _ if file.media_type == texts.OLD_OFFICE:
@@ -57,7 +57,7 @@ def of_document(file: Attachment, problem: str) -> UserError:
                 "Save it as .docx, .xlsx or .pptx.",
                 name=name,
             )
-        case texts.Problem.UNSUPPORTED if file.media_type == texts.ZIP:
+        case texts.DocumentProblem.UNSUPPORTED if file.media_type == texts.ZIP:
             return unknown_kind(name)
         case _:
             message = _("%(name)s could not be opened, and may be damaged. Save it again.", name=name)

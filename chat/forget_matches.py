@@ -13,10 +13,10 @@ from about_you.typed_requests import TypedRequest
 from background import off_loop
 from database import db
 from models import Chat, Note, Statement, Topic, Turn
-from recall import words
-from recall.entries import Kind
+from recall import tokenising
 from recall.extension import current_recall
-from recall.folding import fold
+from recall.indexed_turns import PassageKind
+from recall.normalising import fold
 from repeats import matching
 
 MOST = 50
@@ -50,7 +50,7 @@ def turns(chat: Chat, request: TypedRequest, last_turn_id: int | None) -> Matchi
         select(Turn).join(Chat).where(Chat.user_id == chat.user_id, Chat.binned_at.is_(None), ~Turn.forgotten)
     )
     likely = db.session.scalars(
-        owned.where(Turn.id.in_(recall.turns_like(chat.user, request.text, Kind.QUESTION)))
+        owned.where(Turn.id.in_(recall.turns_like(chat.user, request.text, PassageKind.QUESTION)))
     ).all()
     own = [turn for turn in islice(chat.lineage(last_turn_id), OWN_TURNS) if not turn.forgotten]
     by_words = off_loop(_saying, request.text, {turn.id: turn.question for turn in (*likely, *own)})
@@ -83,7 +83,7 @@ def _by_statements(user_id: int, subject: str) -> tuple[set[int], list[int]]:
     said = select(Statement.turn_id, Statement.topic, Statement.vector).join(Turn).join(Chat)
     said = said.where(Statement.user_id == user_id, privacy.STATEMENT_IN_FORCE).order_by(Statement.id.desc())
     rows = db.session.execute(said.limit(MOST_COMPARED_BY_MEANING)).all()
-    if not words.keywords(subject) and not re.search(_TOPICS[Topic.WORK], fold(subject)):
+    if not tokenising.keywords(subject) and not re.search(_TOPICS[Topic.WORK], fold(subject)):
         # "Forget everything about me."
         return {row.turn_id for row in rows}, []
     topics = {topic for topic, pattern in _TOPICS.items() if re.search(pattern, fold(subject))}

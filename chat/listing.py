@@ -19,12 +19,12 @@ _KEPT = select(Chat).filter_by(id=bindparam("chat"), binned_at=None)
 _OWNED = _KEPT.filter_by(user_id=bindparam("user"))
 
 Folder = Literal["chats", "archive"]
-Entry = Row[str, str, bool, bool, datetime]
+ChatListRow = Row[str, str, bool, bool, datetime]
 
 
 @dataclass(frozen=True)
-class Listing:
-    groups: list[tuple[str, list[Entry]]]
+class ChatListPage:
+    groups: list[tuple[str, list[ChatListRow]]]
     #: The chat after which the next page begins.
     more_after: str | None
 
@@ -53,7 +53,7 @@ def latest(user: User) -> Chat | None:
     return db.session.scalar(ordinary.order_by(Chat.active_at.desc()).limit(1))
 
 
-def page(user: User, folder: Folder = "chats", after: Chat | None = None) -> Listing:
+def page(user: User, folder: Folder = "chats", after: Chat | None = None) -> ChatListPage:
     """Pinned chats and then the newest, under headings by date in the user's time zone."""
     chats = select(Chat.id, Chat.title, Chat.private, Chat.pinned, Chat.active_at).where(
         Chat.user_id == user.id
@@ -73,7 +73,7 @@ def page(user: User, folder: Folder = "chats", after: Chat | None = None) -> Lis
     groups = [(period, list(entries)) for period, entries in periods]
     # A page that carries on under the last one's heading does not repeat it.
     continued = after and _period(after.pinned, after.active_at.astimezone(zone).date(), today)
-    return Listing(
+    return ChatListPage(
         [("" if period == continued else _heading(period), entries) for period, entries in groups],
         shown[-1].id if len(rows) > len(shown) else None,
     )

@@ -22,7 +22,7 @@ from repeats import causes, withholding
 Record = dict[str, Any]
 
 
-class Matches(NamedTuple):
+class ForgetMatches(NamedTuple):
     turns: Sequence[Turn]
     notes: Sequence[Note]
     #: Whether the search stopped at its limit.
@@ -85,7 +85,7 @@ def note_of(turn: Turn) -> Note | None:
     return note if note and note.turn_id else None
 
 
-def matches(turn: Turn) -> Matches:
+def matches(turn: Turn) -> ForgetMatches:
     """Those of the request's matches that are still to be forgotten."""
     record, user_id = turn.memory_request or {}, turn.chat.user_id
     own_notes = select(Note).where(Note.user_id == user_id, Note.id.in_(record.get("notes", ())))
@@ -94,7 +94,7 @@ def matches(turn: Turn) -> Matches:
     ids = {each.id for each in turns}
     other_notes = [note for note in db.session.scalars(own_notes) if note.turn_id not in ids]
     is_partial = any(len(record.get(kind, ())) >= forget_matches.MOST for kind in ("turns", "notes"))
-    return Matches(turns, other_notes, is_partial)
+    return ForgetMatches(turns, other_notes, is_partial)
 
 
 def forget(turn: Turn, turn_ids: Collection[int], note_ids: Collection[int]) -> int:

@@ -6,7 +6,7 @@ from errors import UserError
 from models import Chat
 from providers import catalogue
 from providers.base import THINKING_LEVELS, Model, is_model_name
-from providers.trial import Trial
+from providers.trial import TrialProvider
 
 
 def model_of(chat: Chat) -> Model:
@@ -53,7 +53,7 @@ def confirm_recipient(chat: Chat, model: Model) -> None:
     if model.provider is not model_of(chat).provider:
         return
     # The trial model only ever holds the place of the first provider.
-    if has_new_recipient(chat) and chat.recipient != Trial.recipient:
+    if has_new_recipient(chat) and chat.recipient != TrialProvider.recipient:
         raise UserError(
             _("This chat's provider was removed or changed. Reload the page, and confirm where it goes now."),
             409,

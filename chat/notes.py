@@ -18,7 +18,7 @@ NOTE_CHARACTERS = 4000
 MOST_NOTES = 500
 
 
-class Edit(NamedTuple):
+class NoteEdit(NamedTuple):
     note_id: int
     #: The `fingerprint` of the wording that the page showed.
     seen: str
@@ -66,7 +66,7 @@ def fingerprint(text: str) -> str:
     return Note.key_for("\n".join(text.strip().splitlines()))[:12]
 
 
-def rewrite(user: User, edit: Edit) -> None:
+def rewrite(user: User, edit: NoteEdit) -> None:
     """A rewritten note is the user's own, whatever becomes of the turn that it was made from."""
     if fingerprint(edit.text) == edit.seen:
         return

@@ -41,7 +41,7 @@ class UnreadDocuments:
                 with texts.backlog_lock().acquire(blocking=wait):
                     if not texts.is_unread(path):
                         continue
-                    if texts.extract(path) == texts.Problem.UNFINISHED:
+                    if texts.extract(path) == texts.DocumentProblem.UNFINISHED:
                         log.warning("Document %s is left unread until the next start", path.name)
                     else:
                         _announce(path.name)

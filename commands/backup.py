@@ -49,5 +49,5 @@ def restore(file: Path, replace: bool) -> None:
         )
 
 
-def _summary(contents: backups.Contents) -> str:
+def _summary(contents: backups.BackupContents) -> str:
     return "Accounts: {users}. Chats: {chats}. Turns: {turns}. Files: {files}.".format_map(vars(contents))

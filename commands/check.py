@@ -26,7 +26,7 @@ SHORTEST_SIGNING_KEY = 16
 EMBEDDING_SECONDS = 30
 
 
-class Caveat(Exception):
+class CheckWarning(Exception):
     """The app will run, but less well than it could."""
 
 
@@ -52,7 +52,7 @@ def check() -> None:
 def _report(name: str, run: Callable[[], str]) -> bool:
     try:
         click.echo(f"ok    {name}: {run()}")
-    except Caveat as caveat:
+    except CheckWarning as caveat:
         click.echo(f"note  {name}: {caveat}")
     except UserError as problem:
         click.echo(f"FAIL  {name}: {problem}")
@@ -80,7 +80,7 @@ def _database() -> str:
         raise UserError(f"cannot write: {error.orig}. Check DATABASE_URL and its user's rights.") from error
     accounts = db.session.scalar(select(func.count(User.id)))
     if accounts and not db.session.scalar(select(User.id).where(User.is_admin, ~User.disabled).limit(1)):
-        raise Caveat("nobody is an admin. Run `forgetmenot user promote NAME`.")
+        raise CheckWarning("nobody is an admin. Run `forgetmenot user promote NAME`.")
     return f"{db.engine.name}, up to date, accounts: {accounts}"
 
 
@@ -90,14 +90,14 @@ def _signing_key() -> str:
     if db.engine.name == "mysql":
         signing_key.check(key)
     if len(key) < SHORTEST_SIGNING_KEY:
-        raise Caveat("SECRET_KEY is short enough to guess. Make one with `openssl rand -hex 32`.")
+        raise CheckWarning("SECRET_KEY is short enough to guess. Make one with `openssl rand -hex 32`.")
     return "usable"
 
 
 def _model() -> str:
     name = catalogue().find(None).provider.name
     if name not in catalogue().configs:
-        raise Caveat(
+        raise CheckWarning(
             "only the English trial model will answer. "
             "Add a provider on /admin, or set GEMINI_API_KEY or OPENAI_BASE_URL."
         )
@@ -126,7 +126,9 @@ def _recall() -> str:
         current_app.extensions["local"].embed(["hello"], urgent=True, timeout=EMBEDDING_SECONDS)
     except Unavailable as error:
         waiting = f"by keywords alone until the server has its embedding model. {error}"
-        raise Caveat(recall.embedding_problem() or waiting) from None
+        raise CheckWarning(recall.embedding_problem() or waiting) from None
     if turns := recall.unverified_turns():
-        raise Caveat(f"the server will embed {turns} older turns again, in case their model was damaged.")
+        raise CheckWarning(
+            f"the server will embed {turns} older turns again, in case their model was damaged."
+        )
     return "by keywords and by meaning"

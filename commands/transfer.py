@@ -15,10 +15,10 @@ from commands import installation
 from config import current_settings
 from errors import UserError
 from transfer import exporting, jobs, table_import
-from transfer.archive import Member
+from transfer.archive import ArchiveMember
 from transfer.atomic_write import PendingFile, open_atomically
 from transfer.importing import Progress, run_import
-from transfer.report import Report, Skip
+from transfer.report import ImportReport, SkipReason
 
 STEPS = 1000
 
@@ -42,7 +42,7 @@ def import_file(file: Path, name: str) -> None:
             report = tracker.writer.report
             try:
                 with _bar("Importing", tracker.advance) as advance:
-                    run_import(tracker.writer, file if file.is_dir() else Member.at(file), advance)
+                    run_import(tracker.writer, file if file.is_dir() else ArchiveMember.at(file), advance)
             except KeyboardInterrupt:
                 report.problems.append("The import was interrupted. Run it again to bring in the rest.")
                 _conclude(report)
@@ -96,12 +96,12 @@ def import_table(
     """
     site = table_import.SourceSite(url, table_name, users=names_from, accounts=accounts, **columns)
     with installation():
-        report = Report()
+        report = ImportReport()
         table_import.copy(site, report, click.echo, create=create_accounts, dry_run=dry_run)
         if dry_run:
             click.echo("This was a dry run: nothing was changed.")
             return
-        if Skip.NO_ACCOUNT in report.skipped:
+        if SkipReason.NO_ACCOUNT in report.skipped:
             report.problems.append(
                 "Some users have no account. Run this again with --map, --names-from or --create-accounts."
             )
@@ -141,7 +141,7 @@ def _bar(label: str, also: Progress = lambda _share: None) -> Iterator[Progress]
         yield advance
 
 
-def _conclude(report: Report) -> None:
+def _conclude(report: ImportReport) -> None:
     for line in report.lines():
         click.echo(line)
     if report.problems:

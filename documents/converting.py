@@ -16,12 +16,12 @@ LONGEST_SECONDS = 50
 SCALED, TEXT, PARTIAL = ".scaled", ".text", ".partial"
 
 
-class Limits(NamedTuple):
+class ProcessLimits(NamedTuple):
     cpu_seconds: int
     memory_bytes: int
 
 
-def run(program: Path, *arguments: object, limits: Limits) -> tuple[int, bytes]:
+def run(program: Path, *arguments: object, limits: ProcessLimits) -> tuple[int, bytes]:
     """Its exit status, which is negative for a signal, and what it printed."""
     command = [sys.executable, "-P", *map(str, (LIMITED, *limits, program, *arguments))]
     try:

@@ -27,12 +27,12 @@ def tokens_as_text(file: Attachment) -> Tokens | None:
     if not file.encoding and (outline is None or outline.problem):
         return None
     try:
-        return _measured(texts.Source.of(file))
+        return _measured(texts.StoredFile.of(file))
     except OSError:
         return Tokens()
 
 
 # A stored file never changes.
 @cached(LRUCache(10_000), condition=Condition())
-def _measured(source: texts.Source) -> Tokens:
+def _measured(source: texts.StoredFile) -> Tokens:
     return off_loop(lambda: estimate(source.read().labelled()))

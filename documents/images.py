@@ -16,14 +16,14 @@ MEDIA_TYPES = {
 }
 PROGRAM = Path(__file__).with_name("scale_image.py")
 #: The program refuses images that need 350 MB. The rest is for the stacks of decoders' threads.
-LIMITS = converting.Limits(cpu_seconds=60, memory_bytes=2_000_000_000)
+LIMITS = converting.ProcessLimits(cpu_seconds=60, memory_bytes=2_000_000_000)
 #: With this, a message's 20 files fit into any provider's request.
 MOST_BYTES = 1_000_000
 
 _scaling = FairLock()
 
 
-class Problem(StrEnum):
+class ImageProblem(StrEnum):
     DAMAGED = "damaged"
     TOO_LARGE = "too_large"
     SEVERAL_PAGES = "several_pages"
@@ -50,7 +50,7 @@ def type_and_size(file: Attachment) -> tuple[str, int]:
         return "image/jpeg", MOST_BYTES
 
 
-def scale(file: Attachment) -> Problem | None:
+def scale(file: Attachment) -> ImageProblem | None:
     """Make the image's copy unless it is there. This waits, so release the database connection first.
 
     An image that cannot be scaled gets an empty copy, and is not tried again.
@@ -61,7 +61,7 @@ def scale(file: Attachment) -> Problem | None:
         if copy.exists():
             return None
         data, problem = _run(file.path)
-        if problem is not Problem.UNFINISHED:
+        if problem is not ImageProblem.UNFINISHED:
             off_loop(converting.keep, data, copy, file.path)
         return problem
 
@@ -75,8 +75,8 @@ def media_type_of(copy: Path) -> str | None:
         return None
 
 
-def _run(original: Path) -> tuple[bytes, Problem | None]:
+def _run(original: Path) -> tuple[bytes, ImageProblem | None]:
     status, output = converting.run(PROGRAM, original, MOST_BYTES, limits=LIMITS)
     if status == 0:
         return output, None
-    return b"", next((known for known in Problem if known.encode() == output), Problem.UNFINISHED)
+    return b"", next((known for known in ImageProblem if known.encode() == output), ImageProblem.UNFINISHED)

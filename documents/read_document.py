@@ -2,8 +2,9 @@
 
     python read_document.py FILE
 
-The first line is JSON, with fields of a `documents.texts.Outline`. Form feeds part the pages, slides or
-sheets that follow. No one library knows where each of those begins and also shows cells as Excel does.
+The first line is JSON, with fields of a `documents.texts.DocumentSummary`. Form feeds part the pages,
+slides or sheets that follow. No one library knows where each of those begins and also shows cells as
+Excel does.
 """
 
 import json
@@ -39,7 +40,7 @@ Read = tuple[dict[str, Any], Iterable[str]]
 
 
 class Unreadable(Exception):
-    """Its argument is a `documents.texts.Problem`."""
+    """Its argument is a `documents.texts.DocumentProblem`."""
 
 
 def main(path: Path) -> None:

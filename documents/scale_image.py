@@ -2,7 +2,7 @@
 
     python scale_image.py FILE MOST_BYTES
 
-To refuse an image, it prints a `documents.images.Problem` instead and exits with 1.
+To refuse an image, it prints a `documents.images.ImageProblem` instead and exits with 1.
 """
 
 import math

@@ -39,14 +39,14 @@ SECTION_BREAK = "\f"
 COLUMNS_CHARACTERS = 200
 
 PROGRAM = Path(__file__).with_name("read_document.py")
-LIMITS = converting.Limits(cpu_seconds=30, memory_bytes=600_000_000)
+LIMITS = converting.ProcessLimits(cpu_seconds=30, memory_bytes=600_000_000)
 #: How many users' uploads a machine reads at once.
 READERS = 4
 
 Unit = Literal["page", "slide", "sheet"]
 
 
-class Problem(StrEnum):
+class DocumentProblem(StrEnum):
     SCANNED = "scanned"
     NO_TEXT = "no_text"
     LOCKED = "locked"
@@ -58,7 +58,7 @@ class Problem(StrEnum):
     UNFINISHED = "unfinished"
 
 
-class Outline(NamedTuple):
+class DocumentSummary(NamedTuple):
     """What reading a document found, apart from its text."""
 
     problem: str | None = None
@@ -68,7 +68,7 @@ class Outline(NamedTuple):
     scanned_pages: int = 0
 
 
-class Place(NamedTuple):
+class PageOrSheet(NamedTuple):
     """A page, slide or sheet. As a string, it is worded for a model."""
 
     unit: Unit
@@ -90,9 +90,9 @@ class FileText:
     """Positions in a file, as in a quote from it, count the characters of `text`."""
 
     text: str = ""
-    outline: Outline = field(default_factory=Outline)
+    outline: DocumentSummary = field(default_factory=DocumentSummary)
 
-    def place_at(self, position: int) -> Place | None:
+    def place_at(self, position: int) -> PageOrSheet | None:
         start, _ = self.section_around(position)
         return self._place(self.text.count(SECTION_BREAK, 0, position), start)
 
@@ -109,15 +109,15 @@ class FileText:
         sections = enumerate(self.text.split(SECTION_BREAK))
         return "\n\n".join(f"[{self._place(index)}]\n{text or '(no text)'}" for index, text in sections)
 
-    def _place(self, index: int, start: int = 0) -> Place | None:
+    def _place(self, index: int, start: int = 0) -> PageOrSheet | None:
         unit, sheets = self.outline.unit, self.outline.sheets
         if unit and sheets:
             first_row = self.text[start : start + COLUMNS_CHARACTERS].splitlines()[:1]
-            return Place(unit, index + 1, sheets[index], "".join(first_row))
-        return Place(unit, index + 1) if unit else None
+            return PageOrSheet(unit, index + 1, sheets[index], "".join(first_row))
+        return PageOrSheet(unit, index + 1) if unit else None
 
 
-class Source(NamedTuple):
+class StoredFile(NamedTuple):
     """Where an attachment's text is. Unlike the attachment, it can be used on any thread."""
 
     path: Path
@@ -134,14 +134,14 @@ class Source(NamedTuple):
             return FileText(self.path.read_text(self.encoding, errors="replace").removeprefix("\ufeff"))
         try:
             with _copy_of(self.path).open("rb") as copy:
-                outline = Outline(**json.loads(copy.readline()))
+                outline = DocumentSummary(**json.loads(copy.readline()))
                 return FileText("" if outline.problem else copy.read().decode(), outline)
         except FileNotFoundError:
             return FileText()
 
 
 def read(file: Attachment) -> FileText:
-    return off_loop(Source.of(file).read)
+    return off_loop(StoredFile.of(file).read)
 
 
 def is_document(file: Attachment) -> bool:
@@ -152,11 +152,11 @@ def is_unread(original: Path) -> bool:
     return not _copy_of(original).exists() and original.exists()
 
 
-def outline_of(file: Attachment) -> Outline | None:
+def outline_of(file: Attachment) -> DocumentSummary | None:
     """None for anything but a document that has been read."""
     if is_document(file):
         with suppress(OSError), _copy_of(file.path).open("rb") as copy:
-            return Outline(**json.loads(copy.readline()))
+            return DocumentSummary(**json.loads(copy.readline()))
     return None
 
 
@@ -167,16 +167,16 @@ def extract_upload(file: Attachment) -> str | None:
 
 
 def extract(original: Path) -> str | None:
-    """Read a document and keep the result. Returns its `Problem`. Release the database connection first."""
+    """Read a document, keep the result, and return any problem. Release the database connection first."""
     status, output = converting.run(PROGRAM, original, limits=LIMITS)
     if status > 0 or -status in {signal.SIGKILL, signal.SIGTERM, signal.SIGINT}:
-        return Problem.UNFINISHED
+        return DocumentProblem.UNFINISHED
     if status < 0:
         # Native code that is refused memory ends itself with one of several signals.
-        problem = Problem.DAMAGED if -status == signal.SIGSEGV else Problem.TOO_LARGE
+        problem = DocumentProblem.DAMAGED if -status == signal.SIGSEGV else DocumentProblem.TOO_LARGE
         output = json.dumps({"problem": problem}).encode() + b"\n"
     off_loop(converting.keep, output, _copy_of(original), original)
-    return Outline(**json.loads(output[: output.index(b"\n")])).problem
+    return DocumentSummary(**json.loads(output[: output.index(b"\n")])).problem
 
 
 def backlog_lock() -> FileLock:

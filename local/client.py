@@ -24,7 +24,7 @@ LONGEST_TEMP_PATH = 50  # A socket's whole path must fit in about 100 bytes.
 BACKLOG = 1024
 
 
-class Call:
+class PendingCall:
     """One request to the model server. Iterate for the frames of its answer; may raise `Unavailable`."""
 
     def __init__(self, local_models: "LocalModels", request: Frame, timeout: float | None = None) -> None:
@@ -80,17 +80,17 @@ class LocalModels:
         import numpy as np
 
         request = {"action": "embed", "texts": list(texts), "urgent": urgent, "timeout": timeout}
-        data = b"".join(base64.b64decode(frame["vector"]) for frame in Call(self, request, timeout))
+        data = b"".join(base64.b64decode(frame["vector"]) for frame in PendingCall(self, request, timeout))
         return np.frombuffer(bytearray(data), np.float32).reshape(len(texts), EMBEDDING_WIDTH)
 
     def wait_for_embedder(self) -> Iterator[int]:
         """Yield the download's percentage until the model is here. Raises `Unavailable` if it fails."""
-        for frame in Call(self, {"action": "fetch_embedder"}):
+        for frame in PendingCall(self, {"action": "fetch_embedder"}):
             yield frame["percent"]
 
-    def reply(self, system: str, messages: Sequence[str]) -> Call:
+    def reply(self, system: str, messages: Sequence[str]) -> PendingCall:
         """Ask the trial model. Frames hold the `percent` downloaded, then `text`, then how it `ended`."""
-        return Call(self, {"action": "reply", "system": system, "messages": list(messages)})
+        return PendingCall(self, {"action": "reply", "system": system, "messages": list(messages)})
 
     def close(self) -> None:
         """End the model server if it was started from here. Using it again starts another."""

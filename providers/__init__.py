@@ -12,7 +12,7 @@ from providers.base import Model, Provider
 from providers.configuration import GEMINI, OPENAI, ProviderConfig
 from providers.model_list import ModelList
 from providers.protocols import connect
-from providers.trial import Trial
+from providers.trial import TrialProvider
 
 __all__ = ["Catalogue", "catalogue"]
 
@@ -25,12 +25,12 @@ class Catalogue:
 
     def __init__(self, settings: Settings, local_models: LocalModels) -> None:
         self._settings = settings
-        self._trial = ModelList(Trial(local_models))
+        self._trial = ModelList(TrialProvider(local_models))
         self._from_environment = configuration.from_environment(settings)
         self.configs: dict[str, ProviderConfig] = {}
         self._model_lists: dict[str, ModelList] = {}
         #: Includes removed providers, so that their models' ids are never taken for bare names.
-        self._known_names = {GEMINI, OPENAI, Trial.name}
+        self._known_names = {GEMINI, OPENAI, TrialProvider.name}
         self._revision = 0
         self._loading = threading.Lock()
         self._is_warm = False
@@ -104,7 +104,7 @@ class Catalogue:
             for name, config in configs.items()
         }
         # The trial model never stands in for a provider that is set but failing.
-        self.configs, self._model_lists = configs, model_lists or {Trial.name: self._trial}
+        self.configs, self._model_lists = configs, model_lists or {TrialProvider.name: self._trial}
         for unused in set(before.values()) - {*model_lists.values(), self._trial}:
             unused.close()
 
@@ -120,7 +120,7 @@ class Catalogue:
 
     def _provider_of_bare(self, name: str) -> str:
         """Judged by the name and the environment alone, so no list and no added provider changes it."""
-        names = [config.name for config in self._from_environment] or [Trial.name]
+        names = [config.name for config in self._from_environment] or [TrialProvider.name]
         if len(names) == 1:
             return names[0]
         return GEMINI if name.removeprefix("models/").startswith("gemini") else OPENAI

@@ -25,7 +25,7 @@ def readable(context_length: int) -> int:
     return context_length - min(ANSWER_TOKENS, context_length // 4)
 
 
-class Server:
+class GenericServer:
     """A server that has only OpenAI's format. Its subclasses have an API of their own beside that."""
 
     #: Whether it cuts a request that is too long, where others refuse it.
@@ -62,7 +62,7 @@ class Server:
         return answer if isinstance(answer, dict) else {}
 
 
-class LlamaCpp(Server):
+class LlamaCpp(GenericServer):
     def is_there(self) -> bool:
         return "default_generation_settings" in self._ask("/props")
 
@@ -72,7 +72,7 @@ class LlamaCpp(Server):
         return _least([settings.get("n_ctx")])
 
 
-class Ollama(Server):
+class Ollama(GenericServer):
     """It would cut a long request, but `check_fit` has it refuse instead."""
 
     def __init__(self, client: "OpenAI") -> None:
@@ -112,7 +112,7 @@ class Ollama(Server):
         return _least(entry.get("context_length") for entry in loaded if entry["name"].lower() in names)
 
 
-class LMStudio(Server):
+class LMStudio(GenericServer):
     """Version 0.4 or newer."""
 
     truncates = True
@@ -146,9 +146,9 @@ class OlderLMStudio(LMStudio):
         return _least(entry.get("loaded_context_length") for entry in listed if entry["id"] == model)
 
 
-def identify(client: "OpenAI") -> Server:
+def identify(client: "OpenAI") -> GenericServer:
     # llama.cpp is first because servers built on it may imitate a part of Ollama's API as well.
-    servers = (kind(client) for kind in (LlamaCpp, Ollama, LMStudio, OlderLMStudio, Server))
+    servers = (kind(client) for kind in (LlamaCpp, Ollama, LMStudio, OlderLMStudio, GenericServer))
     return next(server for server in servers if server.is_there())
 
 

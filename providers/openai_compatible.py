@@ -17,7 +17,7 @@ from providers.base import (
     StreamEvent,
     TokenUsage,
 )
-from providers.context_length import Server, identify, readable
+from providers.context_length import GenericServer, identify, readable
 from providers.error_responses import classify
 from providers.http_provider import Finished, HttpProvider, file_label, token_usage
 from providers.request_body import InlineFiles
@@ -56,7 +56,7 @@ ENDINGS = {
 class OpenAICompatible(HttpProvider["OpenAI"]):
     """A model with no name is the first chat model that the server lists."""
 
-    _server: Server | None = None
+    _server: GenericServer | None = None
 
     def model(self, name: str) -> Model:
         tokens = readable(self._config.context_tokens)
@@ -78,7 +78,7 @@ class OpenAICompatible(HttpProvider["OpenAI"]):
         tokens = readable(length) if length else model.context_tokens
         return replace(model, context_tokens=tokens, truncates=server.truncates)
 
-    def _identify(self, client: "OpenAI") -> Server:
+    def _identify(self, client: "OpenAI") -> GenericServer:
         found = identify(client)
         # While it is of the same kind, what has been learnt about its models is kept.
         if self._server is None or type(found) is not type(self._server):

@@ -19,7 +19,7 @@ from providers import key_encryption
 from providers.base import is_model_name
 from providers.configuration import GEMINI, ProviderConfig, from_environment
 from providers.protocols import PROTOCOLS
-from providers.trial import Trial
+from providers.trial import TrialProvider
 
 NAME = re.compile(r"[A-Za-z0-9][\w-]{0,31}", re.ASCII)
 # No password and no query, because the address is stored and shown as it is.
@@ -76,7 +76,10 @@ def add(name: str, protocol: str, details: ProviderDetails) -> None:
     if protocol not in PROTOCOLS:
         raise UserError(_("That is not a kind of provider. Choose one from the list."))
     taken = UserError(_("The name %(name)s is taken. Choose another.", name=name), 409)
-    in_use = [Trial.name, *(config.name for config in [*from_environment(current_settings()), *configs()])]
+    in_use = [
+        TrialProvider.name,
+        *(config.name for config in [*from_environment(current_settings()), *configs()]),
+    ]
     if name.lower() in map(str.lower, in_use):
         raise taken
     try:

@@ -29,7 +29,7 @@ OPENING_PAIR = (
 )
 
 
-class Trial:
+class TrialProvider:
     name = recipient = "trial"
     default_model = ""
 

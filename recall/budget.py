@@ -12,7 +12,7 @@ KEYWORDS_SHARE = 0.25
 
 
 @dataclass(frozen=True)
-class Evidence:
+class MatchStrength:
     """How well the history matches a message."""
 
     #: The sum of the IDF weights of the message's keywords, and of those that its best match holds.

@@ -7,7 +7,7 @@ from contextlib import suppress
 from datetime import date, timedelta
 from typing import NamedTuple
 
-from recall.folding import fold
+from recall.normalising import fold
 
 YEARS_BACK = 12
 """A date with no year means that date in any of so many years."""

@@ -87,13 +87,13 @@ class Embedder:
 
     def embed_backlog(self, user_id: int, progress: Callable[[int, int], None]) -> bool:
         """Embed what one user has waiting, and wait for the model if need be. False if it cannot be had."""
-        from recall import backlog
+        from recall import embedding_backlog
 
         if not self.enabled:
             return False
-        total = backlog.turns_left(user_id)
+        total = embedding_backlog.turns_left(user_id)
         while user_id in users_to_embed():
-            progress(max(total - backlog.turns_left(user_id), 0), total)
+            progress(max(total - embedding_backlog.turns_left(user_id), 0), total)
             try:
                 if self._embed_batch(user_id):
                     continue
@@ -109,11 +109,11 @@ class Embedder:
         """False if another process on this machine is at it. May raise `Unavailable`."""
         from filelock import FileLock, Timeout
 
-        from recall import backlog
+        from recall import embedding_backlog
 
         try:
             with FileLock(self._lock_file, blocking=False):
-                backlog.embed_next(user_id, self.embed)
+                embedding_backlog.embed_next(user_id, self.embed)
         except Timeout:
             return False
         return True

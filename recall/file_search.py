@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from documents.texts import Place
+from documents.texts import PageOrSheet
 from recall import snippets
-from recall.entries import Document, Entry
-from recall.search_query import Match, SearchQuery
+from recall.indexed_turns import IndexedFile, IndexedTurn
+from recall.search_query import MatchQuality, SearchQuery
 from recall.search_terms import FoldedText
 from recall.snippets import Snippet
 
@@ -21,22 +21,22 @@ Passage = tuple[int, int]
 
 @dataclass(frozen=True)
 class FoundInFile:
-    place: Place | None
-    match: Match
+    place: PageOrSheet | None
+    match: MatchQuality
     name: Snippet
     text: Snippet
 
 
-def search(query: SearchQuery, entry: Entry, best_first: Sequence[Passage]) -> list[FoundInFile]:
+def search(query: SearchQuery, entry: IndexedTurn, best_first: Sequence[Passage]) -> list[FoundInFile]:
     """One match for each page, slide or sheet. Whole phrases come first."""
     found: list[FoundInFile] = []
     for document in entry.documents:
         if starts := [start for attachment_id, start in best_first if attachment_id == document.id]:
             found += _matches(query, document, starts)
-    return sorted(found, key=lambda hit: hit.match != Match.PHRASE)[:MOST_LISTED]
+    return sorted(found, key=lambda hit: hit.match != MatchQuality.PHRASE)[:MOST_LISTED]
 
 
-def _matches(query: SearchQuery, document: Document, starts: list[int]) -> Iterator[FoundInFile]:
+def _matches(query: SearchQuery, document: IndexedFile, starts: list[int]) -> Iterator[FoundInFile]:
     content = document.read()
     listed: set[tuple[int, int]] = set()
     for start in starts:

@@ -7,7 +7,7 @@ from itertools import count
 import numpy as np
 
 from recall import vectors
-from recall.entries import Entry
+from recall.indexed_turns import IndexedTurn
 from recall.passages import Batch
 from recall.postings import Array
 from recall.segment import ANYONE, NOBODY, Segment, vector_keys
@@ -41,7 +41,7 @@ class Index:
         while sum(segment.tail_bytes for segment in self.segments) > MOST_TAIL_BYTES:
             self._drop_oldest_tail()
 
-    def wants_tail(self, entry: Entry) -> bool:
+    def wants_tail(self, entry: IndexedTurn) -> bool:
         return entry.turn_id > self._last_turn_without_tail
 
     def digests(self, chats: Collection[str], titles: Collection[str]) -> set[int]:
@@ -131,7 +131,7 @@ class Index:
     def _offsets(self) -> Array:
         return np.cumsum([0, *map(len, self.segments)])
 
-    def _numbers(self, entry: Entry) -> tuple[int, int]:
+    def _numbers(self, entry: IndexedTurn) -> tuple[int, int]:
         audience = ANYONE if entry.provider is None else self._providers[entry.provider]
         return self.chats[entry.chat_id], audience
 

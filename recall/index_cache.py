@@ -12,9 +12,9 @@ from background import off_loop
 from database import db, release_connection
 from local import EMBEDDING_MODEL
 from models import Change, User
-from recall import entries, passages
-from recall.entries import Entry
+from recall import indexed_turns, passages
 from recall.index import Index
+from recall.indexed_turns import IndexedTurn
 from recall.tables import VECTORS, VECTORS_OF_TURNS, Embedding, EmbeddingCursor
 
 MOST_BYTES = 400_000_000
@@ -59,7 +59,7 @@ class UserIndex:
         try:
             if self.changes is None or not self._read_log(self.changes, changes):
                 self._reset()
-                self._add(chain([entries.titles(self.user_id)], entries.turns(self.user_id)))
+                self._add(chain([indexed_turns.titles(self.user_id)], indexed_turns.turns(self.user_id)))
             if batch > self.batch:
                 self._read_vectors(_NEW_VECTORS, user=self.user_id, batch=self.batch)
         except BaseException:
@@ -84,16 +84,16 @@ class UserIndex:
     def _reindex(self, whole: set[str], turns: set[int], chats: set[str]) -> None:
         """Index `turns` afresh, with whatever differs in the `whole` chats and in the titles of `chats`."""
         before = self.index.digests(whole, chats)
-        titles = {title.digest: title for title in entries.titles(self.user_id, chats)}
-        current = entries.digests(self.user_id, whole) if whole else {}
+        titles = {title.digest: title for title in indexed_turns.titles(self.user_id, chats)}
+        current = indexed_turns.digests(self.user_id, whole) if whole else {}
         ids = sorted(turns.union(turn for digest, turn in current.items() if digest not in before))
         off_loop(self.index.remove, before.difference(titles, current), ids)
         self._add([[title for digest, title in titles.items() if digest not in before]])
-        self._add(entries.turns(self.user_id, ids))
+        self._add(indexed_turns.turns(self.user_id, ids))
         for first in range(0, len(ids) if self.batch else 0, IDS_PER_QUERY):
             self._read_vectors(VECTORS_OF_TURNS, ids=ids[first : first + IDS_PER_QUERY])
 
-    def _add(self, batches: Iterable[list[Entry]]) -> None:
+    def _add(self, batches: Iterable[list[IndexedTurn]]) -> None:
         for some in filter(None, batches):
             unindexed = passages.batches(some, BATCH_BYTES, self.index.wants_tail)
             while batch := off_loop(next, unindexed, None):

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from documents.texts import SECTION_BREAK
-from recall.entries import Entry, Kind
+from recall.indexed_turns import IndexedTurn, PassageKind
 
 MOST_BYTES = 900
 #: The head of a text is always indexed. The rest is its tail, which `Index` may leave out.
@@ -15,7 +15,12 @@ HEAD_CHARACTERS = 50_000
 
 # Embedding is the costliest part of a turn, so only openings get vectors, and answers the least:
 # so many passages of each text, and so many bytes of each passage.
-EMBEDDED_PASSAGES = {Kind.QUESTION: 4, Kind.DOCUMENT: 4, Kind.ANSWER: 1, Kind.TITLE: 1}
+EMBEDDED_PASSAGES = {
+    PassageKind.QUESTION: 4,
+    PassageKind.DOCUMENT: 4,
+    PassageKind.ANSWER: 1,
+    PassageKind.TITLE: 1,
+}
 EMBEDDED_BYTES, EMBEDDED_BYTES_OF_ANSWER = 400, 200
 
 # Where to cut, best first: between paragraphs, lines, sentences, clauses and words.
@@ -32,7 +37,7 @@ _NUMBER_OR_TITLE = re.compile("[0-9《]")
 
 
 class Passage(NamedTuple):
-    kind: Kind
+    kind: PassageKind
     attachment_id: int
     start: int
     text: str
@@ -45,7 +50,9 @@ class Passage(NamedTuple):
     @property
     def opening(self) -> str:
         """The part that is embedded."""
-        return clip(self.text, EMBEDDED_BYTES_OF_ANSWER if self.kind is Kind.ANSWER else EMBEDDED_BYTES)
+        return clip(
+            self.text, EMBEDDED_BYTES_OF_ANSWER if self.kind is PassageKind.ANSWER else EMBEDDED_BYTES
+        )
 
     @property
     def asks(self) -> bool:
@@ -59,16 +66,18 @@ class Passage(NamedTuple):
             0.5 * math.log1p(min(len(_SELF.findall(lowered)) + lowered.count("我"), 4))
             + 0.5 * bool(_NEWS.search(lowered) or any(map(lowered.__contains__, _CHINESE_NEWS)))
             + 0.25 * bool(_NUMBER_OR_TITLE.search(self.text) or _NAME.search(self.text))
-            + 0.25 * (self.kind is Kind.QUESTION)
+            + 0.25 * (self.kind is PassageKind.QUESTION)
             - 0.25 * lowered.rstrip().endswith(("?", "？"))
         )
 
 
 #: Passages, each with the entry that it is from.
-Batch = list[tuple[Entry, Passage]]
+Batch = list[tuple[IndexedTurn, Passage]]
 
 
-def passages_of(entry: Entry, wants_tail: Callable[[Entry], bool] = lambda _: False) -> Iterator[Passage]:
+def passages_of(
+    entry: IndexedTurn, wants_tail: Callable[[IndexedTurn], bool] = lambda _: False
+) -> Iterator[Passage]:
     """Only the head of each text, unless more is asked for."""
     for kind, attachment_id, text in entry.texts():
         document = entry.document(attachment_id) if attachment_id else None
@@ -82,7 +91,7 @@ def passages_of(entry: Entry, wants_tail: Callable[[Entry], bool] = lambda _: Fa
 
 
 def batches(
-    entries: Iterable[Entry], most_bytes: int, wants_tail: Callable[[Entry], bool]
+    entries: Iterable[IndexedTurn], most_bytes: int, wants_tail: Callable[[IndexedTurn], bool]
 ) -> Iterator[Batch]:
     """The entries' passages, about so many bytes at a time. A long text runs over several batches."""
     batch, size = [], 0

@@ -10,8 +10,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from recall import words
-from recall.folding import fold_keeping_case
+from recall import tokenising
+from recall.normalising import fold_keeping_case
 
 Array = NDArray[Any]
 #: A term, and whether it also stands for every term that it begins.
@@ -94,7 +94,7 @@ class Postings:
 
 
 def _encoded(term: str) -> bytes:
-    return term.encode("utf-32-be" if words.RUN.match(term) else "utf-8")
+    return term.encode("utf-32-be" if tokenising.RUN.match(term) else "utf-8")
 
 
 def _words(folded: list[str]) -> tuple[Array, Array, Array]:
@@ -105,31 +105,33 @@ def _words(folded: list[str]) -> tuple[Array, Array, Array]:
     occurrences = np.arange(len(found)).repeat(list(map(len, found)))
     # Search looks for a word as it was written, and recall for its stem.
     lower = list(map(str.casefold, numbers))
-    spellings = np.array([[word.encode() for word in each] for each in (lower, words.stems(lower))], TERM)
+    spellings = np.array(
+        [[word.encode() for word in each] for each in (lower, tokenising.stems(lower))], TERM
+    )
     keys, places = np.unique(spellings, return_inverse=True)
     _, counts, occurrences = _grouped(places.reshape(2, -1)[:, written].ravel(), np.tile(occurrences, 2))
     return keys, counts, occurrences
 
 
 def _words_and_parts(text: str) -> set[str]:
-    found = set(words.WORD.findall(text))
+    found = set(tokenising.WORD.findall(text))
     for word in [word for word in found if not (word.isalpha() and (word.islower() or word.istitle()))]:
         if not word.isdigit():
-            found.update(words.parts(word))
+            found.update(tokenising.parts(word))
     joined, joins = _STARS_INSIDE_WORD.subn("", text)
-    return found.union(words.WORD.findall(joined)) if joins else found
+    return found.union(tokenising.WORD.findall(joined)) if joins else found
 
 
 def _digit_triples(folded: list[str]) -> tuple[Array, Array, Array]:
-    """The same for `words.digit_triples`, of which a table of figures has too many to make strings."""
-    numbers = [words.digits_of(".".join(words.NUMBER.findall(text))) + "." for text in folded]
+    """The same for `tokenising.digit_triples`, of which a table of figures has too many to make strings."""
+    numbers = [tokenising.digits_of(".".join(tokenising.NUMBER.findall(text))) + "." for text in folded]
     digits = np.frombuffer("".join(numbers).encode(), np.int8) - ord("0")
     passages = np.arange(len(numbers)).repeat(list(map(len, numbers)))
     starts = np.flatnonzero((digits[:-2] >= 0) & (digits[1:-1] >= 0) & (digits[2:] >= 0))
     values = digits[starts[:, np.newaxis] + np.arange(3)] @ np.array([100, 10, 1])
     triples, counts, occurrences = _grouped(values, passages[starts])
     return (
-        np.array([f"{words.TRIPLE_PREFIX}{triple:03}" for triple in triples.tolist()], TERM),
+        np.array([f"{tokenising.TRIPLE_PREFIX}{triple:03}" for triple in triples.tolist()], TERM),
         counts,
         occurrences,
     )
@@ -138,7 +140,8 @@ def _digit_triples(folded: list[str]) -> tuple[Array, Array, Array]:
 def _characters_and_pairs(folded: list[str]) -> tuple[Array, Array, Array]:
     """The same for Chinese, which has too many terms to make a string of each."""
     runs = [
-        " " if text.isascii() else " ".join(words.RUN.findall(_MARKUP.sub("", text))) + " " for text in folded
+        " " if text.isascii() else " ".join(tokenising.RUN.findall(_MARKUP.sub("", text))) + " "
+        for text in folded
     ]
     codes = np.frombuffer("".join(runs).encode("utf-32-le"), "<u4").astype(np.int64)
     occurrences = np.arange(len(runs)).repeat(list(map(len, runs)))

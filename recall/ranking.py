@@ -8,14 +8,14 @@ from datetime import UTC, datetime, time, timedelta, tzinfo
 import numpy as np
 
 from recall import vectors
-from recall.budget import Evidence
+from recall.budget import MatchStrength
+from recall.candidates import CandidatePassages
 from recall.dates import Period
-from recall.entries import Kind
 from recall.index import Index
-from recall.matches import Matches
+from recall.indexed_turns import PassageKind
+from recall.keyword_matches import KeywordMatches
 from recall.postings import Array
 from recall.recall_query import RecallQuery
-from recall.shortlist import Shortlist
 
 KEYWORDS, REPLY, CHAT, MEANING, NEARBY_MEANING, DATE, OPENING = 4.2, 1.3, 2.3, 5.6, 2.0, 5.8, 1.0
 SAME_CHAT = 1.0
@@ -37,11 +37,11 @@ DAY = 86_400
 
 def rank(
     index: Index, query: RecallQuery, vector: Array | None, allowed: Array, zone: tzinfo
-) -> tuple[Array, Evidence]:
+) -> tuple[Array, MatchStrength]:
     """The best of the `allowed` passages, of which there must be some, and how good they are."""
-    matches = Matches.of(index, query.keywords, allowed)
+    matches = KeywordMatches.of(index, query.keywords, allowed)
     dated = date_closeness(index.column("said"), query.periods, zone)
-    short = Shortlist.around(_seeds(index, matches, vector, dated, allowed), index, allowed)
+    short = CandidatePassages.around(_seeds(index, matches, vector, dated, allowed), index, allowed)
     chosen = short.passages
 
     table, dated = matches.table(chosen, len(allowed)), dated[chosen]
@@ -62,7 +62,7 @@ def rank(
         - LENGTH * np.log(index.column("size")[chosen] + 40)
     )
     related = (around > 0) | (cosines > LEAST_COSINE) | (dated > 0.5)
-    evidence = Evidence(
+    evidence = MatchStrength(
         query_weight=matches.query_weight,
         matched_weight=float(_total(matches.idf_weights * matches.word_fractions, short.spread(table)).max()),
         cosine=float(cosines.max()) if cosines.any() else None,
@@ -77,7 +77,7 @@ def rank(
 
 def _speaker(index: Index, chosen: Array, query: RecallQuery) -> Array:
     """The user's words outrank old answers, which the model could write again, unless one is asked for."""
-    is_answer: Array = index.column("kind")[chosen] == Kind.ANSWER
+    is_answer: Array = index.column("kind")[chosen] == PassageKind.ANSWER
     if query.wants_answer:
         return WANTED_ANSWER * is_answer
     explains = np.interp(index.column("size")[chosen], EXPLANATION_BYTES, (0, 1))
@@ -97,7 +97,9 @@ def _in_order(index: Index, passages: Array, scores: Array) -> Array:
     return passages[order[np.argsort(crowding - scores[order], kind="stable")]]
 
 
-def _keywords(index: Index, short: Shortlist, matches: Matches, table: Array) -> tuple[Array, Array]:
+def _keywords(
+    index: Index, short: CandidatePassages, matches: KeywordMatches, table: Array
+) -> tuple[Array, Array]:
     """Each passage's BM25 as a share of the best: by its own keywords, and with its neighbours' too."""
     sizes = index.column("size")[short.passages].astype(np.float32)
     damped = table / (0.7 + 0.3 * sizes / sizes.mean())
@@ -121,7 +123,9 @@ def date_closeness(said: Array, periods: list[Period], zone: tzinfo) -> Array:
     return closeness
 
 
-def _seeds(index: Index, matches: Matches, vector: Array | None, dated: Array, allowed: Array) -> Array:
+def _seeds(
+    index: Index, matches: KeywordMatches, vector: Array | None, dated: Array, allowed: Array
+) -> Array:
     """The passages that a rough score picks for the shortlist."""
     candidates = np.flatnonzero(allowed)
     if len(candidates) <= SCORED_WHOLE:

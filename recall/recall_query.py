@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Self
 
-from recall import dates, words
-from recall.folding import fold
+from recall import dates, tokenising
+from recall.normalising import fold
 from recall.passages import EMBEDDED_BYTES, clip
 
 END_CHARACTERS = 1000  # A long message says what it wants in so many characters at its start or its end.
@@ -70,7 +70,7 @@ class RecallQuery:
         if is_small_talk(message):
             return None
 
-        keywords, text = dict.fromkeys(words.keywords(message), 1.0), clip(message, EMBEDDED_BYTES)
+        keywords, text = dict.fromkeys(tokenising.keywords(message), 1.0), clip(message, EMBEDDED_BYTES)
         wants_answer = bool(_MENTIONS_ANSWER.search(folded))
         mentions_past = wants_answer or bool(_MENTIONS_PAST.search(folded))
         # "What shall I cook today?" is not about what was said today.
@@ -84,8 +84,8 @@ class RecallQuery:
                 clip(previous[1][:END_CHARACTERS], EMBEDDED_BYTES // 2),
             )
             keywords = (
-                dict.fromkeys(words.keywords(answer), PREVIOUS_WEIGHT / 3)
-                | dict.fromkeys(words.keywords(question), PREVIOUS_WEIGHT)
+                dict.fromkeys(tokenising.keywords(answer), PREVIOUS_WEIGHT / 3)
+                | dict.fromkeys(tokenising.keywords(question), PREVIOUS_WEIGHT)
                 | keywords
             )
             text = f"{clip(question, EMBEDDED_BYTES // 2)} {text}"
@@ -106,5 +106,5 @@ def head_and_tail(text: str) -> str:
 
 def _follows_up(folded: str, keywords: dict[str, float]) -> bool:
     """Whether a message is too short to be understood without the turn before it."""
-    length = sum(map(words.word_fraction, keywords))
+    length = sum(map(tokenising.word_fraction, keywords))
     return length <= 1 or (length <= 4 and bool(_REFERS_BACK.search(folded)))

@@ -4,15 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from recall.entries import Kind
 from recall.extension import current_recall
 from recall.index import Index
+from recall.indexed_turns import PassageKind
 from recall.passages import clip
 from recall.postings import Array
 from recall.quotes import Quote, fit
 from recall.ranking import date_closeness, earlier_counts
 from recall.recap_requests import RecapRequest
-from recall.retrieval import Scope, hits_at
+from recall.retrieval import RecallScope, hits_at
 
 LAST_TURNS, MOST_PASSAGES = 5, 60
 #: The more chats a period has, the shorter their openings are cut, between these limits.
@@ -20,13 +20,13 @@ FEWEST_OPENING_BYTES, MOST_OPENING_BYTES = 90, 300
 HEADING_BYTES = 80
 
 
-def quotes(request: RecapRequest, scope: Scope, room: int) -> list[Quote]:
+def quotes(request: RecapRequest, scope: RecallScope, room: int) -> list[Quote]:
     with current_recall().indexes.open(scope.user.id) as index:
         if not (allowed := scope.allowed(index)).any():
             return []
         if request.periods:
             allowed &= date_closeness(index.column("said"), request.periods, scope.user.zone) == 1
-        passages = np.flatnonzero(allowed & (index.column("kind") != Kind.DOCUMENT))
+        passages = np.flatnonzero(allowed & (index.column("kind") != PassageKind.DOCUMENT))
         if not len(passages):
             return []
         choose = _end_of_latest_chat if request.resumes else _openings
@@ -47,7 +47,7 @@ def _end_of_latest_chat(index: Index, passages: Array) -> Array:
 
     kinds, starts = index.column("kind")[passages], index.column("start")[passages]
     order = np.lexsort([-starts, kinds, -turns[passages]])
-    is_last = earlier_counts((turns[passages].astype(np.int64) * len(Kind) + kinds)[order]) == 0
+    is_last = earlier_counts((turns[passages].astype(np.int64) * len(PassageKind) + kinds)[order]) == 0
     is_middle = ~is_last & (starts[order] > 0)
     best_first: Array = passages[order[is_middle.argsort(kind="stable")]]
     return best_first
@@ -56,7 +56,7 @@ def _end_of_latest_chat(index: Index, passages: Array) -> Array:
 def _openings(index: Index, passages: Array) -> Array:
     """The start of each chat's first question among the passages, then of each one's second, and so on."""
     passages = passages[
-        (index.column("kind")[passages] == Kind.QUESTION) & (index.column("start")[passages] == 0)
+        (index.column("kind")[passages] == PassageKind.QUESTION) & (index.column("start")[passages] == 0)
     ]
     passages = passages[np.lexsort([index.column("turn")[passages], index.column("said")[passages]])]
     depths = earlier_counts(index.column("chat")[passages])

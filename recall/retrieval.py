@@ -12,16 +12,20 @@ import privacy
 from background import off_loop
 from documents.texts import FileText
 from models import User
-from recall import entries
-from recall.entries import Entry, Kind
+from recall import indexed_turns
 from recall.index import Index, among
+from recall.indexed_turns import IndexedTurn, PassageKind
 from recall.passages import checksum
 from recall.postings import Array
 from recall.quotes import Quote, Source
 
 MOST_HITS = 2000
 
-_SOURCES: dict[int, Source] = {Kind.QUESTION: "question", Kind.ANSWER: "answer", Kind.DOCUMENT: "document"}
+_SOURCES: dict[int, Source] = {
+    PassageKind.QUESTION: "question",
+    PassageKind.ANSWER: "answer",
+    PassageKind.DOCUMENT: "document",
+}
 
 
 class Hit(NamedTuple):
@@ -36,7 +40,7 @@ class Hit(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Scope:
+class RecallScope:
     """What one request may be given."""
 
     user: User
@@ -63,7 +67,7 @@ class Scope:
         for hit in hits:
             by_turn[hit.turn].append(hit)
         quotes: dict[Hit, Quote] = {}
-        for entry in entries.recallable(self.user.id, by_turn):
+        for entry in indexed_turns.recallable(self.user.id, by_turn):
             if privacy.has_consent(self.user, entry.provider, self.provider):
                 quotes |= _quotes_from(entry, by_turn[entry.turn_id])
         titles = privacy.titles_in_force(
@@ -86,7 +90,7 @@ def hits_at(index: Index, passages: Array) -> list[Hit]:
     return [Hit(*row) for row in zip(*columns, strict=True)]
 
 
-def _quotes_from(entry: Entry, hits: list[Hit]) -> Iterator[tuple[Hit, Quote]]:
+def _quotes_from(entry: IndexedTurn, hits: list[Hit]) -> Iterator[tuple[Hit, Quote]]:
     """Reads one document at a time, since each may be many megabytes."""
     for (kind, attachment), group in groupby(sorted(hits), lambda hit: (hit.kind, hit.attachment)):
         if not entry.may_recall(kind, attachment):
@@ -94,7 +98,7 @@ def _quotes_from(entry: Entry, hits: list[Hit]) -> Iterator[tuple[Hit, Quote]]:
         if document := entry.document(attachment):
             whole = off_loop(document.read)
         else:
-            whole = FileText(entry.question if kind == Kind.QUESTION else entry.answer)
+            whole = FileText(entry.question if kind == PassageKind.QUESTION else entry.answer)
         for hit in group:
             end = hit.start + hit.length
             if checksum(text := whole.text[hit.start : end]) == hit.checksum:

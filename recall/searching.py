@@ -14,12 +14,12 @@ import numpy as np
 
 from background import off_loop
 from database import release_connection
-from recall import entries, file_search, postings, snippets
-from recall.entries import Entry, Kind
+from recall import file_search, indexed_turns, postings, snippets
 from recall.file_search import FoundInFile, Passage
 from recall.index import Index, among
+from recall.indexed_turns import IndexedTurn, PassageKind
 from recall.postings import Array
-from recall.search_query import Match, SearchQuery
+from recall.search_query import MatchQuality, SearchQuery
 from recall.search_terms import FoldedText
 from recall.snippets import Snippet
 
@@ -32,19 +32,19 @@ MOST_SPELLINGS = 5
 
 #: A chat's id and a turn's, which is 0 for the title.
 EntryId = tuple[str, int]
-#: The same, with the ways of matching, as `Match` flags, that have it listed at this position, and the
+#: The same, with the ways of matching, as `MatchQuality` flags, that have it listed at this position, and the
 #: passages of its files that may match.
 Candidate = tuple[str, int, int, list[Passage]]
 
 
 @dataclass(frozen=True)
-class Found:
+class FoundTurn:
     chat_id: str
     turn_id: int
     said_at: datetime
     on_branch: bool
     forgotten: bool
-    match: Match
+    match: MatchQuality
     question: Snippet
     answer: Snippet
     files: list[FoundInFile]
@@ -60,11 +60,11 @@ class Found:
 class FoundChat:
     id: str
     title: Snippet
-    turns: list[Found]
+    turns: list[FoundTurn]
 
 
 @dataclass(frozen=True)
-class Results:
+class SearchResults:
     chats: list[FoundChat]
     #: What to skip for the next page, if there may be one.
     more: int | None
@@ -106,11 +106,11 @@ def candidates(index: Index, query: SearchQuery, skip: int) -> list[Candidate]:
     newest = age.argsort()
     ranked = newest[entries_of(np.flatnonzero(with_phrase))[with_words][newest]][:MOST_RANKED]
 
-    listed_if = np.full(len(found), Match.WORDS | Match.PHRASE)
-    listed_if[ranked] = Match.WORDS
+    listed_if = np.full(len(found), MatchQuality.WORDS | MatchQuality.PHRASE)
+    listed_if[ranked] = MatchQuality.WORDS
     page = slice(skip, skip + MOST_CHECKED + 1)
     order = np.concatenate([ranked, newest])[page]
-    rules = np.concatenate([np.full(len(ranked), Match.PHRASE), listed_if[newest]])[page]
+    rules = np.concatenate([np.full(len(ranked), MatchQuality.PHRASE), listed_if[newest]])[page]
     chosen = turns[order].tolist()
     in_files = _passages_of_files(index, words_held + with_phrase * (words_held > 0), chosen)
     passages = (in_files.get(turn_id, []) for turn_id in chosen)
@@ -120,7 +120,7 @@ def candidates(index: Index, query: SearchQuery, skip: int) -> list[Candidate]:
 def _passages_of_files(index: Index, scores: Array, turn_ids: list[int]) -> dict[int, list[Passage]]:
     """For each of these turns that has any, those of its files' passages that score highest."""
     found = np.flatnonzero(scores)
-    found = found[index.column("kind")[found] == Kind.DOCUMENT]
+    found = found[index.column("kind")[found] == PassageKind.DOCUMENT]
     if not len(found):
         return {}
     turns, attachments, starts = map(index.column, ("turn", "attachment", "start"))
@@ -137,10 +137,10 @@ def _passages_of_files(index: Index, scores: Array, turn_ids: list[int]) -> dict
     }
 
 
-def results(user_id: int, query: SearchQuery, unchecked: list[Candidate], skip: int) -> Results:
+def results(user_id: int, query: SearchQuery, unchecked: list[Candidate], skip: int) -> SearchResults:
     """A page of those candidates that the database still shows, and that really match."""
-    listed: list[Found] = []
-    found: dict[EntryId, Found] = {}
+    listed: list[FoundTurn] = []
+    found: dict[EntryId, FoundTurn] = {}
     checked = bytes_checked = 0
     while checked < min(len(unchecked), MOST_CHECKED) and bytes_checked < MOST_BYTES_CHECKED:
         batch = unchecked[checked : checked + PAGE + 1]
@@ -150,10 +150,12 @@ def results(user_id: int, query: SearchQuery, unchecked: list[Candidate], skip: 
         for chat_id, turn_id, listed_if, _ in batch:
             if (hit := found.get((chat_id, turn_id))) and hit.match & listed_if:
                 if len(listed) == PAGE:
-                    return Results(_by_chat(user_id, query, listed), skip + checked)
+                    return SearchResults(_by_chat(user_id, query, listed), skip + checked)
                 listed.append(hit)
             checked += 1
-    return Results(_by_chat(user_id, query, listed), skip + checked if checked < len(unchecked) else None)
+    return SearchResults(
+        _by_chat(user_id, query, listed), skip + checked if checked < len(unchecked) else None
+    )
 
 
 def _passages_with_any(index: Index, keys: Iterable[postings.Key]) -> Array:
@@ -161,14 +163,14 @@ def _passages_with_any(index: Index, keys: Iterable[postings.Key]) -> Array:
     return np.concatenate(index.occurrences(postings.ranges(set(keys))))
 
 
-def _check(user_id: int, query: SearchQuery, batch: list[Candidate]) -> tuple[dict[EntryId, Found], int]:
+def _check(user_id: int, query: SearchQuery, batch: list[Candidate]) -> tuple[dict[EntryId, FoundTurn], int]:
     """Those that match well enough to be listed, and how many bytes were read."""
     listed_if: dict[EntryId, int] = defaultdict(int)
     for chat_id, turn_id, ways, _ in batch:
         listed_if[chat_id, turn_id] |= ways
     in_files = {turn_id: passages for _, turn_id, _, passages in batch if passages}
 
-    def matching(rows: list[Entry]) -> dict[EntryId, Found]:
+    def matching(rows: list[IndexedTurn]) -> dict[EntryId, FoundTurn]:
         hits = (
             _found(query, entry, listed_if[entry.chat_id, entry.turn_id], in_files.get(entry.turn_id, []))
             for entry in rows
@@ -176,36 +178,42 @@ def _check(user_id: int, query: SearchQuery, batch: list[Candidate]) -> tuple[di
         return {(hit.chat_id, hit.turn_id): hit for hit in hits if hit}
 
     titles = {chat_id for chat_id, turn_id in listed_if if not turn_id}
-    turns = entries.turns(user_id, [turn_id for _, turn_id in listed_if if turn_id], documents=bool(in_files))
-    found: dict[EntryId, Found] = {}
+    turns = indexed_turns.turns(
+        user_id, [turn_id for _, turn_id in listed_if if turn_id], documents=bool(in_files)
+    )
+    found: dict[EntryId, FoundTurn] = {}
     size = 0
-    for rows in chain([entries.titles(user_id, titles)] if titles else [], turns):
+    for rows in chain([indexed_turns.titles(user_id, titles)] if titles else [], turns):
         release_connection()
         found |= off_loop(matching, rows)
         size += sum(entry.size + sum(document.size for document in entry.documents) for entry in rows)
     return found, size
 
 
-def _found(query: SearchQuery, entry: Entry, listed_if: int, in_files: list[Passage]) -> Found | None:
+def _found(
+    query: SearchQuery, entry: IndexedTurn, listed_if: int, in_files: list[Passage]
+) -> FoundTurn | None:
     # The source is tried too, for what the page does not show as text, such as a link's address.
     for answer in dict.fromkeys([snippets.without_markup(entry.answer), entry.answer]):
         if match := query.match(FoldedText(f"{entry.question}\n{answer}")):
             break
     files = file_search.search(query, entry, in_files)
-    if files and match != Match.PHRASE:
+    if files and match != MatchQuality.PHRASE:
         match = files[0].match
     if not match & listed_if:
         return None
     shown = snippets.snippet(query, entry.question), snippets.snippet(query, answer), files
-    return Found(entry.chat_id, entry.turn_id, entry.said_at, entry.on_branch, entry.forgotten, match, *shown)
+    return FoundTurn(
+        entry.chat_id, entry.turn_id, entry.said_at, entry.on_branch, entry.forgotten, match, *shown
+    )
 
 
-def _by_chat(user_id: int, query: SearchQuery, listed: list[Found]) -> list[FoundChat]:
-    turns: dict[str, list[Found]] = {hit.chat_id: [] for hit in listed}
+def _by_chat(user_id: int, query: SearchQuery, listed: list[FoundTurn]) -> list[FoundChat]:
+    turns: dict[str, list[FoundTurn]] = {hit.chat_id: [] for hit in listed}
     for hit in listed:
         if hit.turn_id:
             turns[hit.chat_id].append(hit)
-    titles = {title.chat_id: title.question for title in entries.titles(user_id, turns)}
+    titles = {title.chat_id: title.question for title in indexed_turns.titles(user_id, turns)}
     return [
         FoundChat(chat_id, snippets.marked(query, titles[chat_id]), _without_repeats(hits))
         for chat_id, hits in turns.items()
@@ -213,7 +221,7 @@ def _by_chat(user_id: int, query: SearchQuery, listed: list[Found]) -> list[Foun
     ]
 
 
-def _without_repeats(hits: list[Found]) -> list[Found]:
+def _without_repeats(hits: list[FoundTurn]) -> list[FoundTurn]:
     """Leave out other versions that look just like a listed turn, as a regenerated one's question does."""
     seen = [(hit.question, hit.answer) for hit in hits if hit.on_branch]
     kept = []

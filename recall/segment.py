@@ -9,7 +9,7 @@ import numpy as np
 
 from local import EMBEDDING_WIDTH
 from recall import passages, vectors
-from recall.entries import Entry
+from recall.indexed_turns import IndexedTurn
 from recall.passages import Batch, checksum
 from recall.postings import Array, Postings
 
@@ -45,7 +45,7 @@ class Segment:
     signs: Array
 
     @classmethod
-    def of(cls, batch: Batch, numbers: Callable[[Entry], tuple[int, int]]) -> Self:
+    def of(cls, batch: Batch, numbers: Callable[[IndexedTurn], tuple[int, int]]) -> Self:
         """`numbers` gives an entry's chat and audience."""
         rows, texts = [], []
         for entry, p in batch:

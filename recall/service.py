@@ -10,13 +10,13 @@ from config import BYTES_PER_TOKEN
 from database import now
 from errors import UserError
 from models import User
-from recall.entries import Kind
 from recall.extension import current_recall
+from recall.indexed_turns import PassageKind
 from recall.quotes import Quote, Source, fit
 
 if TYPE_CHECKING:
-    from recall.searching import Results
-    from recall.similar import Similar
+    from recall.searching import SearchResults
+    from recall.semantic_search import SimilarTurn
 
 SEARCH_CHARACTERS = 500
 
@@ -48,7 +48,7 @@ def quotes_for(
     if query is None or not tokens:
         return []
     recall = current_recall()
-    scope = retrieval.Scope(user, provider, window, files, held)
+    scope = retrieval.RecallScope(user, provider, window, files, held)
     if recap := RecapRequest.of(message, today):
         # In a chat that is under way, "Where were we?" is about that chat.
         is_new = previous is None or (len(window) <= 2 and is_small_talk(previous[0]))
@@ -69,7 +69,7 @@ def quotes_for(
     return fit(scope.quotes(hits), room, user.zone) if hits else []
 
 
-def search(user: User, text: str, skip: int = 0) -> "Results":
+def search(user: User, text: str, skip: int = 0) -> "SearchResults":
     """A page of the user's chats and turns that hold every word, whole phrases first."""
     from recall import searching
     from recall.search_query import SearchQuery
@@ -80,9 +80,9 @@ def search(user: User, text: str, skip: int = 0) -> "Results":
     return searching.results(user.id, query, candidates, skip)
 
 
-def search_by_meaning(user: User, text: str) -> "list[Similar]":
+def search_by_meaning(user: User, text: str) -> "list[SimilarTurn]":
     """The few turns nearest in meaning that `search` does not find. Empty until the model is ready."""
-    from recall import searching, similar
+    from recall import searching, semantic_search
     from recall.search_query import SearchQuery
 
     recall, query = current_recall(), SearchQuery(_within_limit(text))
@@ -90,8 +90,8 @@ def search_by_meaning(user: User, text: str) -> "list[Similar]":
         return []
     with recall.indexes.open(user.id) as index:
         literal = {turn_id for _chat, turn_id, *_rest in off_loop(searching.candidates, index, query, 0)}
-        hits = off_loop(similar.nearest, index, text, vector, literal)
-    return similar.results(user.id, hits) if hits else []
+        hits = off_loop(semantic_search.nearest, index, text, vector, literal)
+    return semantic_search.results(user.id, hits) if hits else []
 
 
 def _within_limit(search: str) -> str:
@@ -100,7 +100,7 @@ def _within_limit(search: str) -> str:
     return search
 
 
-def turns_like(user: User, text: str, kind: Kind) -> list[int]:
+def turns_like(user: User, text: str, kind: PassageKind) -> list[int]:
     """The turns whose questions, or answers, share most words with this text."""
     from recall import shared_words
 

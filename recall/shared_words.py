@@ -2,21 +2,21 @@
 
 import numpy as np
 
-from recall import words
-from recall.entries import Kind
+from recall import tokenising
 from recall.index import Index
-from recall.matches import Matches
+from recall.indexed_turns import PassageKind
+from recall.keyword_matches import KeywordMatches
 from recall.recall_query import head_and_tail
 
 MOST = 200
 
 
-def turn_ids(index: Index, text: str, kind: Kind) -> list[int]:
+def turn_ids(index: Index, text: str, kind: PassageKind) -> list[int]:
     if not index.segments:
         return []
     of_kind = index.column("kind") == kind
-    scores = Matches.of(index, dict.fromkeys(words.keywords(head_and_tail(text)), 1.0), of_kind).scores(
-        len(of_kind)
-    )
+    scores = KeywordMatches.of(
+        index, dict.fromkeys(tokenising.keywords(head_and_tail(text)), 1.0), of_kind
+    ).scores(len(of_kind))
     best = np.argsort(-scores, kind="stable")[:MOST]
     return list(index.column("turn")[best[scores[best] > 0]].tolist())

@@ -7,7 +7,7 @@ from functools import lru_cache
 from itertools import accumulate
 
 from recall import passages
-from recall.folding import fold_keeping_case, has_ignored
+from recall.normalising import fold_keeping_case, has_ignored
 from recall.search_query import SearchQuery
 from recall.search_terms import FoldedText, Span
 

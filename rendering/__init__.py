@@ -9,10 +9,10 @@ from rendering.blocks import answer_to_html
 from rendering.cache import cached_html
 from rendering.offload import is_long
 from rendering.placeholders import clean
-from rendering.shared_streams import Reader
+from rendering.shared_streams import StreamReader
 from rendering.stream import Frame, Stream
 
-__all__ = ["Frame", "Reader", "Stream", "is_long", "render"]
+__all__ = ["Frame", "Stream", "StreamReader", "is_long", "render"]
 
 SLOW_SECONDS = 0.02
 

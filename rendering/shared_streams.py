@@ -59,7 +59,7 @@ _streams: WeakValueDictionary[Hashable, _SharedStream] = WeakValueDictionary()
 _recently_read: TTLCache[Hashable, _SharedStream] = TTLCache(maxsize=4, ttl=60)
 
 
-class Reader:
+class StreamReader:
     """One page's place in a running answer. Readers who give the same `key` share the rendering."""
 
     def __init__(self, key: Hashable, text_so_far: str) -> None:

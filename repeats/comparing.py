@@ -5,7 +5,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from background import off_loop
-from recall.excerpts import PassageFinder
+from recall.file_excerpts import PassageFinder
 from repeats import matching, translations
 from repeats.causes import Cause, Texts
 
@@ -15,7 +15,7 @@ MOST_COMPARED_BY_MEANING = 150
 PASSAGES_COMPARED = 10
 
 
-class Candidate(NamedTuple):
+class CandidateText(NamedTuple):
     """One text of one cause, which an answer may repeat."""
 
     cause: str
@@ -25,18 +25,18 @@ class Candidate(NamedTuple):
 class Comparer:
     def __init__(self, causes: Mapping[str, Cause]) -> None:
         self._causes = causes
-        self._originals: dict[Candidate, matching.Original | None] = {}
-        self._long_files: dict[Candidate, list[PassageFinder]] = {}
+        self._originals: dict[CandidateText, matching.ForgottenText | None] = {}
+        self._long_files: dict[CandidateText, list[PassageFinder]] = {}
         self._known: dict[str, matching.KnownTerms] = {}
         self._compared_by_meaning = 0
 
     def repeated(
         self,
-        candidates: dict[Candidate, bool],
+        candidates: dict[CandidateText, bool],
         question: str,
         answer: str,
         others: Mapping[str, Texts] | None = None,
-    ) -> dict[Candidate, bool]:
+    ) -> dict[CandidateText, bool]:
         """Those of the candidates that the answer repeats. Each comes with whether the model was shown it.
 
         `others` holds, by reference, the texts from which the answer may have had the same words.
@@ -44,7 +44,7 @@ class Comparer:
         originals = {candidate: self._original(candidate) for candidate in candidates}
         sentences = off_loop(matching.sentences, answer)
 
-        def by_words() -> set[Candidate]:
+        def by_words() -> set[CandidateText]:
             known = matching.KnownTerms.of(question)
             for reference, texts in (others or {}).items():
                 if reference not in self._known:
@@ -72,20 +72,20 @@ class Comparer:
                 found.add(candidate)
         return {candidate: candidates[candidate] for candidate in found}
 
-    def _original(self, candidate: Candidate) -> matching.Original | None:
+    def _original(self, candidate: CandidateText) -> matching.ForgottenText | None:
         if candidate not in self._originals:
             texts = self._causes[candidate.cause].text(candidate.text)
-            self._originals[candidate] = texts and off_loop(matching.Original, *texts)
+            self._originals[candidate] = texts and off_loop(matching.ForgottenText, *texts)
             files = self._causes[candidate.cause].long_files(candidate.text)
             self._long_files[candidate] = [off_loop(PassageFinder, file) for file in files]
         return self._originals[candidate]
 
-    def _passages_like(self, answer: str, candidate: Candidate) -> Iterator[matching.Original]:
+    def _passages_like(self, answer: str, candidate: CandidateText) -> Iterator[matching.ForgottenText]:
         for finder in self._long_files[candidate]:
             best = finder.matching([answer])[:PASSAGES_COMPARED]
-            yield matching.Original("\n".join(finder.file.text[start:end] for start, end in best), "")
+            yield matching.ForgottenText("\n".join(finder.file.text[start:end] for start, end in best), "")
 
-    def _is_translated(self, original: matching.Original, answer: list[matching.Sentence]) -> bool:
+    def _is_translated(self, original: matching.ForgottenText, answer: list[matching.Sentence]) -> bool:
         pairs = translations.pairs_to_compare(original, answer)
         if not pairs or self._compared_by_meaning >= MOST_COMPARED_BY_MEANING:
             return False

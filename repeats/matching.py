@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 
-from recall import words
-from recall.folding import fold
+from recall import tokenising
+from recall.normalising import fold
 
 #: On the Zipf scale, "work" is 6, "dog" 5, "diabetes" 4 and "heron" 3. A word weighs what it lacks of 6.
 COMMON_ZIPF, UNKNOWN_WEIGHT = 6.0, 3.0
@@ -47,7 +47,7 @@ _CLAIM = re.compile(
 )
 #: A word that only places a sentence in the day gives nothing away.
 _WEIGHTLESS = {
-    *words.STOP_WORDS,
+    *tokenising.STOP_WORDS,
     *("today", "tomorrow", "yesterday", "tonight", "morning", "afternoon", "evening", "recently", "lately"),
     *("今天", "明天", "昨天", "今晚", "早上", "上午", "中午", "下午", "晚上", "最近", "每天"),
 }
@@ -70,8 +70,8 @@ class Sentence:
     @cached_property
     def terms(self) -> set[str]:
         """Chinese is cut in every way, since the same word may be cut differently in another sentence."""
-        found = set(words.stems(words.WORD.findall(self.text)))
-        for run in words.RUN.findall(self.text):
+        found = set(tokenising.stems(tokenising.WORD.findall(self.text)))
+        for run in tokenising.RUN.findall(self.text):
             lengths = range(1, LONGEST_CHINESE_WORD + 1)
             found.update(run[start : start + length] for start in range(len(run)) for length in lengths)
         return found
@@ -120,7 +120,7 @@ def _stated_in(text: str) -> list[Sentence]:
     return [each for each in sentences(text) if not _ASKS_IF_SO.search(each.text)]
 
 
-class Original:
+class ForgottenText:
     """What must not be repeated: the user's words, and the answer that they got."""
 
     def __init__(self, said: str, answer: str) -> None:
@@ -176,9 +176,11 @@ class Original:
 
 
 def _weights(folded: str) -> Weights:
-    spelt = [word for word in words.WORD.findall(folded) if word not in _WEIGHTLESS]
-    found = {stem: _english_weight(word, stem) for word, stem in zip(spelt, words.stems(spelt), strict=True)}
-    for run in words.RUN.findall(folded):
+    spelt = [word for word in tokenising.WORD.findall(folded) if word not in _WEIGHTLESS]
+    found = {
+        stem: _english_weight(word, stem) for word, stem in zip(spelt, tokenising.stems(spelt), strict=True)
+    }
+    for run in tokenising.RUN.findall(folded):
         found.update(_chinese_weights(run))
     return found
 

@@ -15,9 +15,9 @@ import privacy
 import recall
 from database import FRESH, db
 from models import UNFINISHED, Chat, Statement, Turn, User, Withholding
-from recall.entries import Kind
+from recall.indexed_turns import PassageKind
 from repeats.causes import Cause, Texts, note_reference, statement_reference, turn_reference
-from repeats.comparing import Candidate, Comparer
+from repeats.comparing import CandidateText, Comparer
 
 TURNS_AT_ONCE, TEXTS_AT_ONCE = 500, 50
 #: Retry, Continue and the queue answer a turn after newer ones exist, but only near the end of its chat.
@@ -72,20 +72,22 @@ class ShownSources(NamedTuple):
         return any(first <= turn_id <= last for first, last in self.earlier_runs)
 
 
-class Trace:
+class RepeatTracer:
     def __init__(self, user: User, causes: Collection[Cause]) -> None:
         self.user = user
         self.causes = {cause.name: cause for cause in causes}
         #: What a model could have learnt from a turn or a note and, by cause, from anything in a chat.
-        self._candidates: dict[str, set[Candidate]] = defaultdict(set)
-        self._chat_candidates: dict[str, dict[str, set[Candidate]]] = defaultdict(lambda: defaultdict(set))
+        self._candidates: dict[str, set[CandidateText]] = defaultdict(set)
+        self._chat_candidates: dict[str, dict[str, set[CandidateText]]] = defaultdict(
+            lambda: defaultdict(set)
+        )
         #: By chat and by cause, the turns that have candidates.
         self._turns_with_candidates: dict[str, dict[str, set[int]]] = defaultdict(lambda: defaultdict(set))
         for cause in causes:
             self._turns_with_candidates[cause.chat_id or ""][cause.name].update(cause.turn_ids)
             for reference, text in cause.sources.items():
-                self._candidates[reference].add(Candidate(cause.name, text))
-                self._chat_candidates[cause.chat_id or ""][cause.name].add(Candidate(cause.name, text))
+                self._candidates[reference].add(CandidateText(cause.name, text))
+                self._chat_candidates[cause.chat_id or ""][cause.name].add(CandidateText(cause.name, text))
         self._sources = set(self._candidates)
         self._examined: set[int] = set()
         self._imported_since_candidate: Counter[str] = Counter()
@@ -117,7 +119,7 @@ class Trace:
         return self._judge(shown, self._leads_for(shown, ()), turn.question, turn.answer)
 
     def _judge(
-        self, shown: ShownSources, candidates: dict[Candidate, bool], question: str, answer: str
+        self, shown: ShownSources, candidates: dict[CandidateText, bool], question: str, answer: str
     ) -> set[str]:
         candidates = self._comparer.repeated(candidates, question, answer)
         # What else it was shown is read only for the few answers that seem to repeat something.
@@ -143,7 +145,7 @@ class Trace:
                 self._overruled.add((turn_id, name))
             else:
                 texts = self.causes[name].sources.values()
-                self._candidates[turn_reference(turn_id)].update(Candidate(name, text) for text in texts)
+                self._candidates[turn_reference(turn_id)].update(CandidateText(name, text) for text in texts)
                 self._turns_with_candidates[chat_id][name].add(turn_id)
 
     def _unexamined(self) -> Iterator[ShownSources]:
@@ -177,16 +179,18 @@ class Trace:
             # The worker's other requests get their turn.
             time.sleep(0.001)
 
-    def _suspected(self) -> dict[int, set[Candidate]]:
+    def _suspected(self) -> dict[int, set[CandidateText]]:
         """Other apps have memories too, so an answer in any imported chat may repeat a turn or a note."""
         suspected = defaultdict(set)
         for cause in self.causes.values():
             for reference, (said, _answer) in cause.texts.items():
-                for turn_id in recall.turns_like(self.user, said, Kind.ANSWER):
-                    suspected[turn_id].add(Candidate(cause.name, reference))
+                for turn_id in recall.turns_like(self.user, said, PassageKind.ANSWER):
+                    suspected[turn_id].add(CandidateText(cause.name, reference))
         return suspected
 
-    def _leads_for(self, shown: ShownSources, suspected: Collection[Candidate]) -> dict[Candidate, bool]:
+    def _leads_for(
+        self, shown: ShownSources, suspected: Collection[CandidateText]
+    ) -> dict[CandidateText, bool]:
         """What to look for in an answer, each with whether its model is known to have been shown that."""
         references = [
             *map(turn_reference, shown.turn_ids),

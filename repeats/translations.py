@@ -5,8 +5,8 @@ from flask import current_app
 from config import current_settings
 from database import db, release_connection
 from local import Unavailable
-from recall import words
-from repeats.matching import Original, Sentence
+from recall import tokenising
+from repeats.matching import ForgottenText, Sentence
 
 #: In a model-written sample, translations scored 0.54 to 0.76 and other sentences at most 0.46.
 LEAST_COSINE = 0.5
@@ -15,7 +15,7 @@ MOST_SENTENCES = 10
 SECONDS, SECONDS_WHILE_WRITING = 15, 0.4
 
 
-def pairs_to_compare(original: Original, answer: list[Sentence]) -> list[tuple[str, str]]:
+def pairs_to_compare(original: ForgottenText, answer: list[Sentence]) -> list[tuple[str, str]]:
     told = [sentence.text for sentence in answer if sentence.is_about_the_user or len(answer) == 1]
     said, told = original.statements[:MOST_SENTENCES], told[:MOST_SENTENCES]
     return [(one, other) for one in said for other in told if _is_chinese(one) != _is_chinese(other)]
@@ -38,4 +38,4 @@ def any_means_the_same(pairs: list[tuple[str, str]]) -> bool:
 
 
 def _is_chinese(text: str) -> bool:
-    return bool(words.RUN.search(text))
+    return bool(tokenising.RUN.search(text))

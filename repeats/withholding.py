@@ -10,7 +10,7 @@ from database import db, empty_journal, rows_changed, writing
 from models import Chat, Status, Turn, User, Withholding
 from repeats import causes
 from repeats.causes import Cause
-from repeats.tracing import Trace
+from repeats.tracing import RepeatTracer
 
 MOST_LISTED = 200
 CAUSES_AT_ONCE = 2000
@@ -25,7 +25,8 @@ def of_repeats(user: User, taken_away: Sequence[Cause]) -> Iterator[None]:
     The repeats go first, so that a crash leaves too much withheld and never too little.
     """
     traces = [
-        Trace(user, taken_away[n : n + CAUSES_AT_ONCE]) for n in range(0, len(taken_away), CAUSES_AT_ONCE)
+        RepeatTracer(user, taken_away[n : n + CAUSES_AT_ONCE])
+        for n in range(0, len(taken_away), CAUSES_AT_ONCE)
     ]
     for trace in traces:
         _withhold(trace)
@@ -94,7 +95,7 @@ def _verdicts(turn: Turn) -> dict[str, bool]:
     """For each cause that waits for this answer, whether the answer repeats it."""
     rows = db.session.scalars(select(Withholding.pending).filter_by(turn_id=turn.id))
     pending = [Cause(**row) for row in rows if row]
-    repeated = Trace(turn.chat.user, pending).examine(turn) if pending else set()
+    repeated = RepeatTracer(turn.chat.user, pending).examine(turn) if pending else set()
     return {cause.name: cause.name in repeated for cause in pending}
 
 
@@ -116,7 +117,7 @@ def _is_withheld(user: User, names: Collection[str] | None) -> ColumnElement[boo
     )
 
 
-def _withhold(trace: Trace) -> None:
+def _withhold(trace: RepeatTracer) -> None:
     # Asked first, so that a reply which ends during the trace is not missed by both.
     running = (
         select(Turn.chat_id, Turn.id)

@@ -10,10 +10,10 @@ from background import off_loop
 from database import db, release_connection
 from documents import images, texts
 from documents.texts import FileText
-from memory import Attached, FileForm
+from memory import FileForm, WindowFile
 from models import Attachment
 from parts import File, Part, Text
-from recall.excerpts import PassageFinder
+from recall.file_excerpts import PassageFinder
 from recall.recall_query import head_and_tail
 from tokens import estimate
 
@@ -29,7 +29,9 @@ EXCERPTS_TOKENS, LABEL_TOKENS = 70, 10
 _OUR_BRACKET = re.compile(r"\[(?=\s*(?:End of (?:the )?file|Attached file|Files attached))", re.IGNORECASE)
 
 
-def by_turn(files: Sequence[Attached], in_window: Collection[int], asked: list[str]) -> dict[int, list[Part]]:
+def by_turn(
+    files: Sequence[WindowFile], in_window: Collection[int], asked: list[str]
+) -> dict[int, list[Part]]:
     """What goes ahead of each turn's question. Files whose turn has left the window go with the oldest.
 
     Excerpts differ for each message, so they go with the newest. They are chosen for what was `asked`,
@@ -47,7 +49,7 @@ def by_turn(files: Sequence[Attached], in_window: Collection[int], asked: list[s
     return dict(parts)
 
 
-def _part(file: Attachment, attached: Attached, asked: list[str]) -> Part:
+def _part(file: Attachment, attached: WindowFile, asked: list[str]) -> Part:
     if not file.path.exists():
         return Text(f"[The attached file {file.name!r} is no longer available.]")
     if attached.form is FileForm.FILE:

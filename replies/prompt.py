@@ -12,7 +12,7 @@ import recall
 from about_you import selection
 from config import BYTES_PER_TOKEN, current_settings
 from database import now, release_connection
-from memory import Attached, Question, current_memory
+from memory import Question, WindowFile, current_memory
 from models import Chat, Note, Turn
 from parts import Part, Text
 from providers.base import THINKING_LEVELS, Message, Model, Overflow, Request
@@ -42,7 +42,7 @@ class Prompt:
     #: References to everything in the request, never copies: see `replies.what_was_given`.
     given: dict[str, Any]
     #: The turn's own attachments.
-    new_files: tuple[Attached, ...]
+    new_files: tuple[WindowFile, ...]
     #: Earlier unanswered questions that share the last message.
     joined_ids: tuple[int, ...]
     #: The chat's version when this was built.
@@ -79,7 +79,7 @@ def build(turn: Turn, model: Model, capacity: Capacity | None = None) -> Prompt:
     )
 
     # The message is sent whatever we estimate: only the model can say that it is too long.
-    new_files = tuple(map(Attached.of, turn.files_given))
+    new_files = tuple(map(WindowFile.of, turn.files_given))
     own_files = window_fitting.own_files(new_files, model, room)
     instructions = estimate(_system(chat, [], "", recalls=False)) + MESSAGE
     outcome = memory_outcomes.outcome(turn)
@@ -176,7 +176,7 @@ def _system(chat: Chat, given_notes: Sequence[Note], about: str, *, recalls: boo
     return "\n\n".join(part for part in parts if part.strip())
 
 
-def _size_of_message(turn: Turn, files: Sequence[Attached]) -> Tokens:
+def _size_of_message(turn: Turn, files: Sequence[WindowFile]) -> Tokens:
     texts = [turn.question, turn.answer, CONTINUE] if turn.answer.strip() else [turn.question]
     return sum([*(estimate(text) + MESSAGE for text in texts), *(file.tokens for file in files)], Tokens())
 
@@ -212,7 +212,11 @@ def _about_you(
 
 
 def _recall(
-    turn: Turn, fitted: window_fitting.FittedWindow, older: earlier.Block, model: Model, room: TokenBudget
+    turn: Turn,
+    fitted: window_fitting.FittedWindow,
+    older: earlier.EarlierBlock,
+    model: Model,
+    room: TokenBudget,
 ) -> tuple[list[recall.Quote], str]:
     """The quotes that there is room for, and the block that presents them."""
     user = turn.chat.user

@@ -12,7 +12,7 @@ from sqlalchemy import bindparam, select
 from database import OUTAGES, db, release_connection
 from models import Chat, Turn
 from parts import from_json, text_of, thoughts_of
-from rendering import Frame, Reader, is_long
+from rendering import Frame, StreamReader, is_long
 from replies.reply import THINKING, WRITING, Activity, Reply
 from replies.runner import CHECKPOINT_SECONDS, current_runner
 
@@ -66,10 +66,10 @@ def _written_by(reply: Reply) -> _Written:
     return _Written(text_of(parts), thoughts_of(parts))
 
 
-def _reader_of(turn: Turn, text: str) -> Reader:
+def _reader_of(turn: Turn, text: str) -> StreamReader:
     if is_long(text):
         release_connection()
-    return Reader((turn.chat_id, turn.id, turn.claim), text)
+    return StreamReader((turn.chat_id, turn.id, turn.claim), text)
 
 
 class Watcher:

@@ -18,7 +18,7 @@ from documents import images, texts
 from models import Attachment, Chat, Note, Turn
 from privacy import notes_in_force
 from providers.base import Fault
-from recall.words import keywords
+from recall.tokenising import keywords
 
 # "Use the whole chat" can give thousands.
 WINDOW_TURNS_LISTED = 50
@@ -28,17 +28,17 @@ FAULTS_OF_FILES = {Fault.REJECTED, Fault.NO_IMAGES, Fault.TOO_LONG, Fault.BLOCKE
 
 
 @dataclass(frozen=True)
-class Quoted:
+class GivenQuote:
     turn: Turn
     source: str
     text: str
     #: For a document.
     file_name: str = ""
-    place: texts.Place | None = None
+    place: texts.PageOrSheet | None = None
 
 
 @dataclass(frozen=True)
-class Earlier:
+class GivenEarlierTurns:
     """What the request held of the turns before its window."""
 
     count: int
@@ -49,19 +49,19 @@ class Earlier:
 
 
 @dataclass(frozen=True)
-class Given:
+class WhatWasGiven:
     at: datetime
     window: list[Turn | None]
     unlisted: int
-    earlier: Earlier | None
+    earlier: GivenEarlierTurns | None
     files: list[Attachment | None]
     notes: list[Note | None]
     #: These two are best first.
-    quotes: list[Quoted | None]
+    quotes: list[GivenQuote | None]
     statements: list[listing.ListedStatement | None]
 
 
-def given_for(turn: Turn) -> Given | None:
+def given_for(turn: Turn) -> WhatWasGiven | None:
     # An imported turn has at most the names of the chats that it was quoted.
     if (given := turn.given) is None or "at" not in given:
         return None
@@ -79,7 +79,7 @@ def given_for(turn: Turn) -> Given | None:
     # An older record has no ranks, and keeps its order.
     ranks = given.get("quote_ranks") or range(len(given["quotes"]))
     quotes = [quote for _, quote in sorted(zip(ranks, given["quotes"], strict=True), key=itemgetter(0))]
-    return Given(
+    return WhatWasGiven(
         at=datetime.fromisoformat(given["at"]),
         window=[turns.get(turn_id) for turn_id in window],
         unlisted=len(given["window"]) - len(window),
@@ -104,23 +104,23 @@ def _statements(turn: Turn, oldest_first: Sequence[int]) -> list[listing.ListedS
     return sorted(map(found.get, reversed(oldest_first)), key=relevance, reverse=True)
 
 
-def _earlier(references: Mapping[str, Any], turns: Mapping[int, Turn]) -> Earlier:
+def _earlier(references: Mapping[str, Any], turns: Mapping[int, Turn]) -> GivenEarlierTurns:
     first, in_full = turns.get(references["runs"][0][0]), list(map(turns.get, references["called_for"]))
-    return Earlier(references["count"], references["shortened"], first, in_full)
+    return GivenEarlierTurns(references["count"], references["shortened"], first, in_full)
 
 
-def _quoted(turn: Turn | None, source: str, file_id: int | None, start: int, end: int) -> Quoted | None:
+def _quoted(turn: Turn | None, source: str, file_id: int | None, start: int, end: int) -> GivenQuote | None:
     if turn is None:
         return None
     if source == "answer" and turn.withheld:
         return None
     if source != "document":
-        return Quoted(turn, source, (turn.question if source == "question" else turn.answer)[start:end])
+        return GivenQuote(turn, source, (turn.question if source == "question" else turn.answer)[start:end])
     file = next((file for file in turn.attachments if file.id == file_id and file.path.exists()), None)
     if file is None:
         return None
     whole = texts.read(file)
-    return Quoted(turn, source, whole.text[start:end], file.name, whole.place_at(start))
+    return GivenQuote(turn, source, whole.text[start:end], file.name, whole.place_at(start))
 
 
 def suspect_files(turn: Turn) -> Sequence[Attachment]:

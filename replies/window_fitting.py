@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from memory import Attached, FileForm, Pair, Question, Window
+from memory import FileForm, Pair, Question, Window, WindowFile
 from models import Chat
 from providers.base import Model
 from replies import earlier
@@ -25,7 +25,7 @@ class FittedWindow:
 
     pairs: Sequence[Pair]
     unanswered: Sequence[Question]
-    files: Sequence[Attached]
+    files: Sequence[WindowFile]
 
     @property
     def turn_ids(self) -> list[int]:
@@ -33,7 +33,7 @@ class FittedWindow:
         return [question.turn_id for question in (*answered, *self.unanswered)]
 
 
-def fitting_files(files: Sequence[Attached], model: Model) -> list[Attached]:
+def fitting_files(files: Sequence[WindowFile], model: Model) -> list[WindowFile]:
     """The files that the model can take, each in its best form, the newest having first call on its room."""
     text_tokens, file_bytes = model.context_tokens * TEXT_FILES_SHARE, model.file_bytes
     kept = []
@@ -47,24 +47,24 @@ def fitting_files(files: Sequence[Attached], model: Model) -> list[Attached]:
     return kept[::-1]
 
 
-def own_files(files: Sequence[Attached], model: Model, room: TokenBudget) -> list[Attached]:
+def own_files(files: Sequence[WindowFile], model: Model, room: TokenBudget) -> list[WindowFile]:
     """A message's own files are all sent: one that seems not to fit goes in its smallest form."""
     fitting = fitting_files(files, replace(model, context_tokens=room.capacity.tokens))
     by_id = {file.id: file for file in fitting}
     return [by_id.get(file.id) or _as_text(file, 0) or file for file in files]
 
 
-def can_shrink(file: Attached) -> bool:
+def can_shrink(file: WindowFile) -> bool:
     return file.text_tokens is not None and file.tokens.total > FEWEST_EXCERPT_TOKENS + 1
 
 
-def _is_too_long(file: Attached, model: Model) -> bool:
+def _is_too_long(file: WindowFile, model: Model) -> bool:
     """Whether a PDF has so many pages that its text had better go instead."""
     most = min(model.context_tokens * TEXT_FILES_SHARE, PDF_PAGE.media * MOST_PAGES)
     return file.text_tokens is not None and file.tokens.media > most
 
 
-def _as_text(file: Attached, tokens: float) -> Attached | None:
+def _as_text(file: WindowFile, tokens: float) -> WindowFile | None:
     """Whole if that fits in so many tokens. Excerpts leave half of them for other files."""
     if (whole := file.text_tokens) is None:
         return None
@@ -74,7 +74,9 @@ def _as_text(file: Attached, tokens: float) -> Attached | None:
     return file._replace(form=FileForm.EXCERPTS, tokens=whole * (allowed / whole.total))
 
 
-def fit(window: Window, model: Model, room: TokenBudget, new_files: Sequence[Attached] = ()) -> FittedWindow:
+def fit(
+    window: Window, model: Model, room: TokenBudget, new_files: Sequence[WindowFile] = ()
+) -> FittedWindow:
     """Fill the room with earlier files, and then with whole turns from the newest back.
 
     `new_files` are the question's own, and already have their room.
@@ -102,8 +104,8 @@ class RequestPreview:
     is_full: bool
     file_ids: frozenset[int]
     #: Files that the user still wants given, but that the model cannot take.
-    left_out: Sequence[Attached]
-    in_excerpts: Sequence[Attached]
+    left_out: Sequence[WindowFile]
+    in_excerpts: Sequence[WindowFile]
 
 
 def overview(chat: Chat, window: Window, model: Model) -> RequestPreview:

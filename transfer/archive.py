@@ -35,7 +35,7 @@ DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, EOFError, OSError, N
 
 
 @dataclass(frozen=True, slots=True)
-class Member:
+class ArchiveMember:
     """A file, on its own or in a folder or archive."""
 
     path: str
@@ -61,11 +61,11 @@ class Member:
                 advance(text.buffer.tell() / self.size)
 
     @staticmethod
-    def at(path: Path) -> "Member":
-        return Member(str(path), path.stat().st_size, lambda: path.open("rb"))
+    def at(path: Path) -> "ArchiveMember":
+        return ArchiveMember(str(path), path.stat().st_size, lambda: path.open("rb"))
 
     @staticmethod
-    def of(file: IO[bytes], name: str) -> "Member":
+    def of(file: IO[bytes], name: str) -> "ArchiveMember":
         """An open file, which stays open and can be read any number of times, by one reader at a time."""
 
         def reopen() -> IO[bytes]:
@@ -73,11 +73,11 @@ class Member:
             borrowed.seek(0)
             return borrowed
 
-        return Member(name, file.seek(0, io.SEEK_END), reopen)
+        return ArchiveMember(name, file.seek(0, io.SEEK_END), reopen)
 
 
-def folder_members(folder: Path) -> list[Member]:
-    return [Member.at(path) for path in sorted(folder.rglob("*")) if path.is_file()]
+def folder_members(folder: Path) -> list[ArchiveMember]:
+    return [ArchiveMember.at(path) for path in sorted(folder.rglob("*")) if path.is_file()]
 
 
 def packing(head: bytes) -> str | None:
@@ -96,7 +96,7 @@ class Unpacker:
         self._bytes = self._files = 0
 
     @contextmanager
-    def members(self, archive: Member, depth: int) -> Iterator[list[Member]]:
+    def members(self, archive: ArchiveMember, depth: int) -> Iterator[list[ArchiveMember]]:
         """The files in an archive that lies inside `depth` others."""
         if depth >= ARCHIVE_DEPTH:
             raise UserError(_("It is packed in more than %(limit)d archives. Unpack it first.", limit=depth))
@@ -116,7 +116,7 @@ class Unpacker:
             else:
                 yield self._zip(file) if kind == "zip" else self._tar(file)
 
-    def _zip(self, file: IO[bytes]) -> list[Member]:
+    def _zip(self, file: IO[bytes]) -> list[ArchiveMember]:
         archive = zipfile.ZipFile(_BoundedReader(cast(io.RawIOBase, file)))
         entries = [entry for entry in archive.infolist() if not entry.is_dir()]
         self._spend(sum(entry.file_size for entry in entries), files=len(entries))
@@ -125,20 +125,22 @@ class Unpacker:
         # The other methods unpack without bound in a single read.
         if any(entry.compress_type not in {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED} for entry in entries):
             raise UserError(_("It is compressed in an unusual way. Unpack it, and make an ordinary zip."))
-        return [Member(entry.filename, entry.file_size, partial(archive.open, entry)) for entry in entries]
+        return [
+            ArchiveMember(entry.filename, entry.file_size, partial(archive.open, entry)) for entry in entries
+        ]
 
-    def _tar(self, file: IO[bytes]) -> list[Member]:
+    def _tar(self, file: IO[bytes]) -> list[ArchiveMember]:
         archive = tarfile.TarFile(fileobj=_BoundedReader(cast(io.RawIOBase, file)))
         members = []
         for entry in archive:
             self._spend(entry.size if entry.issparse() else 0, files=1)
             if entry.isfile():
                 opener = cast(Callable[[], IO[bytes]], partial(archive.extractfile, entry))
-                members.append(Member(entry.name, entry.size, opener))
+                members.append(ArchiveMember(entry.name, entry.size, opener))
         return members
 
     @contextmanager
-    def _copy(self, source: IO[bytes], archive: Member) -> Iterator[Member]:
+    def _copy(self, source: IO[bytes], archive: ArchiveMember) -> Iterator[ArchiveMember]:
         folder = current_settings().data_dir
         with tempfile.TemporaryFile(dir=folder) as copy:
             while piece := source.read(PIECE):
@@ -146,7 +148,7 @@ class Unpacker:
                 if shutil.disk_usage(folder).free < 100 * PIECE:
                     raise ImportAborted(_("The server has no room to unpack it. Tell the administrator."))
                 copy.write(piece)
-            yield Member.of(copy, archive.path.removesuffix(".gz"))
+            yield ArchiveMember.of(copy, archive.path.removesuffix(".gz"))
 
     def _spend(self, size: int, files: int = 0) -> None:
         self._bytes += size

@@ -21,7 +21,7 @@ class Artifact:
 
 
 @dataclass(frozen=True, slots=True)
-class Write:
+class ArtifactWrite:
     """Makes an artifact, or replaces its whole text."""
 
     name: str
@@ -31,7 +31,7 @@ class Write:
 
 
 @dataclass(frozen=True, slots=True)
-class Edit:
+class ArtifactEdit:
     """Replaces a passage of an artifact."""
 
     name: str
@@ -40,7 +40,7 @@ class Edit:
     new: str
 
 
-Part = str | Write | Edit
+Part = str | ArtifactWrite | ArtifactEdit
 #: The artifacts of one branch, by name.
 Artifacts = Mapping[str, Artifact]
 
@@ -54,9 +54,9 @@ def write_out(parts: Iterable[Part], before: Artifacts) -> tuple[str, Artifacts]
             shown[place] = part
             continue
         known = artifacts.get(part.name, Artifact(""))
-        if isinstance(part, Write) and part.is_new:
+        if isinstance(part, ArtifactWrite) and part.is_new:
             shown[part.name] = artifacts[part.name] = part.artifact
-        elif isinstance(part, Write):
+        elif isinstance(part, ArtifactWrite):
             new = part.artifact
             language = known.language if new.language is None else new.language
             shown[part.name] = artifacts[part.name] = Artifact(new.text, new.title or known.title, language)

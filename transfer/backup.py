@@ -52,7 +52,7 @@ STAY_BEHIND = {SharedValue.__tablename__, "alembic_version"}
 
 
 @dataclass(frozen=True)
-class Contents:
+class BackupContents:
     users: int
     chats: int
     turns: int
@@ -61,7 +61,7 @@ class Contents:
     missing: int
 
 
-def save(settings: Settings, output: IO[bytes]) -> Contents:
+def save(settings: Settings, output: IO[bytes]) -> BackupContents:
     """Write the database as it is at one moment, while the server goes on.
 
     Its schema is left as it is, since that server may be of an older release.
@@ -77,7 +77,7 @@ def save(settings: Settings, output: IO[bytes]) -> Contents:
 
 def restore(
     settings: Settings, engine: Engine, backup: Path, *, replace: bool
-) -> tuple[Contents, Path | None]:
+) -> tuple[BackupContents, Path | None]:
     """Make this installation what the backup holds, in one transaction, or else leave it as it is.
 
     Also returns where the accounts and files that were here have been set aside, as a backup of their own.
@@ -123,7 +123,7 @@ def restore(
 
 def _write(
     settings: Settings, output: IO[bytes], read: Callable[[], AbstractContextManager[Connection]]
-) -> Contents:
+) -> BackupContents:
     """Each call of `read` gives the database as it is then."""
     with (
         _scratch(settings) as (path, copy),
@@ -189,9 +189,9 @@ def _file_names(connection: Connection) -> list[str]:
     return names
 
 
-def _contents(connection: Connection, missing: int) -> Contents:
+def _contents(connection: Connection, missing: int) -> BackupContents:
     users, chats, turns = (connection.scalar(select(func.count(row.id))) or 0 for row in (User, Chat, Turn))
-    return Contents(users, chats, turns, len(_file_names(connection)) - missing, missing)
+    return BackupContents(users, chats, turns, len(_file_names(connection)) - missing, missing)
 
 
 def _engine(url: URL) -> Engine:

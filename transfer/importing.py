@@ -15,13 +15,13 @@ from flask_babel import gettext as _
 from config import ATTACHMENT_BYTES
 from errors import UserError
 from models import User
-from transfer.archive import DAMAGE, Member, Unpacker, folder_members, packing
+from transfer.archive import DAMAGE, ArchiveMember, Unpacker, folder_members, packing
 from transfer.imported_prompts import ImportedPrompts
 from transfer.json_records import Records
 from transfer.readers import READERS, own, takeout, takeout_html
-from transfer.report import ImportAborted, Report, Skip
+from transfer.report import ImportAborted, ImportReport, SkipReason
 from transfer.schema import ParsedChat, TooLarge
-from transfer.writer import Writer
+from transfer.writer import ChatWriter
 
 #: Told what share of the work is done, from 0 to 1.
 Progress = Callable[[float], None]
@@ -34,17 +34,17 @@ _INNER_ARCHIVES = (".zip", ".tgz", ".gz", ".tar")
 _OWN_ATTACHMENT = re.compile(r"[0-9a-f]{64}")
 
 
-def run_import(writer: Writer, source: Member | Path, progress: Progress) -> None:
+def run_import(writer: ChatWriter, source: ArchiveMember | Path, progress: Progress) -> None:
     """Import all that can be read from a file or a folder. Whatever cannot is told in `report.problems`."""
     members = folder_members(source) if isinstance(source, Path) else [source]
     report = writer.report
     run = _Run(writer.user, report, writer, Unpacker(sum(member.size for member in members)))
     try:
-        run.read_all(members, progress, depth=0, alone=isinstance(source, Member))
+        run.read_all(members, progress, depth=0, alone=isinstance(source, ArchiveMember))
     except ImportAborted as aborted:
         report.fail(source.name, aborted)
     # Our own export may rightly hold settings and notes alone.
-    is_sound_account = own.APP in report.apps and Skip.DAMAGED not in report.skipped
+    is_sound_account = own.APP in report.apps and SkipReason.DAMAGED not in report.skipped
     if not (report.problems or report.chats or is_sound_account):
         report.fail(source.name, _nothing_found(report))
     progress(1)
@@ -53,11 +53,13 @@ def run_import(writer: Writer, source: Member | Path, progress: Progress) -> Non
 @dataclass
 class _Run:
     user: User
-    report: Report
-    writer: Writer
+    report: ImportReport
+    writer: ChatWriter
     unpacker: Unpacker
 
-    def read_all(self, members: list[Member], progress: Progress, *, depth: int, alone: bool = False) -> None:
+    def read_all(
+        self, members: list[ArchiveMember], progress: Progress, *, depth: int, alone: bool = False
+    ) -> None:
         attachments = {member.name: member for member in members if _OWN_ATTACHMENT.fullmatch(member.name)}
         total, done = sum(member.size for member in members) or 1, 0
         try:
@@ -92,8 +94,8 @@ class _Run:
 @dataclass
 class _File:
     run: _Run
-    member: Member
-    attachments: dict[str, Member]
+    member: ArchiveMember
+    attachments: dict[str, ArchiveMember]
     progress: Progress
     #: How many of its records are in a format that we know.
     known: int = 0
@@ -114,10 +116,10 @@ class _File:
                 self._read_json(Records(pieces), log)
             if log.kept:
                 self._read_log(log)
-            self.run.report.skip(Skip.NOT_A_PROMPT, log.others)
+            self.run.report.skip(SkipReason.NOT_A_PROMPT, log.others)
 
     def _read_json(self, records: Records, log: takeout.Log) -> None:
-        unknown: list[Skip] = []
+        unknown: list[SkipReason] = []
         for record in records:
             if not (isinstance(record, dict) and self._read_record(record, log)):
                 unknown.append(_why_unknown(record))
@@ -156,7 +158,7 @@ class _File:
         with self._record(app):
             parsed = read()
         if parsed:
-            self.run.report.skip(Skip.MEDIA, parsed.media)
+            self.run.report.skip(SkipReason.MEDIA, parsed.media)
             if parsed.titled_by_file:
                 parsed.chat.title = self.member.name.removesuffix(".json")
             if app == own.APP:
@@ -171,9 +173,9 @@ class _File:
         try:
             yield
         except (AttributeError, LookupError, TypeError, ValueError, RecursionError):
-            self.run.report.skip(Skip.DAMAGED)
+            self.run.report.skip(SkipReason.DAMAGED)
         except TooLarge:
-            self.run.report.skip(Skip.TOO_LARGE)
+            self.run.report.skip(SkipReason.TOO_LARGE)
 
     def _attachment(self, sha256: str) -> bytes | None:
         if sha256 not in self.attachments:
@@ -186,9 +188,9 @@ class _File:
         return data if hashlib.sha256(data).hexdigest() == sha256 else None
 
 
-def _why_unknown(record: object) -> Skip:
+def _why_unknown(record: object) -> SkipReason:
     is_chat = isinstance(record, dict) and not record.keys().isdisjoint({"title", "name"})
-    return Skip.EMPTY if is_chat else Skip.DAMAGED
+    return SkipReason.EMPTY if is_chat else SkipReason.DAMAGED
 
 
 def _part_of(progress: Progress, start: float, share: float) -> Progress:
@@ -209,7 +211,7 @@ def _explained() -> Iterator[None]:
         raise UserError(_("The archive is cut short or damaged. Download the export again.")) from None
 
 
-def _nothing_found(report: Report) -> UserError:
+def _nothing_found(report: ImportReport) -> UserError:
     if report.apps == [takeout.APP]:
         return UserError(
             _("It holds no Gemini prompts. In Google Takeout, choose My Activity, then Gemini Apps.")

@@ -28,9 +28,9 @@ from database import FRESH, OUTAGES, Clock, db, now, rows_changed, writing
 from errors import UserError
 from models import Import, ImportItem, User
 from transfer import undoing
-from transfer.archive import Member
-from transfer.report import Report
-from transfer.writer import Writer
+from transfer.archive import ArchiveMember
+from transfer.report import ImportReport
+from transfer.writer import ChatWriter
 
 #: Each takes a core, about a hundred megabytes, and room on disk for its upload.
 AT_ONCE = 2
@@ -57,7 +57,7 @@ class ImportStatus:
     file_name: str
     started_at: datetime | None
     percent: int
-    report: Report
+    report: ImportReport
     running: bool
     interrupted: bool
     undoable: bool
@@ -85,7 +85,7 @@ def recent(user: User) -> list[ImportStatus]:
             row.file_name,
             row.started_at,
             row.percent,
-            Report(**row.report),
+            ImportReport(**row.report),
             running=bool(alive),
             interrupted=row.heartbeat is not None and not alive,
             undoable=bool(undoable) and not alive,
@@ -183,7 +183,7 @@ def run(job: Job) -> None:
             force_locale(job.locale),
             os.fdopen(job.descriptor, "rb") as upload,
         ):
-            run_import(tracker.writer, Member.of(upload, name), tracker.advance)
+            run_import(tracker.writer, ArchiveMember.of(upload, name), tracker.advance)
     except Exception:
         log.exception("An import failed")
 
@@ -203,7 +203,7 @@ def _tracked(user: User, import_id: int, outage_seconds: float) -> Iterator["Pro
     with suppress(*OUTAGES), writing():
         rows_changed(delete(Import).where(Import.id.in_(db.session.scalars(spent).all())))
     app: Flask = current_app._get_current_object()  # type: ignore[attr-defined]
-    tracker = ProgressSaver(app, Writer(user, Report(), import_id), import_id)
+    tracker = ProgressSaver(app, ChatWriter(user, ImportReport(), import_id), import_id)
     tracker.start()
     finished = False
     try:
@@ -220,7 +220,7 @@ def _tracked(user: User, import_id: int, outage_seconds: float) -> Iterator["Pro
 class ProgressSaver(threading.Thread):
     """Saves an import's progress and heartbeat from a thread, since one large chat can take a while."""
 
-    def __init__(self, app: Flask, writer: Writer, import_id: int) -> None:
+    def __init__(self, app: Flask, writer: ChatWriter, import_id: int) -> None:
         super().__init__(daemon=True)
         self.writer = writer
         self._app = app

@@ -9,25 +9,25 @@ from chat import notes, preferences
 from database import FRESH, db, writing
 from errors import UserError
 from models import ImportItem, Note, Tombstone
-from transfer.report import Report, Skip
+from transfer.report import ImportReport, SkipReason
 from transfer.schema import NoteRecord, SettingsRecord, digest
 from transfer.undo_log import UndoLog
 
 
 def add_notes(
-    undo_log: UndoLog, records: Iterable[NoteRecord], report: Report, turn_id: int | None = None
+    undo_log: UndoLog, records: Iterable[NoteRecord], report: ImportReport, turn_id: int | None = None
 ) -> None:
     for record in records:
         with writing():
             undo_log.lock_user()
             outcome = _add_note(undo_log, record, turn_id)
-        if isinstance(outcome, Skip):
+        if isinstance(outcome, SkipReason):
             report.skip(outcome)
         else:
             report.notes += outcome
 
 
-def _add_note(undo_log: UndoLog, record: NoteRecord, turn_id: int | None) -> bool | Skip:
+def _add_note(undo_log: UndoLog, record: NoteRecord, turn_id: int | None) -> bool | SkipReason:
     """Whether a note was written, or why it could not be."""
     user, text = undo_log.user, record.text.strip()
     here = db.session.scalars(select(Note).filter_by(user_id=user.id), execution_options=FRESH).all()
@@ -44,12 +44,12 @@ def _add_note(undo_log: UndoLog, record: NoteRecord, turn_id: int | None) -> boo
     if any(note.written_at >= record.written_at for note in wordings):
         return False
     if not wordings and key in Tombstone.keys(user.id, Tombstone.Kind.NOTE):
-        return Skip.DELETED
+        return SkipReason.DELETED
 
     created_at = record.created_at or record.written_at
     note = next((note for note in wordings if note.created_at == created_at and not _edited_here(note)), None)
     if not 0 < len(text) <= notes.NOTE_CHARACTERS or (note is None and len(here) >= notes.MOST_NOTES):
-        return Skip.NOTE
+        return SkipReason.NOTE
     before = {"text": note.text, "written_at": note.written_at.isoformat()} if note else None
     note = note or Note(user_id=user.id, key=key, created_at=created_at, turn_id=turn_id)
     note.text, note.written_at = text, record.written_at
@@ -64,7 +64,7 @@ def _edited_here(note: Note) -> bool:
     return note.key != Note.key_for(note.text) and all(each["text"] != digest(note.text) for each in imported)
 
 
-def adopt_settings(undo_log: UndoLog, settings: SettingsRecord, report: Report) -> None:
+def adopt_settings(undo_log: UndoLog, settings: SettingsRecord, report: ImportReport) -> None:
     """Take each setting that the user has never changed here. No switch is turned on: each shares more."""
     user, adopted = undo_log.user, 0
     with writing():
@@ -75,12 +75,12 @@ def adopt_settings(undo_log: UndoLog, settings: SettingsRecord, report: Report) 
             if value == default or getattr(user, name) != default or name in chosen:
                 continue
             if value is True:
-                report.skip(Skip.SHARING)
+                report.skip(SkipReason.SHARING)
                 continue
             try:
                 setattr(user, name, preferences.OF_A_USER[name](value or ""))
             except UserError:
-                report.skip(Skip.SETTING)
+                report.skip(SkipReason.SETTING)
             else:
                 undo_log.setting(name)
                 adopted += 1

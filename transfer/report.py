@@ -16,7 +16,7 @@ class ImportAborted(UserError):
     """The import stops here, whatever other files there are."""
 
 
-class Skip(StrEnum):
+class SkipReason(StrEnum):
     EMPTY = auto()
     DAMAGED = auto()
     TOO_LARGE = auto()
@@ -32,7 +32,7 @@ class Skip(StrEnum):
 
 
 @dataclass
-class Report:
+class ImportReport:
     """Chats and turns are counted once they are committed."""
 
     apps: list[str] = field(default_factory=list)
@@ -56,19 +56,19 @@ class Report:
     def chats(self) -> int:
         return self.new_chats + self.extended_chats + self.known_chats
 
-    def add(self, other: "Report") -> None:
+    def add(self, other: "ImportReport") -> None:
         for name, value in vars(other).items():
             if type(value) is int:
                 setattr(self, name, getattr(self, name) + value)
         for reason, count in other.skipped.items():
-            self.skip(Skip(reason), count)
+            self.skip(SkipReason(reason), count)
         self.problems += other.problems
 
     def saw(self, app: str) -> None:
         if app not in self.apps:
             self.apps.append(app)
 
-    def skip(self, reason: Skip, count: int = 1) -> None:
+    def skip(self, reason: SkipReason, count: int = 1) -> None:
         if count:
             self.skipped[reason] = self.skipped.get(reason, 0) + count
 
@@ -100,19 +100,19 @@ class Report:
             )
 
 
-def _reasons() -> dict[Skip, str]:
+def _reasons() -> dict[SkipReason, str]:
     sizes = {"turn": TURN_BYTES // 10**6, "chat": CHAT_BYTES // 10**6}
     return {
-        Skip.EMPTY: _("Skipped chats with no messages"),
-        Skip.DAMAGED: _("Skipped records that are damaged"),
-        Skip.TOO_LARGE: _("Skipped chats over %(chat)d MB, or with a turn over %(turn)d MB", **sizes),
-        Skip.HIDDEN: _("Skipped hidden, tool, reasoning and error records"),
-        Skip.MEDIA: _("Skipped pictures, files and widgets from other apps"),
-        Skip.NOT_A_PROMPT: _("Skipped activity that is not a Gemini prompt"),
-        Skip.ATTACHMENT: _("Skipped attachments that are missing or of a kind not kept here"),
-        Skip.NOTE: _("Skipped notes that are past a limit"),
-        Skip.SETTING: _("Skipped settings that are not valid here"),
-        Skip.SHARING: _("Skipped settings and notes that would share more than you do now"),
-        Skip.DELETED: _("Skipped turns and notes that you have deleted here"),
-        Skip.NO_ACCOUNT: _("Skipped rows whose user has no account here"),
+        SkipReason.EMPTY: _("Skipped chats with no messages"),
+        SkipReason.DAMAGED: _("Skipped records that are damaged"),
+        SkipReason.TOO_LARGE: _("Skipped chats over %(chat)d MB, or with a turn over %(turn)d MB", **sizes),
+        SkipReason.HIDDEN: _("Skipped hidden, tool, reasoning and error records"),
+        SkipReason.MEDIA: _("Skipped pictures, files and widgets from other apps"),
+        SkipReason.NOT_A_PROMPT: _("Skipped activity that is not a Gemini prompt"),
+        SkipReason.ATTACHMENT: _("Skipped attachments that are missing or of a kind not kept here"),
+        SkipReason.NOTE: _("Skipped notes that are past a limit"),
+        SkipReason.SETTING: _("Skipped settings that are not valid here"),
+        SkipReason.SHARING: _("Skipped settings and notes that would share more than you do now"),
+        SkipReason.DELETED: _("Skipped turns and notes that you have deleted here"),
+        SkipReason.NO_ACCOUNT: _("Skipped rows whose user has no account here"),
     }

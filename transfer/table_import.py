@@ -15,11 +15,11 @@ from sqlalchemy.exc import ArgumentError, DBAPIError
 from accounts import users
 from chat.titles import title_from
 from database import db
-from documents.kinds import kind_of
+from documents.file_types import kind_of
 from errors import UserError
 from models import Import, User
 from transfer import jobs
-from transfer.report import ImportAborted, Report, Skip
+from transfer.report import ImportAborted, ImportReport, SkipReason
 from transfer.schema import ParsedChat, TooLarge, digest
 from transfer.spool import Spool
 from transfer.tree import Message, Role, assemble
@@ -45,7 +45,7 @@ class SourceSite:
 
 
 def copy(
-    site: SourceSite, report: Report, tell: Callable[[str], None], *, create: bool, dry_run: bool
+    site: SourceSite, report: ImportReport, tell: Callable[[str], None], *, create: bool, dry_run: bool
 ) -> None:
     """Copy every user's rows, and `tell` where each user's went.
 
@@ -65,7 +65,7 @@ def copy(
             rows, name = list(group), names.get(user_id, user_id)
             user = users.named(name)
             if user is None and not (create and users.fold(name)):
-                report.skip(Skip.NO_ACCOUNT, len(rows))
+                report.skip(SkipReason.NO_ACCOUNT, len(rows))
                 tell(f"User {user_id!r}, {len(rows)} rows: no account is named {name!r}")
                 continue
             tell(f"User {user_id!r}, {len(rows)} rows: to the {'' if user else 'new '}account {name!r}")
@@ -109,14 +109,14 @@ def _import_name(site: SourceSite, user_id: str) -> str:
     return f"{site.table}, user {user_id}"
 
 
-def _store(site: SourceSite, user_id: str, rows: list[Row], user: User) -> Report:
+def _store(site: SourceSite, user_id: str, rows: list[Row], user: User) -> ImportReport:
     with jobs.from_command(user, _import_name(site, user_id)) as tracker:
         writer = tracker.writer
         try:
             writer.add(_chat(f"{site.table} {user_id}", rows))
             writer.flush()
         except TooLarge:
-            writer.report.skip(Skip.TOO_LARGE)
+            writer.report.skip(SkipReason.TOO_LARGE)
         except ImportAborted as aborted:
             writer.report.fail(user.name, aborted)
     return writer.report

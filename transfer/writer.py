@@ -17,7 +17,7 @@ from repeats import causes, withholding
 from transfer import merging, notes_and_settings, statements, undoing
 from transfer.bulk_insert import CHAT_COLUMNS, Ids, StagedFiles, insert_turns
 from transfer.removals import RemovedPrompts
-from transfer.report import ImportAborted, Report, Skip
+from transfer.report import ImportAborted, ImportReport, SkipReason
 from transfer.schema import TURN_BYTES, AccountRecord, ChatRecord, ParsedChat, TurnRecord
 from transfer.undo_log import UndoLog
 
@@ -26,8 +26,8 @@ BATCH_TURNS = 400
 BATCH_BYTES = 1_000_000
 
 
-class Writer:
-    def __init__(self, user: User, report: Report, import_id: int) -> None:
+class ChatWriter:
+    def __init__(self, user: User, report: ImportReport, import_id: int) -> None:
         self.user = user
         self.report = report
         self._undo_log = UndoLog(user, import_id)
@@ -38,10 +38,10 @@ class Writer:
 
     def add(self, parsed: ParsedChat) -> None:
         """Store a chat, by the next `flush` at the latest. Raises `ImportAborted` if none can be stored."""
-        self.report.skip(Skip.HIDDEN, parsed.hidden)
+        self.report.skip(SkipReason.HIDDEN, parsed.hidden)
         sizes = [turn.size for turn in parsed.chat.turns]
         if not sizes or max(sizes) > TURN_BYTES:
-            self.report.skip(Skip.TOO_LARGE if sizes else Skip.EMPTY)
+            self.report.skip(SkipReason.TOO_LARGE if sizes else SkipReason.EMPTY)
             return
         if parsed.chat.source in self._batch:
             self.flush()
@@ -159,7 +159,7 @@ class Writer:
         )
 
         report, offered = self.report, len(parsed.chat.turns) - len(difference.deleted)
-        report.skip(Skip.DELETED, len(difference.deleted))
+        report.skip(SkipReason.DELETED, len(difference.deleted))
         if restored:
             report.new_chats += 1
             report.new_turns += offered
@@ -180,9 +180,9 @@ class Writer:
                     select(Turn).filter_by(chat=chat, key=turn.key), execution_options=FRESH
                 )
                 if here is None:
-                    self.report.skip(Skip.DELETED, len(turn.notes))
+                    self.report.skip(SkipReason.DELETED, len(turn.notes))
                 elif chat.private or _rests_only_there(noted[source].chat, turn, here):
-                    self.report.skip(Skip.SHARING, len(turn.notes))
+                    self.report.skip(SkipReason.SHARING, len(turn.notes))
                 else:
                     notes_and_settings.add_notes(self._undo_log, turn.notes, self.report, here.id)
 
@@ -192,7 +192,7 @@ class Writer:
         with StagedFiles(self.user).held() as files:
             yield files
         self.report.attachments += files.attached
-        self.report.skip(Skip.ATTACHMENT, files.missing)
+        self.report.skip(SkipReason.ATTACHMENT, files.missing)
         let_others_write()
 
 

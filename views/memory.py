@@ -63,15 +63,17 @@ def remember(chat_id: str, turn_id: int) -> ResponseReturnValue:
     return render_template("memory/_remembered.html") if is_htmx() else see_other("memory.show")
 
 
-def _filter(search: str, topic: str = "", page: str = "") -> listing.Filter:
-    return listing.Filter(
+def _filter(search: str, topic: str = "", page: str = "") -> listing.StatementFilter:
+    return listing.StatementFilter(
         search.strip()[:SEARCH_CHARACTERS],
         topic if topic in listing.SECTIONS else None,
         int(page) if re.fullmatch("[0-9]{1,9}", page) else 1,
     )
 
 
-def _page(wanted: listing.Filter, *, removed: int | None = None, error: UserError | None = None) -> str:
+def _page(
+    wanted: listing.StatementFilter, *, removed: int | None = None, error: UserError | None = None
+) -> str:
     """After an error it shows all that was typed, even in rows that the filter no longer lists."""
     typed, settings, groups = submitted(), current_settings(), listing.groups(me(), wanted)
     listed = {statements.field_of(statement) for group in groups for statement in group.statements}
@@ -94,7 +96,7 @@ def _page(wanted: listing.Filter, *, removed: int | None = None, error: UserErro
 
 
 def _back_to_page(
-    wanted: listing.Filter, pressed: Statement | None, *, was_removed: bool
+    wanted: listing.StatementFilter, pressed: Statement | None, *, was_removed: bool
 ) -> ResponseReturnValue:
     return see_other(
         "memory.show",
@@ -114,9 +116,9 @@ def _save_notes(form: dict[str, str], doomed: Note | None) -> None:
         notes.write(me(), form.get("text", ""))
 
 
-def _rewritten_notes(form: dict[str, str]) -> list[notes.Edit]:
+def _rewritten_notes(form: dict[str, str]) -> list[notes.NoteEdit]:
     fields = filter(None, map(NOTE_FIELD.fullmatch, form))
-    edits = (notes.Edit(int(field[1]), field[2], form[field[0]]) for field in fields)
+    edits = (notes.NoteEdit(int(field[1]), field[2], form[field[0]]) for field in fields)
     return [edit for edit in edits if notes.fingerprint(edit.text) != edit.seen]
 
 

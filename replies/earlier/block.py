@@ -16,7 +16,7 @@ from recall.quotes import Source
 from recall.recall_query import RecallQuery
 from replies.capacity import TokenBudget
 from replies.earlier.lines import OldTurn
-from replies.earlier.selection import Chooser, Selection, whole_size
+from replies.earlier.selection import Selection, TurnChooser, whole_size
 from replies.earlier.transcript import Transcript, current_transcripts
 from tokens import estimate
 
@@ -35,7 +35,7 @@ CONTEXT_SHARE, LEFT_FOR_RECALL = 0.5, 1 / 3
 
 
 @dataclass(frozen=True)
-class Block:
+class EarlierBlock:
     text: str = ""
     #: The turns whose question, and whose answer, it holds whole.
     held: Mapping[Source, Collection[int]] = field(default_factory=dict)
@@ -43,7 +43,7 @@ class Block:
     references: Mapping[str, Any] = field(default_factory=dict)
 
 
-NOTHING = Block()
+NOTHING = EarlierBlock()
 
 
 class Coverage(StrEnum):
@@ -64,7 +64,7 @@ def build(
     *,
     before_id: int,
     previous: tuple[str, str] | None,
-) -> Block:
+) -> EarlierBlock:
     """Take room for the turns before `before_id`. `previous` is the question and answer before `turn`."""
     chat = turn.chat
     most_bytes, most_tokens = _allowance(chat, room)
@@ -74,7 +74,7 @@ def build(
     if not (turns := _permitted(_before(transcript, before_id), chat, window, model)):
         return NOTHING
     query = RecallQuery.of(turn.question, chat.id, previous, now().astimezone(chat.user.zone).date())
-    chooser = Chooser(turns, query.keywords if query else {})
+    chooser = TurnChooser(turns, query.keywords if query else {})
     while most_bytes >= LEAST_BYTES:
         is_whole = _fits_whole(transcript, turns, most_bytes)
         selection = (
@@ -83,7 +83,7 @@ def build(
         text = _framed(selection, is_whole)
         if (cost := room.capacity.cost(size := estimate(text))) <= most_tokens:
             room.reserve(size)
-            return Block(text, _held(selection), _references(selection, is_whole))
+            return EarlierBlock(text, _held(selection), _references(selection, is_whole))
         most_bytes = int(len(text.encode()) * min(most_tokens / cost, 0.9))
     return NOTHING
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from background import off_loop
-from recall import words
+from recall import tokenising
 from replies.earlier.lines import Line, OldTurn
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ def score(turns: Sequence[OldTurn], keywords: Mapping[str, float]) -> Scores:
         return np.asarray(np.log1p((len(turns) - holders + 0.5) / (holders + 0.5)))
 
     rarity = idf((asked + answered > 0).sum(axis=0))
-    weights = rarity * [keywords[keyword] * words.word_fraction(keyword) for keyword in wanted]
+    weights = rarity * [keywords[keyword] * tokenising.word_fraction(keyword) for keyword in wanted]
     questions = np.vecdot(np.maximum(asked, OTHER_SIDE * answered), weights)
     answers = np.vecdot(np.maximum(answered, OTHER_SIDE * asked), weights)
     is_called_for = np.vecdot(asked + answered > 0, weights) >= 0.99 * idf(max(RARE_SHARE * len(turns), 1))
@@ -83,7 +83,7 @@ def _hash_keywords(lines: Sequence[Line]) -> None:
 
 def _keywords(text: bytes) -> list[str]:
     # Repeats go first, which is most of the words and much the cheapest step.
-    return words.keywords(b" ".join(set(text.split())).decode(errors="ignore"))
+    return tokenising.keywords(b" ".join(set(text.split())).decode(errors="ignore"))
 
 
 def _hash(keyword: str) -> int:

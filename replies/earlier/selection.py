@@ -57,7 +57,7 @@ def _size_of_headings(turns: Sequence[OldTurn]) -> int:
     return sum(len(heading) for heading, _ in groupby(turn.heading for turn in turns))
 
 
-class Chooser:
+class TurnChooser:
     """For one message. The turns are scored once, however many sizes are tried."""
 
     def __init__(self, turns: Sequence[OldTurn], keywords: Mapping[str, float]) -> None:

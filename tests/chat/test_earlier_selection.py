@@ -6,9 +6,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from memory import Question
-from recall.words import keywords
+from recall.tokenising import keywords
 from replies.earlier.lines import OMITTED, OldTurn
-from replies.earlier.selection import Chooser
+from replies.earlier.selection import TurnChooser
 
 WORDS = ["ferry", "1500", "train", "码头", "出发。", "naïve", "\n", "🙂", "pier", "and"]
 
@@ -29,7 +29,7 @@ def test_a_selection_fits_and_invents_nothing(seed):
         )
         for n in range(chance.choice([1, 4, 20, 90]))
     ]
-    chooser = Chooser(turns, dict.fromkeys(keywords("w1 w2 w3 码头"), 1.0))
+    chooser = TurnChooser(turns, dict.fromkeys(keywords("w1 w2 w3 码头"), 1.0))
 
     for room in 254, 700, 2000, 9000, 64_000:
         selection = chooser.choose(room)

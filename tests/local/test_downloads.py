@@ -4,7 +4,7 @@ from local import Unavailable, checksums, download
 from local.catalog import model_folder
 from parts import Text
 from providers.base import Cancellation, Downloading, Fault, Message, ProviderError, Request
-from providers.trial import Trial
+from providers.trial import TrialProvider
 from tests.local.hub import TINY_MODEL, tiny_llama
 
 HELLO = Request(TINY_MODEL, "be brief", (Message.of("user", "hello"),))
@@ -17,7 +17,7 @@ def first_word(pieces):
 def test_the_first_message_shows_progress_and_the_next_asks_the_hub_for_nothing(hub, bare_models):
     hub.files = tiny_llama()
     hub.flowing.clear()
-    pieces = Trial(bare_models).stream(HELLO, Cancellation())
+    pieces = TrialProvider(bare_models).stream(HELLO, Cancellation())
 
     assert next(pieces) == Downloading(0)
     assert 0 < next(piece.percent for piece in pieces if piece.percent) < 100
@@ -28,7 +28,7 @@ def test_the_first_message_shows_progress_and_the_next_asks_the_hub_for_nothing(
     pieces.close()
     bare_models.close()
     hub.paths.clear()
-    assert isinstance(next(Trial(bare_models).stream(HELLO, Cancellation())), Text)
+    assert isinstance(next(TrialProvider(bare_models).stream(HELLO, Cancellation())), Text)
     assert hub.paths == []
 
 
@@ -38,12 +38,12 @@ def test_a_broken_download_leaves_nothing_behind_and_retry_tries_again_at_once(
     hub.files = tiny_llama() | {"model.safetensors": b"<html>Sign in to this Wi-Fi</html>"}
 
     with pytest.raises(ProviderError) as raised:
-        list(Trial(bare_models).stream(HELLO, Cancellation()))
+        list(TrialProvider(bare_models).stream(HELLO, Cancellation()))
 
     assert raised.value.fault is Fault.DOWNLOAD
     assert [path for path in bare_settings.cache_dir.glob("*/*") if path.is_dir()] == []
     hub.files = tiny_llama()
-    assert first_word(Trial(bare_models).stream(HELLO, Cancellation()))
+    assert first_word(TrialProvider(bare_models).stream(HELLO, Cancellation()))
 
 
 def test_embedding_never_waits_for_the_download_and_says_when_it_failed(hub, bare_models):

@@ -3,7 +3,7 @@ import pytest
 
 from config import Settings
 from local import EMBEDDING_MODEL, LocalModels
-from local.client import Call
+from local.client import PendingCall
 from tests.local.hub import real_model
 
 pytestmark = pytest.mark.models
@@ -61,7 +61,7 @@ def test_no_texts_give_no_vectors(local_models):
 def test_a_query_does_not_wait_for_indexing_to_finish(local_models):
     backlog = ["word " * 128] * 20_000
     indexing = iter(
-        Call(local_models, {"action": "embed", "texts": backlog, "urgent": False, "timeout": None})
+        PendingCall(local_models, {"action": "embed", "texts": backlog, "urgent": False, "timeout": None})
     )
     next(indexing)
 

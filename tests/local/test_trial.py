@@ -8,7 +8,7 @@ from local import LocalModels
 from local.server import Models
 from parts import text_of
 from providers.base import Cancellation, Fault, Message, ProviderError, Request, TokenUsage
-from providers.trial import Trial
+from providers.trial import TrialProvider
 from tests.local.hub import real_model, tiny_llama
 from tests.servers import eventually
 
@@ -18,7 +18,7 @@ def trial(tmp_path_factory):
     settings = Settings(data_dir=tmp_path_factory.mktemp("data"))
     real_model(settings.trial_model)
     local_models = LocalModels(settings)
-    yield Trial(local_models)
+    yield TrialProvider(local_models)
     local_models.close()
 
 
@@ -71,7 +71,7 @@ def test_a_chat_marker_in_a_message_is_read_as_text(trial):
 
 def test_whole_old_pairs_make_way_and_what_cannot_fit_is_refused(hub, bare_models):
     hub.files = tiny_llama()  # It takes a token for each letter.
-    trial, pieces = Trial(bare_models), []
+    trial, pieces = TrialProvider(bare_models), []
 
     with pytest.raises(ProviderError) as endless:
         pieces.extend(

@@ -62,7 +62,7 @@ def embed_all(visitor):
 
 def embed_with_another_model(visitor, monkeypatch):
     with monkeypatch.context() as patch:
-        for module in ("backlog", "tables"):
+        for module in ("embedding_backlog", "tables"):
             patch.setattr(f"recall.{module}.EMBEDDING_MODEL", "another model")
         assert embed_all(visitor)
 

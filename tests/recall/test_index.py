@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 
 from database import now
 from recall import index_cache, postings
-from recall.entries import Entry
 from recall.index import Index
+from recall.indexed_turns import IndexedTurn
 from recall.passages import MOST_BYTES, batches, spans
 from recall.segment import Segment
 
@@ -22,7 +22,7 @@ def test_an_index_finds_what_it_holds_after_any_additions_and_removals(steps):
         new = dict(enumerate(added, turn + 1))
         turn += len(added)
         for batch in batches(
-            [Entry("chat", n, now(), text) for n, text in new.items()], 20, index.wants_tail
+            [IndexedTurn("chat", n, now(), text) for n, text in new.items()], 20, index.wants_tail
         ):
             index.add(batch)
         index.remove((), removed)

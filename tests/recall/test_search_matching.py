@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 
 from database import now
 from recall import searching, snippets
-from recall.entries import Entry
 from recall.index import Index
+from recall.indexed_turns import IndexedTurn
 from recall.passages import batches
-from recall.search_query import Match, SearchQuery
+from recall.search_query import MatchQuality, SearchQuery
 from recall.search_terms import FoldedText
 
 DENTIST = "我的牙医是王建国医生，电话13812345678"
@@ -143,13 +143,13 @@ chunks = st.lists(st.sampled_from(PIECES), min_size=1, max_size=6).map("".join)
 def test_whatever_is_copied_from_a_message_finds_it(written, data):
     text, query = " ".join(written), SearchQuery(data.draw(st.sampled_from(written)))
     index = Index()
-    for batch in batches([Entry("chat", 1, now(), text)], 1000, index.wants_tail):
+    for batch in batches([IndexedTurn("chat", 1, now(), text)], 1000, index.wants_tail):
         index.add(batch)
 
     assert "".join(piece for piece, _ in snippets.marked(query, text)) == text
     if query.terms:
         assert searching.candidates(index, query, 0)
-        assert query.match(FoldedText(text)) is not Match.NONE
+        assert query.match(FoldedText(text)) is not MatchQuality.NONE
 
 
 def labels(visitor, text):

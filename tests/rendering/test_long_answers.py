@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from database import db
-from rendering import Reader, blocks, offload, parsing, render
+from rendering import StreamReader, blocks, offload, parsing, render
 from tests.remote import Remote, to_the_end, until
 from tests.rendering.answers import CHINESE, ENGLISH, Html, Page, uncoloured
 from tests.seeding import seed_chat
@@ -98,7 +98,7 @@ def test_readers_who_share_a_rendering_each_see_all_of_it_at_their_own_pace(answ
         for number, step in enumerate(steps):
             if end >= min(number * joins_at, len(answer)) and (end % step == 0 or end == len(answer)):
                 if number not in pages:
-                    pages[number] = Page(Reader(key, answer[:end]).read)
+                    pages[number] = Page(StreamReader(key, answer[:end]).read)
                 pages[number].feed(answer[:end])
                 if not answer[:end].endswith("`"):
                     assert uncoloured(pages[number].html) == uncoloured(render(answer[:end]))
@@ -106,12 +106,12 @@ def test_readers_who_share_a_rendering_each_see_all_of_it_at_their_own_pace(answ
 
 def test_an_answer_that_was_replaced_is_rendered_afresh():
     key = object()
-    first = Reader(key, "")
+    first = StreamReader(key, "")
     first.read("Okay, thinking")
 
     assert not first.can_follow("Okay then")
-    assert Reader(key, "Okay then").read("Okay then").tail == "<p>Okay then</p>\n"
-    assert Reader(key, "").read("").tail is None
+    assert StreamReader(key, "Okay then").read("Okay then").tail == "<p>Okay then</p>\n"
+    assert StreamReader(key, "").read("").tail is None
 
 
 def test_an_answer_is_shown_as_plain_text_if_the_child_process_fails(monkeypatch):

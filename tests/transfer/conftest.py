@@ -6,7 +6,7 @@ from database import db
 from models import UNFINISHED, Attachment, Chat, Turn
 from tests.transfer.exports import encoded
 from transfer import jobs
-from transfer.archive import Member
+from transfer.archive import ArchiveMember
 from transfer.importing import run_import
 
 
@@ -18,7 +18,7 @@ def bring(app, ada, tmp_path):
         (tmp_path / name).write_bytes(encoded(content))
         with app.app_context():
             with jobs.from_command(find_user(user), name) as tracker:
-                run_import(tracker.writer, Member.at(tmp_path / name), tracker.advance)
+                run_import(tracker.writer, ArchiveMember.at(tmp_path / name), tracker.advance)
             assert_sound(find_user(user))
         return tracker.writer.report
 

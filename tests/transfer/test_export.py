@@ -44,7 +44,7 @@ def rows(app, name):
 @pytest.mark.both_databases
 def test_export_import_and_export_again_gives_the_same_content(app, bring, monkeypatch):
     # These texts are all alike, so a search for repeats would withhold more answers after every import.
-    monkeypatch.setattr("transfer.writer.Writer.withhold_repeats", lambda _: None)
+    monkeypatch.setattr("transfer.writer.ChatWriter.withhold_repeats", lambda _: None)
     for seed in range(6):
         with app.app_context():
             make_account(f"writer{seed}", seed)

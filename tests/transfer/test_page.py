@@ -20,7 +20,7 @@ from tests.servers import eventually
 from tests.transfer.exports import chatgpt, encoded, unzipped, zipped
 from tests.visitor import PASSWORD, Visitor
 from transfer import jobs
-from transfer.writer import Writer
+from transfer.writer import ChatWriter
 
 EXPORT = zipped({"conversations.json": [chatgpt("Tea", "Green?", "Yes."), chatgpt("Nothing")]})
 
@@ -155,7 +155,7 @@ def test_an_import_says_so_when_sqlite_stays_locked(add_user, cli, monkeypatch, 
     add_user("ada")
     (tmp_path / "export.zip").write_bytes(EXPORT)
     monkeypatch.setattr("database.WRITE_WAIT_SECONDS", 0.05)
-    add = Writer.add
+    add = ChatWriter.add
 
     with closing(sqlite3.connect(load_settings().database.database)) as other:
 
@@ -165,7 +165,7 @@ def test_an_import_says_so_when_sqlite_stays_locked(add_user, cli, monkeypatch, 
             add(writer, parsed)
 
         with monkeypatch.context() as patch:
-            patch.setattr(Writer, "add", lock_then_add)
+            patch.setattr(ChatWriter, "add", lock_then_add)
             if locked_from == "the start":
                 other.execute("BEGIN IMMEDIATE")
             result = cli("import", "export.zip", "--user", "ada")

@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-from transfer.artifacts import Artifact, Edit, Part, Write
+from transfer.artifacts import Artifact, ArtifactEdit, ArtifactWrite, Part
 from transfer.markdown import paragraphs
 from transfer.readers import chatgpt_markup
 from transfer.schema import ParsedChat
@@ -103,7 +103,7 @@ def _canvas(recipient: object, content: dict[str, Any]) -> tuple[Part, ...]:
         case {"content": str(text)} as made:
             family, _, language = str(made.get("type")).partition("/")
             canvas = Artifact(text, made.get("name"), language if family == "code" else None)
-            return (Write(_CANVAS, canvas, is_new=True),)
+            return (ArtifactWrite(_CANVAS, canvas, is_new=True),)
         case {"updates": list(updates)}:
             return tuple(
                 _update(each.get("pattern") or "", each.get("replacement") or "") for each in updates
@@ -114,10 +114,12 @@ def _canvas(recipient: object, content: dict[str, Any]) -> tuple[Part, ...]:
 def _update(pattern: str, replacement: str) -> Part:
     """A file's pattern is never run, since it could take for ever. Most match all, or plain text."""
     if _WHOLE_TEXT.fullmatch(pattern):
-        return Write(_CANVAS, Artifact(replacement))
+        return ArtifactWrite(_CANVAS, Artifact(replacement))
     if _PLAIN_TEXT.fullmatch(pattern):
-        return Edit(_CANVAS, _ESCAPE.sub(lambda found: found[1].replace("n", "\n"), pattern), replacement)
-    return Edit(_CANVAS, None, replacement)
+        return ArtifactEdit(
+            _CANVAS, _ESCAPE.sub(lambda found: found[1].replace("n", "\n"), pattern), replacement
+        )
+    return ArtifactEdit(_CANVAS, None, replacement)
 
 
 def _parsed(value: object) -> Any:

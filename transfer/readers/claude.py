@@ -4,7 +4,7 @@ import re
 from pathlib import PurePosixPath
 from typing import Any
 
-from transfer.artifacts import Artifact, Edit, Part, Write
+from transfer.artifacts import Artifact, ArtifactEdit, ArtifactWrite, Part
 from transfer.markdown import Markup, attributes, paragraphs
 from transfer.schema import ParsedChat
 from transfer.tree import Message, Role, assemble, moment
@@ -109,14 +109,18 @@ def _written(call: dict[str, Any]) -> list[Part]:
     given: Any = call.get("input")
     match call.get("name"), call.get("input"):
         case "artifacts", {"command": "update", "new_str": str(new)}:
-            return [Edit(str(given.get("id")), given.get("old_str") or "", new)]
+            return [ArtifactEdit(str(given.get("id")), given.get("old_str") or "", new)]
         case "artifacts", {"content": str(text)}:
-            return [Write(str(given.get("id")), _artifact(given, text))]
+            return [ArtifactWrite(str(given.get("id")), _artifact(given, text))]
         case "create_file", {"path": str(path), "file_text": str(text)}:
             file = PurePosixPath(path)
-            return [Write(path, Artifact(text, file.name, None if file.suffix == ".md" else file.suffix[1:]))]
+            return [
+                ArtifactWrite(
+                    path, Artifact(text, file.name, None if file.suffix == ".md" else file.suffix[1:])
+                )
+            ]
         case "str_replace", {"path": str(path), "old_str": str(old)}:
-            return [Edit(path, old, given.get("new_str") or "")]
+            return [ArtifactEdit(path, old, given.get("new_str") or "")]
         case "message_compose_v1", {"variants": list(drafts)}:
             return [paragraphs(map(_draft, drafts))]
     return []

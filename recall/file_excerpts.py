@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from documents.texts import SECTION_BREAK, FileText
-from recall import passages, words
-from recall.folding import fold
+from recall import passages, tokenising
+from recall.normalising import fold
 
 Span = tuple[int, int]
 MOST_KEYWORDS = 100
@@ -30,10 +30,10 @@ class PassageFinder:
         """Those that share words with these messages, best first. Each counts half as much as the last."""
         scores: dict[int, float] = defaultdict(float)
         for age, message in enumerate(newest_first):
-            for keyword in words.keywords(message)[:MOST_KEYWORDS]:
+            for keyword in tokenising.keywords(message)[:MOST_KEYWORDS]:
                 holders = self._holding(keyword)
                 idf = math.log((len(self._spans) + 1) / (len(holders) + 0.5))
-                weight = idf * words.word_fraction(keyword) / 2**age
+                weight = idf * tokenising.word_fraction(keyword) / 2**age
                 for number in holders:
                     scores[number] += weight
         return [self._spans[number] for number in sorted(scores, key=lambda each: (-scores[each], each))]
@@ -54,7 +54,7 @@ class PassageFinder:
         if keyword not in self._holders:
             # "Company" has the stem "compani".
             root = keyword.removesuffix("i") if len(keyword) > 3 else keyword
-            before = "" if words.RUN.match(root) else "(?<![a-z0-9])"
+            before = "" if tokenising.RUN.match(root) else "(?<![a-z0-9])"
             pattern = re.compile(before + re.escape(root) + "(?![0-9])" * root.isdigit())
             self._holders[keyword] = [
                 number for number, text in enumerate(self._folded) if root in text and pattern.search(text)

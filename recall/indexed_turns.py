@@ -50,21 +50,21 @@ _DOCUMENTS = (
 log = logging.getLogger(__name__)
 
 
-class Kind(IntEnum):
+class PassageKind(IntEnum):
     QUESTION = 0
     DOCUMENT = 1
     ANSWER = 2
     TITLE = 3
 
 
-class Document:
+class IndexedFile:
     """An attachment whose text another thread can read."""
 
     def __init__(self, attachment: Attachment) -> None:
         self.id, self.name, self.size = attachment.id, attachment.name, attachment.size
         #: It is searched, but not recalled.
         self.dropped = attachment.dropped
-        self._source = texts.Source.of(attachment)
+        self._source = texts.StoredFile.of(attachment)
 
     def read(self) -> texts.FileText:
         """The text, or none if it cannot be read: one bad file must not cost a user all recall."""
@@ -75,7 +75,7 @@ class Document:
             return texts.FileText()
 
 
-class Entry(NamedTuple):
+class IndexedTurn(NamedTuple):
     """A turn or, with a `turn_id` of 0 and its text as the question, a chat's title."""
 
     chat_id: str
@@ -90,7 +90,7 @@ class Entry(NamedTuple):
     size: int = 0
     on_branch: bool = True
     forgotten: bool = False
-    documents: tuple[Document, ...] = ()
+    documents: tuple[IndexedFile, ...] = ()
 
     @property
     def digest(self) -> int:
@@ -101,25 +101,25 @@ class Entry(NamedTuple):
             else (self.chat_id, self.question)
         )
 
-    def document(self, attachment_id: int) -> Document | None:
+    def document(self, attachment_id: int) -> IndexedFile | None:
         return next((document for document in self.documents if document.id == attachment_id), None)
 
     def may_recall(self, kind: int, attachment_id: int = 0) -> bool:
         if attachment_id and ((document := self.document(attachment_id)) is None or document.dropped):
             return False
-        return self.recallable and not (self.withheld and kind == Kind.ANSWER)
+        return self.recallable and not (self.withheld and kind == PassageKind.ANSWER)
 
-    def texts(self) -> Iterator[tuple[Kind, int, str]]:
+    def texts(self) -> Iterator[tuple[PassageKind, int, str]]:
         """Each text with its attachment's id, or 0. Documents are read from disk now."""
-        yield Kind.QUESTION if self.turn_id else Kind.TITLE, 0, self.question
+        yield PassageKind.QUESTION if self.turn_id else PassageKind.TITLE, 0, self.question
         for document in self.documents:
-            yield Kind.DOCUMENT, document.id, document.read().text
-        yield Kind.ANSWER, 0, self.answer
+            yield PassageKind.DOCUMENT, document.id, document.read().text
+        yield PassageKind.ANSWER, 0, self.answer
 
 
 def turns(
     user_id: int, ids: Collection[int] | None = None, *, documents: bool = True
-) -> Iterator[list[Entry]]:
+) -> Iterator[list[IndexedTurn]]:
     """The user's searchable turns, in batches of bounded size. The long ones come last, newest first.
 
     Only a turn on its chat's current branch has its documents, which its other versions mostly share.
@@ -138,27 +138,27 @@ def turns(
         yield _read(user_id, [turn_id], ANY_SIZE, documents=documents)
 
 
-def recallable(user_id: int, ids: Collection[int]) -> Iterator[Entry]:
+def recallable(user_id: int, ids: Collection[int]) -> Iterator[IndexedTurn]:
     return (entry for batch in turns(user_id, ids) for entry in batch if entry.recallable)
 
 
 def digests(user_id: int, chat_ids: Collection[str]) -> dict[int, int]:
-    """The id behind each `Entry.digest` of these chats' turns, found without reading their text."""
+    """The id behind each `IndexedTurn.digest` of these chats' turns, found without reading their text."""
     rows = db.session.execute(_DIGESTS, {"user": user_id, "ids": list(chat_ids)})
     return {hash(tuple(row)): row.id for row in rows}
 
 
-def titles(user_id: int, ids: Collection[str] | None = None) -> list[Entry]:
+def titles(user_id: int, ids: Collection[str] | None = None) -> list[IndexedTurn]:
     query = _ALL_TITLES if ids is None else _TITLES
     rows = db.session.execute(query, {"user": user_id, "ids": list(ids or ())})
-    return [Entry(chat_id, 0, created_at, title) for chat_id, created_at, title in rows]
+    return [IndexedTurn(chat_id, 0, created_at, title) for chat_id, created_at, title in rows]
 
 
-def _read(user_id: int, ids: list[int], most_bytes: int, *, documents: bool) -> list[Entry]:
+def _read(user_id: int, ids: list[int], most_bytes: int, *, documents: bool) -> list[IndexedTurn]:
     """A turn of more than `most_bytes` comes without its text."""
     chosen = {"user": user_id, "ids": ids, "most_bytes": most_bytes}
     attached = defaultdict(list)
     for attachment in db.session.scalars(_DOCUMENTS, chosen) if documents else ():
-        attached[attachment.turn_id].append(Document(attachment))
+        attached[attachment.turn_id].append(IndexedFile(attachment))
     rows = db.session.execute(_TURNS, chosen)
-    return [Entry._make((*row, tuple(attached.get(row.id, ())))) for row in rows]
+    return [IndexedTurn._make((*row, tuple(attached.get(row.id, ())))) for row in rows]

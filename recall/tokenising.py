@@ -6,7 +6,7 @@ from operator import add
 
 from Stemmer import Stemmer
 
-from recall.folding import fold
+from recall.normalising import fold
 
 #: Thai, Lao, Burmese, Khmer and kana, in which one character is only a sound.
 UNSPACED_ALPHABETS = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff"

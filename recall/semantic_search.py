@@ -8,10 +8,10 @@ from datetime import datetime
 import numpy as np
 from wordfreq import get_frequency_dict
 
-from recall import entries, snippets, words
-from recall.entries import Kind
-from recall.folding import fold
+from recall import indexed_turns, snippets, tokenising
 from recall.index import Index, among
+from recall.indexed_turns import PassageKind
+from recall.normalising import fold
 from recall.passages import checksum, clip
 from recall.postings import Array
 from recall.recall_query import is_small_talk
@@ -27,7 +27,7 @@ FEWEST_BYTES = 13
 
 
 @dataclass(frozen=True)
-class Similar:
+class SimilarTurn:
     chat_id: str
     title: str
     turn_id: int
@@ -42,7 +42,7 @@ def nearest(index: Index, text: str, vector: Array, literal: Collection[int]) ->
         return []
     passages = np.flatnonzero(
         index.column("embedded")
-        & among(index.column("kind"), [Kind.QUESTION, Kind.ANSWER])
+        & among(index.column("kind"), [PassageKind.QUESTION, PassageKind.ANSWER])
         & (index.column("size") >= FEWEST_BYTES)
         & ~among(index.column("turn"), literal)
     )
@@ -57,23 +57,23 @@ def nearest(index: Index, text: str, vector: Array, literal: Collection[int]) ->
     return hits_at(index, passages[order[cosines[order] >= least]])
 
 
-def results(user_id: int, hits: list[Hit]) -> list[Similar]:
+def results(user_id: int, hits: list[Hit]) -> list[SimilarTurn]:
     """The best passage of each turn that the database still shows. A guess brings up nothing forgotten."""
-    batches = entries.turns(user_id, {hit.turn for hit in hits}, documents=False)
+    batches = indexed_turns.turns(user_id, {hit.turn for hit in hits}, documents=False)
     turns = {e.turn_id: e for batch in batches for e in batch if e.on_branch and not e.forgotten}
     chat_ids = {entry.chat_id for entry in turns.values()}
-    titles = {title.chat_id: title.question for title in entries.titles(user_id, chat_ids)}
-    found: dict[int, Similar] = {}
+    titles = {title.chat_id: title.question for title in indexed_turns.titles(user_id, chat_ids)}
+    found: dict[int, SimilarTurn] = {}
     seen = set()
     for hit in hits:
         if (entry := turns.get(hit.turn)) is None or entry.chat_id not in titles or hit.turn in found:
             continue
-        is_answer = hit.kind == Kind.ANSWER
+        is_answer = hit.kind == PassageKind.ANSWER
         text = (entry.answer if is_answer else entry.question)[hit.start : hit.start + hit.length]
         if checksum(text) == hit.checksum and text not in seen and not is_small_talk(text):
             seen.add(text)
             snippet = _opening(snippets.without_markup(text) if is_answer else text)
-            found[hit.turn] = Similar(
+            found[hit.turn] = SimilarTurn(
                 entry.chat_id, titles[entry.chat_id], hit.turn, entry.said_at, is_answer, snippet
             )
     return list(found.values())[:MOST_SHOWN]
@@ -89,12 +89,12 @@ def _has_known_words(text: str) -> bool:
     folded = fold(text)
     known = [
         len(word) > 2 and len(set(word)) > 1 and word in get_frequency_dict("en", "small")
-        for word in words.WORD.findall(folded)
-        if word not in words.STOP_WORDS
+        for word in tokenising.WORD.findall(folded)
+        if word not in tokenising.STOP_WORDS
     ]
-    for run in words.RUN.findall(folded):
+    for run in tokenising.RUN.findall(folded):
         sizes = (1, 2) if len(run) <= 2 else (2, 3, 4)
         pieces = {run[at : at + size] for size in sizes for at in range(len(run) - size + 1)}
-        pieces = {piece for piece in pieces if not words.STOP_WORDS.issuperset(piece)}
+        pieces = {piece for piece in pieces if not tokenising.STOP_WORDS.issuperset(piece)}
         known.append(any(piece in get_frequency_dict("zh", "small") for piece in pieces))
     return any(known) and 2 * sum(known) >= len(known)

@@ -8,17 +8,17 @@ LOOKALIKES_OF_ASCII = ("hz", "utf-7")
 OLE_SIGNATURE = bytes.fromhex("d0cf11e0a1b11ae1")
 
 
-class Kind(NamedTuple):
+class FileType(NamedTuple):
     media_type: str | None
     #: A name that `bytes.decode` takes, or None if this is not text.
     encoding: str | None
 
 
-def kind_of(data: bytes) -> Kind:
+def kind_of(data: bytes) -> FileType:
     import chardet
 
     if data.startswith(OLE_SIGNATURE):
-        return Kind("application/x-ole-storage", None)
+        return FileType("application/x-ole-storage", None)
     found = chardet.detect(
         # A log's colour codes would count as signs of a binary file.
         data.replace(b"\x1b[", b"  "),
@@ -29,4 +29,4 @@ def kind_of(data: bytes) -> Kind:
         no_match_encoding=None,
         empty_input_encoding=None,
     )
-    return Kind("text/plain" if found["encoding"] else found["mime_type"], found["encoding"])
+    return FileType("text/plain" if found["encoding"] else found["mime_type"], found["encoding"])

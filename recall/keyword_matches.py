@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from recall import postings, words
+from recall import postings, tokenising
 from recall.index import Index
 from recall.postings import Array
 
@@ -21,7 +21,7 @@ PREFIX_LETTERS, PREFIX_WEIGHT = 4, 0.4
 
 
 @dataclass(frozen=True)
-class Matches:
+class KeywordMatches:
     """Every field has an item for each keyword that occurs, apart from `query_weight`."""
 
     #: The passages that hold the keyword, and those that hold only a word that begins like it.
@@ -58,7 +58,7 @@ class Matches:
         frequencies[order] = [len(a) + PREFIX_WEIGHT * len(b) for a, b in zip(exact, by_prefix, strict=True)]
         idfs = idf(frequencies, max(int(allowed.sum()), FEWEST_PASSAGES))
         weights = np.array(list(keywords.values()))
-        fractions = np.array([words.word_fraction(term) for term in terms])
+        fractions = np.array([tokenising.word_fraction(term) for term in terms])
         query_weight = float((idfs * fractions) @ (weights == 1))
         return cls(exact, by_prefix, weights[order], (weights * idfs)[order], fractions[order], query_weight)
 

@@ -13,7 +13,7 @@ NEIGHBOUR_WEIGHTS = {1: 0.8, -1: 0.6, 2: 0.6, -2: 0.5}
 
 
 @dataclass(frozen=True)
-class Shortlist:
+class CandidatePassages:
     """Some passages in the order of their conversations."""
 
     passages: Array

@@ -9,8 +9,8 @@ from background import off_loop
 from database import FRESH, db, release_connection, rows_changed, writing
 from local import EMBEDDING_MODEL
 from models import NEWEST_CHANGE, Change, Chat, Turn
-from recall import change_log, entries, vectors
-from recall.entries import Entry
+from recall import change_log, indexed_turns, vectors
+from recall.indexed_turns import IndexedTurn
 from recall.passages import checksum, passages_of
 from recall.postings import Array
 from recall.tables import Embedding, EmbeddingCursor
@@ -54,7 +54,7 @@ def embed_next(user_id: int, embed: Embed) -> None:
     """Embed the user's next few turns, skipping text that has a verified vector, and move the cursor."""
     ids, position = _next_turns(user_id)
     openings: dict[int, dict[int, str]] = {}
-    for batch in entries.turns(user_id, ids):
+    for batch in indexed_turns.turns(user_id, ids):
         openings |= off_loop(_openings, batch)
     stored = db.session.execute(_STORED, {"ids": ids, "model": EMBEDDING_MODEL}).all()
     release_connection()
@@ -87,7 +87,7 @@ def _position(user_id: int) -> dict[str, int]:
     return {"user": user_id, "change": change, "turn": turn_id}
 
 
-def _openings(found: list[Entry]) -> dict[int, dict[int, str]]:
+def _openings(found: list[IndexedTurn]) -> dict[int, dict[int, str]]:
     """By turn, and then by the passage's checksum, what should have a vector."""
     return {
         entry.turn_id: {checksum(p.text): p.opening for p in passages_of(entry) if p.embedded}
