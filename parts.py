@@ -59,6 +59,10 @@ class ToolCall:
     #: As the model wrote them, which should be a JSON object but may be anything.
     arguments: str
     signature: Signature | None = None
+    #: While it waits for the user's click, a `tools.base.ApprovalReason`.
+    awaits: str | None = None
+    #: Set from that click until the call begins.
+    allowed: bool | None = None
     kind: Literal["tool_call"] = field(default="tool_call", repr=False)
 
 
@@ -82,6 +86,8 @@ class ToolResult:
     sources: tuple[WebSource, ...] = ()
     #: What a memory tool returned. It is stored in place of `text`, which is read again from it.
     references: dict[str, Any] | None = None
+    #: For an error, a `tools.base.ToolFault`.
+    fault: str | None = None
     kind: Literal["tool_result"] = field(default="tool_result", repr=False)
 
 

@@ -11,6 +11,7 @@ LAYERS = [
     {"accounts", "transfer"},
     {"chat"},
     {"replies"},
+    {"tools"},
     {"about_you", "repeats"},
     {"memory", "recall"},
     {"rendering", "documents"},
