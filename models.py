@@ -236,6 +236,8 @@ class Chat(Base):
     recipient: Mapped[str | None]
     thinking: Mapped[str | None] = mapped_column(String(16))
     instructions: Mapped[str] = mapped_column(LongText, default="")
+    #: The names of the switches that are on; see `chat.tool_switches`.
+    tools_on: Mapped[list[str] | None] = mapped_column(JSON(none_as_null=True))
 
     pinned: Mapped[bool] = mapped_column(default=False)
     archived: Mapped[bool] = mapped_column(default=False)
@@ -268,6 +270,9 @@ class Chat(Base):
     def lock(chat_id: str) -> "Chat | None":
         """Read a chat afresh and hold it until the transaction ends. Every change to it starts here."""
         return db.session.scalar(_LOCKED_CHAT, {"chat": chat_id}, execution_options=FRESH)
+
+    def uses(self, switch: str) -> bool:
+        return switch in (self.tools_on or ())
 
     def find_turn(self, turn_id: int | None) -> "Turn | None":
         return db.session.scalar(_TURN_IN_CHAT, {"chat": self.id, "turn": turn_id}) if turn_id else None

@@ -1,14 +1,14 @@
 """Ways to put a question to the model. Each commits it before the model hears of it."""
 
 import hashlib
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from flask_babel import gettext as _
 from sqlalchemy import bindparam, select
 from sqlalchemy.exc import IntegrityError
 
-from chat import attachments, branches, consent, memory_requests, model_choice, withdrawing
+from chat import attachments, branches, consent, memory_requests, model_choice, tool_switches, withdrawing
 from chat.allowances import admit_message, checked_text
 from chat.model_choice import is_withdrawn, model_of
 from chat.titles import automatic_title
@@ -43,6 +43,8 @@ class Draft:
     shown_recipient: str | None = None
     #: The withdrawn messages that were in the box.
     withdrawn_ids: Sequence[int] = ()
+    #: The tools that the sender switched on or off.
+    switches: Mapping[str, bool] = field(default_factory=dict)
 
     @property
     def fingerprint(self) -> str:
@@ -178,6 +180,7 @@ def _apply_choices(chat: Chat, draft: Draft) -> None:
     model_choice.accept_recipient(chat, draft.shown_recipient)
     if draft.thinking and (draft.thinking != draft.shown_thinking or not chat.thinking):
         chat.thinking = draft.thinking
+    tool_switches.apply(chat, draft.switches)
 
 
 def _model_that_began(turn: Turn) -> Model:

@@ -6,7 +6,7 @@ from zoneinfo import available_timezones
 
 from flask_babel import gettext as _
 
-from chat import model_choice
+from chat import model_choice, tool_switches
 from chat.allowances import checked_text
 from chat.branches import lock
 from chat.model_choice import checked_model, checked_thinking
@@ -77,6 +77,7 @@ def update_chat(chat: Chat, form: Mapping[str, str]) -> None:
         lock(chat)
         model_before = chat.model
         changed = _apply(chat, OF_A_CHAT, form)
+        switched = tool_switches.apply(chat, tool_switches.chosen_in(form))
         if "model" in changed:
             model_choice.accept_picked(chat, model_before)
         if "recall_on" in changed:
@@ -84,7 +85,7 @@ def update_chat(chat: Chat, form: Mapping[str, str]) -> None:
         elif changed & {"whole_chat", "model", "title"}:
             # A change to any turn has the title read again, and not the whole chat.
             chat.record_change([chat.last_turn_id] if chat.last_turn_id else None)
-        elif "thinking" in changed:
+        elif switched or "thinking" in changed:
             chat.record_change(scope=ChangeScope.QUEUE)
 
 

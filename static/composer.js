@@ -1,4 +1,4 @@
-// The message box: Enter, its draft, and the choice of model. What is sent goes to outbox.js.
+// The message box: Enter, its draft, and the choice of model and tools. What is sent goes to outbox.js.
 "use strict";
 
 (() => {
@@ -17,10 +17,11 @@
   const isNew = () => Boolean(form.elements.new);
   const isPrivate = Boolean(form.elements.private);
   const shown = (name) => form.elements[`shown_${name}`];
+  const switches = [...form.querySelectorAll("#tool-switches label input")];
 
   /** A new chat's settings, such as its instructions, that are not as the page first had them. */
   function changedSettings() {
-    const fields = [...form.elements].filter((field) => field.matches("select, textarea, [type=checkbox]"));
+    const fields = [...form.elements].filter((field) => field.matches("select, textarea, [type=checkbox]:not([hidden])"));
     return fields.filter((field) => field !== box).flatMap((field) => {
       if (field.type === "checkbox") return field.checked === field.defaultChecked ? [] : [[field.name, field.checked]];
       return field.value === (shown(field.name)?.value ?? field.defaultValue) ? [] : [[field.name, field.value]];
@@ -110,6 +111,9 @@
     for (const name of CHOICES) {
       if (sent.has(name) && sent.get(`shown_${name}`) === shown(name).value) shown(name).value = sent.get(name);
     }
+    for (const { name, checked } of switches) {
+      if (sent.has(name) === checked && sent.has(`shown_${name}`) !== checked) shown(name).checked = checked;
+    }
     form.elements.new?.remove();
     draft.place = chat;
     draft.save();
@@ -124,13 +128,23 @@
   });
 
   // A choice is saved at once, so that Retry and Regenerate use it too. Until it is, each message carries it.
-  delegate("change", "#composer select", async ({ name, value }) => {
-    if (isNew()) return;
+  async function saveChoice(name, value) {
+    if (isNew()) return false;
     const body = new URLSearchParams({ [name]: value });
     const request = { method: "POST", body, headers: { "HX-Request": "true" } };
     const response = await fetch(form.dataset.settingsUrl, request).catch(() => null);
-    if (response?.ok) shown(name).value = value;
-    else showFailure(await response?.text());
+    if (!response?.ok) showFailure(await response?.text());
+    return response?.ok;
+  }
+
+  delegate("change", "#composer select", async ({ name, value }) => {
+    if (await saveChoice(name, value)) shown(name).value = value;
+  });
+
+  delegate("change", "#tool-switches input", async (input) => {
+    const { name, checked } = input;
+    shown(name).checked = !checked;
+    if (await saveChoice(name, Number(checked)) && input.checked === checked) shown(name).checked = checked;
   });
 
   on("choices", ({ detail }) => {
@@ -140,6 +154,9 @@
       if (!select || !chosen[name] || select.value !== shown(name).value) continue;
       if (![...select.options].some(({ value }) => value === chosen[name])) select.add(new Option(chosen.label, chosen[name]));
       select.value = shown(name).value = chosen[name];
+    }
+    for (const input of switches) {
+      if (input.checked === shown(input.name).checked) input.checked = shown(input.name).checked = chosen.tools.includes(input.name);
     }
   });
 

@@ -16,7 +16,7 @@ from werkzeug import Response
 
 import rendering
 from background import off_loop
-from chat import listing
+from chat import listing, tool_switches
 from chat.preferences import LANGUAGES
 from database import release_connection
 from models import Turn, User
@@ -47,6 +47,7 @@ def init_app(app: Flask) -> None:
         current_user=current_user,
         language=_language,
         chat_list=listing.page,
+        tool_switches=tool_switches.offered,
         explanations=explanations.EXPLANATIONS,
         activity_of=watching.activity_of,
         suspect_files=what_was_given.suspect_files,

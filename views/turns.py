@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from flask import Blueprint, abort, g, get_template_attribute, render_template, request
 from flask.typing import ResponseReturnValue
 
-from chat import asking, attachments, deleting_turns, pagination, withdrawing
+from chat import asking, attachments, deleting_turns, pagination, tool_switches, withdrawing
 from chat.model_choice import checked_model, checked_thinking, model_of
 from database import db
 from memory import current_memory
@@ -16,7 +16,7 @@ from providers import catalogue
 from replies import stopping, window_fitting
 from replies.what_was_given import given_for
 from views import updates
-from views.fields import new_key, number, sent_key
+from views.fields import new_key, number, sent_key, submitted
 from views.history import make_current
 from views.ownership import me, owned_chat_or_404, owned_turn_or_404
 from views.routing import is_htmx, see_other
@@ -61,6 +61,7 @@ def _draft(uploads: list[Attachment]) -> asking.Draft:
         shown_thinking=form.get("shown_thinking"),
         shown_recipient=form.get("shown_recipient"),
         withdrawn_ids=form.getlist("withdrawn", type=number),
+        switches=tool_switches.chosen_in(submitted()),
     )
 
 

@@ -120,7 +120,8 @@ def _catch_up(chat: Chat, seen: PageState) -> tuple[str, Watcher | None]:
 def _choices(chat: Chat) -> str:
     """Keeps the message box showing what another tab has chosen."""
     model = model_of(chat)
-    choices = {"model": model.id, "label": model.label, "thinking": chat.thinking or chat.user.thinking}
+    thinking = chat.thinking or chat.user.thinking
+    choices = {"model": model.id, "label": model.label, "thinking": thinking, "tools": chat.tools_on or []}
     return f"event: choices\ndata: {json.dumps(choices)}\n\n"
 
 
