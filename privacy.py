@@ -80,9 +80,12 @@ def has_consent(user: User, told_to: str | None, provider: str) -> bool:
 
 def uses_memory(chat: Chat) -> bool:
     """Whether the chat's requests get anything from the user's other chats."""
-    return (
-        not chat.private and chat.recall_on and chat.user.recall_on and current_settings().recall_tokens > 0
-    )
+    return not chat.private and chat.recall_on and has_memory(chat.user)
+
+
+def has_memory(user: User) -> bool:
+    """Whether any of the user's requests may. One that belongs to no chat needs no more than this."""
+    return user.recall_on and current_settings().recall_tokens > 0
 
 
 def titles_in_force(user: User, chat_ids: Collection[str], provider: str) -> dict[str, Title]:

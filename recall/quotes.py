@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from itertools import groupby
-from typing import Literal
+from typing import Literal, NamedTuple
 from zoneinfo import ZoneInfo
 
 import prompt_tags
@@ -28,6 +28,16 @@ OPENING_TITLE_BYTES = 64
 _LABELS: dict[Source, str] = {"question": "User", "answer": "AI", "document": "Document"}
 
 
+class Reference(NamedTuple):
+    """Where a quote's text is. It is stored in place of that text, which may later be forgotten."""
+
+    turn_id: int
+    source: Source
+    attachment_id: int | None
+    start: int
+    end: int
+
+
 @dataclass(frozen=True)
 class Quote:
     """Older text, word for word. `start` and `end` count characters of its source."""
@@ -48,6 +58,10 @@ class Quote:
     #: Its place among those that `fit` chose from. The best is 0.
     rank: int = field(default=0, compare=False)
 
+    @property
+    def reference(self) -> Reference:
+        return Reference(self.turn_id, self.source, self.attachment_id, self.start, self.end)
+
 
 def present(quotes: Sequence[Quote], timezone: str) -> str:
     """The block that goes ahead of the message, or nothing if there are no quotes."""
@@ -59,6 +73,15 @@ def present(quotes: Sequence[Quote], timezone: str) -> str:
         title = None if any(map(_repeats_title, group)) else group[0].title
         lines += [_heading(day, title), *map(_line, group)]
     return "".join([*lines, CLOSING])
+
+
+def with_chat_ids(quotes: Sequence[Quote], zone: ZoneInfo) -> str:
+    """For a tool's result, from which a model may go on to read a whole chat."""
+    lines = []
+    for (chat_id, day), run in groupby(quotes, lambda quote: _chat_and_day(quote, zone)):
+        group = list(run)
+        lines += [f"{_heading(day, group[0].title).rstrip()} chat_id={chat_id}\n", *map(_line, group)]
+    return "".join(lines)
 
 
 def fit(best_first: Iterable[Quote], room: int, zone: ZoneInfo) -> list[Quote]:

@@ -36,7 +36,8 @@ class Hit(NamedTuple):
     attachment: int
     start: int
     length: int
-    checksum: int
+    #: None takes whatever text is there now.
+    checksum: int | None
 
 
 @dataclass(frozen=True)
@@ -101,7 +102,7 @@ def _quotes_from(entry: IndexedTurn, hits: list[Hit]) -> Iterator[tuple[Hit, Quo
             whole = FileText(entry.question if kind == PassageKind.QUESTION else entry.answer)
         for hit in group:
             end = hit.start + hit.length
-            if checksum(text := whole.text[hit.start : end]) == hit.checksum:
+            if hit.checksum in {None, checksum(text := whole.text[hit.start : end])}:
                 source = (hit.turn, entry.chat_id, _SOURCES[kind], attachment or None)
                 quote = Quote(*source, hit.start, end, text, entry.said_at)
                 if document:

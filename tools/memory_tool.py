@@ -1,0 +1,42 @@
+"""What the tools that read the user's chats have in common: their results are references."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import privacy
+from parts import ToolResult
+from recall.quotes import Quote, Reference, with_chat_ids
+from tools.base import Caller, Tool, ToolOutput
+
+NO_LONGER_AVAILABLE = "What this call returned is no longer available."
+
+
+class MemoryTool(Tool):
+    has_side_effects = False
+
+    @classmethod
+    def is_offered(cls, caller: Caller) -> bool:
+        chat = caller.chat
+        return privacy.uses_memory(chat) if chat else privacy.has_memory(caller.user)
+
+    def text_for_model(self, result: ToolResult, caller: Caller) -> str:
+        from recall import lookups
+
+        if not (result.references and self.is_offered(caller)):
+            return NO_LONGER_AVAILABLE
+        references = (Reference(*stored) for stored in result.references["quotes"])
+        quotes = [
+            # Forgetting follows only the titles that are on record as shown.
+            quote
+            if quote.title and quote.title.turn_id in result.references["titles"]
+            else replace(quote, title=None)
+            for quote in lookups.read_again(caller.user, caller.recipient, references)
+        ]
+        return result.text + (with_chat_ids(quotes, caller.user.zone) or NO_LONGER_AVAILABLE)
+
+
+def output_of(quotes: Sequence[Quote], preface: str = "") -> ToolOutput:
+    titles = sorted({quote.title.turn_id for quote in quotes if quote.title})
+    return ToolOutput(
+        preface, references={"quotes": [list(quote.reference) for quote in quotes], "titles": titles}
+    )

@@ -1,0 +1,70 @@
+"""Keeps sentences that the user wrote, for every later chat."""
+
+from collections.abc import Callable
+
+from flask_babel import lazy_gettext as _
+
+from about_you import own_words
+from about_you.own_words import Outcome
+from config import current_settings
+from database import db
+from errors import UserError
+from models import Turn, User
+from providers.base import ToolDeclaration
+from tools.base import Arguments, CallContext, Caller, Tool, ToolError, ToolFault, ToolOutput
+from tools.memory_tool import MemoryTool
+
+SAVED = "Saved."
+ALREADY_SAVED = "The app has already saved what the user asked it to remember."
+_NOT_SAVED = {
+    Outcome.NOT_THE_USERS_WORDS: "Not saved. Only a sentence that the user stated in this chat can be, "
+    "copied word for word. They can write a note on the Memory page.",
+    Outcome.REMOVED_BY_THE_USER: "Not saved. The user has removed or changed this in their memory.",
+    Outcome.TOO_MUCH: "Not saved. That is too much: choose the sentence that matters most.",
+}
+
+
+class Remember(Tool):
+    declaration = ToolDeclaration(
+        "remember",
+        "Save a sentence for later chats, when the user wants that. Copy it exactly from their message.",
+        {"type": "object", "properties": {"text": {"type": "string"}}, "required": ["text"]},
+    )
+    doing, done = _("Saving to memory"), _("Asked to save to memory")
+    shown_argument = "text"
+    # A second call finds the sentence kept.
+    has_side_effects = False
+
+    def __init__(self, write_note: Callable[[User, str], object] | None = None) -> None:
+        """Outside a chat there are no messages to check a text against, so it is refused.
+
+        A program that speaks for the user passes `write_note`, which then gets the text as it is.
+        """
+        self._write_note = write_note
+
+    @classmethod
+    def is_offered(cls, caller: Caller) -> bool:
+        return MemoryTool.is_offered(caller) and current_settings().about_tokens > 0
+
+    def run(self, arguments: Arguments, context: CallContext) -> ToolOutput:
+        caller = context.caller
+        turn = db.session.get(Turn, caller.turn_id) if caller.turn_id else None
+        if turn is None:
+            return self._without_a_chat(caller, arguments["text"])
+        was_saved = bool((turn.memory_request or {}).get("saved"))
+        outcome, statement_ids = own_words.keep(turn, arguments["text"])
+        if outcome is Outcome.KEPT:
+            return ToolOutput(SAVED, references={"statements": list(statement_ids)})
+        if outcome is Outcome.ALREADY_A_NOTE:
+            return ToolOutput(ALREADY_SAVED)
+        # Otherwise a model that reworded "Remember that…" would tell the user that it had failed.
+        raise ToolError(f"{_NOT_SAVED[outcome]} {ALREADY_SAVED * was_saved}".strip(), ToolFault.NOT_ALLOWED)
+
+    def _without_a_chat(self, caller: Caller, text: str) -> ToolOutput:
+        if caller.chat_id or self._write_note is None:
+            raise ToolError(_NOT_SAVED[Outcome.NOT_THE_USERS_WORDS], ToolFault.NOT_ALLOWED)
+        try:
+            self._write_note(caller.user, text)
+        except UserError as error:
+            raise ToolError(f"Not saved. {error}") from error
+        return ToolOutput(SAVED)
