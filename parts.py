@@ -20,7 +20,8 @@ class Signature:
     value: str
     model: str
     #: A hash of all that the model was shown. Forgetting any of it changes the hash.
-    prompt_hash: str
+    #: None where whoever sends it back has seen to it that nothing has been forgotten.
+    prompt_hash: str | None
 
 
 @dataclass(frozen=True, slots=True)

@@ -42,7 +42,9 @@ class GenericServer:
         """The length that the next request will meet. This loads the model if need be."""
         return None
 
-    def check_fit(self, model: str, messages: Sequence[Mapping[str, Any]], thinking: str | None) -> None:
+    def check_fit(
+        self, model: str, messages: Sequence[Mapping[str, Any]], tools: Sequence[object], thinking: str | None
+    ) -> None:
         """Raise `ProviderError` if the server can tell beforehand that it would cut this request."""
 
     def _ask(self, path: str, body: object = None, **query: str) -> dict[str, Any]:
@@ -91,15 +93,17 @@ class Ollama(GenericServer):
                 self._lengths[model] = length
         return self._lengths.get(model)
 
-    def check_fit(self, model: str, messages: Sequence[Mapping[str, Any]], thinking: str | None) -> None:
+    def check_fit(
+        self, model: str, messages: Sequence[Mapping[str, Any]], tools: Sequence[object], thinking: str | None
+    ) -> None:
         """Only Ollama's own format can forbid cutting, so it is asked there for the answer's first token.
 
         What it reads for that stays in its cache, and is not read again for the request itself.
         """
         length, native = self._lengths.get(model), list(map(_in_ollamas_format, messages))
-        if not length or _must_fit(native, length):
+        if not length or _must_fit(native, tools, length):
             return
-        body = {"model": model, "messages": native, "think": thinking, "stream": False}
+        body = {"model": model, "messages": native, "tools": tools, "think": thinking, "stream": False}
         answer = self._ask("/api/chat", body | {"truncate": False, "options": {"num_predict": 1}})
         tokens = answer.get("prompt_eval_count")
         # With no room to write in, it would drop the start of the request as soon as it began.
@@ -157,6 +161,10 @@ def _least(lengths: Iterable[object]) -> int | None:
 
 
 def _in_ollamas_format(message: Mapping[str, Any]) -> dict[str, Any]:
+    if calls := message.get("tool_calls"):
+        functions = [call["function"] for call in calls]
+        parsed = [{"function": each | {"arguments": json.loads(each["arguments"])}} for each in functions]
+        return {**message, "thinking": message.get("reasoning"), "tool_calls": parsed}
     if isinstance(parts := message["content"], str):
         return dict(message)
     return {
@@ -166,7 +174,7 @@ def _in_ollamas_format(message: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-def _must_fit(messages: Sequence[Mapping[str, Any]], length: int) -> bool:
+def _must_fit(messages: Sequence[Mapping[str, Any]], tools: Sequence[object], length: int) -> bool:
     """No tokenizer makes more than one token of a byte."""
-    most = len(json.dumps(messages, ensure_ascii=False).encode()) + TEMPLATE_TOKENS
+    most = len(json.dumps([messages, tools], ensure_ascii=False).encode()) + TEMPLATE_TOKENS
     return most <= length - LEAST_ANSWER_TOKENS and not any("images" in message for message in messages)

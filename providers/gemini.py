@@ -1,18 +1,19 @@
 """Gemini, through google-genai."""
 
-import base64
-import hashlib
 import re
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from background import off_loop
-from parts import File, Signature, Text, Thought
-from providers.base import Fault, Message, Model, ProviderError, Request, StreamEvent
+from parts import File, Text, ToolCall
+from providers.base import Fault, Model, ProviderError, Request, StreamEvent
 from providers.error_responses import classify
-from providers.http_provider import Finished, HttpProvider, file_label, token_usage
+from providers.gemini_parts import from_part, to_content
+from providers.http_provider import Finished, HttpProvider, token_usage
+from providers.refusals import Refusal
 from providers.request_body import InlineFiles
+from providers.transcript import Transcript
 
 if TYPE_CHECKING:
     from google.genai import Client, types
@@ -25,10 +26,11 @@ MEDIA_TYPES = frozenset(
 )
 # A request may hold 100 MB, and base64 adds a third.
 FILE_BYTES = 60 * 1024 * 1024
-# These make sound, pictures, video or actions, none of which a chat can show.
-NOT_FOR_CHAT = re.compile(
-    r"tts|audio|speech|transcribe|live|image|banana|omni|video|embedding|robotics|computer-use"
-)
+# These make sound, video or actions, none of which a chat can show.
+NOT_FOR_CHAT = re.compile(r"tts|audio|speech|transcribe|live|omni|video|embedding|robotics|computer-use")
+IMAGE_MODELS = re.compile(r"image|banana")
+#: What the smallest of them reads, with room for its answer.
+IMAGE_MODEL_TOKENS = 24_576
 #: The 2.5 models take a number of tokens in place of a level. Each of them accepts all of these.
 THINKING_BUDGETS = {"low": 1024, "medium": 8192, "high": 24_576}
 #: The SDK converts each message in 0.2 ms, on the event loop. More than this many are converted elsewhere.
@@ -41,10 +43,16 @@ ENDINGS: dict[str, Fault | None] = {
     # The SDK carries on by itself, unless the service gave it no token to do so with.
     "CONTINUATION": Fault.TOKEN_LIMIT,
     "RECITATION": Fault.RECITATION,
-    "IMAGE_RECITATION": Fault.RECITATION,
+    "IMAGE_RECITATION": Fault.IMAGE_BLOCKED,
     "LANGUAGE": Fault.REJECTED,
     "PUP_LIMITED_DISABLED": Fault.REJECTED,
-    **dict.fromkeys((*SAFETY_STOPS, "IMAGE_SAFETY", "IMAGE_PROHIBITED_CONTENT"), Fault.SAFETY),
+    "MISSING_THOUGHT_SIGNATURE": Fault.REJECTED,
+    **dict.fromkeys(SAFETY_STOPS, Fault.SAFETY),
+    **dict.fromkeys(("IMAGE_SAFETY", "IMAGE_PROHIBITED_CONTENT"), Fault.IMAGE_BLOCKED),
+    **dict.fromkeys(("NO_IMAGE", "IMAGE_OTHER"), Fault.NO_IMAGE_MADE),
+    **dict.fromkeys(
+        ("MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL", "TOO_MANY_TOOL_CALLS"), Fault.BAD_CALL
+    ),
 }
 
 
@@ -53,7 +61,10 @@ class Gemini(HttpProvider["Client"]):
 
     def model(self, name: str) -> Model:
         name = name.removeprefix("models/")
-        return Model(self, name, name, INPUT_TOKENS - OUTPUT_TOKENS, MEDIA_TYPES, FILE_BYTES)
+        model = Model(self, name, name, INPUT_TOKENS - OUTPUT_TOKENS, MEDIA_TYPES, FILE_BYTES)
+        if IMAGE_MODELS.search(name):
+            return replace(model, context_tokens=IMAGE_MODEL_TOKENS, takes_tools=False, makes_images=True)
+        return replace(model, runs_code=name.startswith("gemini"))
 
     def _make_client(self, http: "CancellableClient") -> "Client":
         from google.genai import Client, types
@@ -87,19 +98,24 @@ class Gemini(HttpProvider["Client"]):
         return replace(model, label=entry.display_name or model.name, context_tokens=limit - room)
 
     def _reply(
-        self, client: "Client", request: Request, files: InlineFiles
+        self, client: "Client", request: Request, files: InlineFiles, refusals: set[Refusal]
     ) -> Generator[StreamEvent | Finished]:
         from google.genai import types
 
-        config = _config(request)
-        contents = [_content(request, place, files) for place in range(len(request.messages))]
+        model = self.model(request.model)
+        request = _within_abilities(request, model)
+        config = _config(request, model)
+        transcript = Transcript(request, model.id, with_signatures=Refusal.SIGNATURES not in refusals)
+        contents = [
+            to_content(message, files, must_sign=_must_sign(model)) for message in transcript.messages
+        ]
         if len(contents) > LONG_HISTORY:
             # The extra body takes the place of `contents`.
             config.http_options = types.HttpOptions(extra_body={"contents": off_loop(_as_json, contents)})
             contents = contents[-1:]
         chunks = client.models.generate_content_stream(model=request.model, contents=contents, config=config)
         for chunk in chunks:
-            yield from _events(chunk, request)
+            yield from _events(chunk, request, transcript)
 
     def _error_response(self, error: Exception) -> ProviderError | None:
         from google.genai.errors import APIError
@@ -115,38 +131,80 @@ def _is_for_chat(entry: "types.Model") -> bool:
     return generates and name.startswith("gemini") and not NOT_FOR_CHAT.search(name)
 
 
-def _config(request: Request) -> "types.GenerateContentConfig":
+def _is_second_generation(model: Model) -> bool:
+    """Any other is taken to be newer, as those behind the `-latest` names are."""
+    return model.name.startswith("gemini-2")
+
+
+def _within_abilities(request: Request, model: Model) -> Request:
+    runs_code = request.code_execution and model.runs_code
+    # Where it must be one or the other, code wins: the user switched it on.
+    has_tools = model.takes_tools and not (runs_code and _is_second_generation(model))
+    return replace(request, code_execution=runs_code, tools=request.tools if has_tools else ())
+
+
+def _must_sign(model: Model) -> tuple[type, ...]:
+    if _is_second_generation(model):
+        return ()
+    return (File, Text) if model.makes_images else (ToolCall,)
+
+
+def _config(request: Request, model: Model) -> "types.GenerateContentConfig":
     from google.genai import types
 
-    # Thoughts are asked for because they show that a long silence is work.
-    thinking = types.ThinkingConfig(include_thoughts=True)
-    if request.thinking and request.model.startswith("gemini-2.5"):
-        thinking.thinking_budget = THINKING_BUDGETS[request.thinking]
-    elif request.thinking:
-        thinking.thinking_level = types.ThinkingLevel(request.thinking.upper())
     return types.GenerateContentConfig(
         system_instruction=request.system or None,
-        # A model of another family refuses any word of thinking.
-        thinking_config=thinking if request.thinking or request.model.startswith("gemini") else None,
+        thinking_config=_thinking(request, model),
+        response_modalities=["TEXT", "IMAGE"] if model.makes_images else None,
+        tools=[*_tools(request)] or None,
+        tool_config=_tool_config(request),
         automatic_function_calling=types.AutomaticFunctionCallingConfig(disable=True),
     )
 
 
-def _content(request: Request, place: int, files: InlineFiles) -> "types.ContentDict":
-    message = request.messages[place]
-    parts: list[types.PartDict] = []
-    for part in message.parts:
-        if isinstance(part, File):
-            data = base64.b64decode(files.placeholder(part.path))
-            parts += [
-                {"text": file_label(part)},
-                {"inline_data": {"mime_type": part.media_type, "data": data}},
-            ]
-        elif isinstance(part, Text) and part.text.strip():
-            parts.append({"text": part.text})
-            if part.signature and _may_replay(part.signature, request, place):
-                parts[-1]["thought_signature"] = base64.b64decode(part.signature.value)
-    return {"role": message.role, "parts": parts}
+def _thinking(request: Request, model: Model) -> "types.ThinkingConfig | None":
+    from google.genai import types
+
+    # Some image models, and those of other families, refuse any word of thinking.
+    if model.makes_images or not (request.thinking or model.name.startswith("gemini")):
+        return None
+    # Thoughts are asked for because they show that a long silence is work.
+    thinking = types.ThinkingConfig(include_thoughts=True)
+    if request.thinking and _is_second_generation(model):
+        thinking.thinking_budget = THINKING_BUDGETS[request.thinking]
+    elif request.thinking:
+        thinking.thinking_level = types.ThinkingLevel(request.thinking.upper())
+    return thinking
+
+
+def _tools(request: Request) -> "Iterator[types.Tool]":
+    from google.genai import types
+
+    if request.tools:
+        functions = [
+            types.FunctionDeclaration(
+                name=tool.name, description=tool.description, parameters_json_schema=tool.parameters
+            )
+            for tool in request.tools
+        ]
+        yield types.Tool(function_declarations=functions)
+    if request.code_execution:
+        yield types.Tool(code_execution=types.ToolCodeExecution())
+
+
+def _tool_config(request: Request) -> "types.ToolConfig | None":
+    from google.genai import types
+
+    if not request.tools or (request.may_call and not request.code_execution):
+        return None
+    # Functions go with code only under this flag, which does not take the default mode.
+    modes = types.FunctionCallingConfigMode
+    return types.ToolConfig(
+        function_calling_config=types.FunctionCallingConfig(
+            mode=modes.VALIDATED if request.may_call else modes.NONE
+        ),
+        include_server_side_tool_invocations=request.code_execution or None,
+    )
 
 
 def _as_json(contents: "Sequence[types.ContentDict]") -> list[dict[str, object]]:
@@ -156,32 +214,27 @@ def _as_json(contents: "Sequence[types.ContentDict]") -> list[dict[str, object]]
     return [content.model_dump(mode="json", by_alias=True, exclude_none=True) for content in validated]
 
 
-def _may_replay(signature: Signature, request: Request, place: int) -> bool:
-    """Another model refuses a signature, and after any other prompt it could bring back what is forgotten."""
-    earlier = request.messages[:place]
-    return signature.model == request.model and signature.prompt_hash == _hash(request.system, earlier)
-
-
-def _hash(system: str, messages: Sequence[Message]) -> str:
-    digest = hashlib.sha256(system.encode())
-    for message in messages:
-        digest.update(f"\0{message.text}\0{message.files}".encode())
-    return digest.hexdigest()
-
-
-def _events(chunk: "types.GenerateContentResponse", request: Request) -> Iterator[StreamEvent | Finished]:
+def _events(
+    chunk: "types.GenerateContentResponse", request: Request, transcript: Transcript
+) -> Iterator[StreamEvent | Finished]:
     candidate = chunk.candidates[0] if chunk.candidates else None
     for part in (candidate and candidate.content and candidate.content.parts) or ():
-        signature = None
-        if part.thought_signature:
-            value = base64.b64encode(part.thought_signature).decode()
-            signature = Signature(value, request.model, _hash(request.system, request.messages))
-        yield (Thought if part.thought else Text)(part.text or "", signature)
+        yield from from_part(part, transcript)
     if usage := chunk.usage_metadata:
         # Thoughts are billed as output.
         written = (usage.candidates_token_count or 0) + (usage.thoughts_token_count or 0)
         yield token_usage(chunk.model_version, usage.prompt_token_count, written)
-    if candidate and candidate.finish_reason:
+    if candidate and candidate.finish_reason == "MALFORMED_FUNCTION_CALL" and request.tools:
+        yield _malformed_call(candidate.finish_message or "", request, transcript)
+        yield Finished(None)
+    elif candidate and candidate.finish_reason:
         yield Finished(ENDINGS.get(candidate.finish_reason.value, Fault.GARBLED))
     elif chunk.prompt_feedback and chunk.prompt_feedback.block_reason:
         yield Finished(Fault.BLOCKED)
+
+
+def _malformed_call(report: str, request: Request, transcript: Transcript) -> ToolCall:
+    """Gemini only reports what it could not read. As a call, it gets an error that the model can act on."""
+    declared = {tool.name for tool in request.tools}
+    name = next((word for word in re.findall(r"[\w-]+", report) if word in declared), None)
+    return transcript.new_call(None, name, f"(unreadable) {report}", None)

@@ -1,18 +1,20 @@
 """What the providers that are reached over HTTP have in common."""
 
 import contextlib
+import logging
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Generic, TypeVar
 from urllib.parse import urlsplit
 
 from background import off_loop
-from parts import File, Text, Thought
+from parts import Code, File, Text, Thought, ToolCall
 from providers.base import (
     Cancellation,
     Fault,
+    ImageData,
     Model,
     ProviderError,
     Request,
@@ -21,10 +23,13 @@ from providers.base import (
     TokenUsage,
 )
 from providers.configuration import ProviderConfig
+from providers.refusals import KnownRefusals, Refusal, refusal_in, without
 from providers.request_body import InlineFiles
 
 if TYPE_CHECKING:
     from providers.http_client import CancellableClient
+
+log = logging.getLogger(__name__)
 
 Client = TypeVar("Client")
 
@@ -50,10 +55,14 @@ def _count(tokens: object) -> int | None:
     return tokens if isinstance(tokens, int) and 0 <= tokens < 2**31 else None
 
 
-def _has_words(event: StreamEvent, *, before: bool) -> bool:
+def _has_answer(event: StreamEvent, *, before: bool) -> bool:
     if isinstance(event, TextWasThought):
         return False
-    return before or (isinstance(event, Text) and bool(event.text.strip()))
+    return (
+        before
+        or isinstance(event, Code | ImageData)
+        or (isinstance(event, Text) and bool(event.text.strip()))
+    )
 
 
 class HttpProvider(ABC, Generic[Client]):
@@ -67,6 +76,7 @@ class HttpProvider(ABC, Generic[Client]):
         #: What must not be shown if an error response repeats it.
         self._secrets = [secret for secret in (config.key, urlsplit(config.url).password) if secret]
         self._silence_seconds = silence_seconds
+        self._refusals = KnownRefusals()
         self._lock = threading.Lock()
         self._loaded: tuple[CancellableClient, Client] | None = None
 
@@ -81,7 +91,7 @@ class HttpProvider(ABC, Generic[Client]):
 
     @abstractmethod
     def _reply(
-        self, client: Client, request: Request, files: InlineFiles
+        self, client: Client, request: Request, files: InlineFiles, refusals: set[Refusal]
     ) -> Generator[StreamEvent | Finished]: ...
 
     @abstractmethod
@@ -93,15 +103,38 @@ class HttpProvider(ABC, Generic[Client]):
             return self._list(client)
 
     def prepare(self, model: Model, cancellation: Cancellation) -> Model:
-        return model
+        refuses_tools = Refusal.ALL_TOOLS in self._refusals.of(Request(model.name, "", ()))
+        return replace(model, takes_tools=False) if refuses_tools else model
 
     def stream(self, request: Request, cancellation: Cancellation) -> Generator[StreamEvent]:
+        known = self._refusals.of(request)
+        refusals, has_begun = set(known), False
+        while True:
+            allowed = without(refusals, request)
+            try:
+                with contextlib.closing(self._attempt(allowed, refusals, cancellation)) as events:
+                    for event in events:
+                        if not has_begun and not isinstance(event, TokenUsage):
+                            has_begun = True
+                            self._refusals.remember(refusals - known, request)
+                        yield event
+                return
+            except ProviderError as error:
+                if has_begun or not (refusal := refusal_in(error, allowed, refusals)):
+                    raise
+                log.warning("%s:%s is asked again (%s)", self.name, request.model, refusal.name.lower())
+                refusals.add(refusal)
+
+    def _attempt(
+        self, request: Request, refusals: set[Refusal], cancellation: Cancellation
+    ) -> Generator[StreamEvent]:
         finished: Finished | None = None
-        has_words = False
+        has_answer = False
+        calls: list[ToolCall] = []
         try:
             with (
                 self._calling(cancellation) as (client, files),
-                contextlib.closing(self._reply(client, request, files)) as reply,
+                contextlib.closing(self._reply(client, request, files, refusals)) as reply,
             ):
                 for event in reply:
                     if cancellation.is_set():
@@ -109,18 +142,24 @@ class HttpProvider(ABC, Generic[Client]):
                     match event:
                         case Finished():
                             finished = event
+                        case ToolCall():
+                            calls.append(event)
                         case Text("", None) | Thought("", None):
                             pass
                         case _:
-                            has_words = _has_words(event, before=has_words)
+                            has_answer = _has_answer(event, before=has_answer)
                             yield event
         except ProviderError:
             # Once the model has said why it stopped, a dropped connection takes nothing away.
             if finished is None and not cancellation.is_set():
                 raise
+        if cancellation.is_set():
+            return
         fault = finished.fault if finished else Fault.CUT
-        if (fault or not has_words) and not cancellation.is_set():
+        if fault or not (has_answer or calls):
             raise ProviderError(fault or Fault.EMPTY)
+        # Only now are they known to be whole, and all that the model meant to call.
+        yield from calls
 
     def close(self) -> None:
         if self._loaded is not None:

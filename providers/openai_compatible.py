@@ -1,12 +1,13 @@
 """Any server that speaks OpenAI's chat format, such as Ollama, llama.cpp, vLLM or DeepSeek."""
 
 import contextlib
+import json
 import re
 from collections.abc import Generator, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, cast
 
-from parts import File, Text, Thought
+from parts import File, Text, Thought, ToolCall, ToolResult
 from providers.base import (
     Cancellation,
     Fault,
@@ -16,12 +17,16 @@ from providers.base import (
     Request,
     StreamEvent,
     TokenUsage,
+    ToolDeclaration,
 )
 from providers.context_length import GenericServer, identify, readable
 from providers.error_responses import classify
 from providers.http_provider import Finished, HttpProvider, file_label, token_usage
+from providers.openai_calls import StreamedCalls
+from providers.refusals import Refusal
 from providers.request_body import InlineFiles
 from providers.think_tags import CLOSING, ThinkTags
+from providers.transcript import DUMMY_SIGNATURE, Transcript
 
 if TYPE_CHECKING:
     from openai import OpenAI
@@ -29,6 +34,7 @@ if TYPE_CHECKING:
     from openai.types.chat import (
         ChatCompletionChunk,
         ChatCompletionContentPartParam,
+        ChatCompletionFunctionToolParam,
         ChatCompletionMessageParam,
     )
     from openai.types.chat.chat_completion_chunk import ChoiceDelta
@@ -50,7 +56,12 @@ ENDINGS = {
     "insufficient_system_resource": Fault.OVERLOADED,
     "abort": Fault.CUT,
     "error": Fault.CUT,
+    # Google's own route.
+    "malformed_function_call": Fault.BAD_CALL,
 }
+#: As their makers name them. Any other that wants reasoning with each answer says so by refusing once.
+DEMANDS_REASONING = re.compile(r"deepseek-(v\d|chat|reasoner)")
+DEMANDS_SIGNATURES = re.compile(r"(models/)?gemini-(?!2)")
 
 
 class OpenAICompatible(HttpProvider["OpenAI"]):
@@ -76,7 +87,9 @@ class OpenAICompatible(HttpProvider["OpenAI"]):
                 model = self._first_model(client)
             length = server.context_length(model.name)
         tokens = readable(length) if length else model.context_tokens
-        return replace(model, context_tokens=tokens, truncates=server.truncates)
+        return super().prepare(
+            replace(model, context_tokens=tokens, truncates=server.truncates), cancellation
+        )
 
     def _identify(self, client: "OpenAI") -> GenericServer:
         found = identify(client)
@@ -124,19 +137,35 @@ class OpenAICompatible(HttpProvider["OpenAI"]):
         )
 
     def _reply(
-        self, client: "OpenAI", request: Request, files: InlineFiles
+        self, client: "OpenAI", request: Request, files: InlineFiles, refusals: set[Refusal]
     ) -> Generator[StreamEvent | Finished]:
         from openai import omit
 
         name = request.model or self._first_model(client).name
-        messages = [_message(message, files) for message in request.messages]
+        transcript = Transcript(
+            request, self.model(name).id, with_signatures=Refusal.SIGNATURES not in refusals
+        )
+        demands_reasoning = Refusal.MISSING_REASONING in refusals or (
+            bool(DEMANDS_REASONING.match(name)) and Refusal.SIGNATURES not in refusals
+        )
+        messages: list[ChatCompletionMessageParam] = []
+        for message in transcript.messages:
+            if message.role == "user":
+                messages += _user_messages(message, files)
+            else:
+                messages.append(
+                    _answer(message, name, needs_reasoning=demands_reasoning and bool(request.tools))
+                )
+        tools = list(map(_declaration, request.tools))
         if request.system:
             messages.insert(0, {"role": "system", "content": request.system})
         if self._server:
-            self._server.check_fit(name, messages, request.thinking)
+            self._server.check_fit(name, messages, tools, request.thinking)
         chunks = client.chat.completions.create(
             model=name,
             messages=messages,
+            tools=tools or omit,
+            tool_choice="none" if tools and not request.may_call else omit,
             reasoning_effort=cast("ReasoningEffort", request.thinking) or omit,
             stream=True,
             stream_options={"include_usage": True},
@@ -146,9 +175,16 @@ class OpenAICompatible(HttpProvider["OpenAI"]):
         # Some servers never send their usage.
         yield TokenUsage(name, None, None)
         tags = ThinkTags(asked_about=any(CLOSING in message.text for message in request.messages))
-        for chunk in chunks:
-            yield from _events(chunk, tags)
+        calls = StreamedCalls()
+        try:
+            for chunk in chunks:
+                yield from _events(chunk, tags, calls)
+        except Exception:
+            # The model may have finished before the connection dropped, and then its calls count.
+            yield from calls.whole(transcript)
+            raise
         yield tags.flush()
+        yield from calls.whole(transcript)
 
     def _first_model(self, client: "OpenAI") -> Model:
         models = self._list(client)
@@ -178,10 +214,41 @@ def _handles(entry: dict[str, Any], direction: str, modality: str) -> bool:
     return not listed or modality in listed
 
 
-def _message(message: Message, files: InlineFiles) -> "ChatCompletionMessageParam":
-    # Reasoning is not sent back: only a tool call needs it, and several servers refuse the field.
-    if message.role == "model":
-        return {"role": "assistant", "content": message.text}
+def _declaration(tool: ToolDeclaration) -> "ChatCompletionFunctionToolParam":
+    return {
+        "type": "function",
+        "function": {"name": tool.name, "description": tool.description, "parameters": tool.parameters},
+    }
+
+
+def _answer(message: Message, model: str, *, needs_reasoning: bool) -> "ChatCompletionMessageParam":
+    """Reasoning goes back only with the calls that it led to: several servers refuse it elsewhere."""
+    answer: dict[str, Any] = {"role": "assistant", "content": message.text}
+    if needs_reasoning:
+        # It stands in for reasoning that is gone or withheld, and must not be empty.
+        answer["reasoning_content"] = " "
+    calls = []
+    for call in (part for part in message.parts if isinstance(part, ToolCall)):
+        returned = json.loads(call.signature.value) if call.signature else {"message": {}, "call": {}}
+        function = {"name": call.name, "arguments": call.arguments}
+        calls.append({"id": call.id, "type": "function", "function": function, **returned["call"]})
+        answer |= returned["message"]
+    if calls and DEMANDS_SIGNATURES.match(model):
+        calls[0].setdefault("extra_content", {"google": {"thought_signature": DUMMY_SIGNATURE}})
+    return cast("ChatCompletionMessageParam", answer | {"tool_calls": calls} if calls else answer)
+
+
+def _user_messages(message: Message, files: InlineFiles) -> "Iterator[ChatCompletionMessageParam]":
+    results = [part for part in message.parts if isinstance(part, ToolResult)]
+    for result in results:
+        # The format has no flag for an error.
+        content = f"Error: {result.text}" if result.is_error else result.text
+        yield {"role": "tool", "tool_call_id": result.call_id, "content": content}
+    if not results or len(results) < len(message.parts):
+        yield _question(message, files)
+
+
+def _question(message: Message, files: InlineFiles) -> "ChatCompletionMessageParam":
     # Servers without vision take only a string.
     if not message.files:
         return {"role": "user", "content": message.text}
@@ -196,7 +263,9 @@ def _message(message: Message, files: InlineFiles) -> "ChatCompletionMessagePara
     return {"role": "user", "content": content}
 
 
-def _events(chunk: "ChatCompletionChunk", tags: ThinkTags) -> Iterator[StreamEvent | Finished]:
+def _events(
+    chunk: "ChatCompletionChunk", tags: ThinkTags, calls: StreamedCalls
+) -> Iterator[StreamEvent | Finished]:
     """The SDK checks nothing: a field that a server leaves out is None, and one that it adds is an extra."""
     choice = chunk.choices[0] if chunk.choices else None
     for part in _delta_parts(choice.delta) if choice and choice.delta else ():
@@ -205,6 +274,8 @@ def _events(chunk: "ChatCompletionChunk", tags: ThinkTags) -> Iterator[StreamEve
             yield part
         else:
             yield from tags.feed(part.text)
+    if choice and choice.delta:
+        calls.feed(choice.delta)
     if chunk.usage:
         yield token_usage(chunk.model, chunk.usage.prompt_tokens, chunk.usage.completion_tokens)
     if choice and choice.finish_reason:

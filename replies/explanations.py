@@ -55,6 +55,9 @@ EXPLANATIONS = {
     ),
     Fault.THINKING_LEVEL: _("This model does not offer that thinking level. Choose another level."),
     Fault.NO_IMAGES: _("This model cannot read images. Remove the image, or choose another model."),
+    Fault.BAD_CALL: _("The model made a mistake while using a tool. It may do better on another try."),
+    Fault.IMAGE_BLOCKED: _("The service would not make this image. Describe it another way."),
+    Fault.NO_IMAGE_MADE: _("The model made no image. Say more plainly what it should draw."),
     Fault.REJECTED: _("The model's service rejected the request. Another model may accept it."),
     Fault.DOWNLOAD: _(
         "The trial model could not be downloaded from huggingface.co. "

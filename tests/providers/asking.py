@@ -55,8 +55,8 @@ def error(status, message, **fields):
     return Http(status, {"error": {"message": message, **fields}})
 
 
-def request(*messages, model="gemini-4-hydrogen", system="Be brief.", thinking=None):
-    return Request(model, system, messages or (Message.of("user", "Hello"),), thinking)
+def request(*messages, model="gemini-4-hydrogen", system="Be brief.", **options):
+    return Request(model, system, messages or (Message.of("user", "Hello"),), **options)
 
 
 def ask(provider, *messages, cancellation=None, outcome=None, **details):

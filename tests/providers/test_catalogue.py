@@ -78,7 +78,7 @@ def test_the_choices_are_chat_models_with_the_default_first(open_catalogue, stan
 
 
 def test_only_models_whose_output_can_be_shown_are_offered(gemini, openai, stand_in):
-    names = ["nano-banana-3", "nano-banana-2.1", "omni-flash", "3.1-flash-image", "4-hydrogen"]
+    names = ["nano-banana-3", "omni-flash", "3.1-flash-image", "4-hydrogen"]
     stand_in.gemini_models = [gemini_model(f"gemini-{name}", name) for name in names]
     stand_in.openai_models = [
         {"id": name, "architecture": {"input_modalities": takes, "output_modalities": makes}}
@@ -89,7 +89,11 @@ def test_only_models_whose_output_can_be_shown_are_offered(gemini, openai, stand
         ]
     ]
 
-    assert [model.name for model in gemini.list_models()] == ["gemini-4-hydrogen"]
+    assert {model.name: model.makes_images for model in gemini.list_models()} == {
+        "gemini-nano-banana-3": True,
+        "gemini-3.1-flash-image": True,
+        "gemini-4-hydrogen": False,
+    }
     offered = {model.name: "image/png" in model.media_types for model in openai.list_models()}
     assert offered == {"reader": False, "viewer": True}
 

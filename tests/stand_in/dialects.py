@@ -1,11 +1,15 @@
 """The two wire formats. An instance words one reply."""
 
 import base64
+import itertools
 import json
 
-from tests.stand_in.script import Http, Received
+from tests.stand_in import tool_rules
+from tests.stand_in.script import Call, Http, Received, Result
+from tests.stand_in.tool_rules import fields, signature_of
 
 RPC = "type.googleapis.com/google.rpc."
+CALL_NUMBERS = itertools.count(1)
 
 
 class Dialect:
@@ -16,9 +20,17 @@ class Dialect:
         self.received = received
         self.tokens_in = received.tokens or len(received.text) // 4 + 1
         self.tokens_out = 0
+        self.calls_made = 0
 
     def refusal(self):
         """The response to options that the real service would not take for this model, if any."""
+
+    def call(self, call):
+        """The chunks of one call."""
+        call_id = f"call_{next(CALL_NUMBERS)}" if call.id is ... else call.id
+        chunks = self._call(call, {} if call_id is None else {"id": call_id})
+        self.calls_made += 1
+        return chunks
 
     @staticmethod
     def event(data):
@@ -26,6 +38,7 @@ class Dialect:
 
 
 class Gemini(Dialect):
+    _malformed = ""
     FAILURES = {  # noqa: RUF012
         "bad_key": (400, "INVALID_ARGUMENT", "API key not valid. Please pass a valid API key."),
         "region": (400, "FAILED_PRECONDITION", "User location is not supported for the API use."),
@@ -41,8 +54,23 @@ class Gemini(Dialect):
     def read(path, headers, body):
         turns = [(content.get("role"), content.get("parts", [])) for content in body.get("contents", [])]
         blobs = [part.get("inlineData") or part.get("inline_data") for _, parts in turns for part in parts]
+        model = path.partition("/models/")[2].partition(":")[0]
+        every_part = [part for _, parts in turns for part in parts]
+        declared = [each for group in fields(body.get("tools", []), "functionDeclarations") for each in group]
         return Received(
-            model=path.partition("/models/")[2].partition(":")[0],
+            model=model,
+            tools=fields(declared, "name"),
+            may_call=bool(declared) and Gemini._mode(body) != "NONE",
+            calls=[
+                Call(each["name"], each["args"], each.get("id"))
+                for each in fields(every_part, "functionCall")
+            ],
+            results=[
+                Result(each["name"], text_in({"functionResponse": each}), "error" in each["response"])
+                for each in fields(every_part, "functionResponse")
+            ],
+            runs_code=bool(fields(body.get("tools", []), "codeExecution")),
+            tool_flaws=list(tool_rules.gemini_flaws(model, body)),
             system=joined(body.get("systemInstruction", {}).get("parts", [])),
             messages=[(role, joined(parts, role)) for role, parts in turns],
             files=[
@@ -59,6 +87,17 @@ class Gemini(Dialect):
     def listing(models):
         return {"models": models}
 
+    @staticmethod
+    def _mode(body):
+        return body.get("toolConfig", {}).get("functionCallingConfig", {}).get("mode")
+
+    @staticmethod
+    def bad_request(message):
+        return Http(400, {"error": {"code": 400, "message": message, "status": "INVALID_ARGUMENT"}})
+
+    def no_tools(self):
+        return self.bad_request(f"Function calling is not enabled for models/{self.received.model}")
+
     @property
     def streams(self):
         return ":streamGenerateContent" in self.received.path
@@ -67,9 +106,52 @@ class Gemini(Dialect):
         thinking = self.received.body.get("generationConfig", {}).get("thinkingConfig", {})
         has_level = "thinkingLevel" in thinking or "thinking_level" in thinking
         if has_level and self.received.model.startswith("gemini-2.5"):
-            message = "Thinking level is not supported for this model."
-            return Http(400, {"error": {"code": 400, "message": message, "status": "INVALID_ARGUMENT"}})
+            return self.bad_request("Thinking level is not supported for this model.")
+        if tool_rules.is_image_model(self.received.model):
+            if thinking:
+                return self.bad_request("Thinking is not enabled for this model.")
+            if self.received.runs_code:
+                return self.bad_request("Code execution is not enabled for this model.")
+            return self.no_tools() if self.received.tools else None
+        return self._refusal_to_combine() if self.received.tools and self.received.runs_code else None
+
+    def _refusal_to_combine(self):
+        body = self.received.body
+        if tool_rules.is_gemini_2(self.received.model):
+            return self.bad_request("Tool use with function calling is unsupported")
+        if (
+            not body.get("toolConfig", {}).get("includeServerSideToolInvocations")
+            or self._mode(body) == "AUTO"
+        ):
+            return self.bad_request(
+                "Please enable tool_config.include_server_side_tool_invocations "
+                "to use Built-in tools with Function calling."
+            )
         return None
+
+    def _call(self, call, identity):
+        if isinstance(call.arguments, str):
+            self._malformed = f"Malformed function call: default_api.{call.name}({call.arguments}"
+            return []
+        part = {"functionCall": {**identity, "name": call.name, "args": call.arguments}}
+        return [self._chunk(part if self.calls_made else self._signed(part))]
+
+    def code(self, run):
+        identity = {"id": f"code_{next(CALL_NUMBERS)}"}
+        parts = [
+            {"executableCode": {**identity, "language": "PYTHON", "code": run.code}},
+            {"codeExecutionResult": {**identity, "outcome": run.outcome, "output": run.output}},
+        ]
+        return [self._chunk(self._signed(part)) for part in parts]
+
+    def image(self, image):
+        part = {
+            "inlineData": {"mimeType": image.media_type, "data": base64.b64encode(image.content).decode()}
+        }
+        return self._chunk(part | {"thought": True} if image.is_draft else self._signed(part))
+
+    def _signed(self, part):
+        return part | {"thoughtSignature": signature_of(self.received.model)}
 
     def text(self, text):
         return self._chunk({"text": text})
@@ -78,6 +160,14 @@ class Gemini(Dialect):
         return self._chunk({"text": text, "thought": True})
 
     def ending(self, reason):
+        if self._malformed:
+            return [
+                self._chunk(
+                    {"text": ""}, finishReason="MALFORMED_FUNCTION_CALL", finishMessage=self._malformed
+                )
+            ]
+        if self.calls_made:
+            return [self._chunk({"text": ""}, finishReason=reason)]
         return [self._chunk({"text": "", "thoughtSignature": "c2lnbmVk"}, finishReason=reason)]
 
     def whole(self, text, reason):
@@ -129,16 +219,36 @@ class OpenAI(Dialect):
 
     @staticmethod
     def read(path, headers, body):
-        turns = []
+        turns, calls, results, last_role = [], {}, [], None
         for message in body.get("messages", []):
-            content = message.get("content") or ""
+            role, content = message["role"], message.get("content") or ""
             parts = [{"text": content}] if isinstance(content, str) else content
-            turns.append(({"assistant": "model", "model": None}.get(message["role"], message["role"]), parts))
+            if made := message.get("tool_calls"):
+                functions = fields(made, "function")
+                parts = [*(parts if content else ()), *({"text": each["arguments"]} for each in functions)]
+                for call, function in zip(made, functions, strict=True):
+                    calls[call.get("id")] = Call(
+                        function["name"], parsed(function["arguments"]), call.get("id")
+                    )
+            if role == "tool" and (call := calls.get(message.get("tool_call_id"))):
+                results.append(
+                    Result(call.name, content.removeprefix("Error: "), content.startswith("Error: "))
+                )
+            if last_role == "tool" and role in {"tool", "user"}:
+                turns[-1][1].extend(parts)
+            else:
+                turns.append(({"assistant": "model", "tool": "user", "model": None}.get(role, role), parts))
+            last_role = role
         system = turns.pop(0)[1] if turns and turns[0][0] == "system" else []
         urls = [part["image_url"]["url"] for _, parts in turns for part in parts if "image_url" in part]
         files = [url.removeprefix("data:").split(";base64,") for url in urls]
         return Received(
             model=body.get("model", ""),
+            tools=[tool["function"]["name"] for tool in body.get("tools", [])],
+            may_call=bool(body.get("tools")) and body.get("tool_choice") != "none",
+            calls=list(calls.values()),
+            results=results,
+            tool_flaws=list(tool_rules.openai_flaws(body.get("model", ""), body)),
             system=joined(system),
             messages=[(role, joined(parts, role)) for role, parts in turns],
             files=[(media_type, base64.b64decode(data)) for media_type, data in files],
@@ -159,10 +269,37 @@ class OpenAI(Dialect):
         return self._chunk({"content": text})
 
     def thought(self, text):
+        if tool_rules.is_behind_openrouter(self.received.model):
+            return self._chunk({"content": "", "reasoning": text, **self._detail(text=text)})
         return self._chunk({"content": None, "reasoning_content": text})
 
+    @staticmethod
+    def bad_request(message):
+        return Http(400, {"error": {"message": message, "type": "invalid_request_error", "code": None}})
+
+    def no_tools(self):
+        return self.bad_request(f"registry.ollama.ai/library/{self.received.model} does not support tools")
+
+    def _call(self, call, identity):
+        model, place = self.received.model, {"index": self.calls_made}
+        written = call.arguments if isinstance(call.arguments, str) else json.dumps(call.arguments)
+        opening = {**place, **identity, "type": "function", "function": {"name": call.name, "arguments": ""}}
+        deltas = []
+        if not self.calls_made and tool_rules.is_behind_openrouter(model):
+            deltas.append(self._detail(signature=signature_of(model)))
+        if not self.calls_made and model.startswith("gemini"):
+            opening["extra_content"] = {"google": {"thought_signature": signature_of(model)}}
+        halves = (written[: len(written) // 2], written[len(written) // 2 :])
+        fragments = [opening, *({**place, "function": {"arguments": half}} for half in halves)]
+        return [self._chunk(delta) for delta in [*deltas, *({"tool_calls": [each]} for each in fragments)]]
+
+    @staticmethod
+    def _detail(**content):
+        return {"reasoning_details": [{"type": "reasoning.text", "index": 0, **content}]}
+
     def ending(self, reason):
-        last = self._chunk({}, self.REASONS.get(reason, reason))
+        is_calling = self.calls_made and reason == "STOP"
+        last = self._chunk({}, "tool_calls" if is_calling else self.REASONS.get(reason, reason))
         if not self.received.body.get("stream_options", {}).get("include_usage"):
             return [last]
         return [last, last | {"choices": [], "usage": self._usage()}]
@@ -198,7 +335,23 @@ class OpenAI(Dialect):
 
 def joined(parts, role="user"):
     """An answer's parts run on from one another."""
-    return ("" if role == "model" else "\n").join(part["text"] for part in parts if "text" in part)
+    return ("" if role == "model" else "\n").join(text for text in map(text_in, parts) if text is not None)
+
+
+def text_in(part):
+    match part:
+        case {"functionCall": {"args": arguments}}:
+            return json.dumps(arguments, ensure_ascii=False)
+        case {"functionResponse": {"response": {"output": text} | {"error": text}}}:
+            return text
+    return part.get("text")
+
+
+def parsed(arguments):
+    try:
+        return json.loads(arguments)
+    except ValueError:
+        return arguments
 
 
 def is_empty(parts):

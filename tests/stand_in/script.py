@@ -4,6 +4,7 @@ import threading
 import time
 from dataclasses import dataclass, field
 from itertools import pairwise
+from typing import NamedTuple
 
 #: Drop the connection.
 CUT = object()
@@ -12,6 +13,40 @@ CUT = object()
 @dataclass(frozen=True)
 class Thought:
     text: str
+
+
+@dataclass(frozen=True)
+class Call:
+    """Calls in one script are parallel. `arguments` in a `str` are sent as they are, however malformed."""
+
+    name: str
+    arguments: dict | str = field(default_factory=dict)
+    #: By default a new one. None is no id at all.
+    id: object = ...
+
+
+@dataclass(frozen=True)
+class RunCode:
+    """Gemini's code execution."""
+
+    code: str
+    output: str = ""
+    outcome: str = "OUTCOME_OK"
+
+
+@dataclass(frozen=True)
+class Image:
+    """A picture or a chart from Gemini."""
+
+    content: bytes
+    media_type: str = "image/png"
+    is_draft: bool = False
+
+
+class Result(NamedTuple):
+    name: str
+    text: str
+    is_error: bool
 
 
 @dataclass(frozen=True)
@@ -42,12 +77,22 @@ class Http:
 class Received:
     model: str
     system: str
-    #: (role, text), where the roles are `user` and `model` in both wire formats.
+    #: (role, text), where the roles are `user` and `model` in both wire formats. A call's arguments
+    #: count as the model's text, and its result as the user's.
     messages: list[tuple[str, str]]
     #: (media type, content)
     files: list[tuple[str, bytes]]
     body: dict = field(repr=False)
     has_empty_turn: bool
+    #: The names of the functions that are declared, and whether the model may call them now.
+    tools: list[str] = field(default_factory=list)
+    may_call: bool = False
+    #: Every `Call` in the history, and every `Result`.
+    calls: list[Call] = field(default_factory=list)
+    results: list[Result] = field(default_factory=list)
+    runs_code: bool = False
+    #: Which of the service's rules for tools the history breaks.
+    tool_flaws: list[str] = field(default_factory=list)
     key: str = ""
     path: str = ""
     headers: dict = field(default_factory=dict, repr=False)
@@ -69,7 +114,7 @@ class Received:
 
     @property
     def flaw(self):
-        """Why Gemini would refuse this history, if it would."""
+        """Why the service would refuse this history, if it would."""
         roles = [role for role, _ in self.messages]
         if not roles or self.has_empty_turn:
             return "has an empty turn"
@@ -81,7 +126,7 @@ class Received:
             return "fails to alternate"
         if roles[-1] != "user":
             return "ends on model"
-        return None
+        return next(iter(self.tool_flaws), None)
 
 
 def echo(received):

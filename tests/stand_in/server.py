@@ -10,7 +10,8 @@ from collections import deque
 from http import HTTPStatus
 
 from tests.stand_in.dialects import Gemini, OpenAI
-from tests.stand_in.script import CUT, Fail, Finish, Http, Thought, echo
+from tests.stand_in.script import CUT, Call, Fail, Finish, Http, Image, RunCode, Thought, echo
+from tests.stand_in.tool_rules import WRONG_RESPONSE
 
 STREAM_HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nTransfer-Encoding: chunked\r\n\r\n"
 
@@ -54,6 +55,8 @@ class StandIn:
             for name in ("nomic-embed-text", "qwen3:8b", "llama3.2")
         ]
         self.listings = 0
+        #: The models that refuse a request with tools. That uses up no script.
+        self.without_tools = set()
         #: A longer body for Gemini is only counted, and heard as "N bytes", so that it delays nobody.
         self.longest_body = math.inf
         #: More addresses: each path has a function from the request's JSON to an `Http`.
@@ -159,7 +162,9 @@ class Connection(asyncio.Protocol):
         received.port = self.transport.get_extra_info("peername")[1]
         if flaw := received.flaw:
             stand_in.invalid.append(flaw)
-            steps = [Fail("rejected")]
+            steps = [] if flaw == WRONG_RESPONSE else [dialect.bad_request(flaw)]
+        elif received.tools and received.model in stand_in.without_tools:
+            steps = [dialect(received).no_tools()]
         elif refusal := dialect(received).refusal():
             steps = [refusal]
         else:
@@ -179,6 +184,12 @@ class Connection(asyncio.Protocol):
                     self.send(reply, reply.event(reply.text(step)))
                 case Thought(text):
                     self.send(reply, reply.event(reply.thought(text)))
+                case Call():
+                    self.send(reply, b"".join(map(reply.event, reply.call(step))))
+                case RunCode():
+                    self.send(reply, b"".join(map(reply.event, reply.code(step))))
+                case Image():
+                    self.send(reply, reply.event(reply.image(step)))
                 case bytes():
                     self.send(reply, step)
                 case int() | float():
