@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import secrets
 from pathlib import Path
 from typing import Annotated, Any
@@ -39,6 +40,16 @@ def _header_safe(key: SecretStr) -> SecretStr:
     if not (text.isascii() and text.isprintable()):
         raise ValueError("holds a character that no key has; paste it again")
     return key
+
+
+def _hosts_and_ports(text: str) -> str:
+    for entry in filter(None, map(str.strip, text.split(","))):
+        match = re.fullmatch(r"(?:[\w.-]+|\[[0-9a-fA-F:.]+\]):([1-9][0-9]{0,4})", entry)
+        if not match or int(match[1]) > 65535:
+            raise ValueError(
+                "should be host:port pairs separated by commas, such as wiki.lan:443,10.0.0.5:80"
+            )
+    return text
 
 
 WebAddress = Annotated[str, AfterValidator(_web_address)]
@@ -94,6 +105,11 @@ class Settings(BaseSettings):
     """The most that "About you" adds to a message, at 4 bytes a token. 0 turns it off, as does recall off."""
     embeddings: bool = True
     """Whether recall uses the local embedding model as well as keywords."""
+
+    searxng_url: WebAddress | None = None
+    """A SearXNG server for `web_search`. A Brave or Tavily key that is saved on /admin takes its place."""
+    web_allow: Annotated[str, AfterValidator(_hosts_and_ports)] | None = None
+    """Private `host:port` pairs that `read_page` may fetch, separated by commas."""
 
     messages_per_minute: int = Field(30, ge=0)
     """Per user. 0 means no limit."""

@@ -10,6 +10,8 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
+from providers.base import Cancellation
+
 LIMITED = Path(__file__).with_name("run_with_limits.py")
 #: By the clock. nginx waits 60 for the answer to an upload.
 LONGEST_SECONDS = 50
@@ -21,14 +23,24 @@ class ProcessLimits(NamedTuple):
     memory_bytes: int
 
 
-def run(program: Path, *arguments: object, limits: ProcessLimits) -> tuple[int, bytes]:
+def run(
+    program: Path, *arguments: object, limits: ProcessLimits, cancellation: Cancellation | None = None
+) -> tuple[int, bytes]:
     """Its exit status, which is negative for a signal, and what it printed."""
     command = [sys.executable, "-P", *map(str, (LIMITED, *limits, program, *arguments))]
-    try:
-        result = subprocess.run(command, capture_output=True, timeout=LONGEST_SECONDS)
-    except subprocess.TimeoutExpired:
-        return -signal.SIGKILL, b""
-    return result.returncode, result.stdout
+    cancellation = cancellation or Cancellation()
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+        cancellation.interrupt = process.kill
+        try:
+            if cancellation.is_set():
+                process.kill()
+            output, _ = process.communicate(timeout=LONGEST_SECONDS)
+        except subprocess.TimeoutExpired:
+            return -signal.SIGKILL, b""
+        finally:
+            cancellation.interrupt = None
+            process.kill()
+    return process.returncode, output
 
 
 def keep(data: bytes, copy: Path, original: Path) -> None:

@@ -17,6 +17,7 @@ from background import off_loop
 from config import current_settings
 from documents import converting
 from models import Attachment
+from providers.base import Cancellation
 
 PDF, OLD_OFFICE, ZIP = "application/pdf", "application/x-ole-storage", "application/zip"
 #: What `kind_of` may call a document. Only reading tells what the last two hold.
@@ -40,7 +41,7 @@ COLUMNS_CHARACTERS = 200
 
 PROGRAM = Path(__file__).with_name("read_document.py")
 LIMITS = converting.ProcessLimits(cpu_seconds=30, memory_bytes=600_000_000)
-#: How many users' uploads a machine reads at once.
+#: How many users' files a machine reads at once.
 READERS = 4
 
 Unit = Literal["page", "slide", "sheet"]
@@ -161,14 +162,20 @@ def outline_of(file: Attachment) -> DocumentSummary | None:
 
 
 def extract_upload(file: Attachment) -> str | None:
-    """`extract`, for one of each user's files at a time, so that nobody's files keep another's waiting."""
-    with FileLock(_lock(f"user-{file.user_id}")), _any_reader():
+    with reader_for(file.user_id):
         return extract(file.path)
 
 
-def extract(original: Path) -> str | None:
+@contextmanager
+def reader_for(user_id: int) -> Iterator[None]:
+    """Lets one of each user's files be read at a time, so that nobody's files keep another's waiting."""
+    with FileLock(_lock(f"user-{user_id}")), _any_reader():
+        yield
+
+
+def extract(original: Path, cancellation: Cancellation | None = None) -> str | None:
     """Read a document, keep the result, and return any problem. Release the database connection first."""
-    status, output = converting.run(PROGRAM, original, limits=LIMITS)
+    status, output = converting.run(PROGRAM, original, limits=LIMITS, cancellation=cancellation)
     if status > 0 or -status in {signal.SIGKILL, signal.SIGTERM, signal.SIGINT}:
         return DocumentProblem.UNFINISHED
     if status < 0:

@@ -13,7 +13,7 @@ LAYERS = [
     {"replies"},
     {"tools"},
     {"about_you", "repeats"},
-    {"memory", "recall"},
+    {"memory", "recall", "web"},
     {"rendering", "documents"},
     {"disk_reserve", "privacy", "rate_limits", "signing_key"},
     {"models", "providers", "local", "migrations"},
