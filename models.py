@@ -33,7 +33,7 @@ from sqlalchemy.orm import Mapped, column_property, mapped_column, relationship
 
 from config import current_settings
 from database import FRESH, TABLE_OPTIONS, Base, LongText, by_index, db, now, rows_changed
-from parts import Part, from_json, text_of, to_json
+from parts import Part, from_json, size_of, text_of, to_json
 
 TITLE_CHARACTERS = 120
 #: The origin of a chat that began in Forget-me-not is this, then its first id.
@@ -374,7 +374,7 @@ class Turn(Base):
     tokens_in: Mapped[int | None]
     tokens_out: Mapped[int | None]
     duration_ms: Mapped[int | None]
-    #: The bytes of this turn's text that `User.stored_bytes` includes.
+    #: The bytes of this turn's text, thoughts and steps, which `User.stored_bytes` includes.
     size: Mapped[int] = mapped_column(default=0)
 
     # Long columns come last, so that SQLite reads the others without walking past them.
@@ -411,7 +411,8 @@ class Turn(Base):
 
     def measure(self) -> int:
         """Bring `size` up to date, and return by how much it grew."""
-        before, self.size = self.size or 0, len(self.question.encode()) + len(self.answer.encode())
+        before = self.size or 0
+        self.size = len(self.question.encode()) + len(self.answer.encode()) + size_of(self.stored_parts)
         return self.size - before
 
 

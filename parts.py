@@ -89,6 +89,8 @@ class ToolResult:
     references: dict[str, Any] | None = None
     #: For an error, a `tools.base.ToolFault`.
     fault: str | None = None
+    #: True if it came from a file, which anyone may have written. No address in it is then trusted.
+    imported: bool | None = None
     kind: Literal["tool_result"] = field(default="tool_result", repr=False)
 
 
@@ -158,6 +160,15 @@ def from_json(stored: Iterable[dict[str, Any]] | None, text: str) -> tuple[Part,
         start = end
     rest = [Text(text[start:])] if start < len(text) else []
     return (*_adapter().validate_python(entries), *rest)
+
+
+def size_of(stored: Iterable[dict[str, Any]] | None) -> int:
+    """The bytes of text in what `to_json` gave: thoughts, arguments, results, sources, code and output."""
+    texts = []
+    for entry in stored or ():
+        texts += [entry.get("text", ""), entry.get("arguments", "")]
+        texts += (source["url"] + source["title"] for source in entry.get("sources", ()))
+    return sum(len(text.encode()) for text in texts)
 
 
 @cache

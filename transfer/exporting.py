@@ -11,14 +11,13 @@ from datetime import tzinfo
 from pathlib import Path
 from typing import Any
 
-from flask_babel import gettext as _
 from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import selectinload, undefer
 
 from background import off_loop
 from database import FRESH, db, let_others_run, release_connection
-from models import Chat, Note, Status, Tombstone, Turn, User
-from transfer import answer_parts, statements, withheld_answers
+from models import Chat, Note, Tombstone, Turn, User
+from transfer import answer_parts, markdown_export, statements, withheld_answers
 from transfer.bulk_insert import CHAT_COLUMNS, TURN_COLUMNS
 from transfer.schema import (
     ACCOUNT_FORMAT,
@@ -31,6 +30,8 @@ from transfer.schema import (
     SettingsRecord,
     TurnRecord,
     adapter,
+    at_rest,
+    portable_switches,
 )
 
 PAGE = 100
@@ -57,6 +58,7 @@ def everything(user: User) -> Iterator[bytes]:
 def as_json(chat: Chat, named: Named | None = None) -> Iterator[bytes]:
     """One chat with all its branches."""
     about = {name: getattr(chat, name) for name in CHAT_COLUMNS if name != "source"}
+    about["tools_on"] = portable_switches(chat.tools_on)
     deleted = tuple(sorted(Tombstone.keys(chat.user_id, Tombstone.Kind.TURN, chat.id)))
     whole = ChatRecord(**about, source=chat.origin, turns=[], deleted=deleted)
     head = _record(CHAT_FORMAT, whole, exclude={"turns", "current"})
@@ -84,17 +86,8 @@ def as_markdown(chat: Chat, zone: tzinfo) -> Iterator[bytes]:
     """The current branch, for reading."""
     yield f"# {chat.title}\n".encode()
     for turns, _notes in _pages((Turn.chat_id == chat.id) & Turn.on_branch):
-        yield "".join(f"\n{block}\n" for turn in turns for block in _blocks(turn, zone)).encode()
-
-
-def _blocks(turn: Turn, zone: tzinfo) -> Iterator[str]:
-    if turn.question or turn.attachments:
-        yield f"## {_('You')} · {turn.created_at.astimezone(zone):%Y-%m-%d %H:%M}"
-        yield from (_("Attached: %(name)s", name=file.name) for file in turn.attachments)
-        yield turn.question
-    if turn.answer:
-        yield f"## {turn.model or _('Answer')}"
-        yield turn.answer
+        blocks = (block for turn in turns for block in markdown_export.blocks(turn, zone))
+        yield "".join(f"\n{block}\n" for block in blocks).encode()
 
 
 def _files(user: User) -> Iterator[tuple[str, Iterable[bytes]]]:
@@ -161,8 +154,7 @@ def _turn_record(turn: Turn, parent: str | None, notes: list[Note], named: Named
         named[sha256] = file.path
         documents.append(AttachmentRecord(name=file.name, sha256=sha256, dropped=file.dropped))
     columns = {name: getattr(turn, name) for name in TURN_COLUMNS}
-    if turn.unfinished:
-        columns["status"] = Status.INTERRUPTED
+    columns["status"] = at_rest(turn.status)
     return TurnRecord(
         **columns,
         parent=parent,

@@ -1,7 +1,7 @@
 """A chat on its way in or out. With their names and rules, these classes are also our export format."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cache
@@ -10,7 +10,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, AwareDatetime, Field, TypeAdapter
 
 from config import MESSAGE_CHARACTERS
-from models import Status, Topic
+from models import UNFINISHED, Status, Topic
 
 FORMAT_VERSION = 1
 CHAT_FORMAT = "forgetmenot.chat"
@@ -19,6 +19,20 @@ ACCOUNT_FORMAT = "forgetmenot.account"
 # A row must fit in MySQL's 16 MB packet even if every byte needs escaping.
 TURN_BYTES = 7_000_000
 CHAT_BYTES = 250_000_000
+
+#: The switches that mean the same on every installation. That of an MCP server names it by its id here.
+PORTABLE_SWITCHES = frozenset({"web", "code"})
+
+
+def portable_switches(names: Iterable[str] | None) -> list[str] | None:
+    return sorted(PORTABLE_SWITCHES.intersection(names or ())) or None
+
+
+def at_rest(status: Status) -> Status:
+    """The status of a turn in a file, which must never be taken for a question or a call to act on."""
+    if status in UNFINISHED:
+        return Status.INTERRUPTED
+    return status if status in {Status.DONE, Status.INTERRUPTED, Status.FAILED} else Status.STOPPED
 
 
 def plausible(moment: datetime) -> datetime:
@@ -72,10 +86,24 @@ class StatementRecord:
 
 
 @dataclass(slots=True, kw_only=True)
+class SourceRecord:
+    number: Count
+    url: str
+    title: str = ""
+
+
+@dataclass(slots=True, kw_only=True)
 class PartRecord:
     kind: Name
-    #: Of a thought.
+    #: Shared by a call and its result.
+    id: str = ""
+    #: Of a tool, or of an image's attachment.
+    name: str = ""
+    #: A thought, a call's arguments, a result, code or its output.
     text: str = ""
+    #: Why a call or code failed, if it did.
+    fault: str = ""
+    sources: tuple[SourceRecord, ...] = ()
     #: Of a text part, which is the next so many characters of the answer.
     length: Count = 0
 
@@ -107,7 +135,10 @@ class TurnRecord:
     @property
     def size(self) -> int:
         """As `Turn.measure` counts it."""
-        return len(self.question.encode()) + len(self.answer.encode())
+        texts = [self.question, self.answer]
+        for part in self.parts:
+            texts += [part.text, *(source.url + source.title for source in part.sources)]
+        return sum(len(text.encode()) for text in texts)
 
 
 @dataclass(slots=True, kw_only=True)
@@ -127,6 +158,7 @@ class ChatRecord:
     model: Name | None = None
     thinking: ShortString | None = None
     instructions: LongString = ""
+    tools_on: list[str] | None = None
     turns: list[TurnRecord]
     #: The end of the current branch.
     current: Key | None = None

@@ -14,7 +14,7 @@ from database import FRESH, OUTAGES, db, let_others_write, now, rows_changed, wr
 from errors import UserError
 from models import OWN_SOURCE, Change, Chat, Turn, User
 from repeats import causes, withholding
-from transfer import merging, notes_and_settings, statements, undoing
+from transfer import answer_parts, merging, notes_and_settings, statements, undoing
 from transfer.bulk_insert import CHAT_COLUMNS, Ids, StagedFiles, insert_turns
 from transfer.removals import RemovedPrompts
 from transfer.report import ImportAborted, ImportReport, SkipReason
@@ -39,6 +39,8 @@ class ChatWriter:
     def add(self, parsed: ParsedChat) -> None:
         """Store a chat, by the next `flush` at the latest. Raises `ImportAborted` if none can be stored."""
         self.report.skip(SkipReason.HIDDEN, parsed.hidden)
+        for turn in parsed.chat.turns:
+            turn.parts = answer_parts.checked(turn)
         sizes = [turn.size for turn in parsed.chat.turns]
         if not sizes or max(sizes) > TURN_BYTES:
             self.report.skip(SkipReason.TOO_LARGE if sizes else SkipReason.EMPTY)

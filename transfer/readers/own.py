@@ -7,7 +7,6 @@ from flask_babel import gettext as _
 
 from chat.model_choice import checked_model
 from errors import UserError
-from models import UNFINISHED, Status
 from transfer.schema import (
     ACCOUNT_FORMAT,
     CHAT_FORMAT,
@@ -16,6 +15,8 @@ from transfer.schema import (
     ChatRecord,
     ParsedChat,
     adapter,
+    at_rest,
+    portable_switches,
 )
 
 APP = "Forget-me-not"
@@ -34,14 +35,13 @@ def read(record: dict[str, Any]) -> ParsedChat:
         checked_model(chat.model or "")
     except UserError:
         chat.model = None
+    chat.tools_on = portable_switches(chat.tools_on)
     keys: set[str | None] = {None}
     for turn in chat.turns:
         if turn.key in keys or turn.parent not in keys:
             raise ValueError("a turn is repeated, or comes before its parent")
         keys.add(turn.key)
-        # An unfinished turn would be taken for a question to put to the model.
-        if turn.status in UNFINISHED:
-            turn.status = Status.INTERRUPTED
+        turn.status = at_rest(turn.status)
     if chat.turns and chat.current not in keys - {None}:
         chat.current = chat.turns[-1].key
     return ParsedChat(chat)
