@@ -17,6 +17,7 @@ from chat import attachments, bin
 from chat.unread_documents import SECONDS_BETWEEN_CHECKS, UnreadDocuments
 from config import ATTACHMENT_BYTES, Settings, load_settings
 from local import LocalModels
+from mcp_servers import ServerNames
 from memory import Memory
 from migrations import migrate
 from providers import Catalogue, catalogue
@@ -55,6 +56,7 @@ def create_app(settings: Settings | None = None, *, serving: bool = True) -> Fla
     app.extensions.update(
         local=local_models,
         models=Catalogue(settings, local_models),
+        mcp_servers=ServerNames(),
         memory=Memory(settings.history_pairs),
         transcripts=Transcripts(settings.chat_tokens),
         replies=ReplyRunner(app),

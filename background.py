@@ -3,10 +3,15 @@
 import logging
 import sys
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from threading import Event, Thread
-from typing import ParamSpec, TypeVar
+from typing import TYPE_CHECKING, ParamSpec, TypeVar
 
 from flask import Flask
+
+if TYPE_CHECKING:
+    from gevent.threadpool import ThreadPool
 
 log = logging.getLogger(__name__)
 
@@ -19,18 +24,39 @@ def off_loop(work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
 
     `work` has no app context and must leave the database alone: gevent ties a socket to its thread.
     """
-    monkey = sys.modules.get("gevent.monkey")
-    if monkey is None or not monkey.is_module_patched("threading"):
+    if not _threads_are_greenlets():
         return work(*args, **kwargs)
+    return _apply(sys.modules["gevent"].get_hub().threadpool, partial(work, *args, **kwargs))
 
+
+def on_own_thread(work: Callable[[], T]) -> T:
+    """`off_loop` for work that may wait for long, and so must not hold one of the few shared threads."""
+    if not _threads_are_greenlets():
+        with ThreadPoolExecutor(1) as executor:
+            return executor.submit(work).result()
+    from gevent.threadpool import ThreadPool
+
+    pool = ThreadPool(1)
+    try:
+        return _apply(pool, work)
+    finally:
+        pool.kill()
+
+
+def _threads_are_greenlets() -> bool:
+    monkey = sys.modules.get("gevent.monkey")
+    return monkey is not None and monkey.is_module_patched("threading")
+
+
+def _apply(pool: "ThreadPool", work: Callable[[], T]) -> T:
     def outcome() -> tuple[T] | Exception:
         # gevent would print an exception that escaped, and its message may hold a user's text.
         try:
-            return (work(*args, **kwargs),)
+            return (work(),)
         except Exception as error:
             return error
 
-    result: tuple[T] | Exception = sys.modules["gevent"].get_hub().threadpool.apply(outcome)
+    result: tuple[T] | Exception = pool.apply(outcome)
     if isinstance(result, Exception):
         raise result
     return result[0]

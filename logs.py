@@ -30,7 +30,7 @@ OURS = (
     "views",
 )
 # Their warnings quote what was sent and received.
-SDKS = ("google_genai", "openai", "httpx2", "httpcore2")
+SDKS = ("google_genai", "openai", "httpx2", "httpcore2", "mcp", "client", "asyncio")
 # How Flask, gunicorn and Werkzeug begin the lines that go on to quote a request.
 QUOTES_A_REQUEST = re.compile(r"Exception(?= on )|Error (handling|on) request|Invalid request")
 

@@ -122,6 +122,33 @@ class StoredProvider(Base):
 PROVIDERS_REVISION = select(func.coalesce(func.sum(StoredProvider.revision), 0)).scalar_subquery()
 
 
+class McpServer(Base):
+    """An MCP server that an admin added; see `mcp_servers.stored`."""
+
+    __tablename__ = "mcp_servers"
+    __table_args__ = TABLE_OPTIONS
+
+    SWITCH_PREFIX = "mcp_"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    name: Mapped[str] = mapped_column(String(32), unique=True)
+    #: Its name in `Chat.tools_on`. It is random, so that an imported chat switches on no other server.
+    switch: Mapped[str] = mapped_column(String(16))
+    url: Mapped[str]
+    encrypted_token: Mapped[str | None] = mapped_column(types.Text)
+    #: Drawn at random whenever an admin edits it.
+    revision: Mapped[int] = mapped_column(BigInteger)
+    #: A call found new or changed tools, and no admin has tested the server since.
+    has_unseen_tools: Mapped[bool]
+    #: The fingerprints of the tools that run without a click.
+    safe: Mapped[list[str]] = mapped_column(JSON)
+    #: Each `ToolDefinition`, as last listed, so that no message waits for the list.
+    tools: Mapped[list[dict[str, Any]]] = mapped_column(JSON)
+
+
+MCP_SERVERS_REVISION = select(func.coalesce(func.sum(McpServer.revision), 0)).scalar_subquery()
+
+
 class SignIn(Base):
     """One signed-in device. Deleting the row ends its cookie on every worker."""
 
@@ -136,6 +163,7 @@ class SignIn(Base):
     created_at: Mapped[datetime] = mapped_column(default=now)
     seen_at: Mapped[datetime] = mapped_column(default=now)
     providers_revision: Mapped[int] = column_property(PROVIDERS_REVISION)
+    mcp_servers_revision: Mapped[int] = column_property(MCP_SERVERS_REVISION)
 
     user: Mapped[User] = relationship()
 

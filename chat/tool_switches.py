@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from flask_babel import gettext as _
 
+from mcp_servers import server_names
 from models import Chat
 
 
@@ -17,7 +18,10 @@ class ToolSwitch:
 
 
 def offered() -> list[ToolSwitch]:
-    return [ToolSwitch("web", _("Web"), _("Search the web and read links"))]
+    return [
+        ToolSwitch("web", _("Web"), _("Search the web and read links")),
+        *(ToolSwitch(switch, name, _("MCP server")) for switch, name in server_names().by_switch.items()),
+    ]
 
 
 def chosen_in(form: Mapping[str, str]) -> dict[str, bool]:

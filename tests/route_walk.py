@@ -14,8 +14,9 @@ import accounts
 from about_you.finding import key_of
 from accounts import links
 from chat import attachments, preferences
+from config import current_settings
 from database import Base, db, now, writing
-from models import Chat, Import, Note, SignIn, Statement, Status, Topic, Turn, Usage
+from models import Chat, Import, McpServer, Note, SignIn, Statement, Status, Topic, Turn, Usage
 from providers import stored
 from tests.tiers import require_slow_tier
 from tests.visitor import HTMX, PASSWORD, Visitor
@@ -130,7 +131,10 @@ def _furnish(user, mark):
     note = Note(user_id=user.id, text=text)
     device = SignIn(user=user, token_hash=secrets.token_hex(32), address=mark)
     imported = Import(user_id=user.id, file_name=text)
-    db.session.add_all([chat, binned, turn, note, device, imported])
+    server = McpServer(name=secrets.token_hex(8), switch=f"mcp_{secrets.token_hex(6)}", revision=1)
+    server.url, server.tools, server.safe = f"{current_settings().gemini_base_url}/mcp", [], []
+    server.has_unseen_tools = False
+    db.session.add_all([chat, binned, turn, note, device, imported, server])
     file = attachments.save(user, f"{mark}.txt", text.encode())
     db.session.flush()
     statement = Statement(user_id=user.id, turn_id=turn.id, text=text, key=key_of(text), topic=Topic.OTHER)
@@ -149,6 +153,7 @@ def _furnish(user, mark):
         "file": file,
         "device": device,
         "import": imported,
+        "server": server,
     }
     return {f"{name}_id": record.id for name, record in records.items()}
 

@@ -14,7 +14,7 @@ LAYERS = [
     {"tools"},
     {"about_you", "repeats"},
     {"memory", "recall", "web"},
-    {"rendering", "documents"},
+    {"rendering", "documents", "mcp_servers"},
     {"disk_reserve", "privacy", "rate_limits", "signing_key"},
     {"models", "providers", "local", "migrations"},
     {"config", "database", "logs"},

@@ -9,9 +9,10 @@ from accounts import links, management, usage, users
 from config import current_settings
 from database import db
 from errors import UserError
+from mcp_servers.stored import all_servers
 from models import User
 from providers import catalogue
-from views import providers
+from views import mcp_servers, providers
 from views.ownership import me
 from views.routing import public_url_for, see_other
 from views.usage import chosen_period
@@ -26,6 +27,7 @@ CHANGES = {
 
 bp = Blueprint("admin", __name__, url_prefix="/admin")
 bp.register_blueprint(providers.bp)
+bp.register_blueprint(mcp_servers.bp)
 
 
 @bp.before_request
@@ -45,6 +47,7 @@ def show() -> str:
         spent=usage.by_user(period, listed),
         report=usage.report(period),
         providers=catalogue().configs.values(),
+        mcp_servers=all_servers(),
         default_model=catalogue().find(None),
         invitations=links.open_invitations(),
         link=session.pop("invitation_link", None),

@@ -25,6 +25,7 @@ from werkzeug.urls import iri_to_uri
 from accounts import devices, passwords, secret_tokens, users
 from config import current_settings
 from errors import UserError
+from mcp_servers import server_names
 from models import User
 from providers import catalogue
 from views.ownership import me
@@ -116,6 +117,7 @@ def _load_device(token: str) -> Device | None:
     if row is None:
         return None
     catalogue().catch_up(row.providers_revision)
+    server_names().catch_up(row.mcp_servers_revision)
     if devices.mark_seen(row, request.remote_addr or ""):
         # Sending the cookie again puts off its expiry too.
         session.modified = True
