@@ -14,7 +14,6 @@ from database import whole_characters
 from parts import (
     Code,
     CodeOutput,
-    GeneratedImage,
     Part,
     Text,
     Thought,
@@ -62,8 +61,6 @@ def _record(part: Part) -> PartRecord | None:
                 fault=part.fault or (ToolFault.FAILED if part.is_error else ""),
                 sources=tuple(SourceRecord(number=s.number, url=s.url, title=s.title) for s in part.sources),
             )
-        case GeneratedImage(name):
-            return PartRecord(kind=part.kind, name=name)
     return None
 
 
@@ -91,8 +88,6 @@ def checked(turn: TurnRecord) -> tuple[PartRecord, ...]:
             case "tool_call" | "tool_result":
                 sources = tuple(_checked_sources(part.sources, room)) if part.kind == "tool_result" else ()
                 kept.append(replace(part, text=room.take(part.text), sources=sources))
-            case "image" if name := room.take(part.name[:255]):
-                kept.append(PartRecord(kind=part.kind, name=name))
     return _unless_only_text(tuple(kept))
 
 
@@ -173,6 +168,4 @@ def _part(record: PartRecord, of_answer: str) -> Part:
             return ToolResult(
                 record.id, record.name, record.text, bool(fault), sources, fault=fault or None, imported=True
             )
-        case "image":
-            return GeneratedImage(record.name)
     return Text(of_answer)

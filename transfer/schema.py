@@ -97,7 +97,7 @@ class PartRecord:
     kind: Name
     #: Shared by a call and its result.
     id: str = ""
-    #: Of a tool, or of an image's attachment.
+    #: Of a tool.
     name: str = ""
     #: A thought, a call's arguments, a result, code or its output.
     text: str = ""
