@@ -3,6 +3,7 @@
 import shutil
 import tempfile
 from collections.abc import Callable
+from contextlib import closing
 from functools import partial
 
 import click
@@ -19,6 +20,8 @@ from errors import UserError
 from local import Unavailable
 from models import SharedValue, User
 from providers import catalogue
+from providers.abilities import AbilityCheck, MissingAbility
+from providers.base import Model
 from providers.diagnosis import try_out
 
 LEAST_FREE_MB = 100
@@ -32,19 +35,18 @@ class CheckWarning(Exception):
 
 @click.command()
 def check() -> None:
-    """Test the settings, folders, database, signing key and providers. Sends each one short message."""
+    """Test the settings, folders, database, signing key and providers. Sends each five short messages."""
     load_settings()
     _report("settings", lambda: "all valid")
     with installation():
-        checks = {
-            "folders": _folders,
-            "database": _database,
-            "signing key": _signing_key,
-            "model": _model,
-            **_other_providers(),
-            "recall": _recall,
-        }
+        checks = {"folders": _folders, "database": _database, "signing key": _signing_key}
         failed = [name for name, run in checks.items() if not _report(name, run)]
+        for name, model in _models().items():
+            if _report(name, partial(_model, model)):
+                _report_abilities(model)
+            else:
+                failed.append(name)
+        _report("recall", _recall)
     if failed:
         raise UserError(f"Not ready: {', '.join(failed)}. Fix what is marked above, and check again.")
 
@@ -52,7 +54,7 @@ def check() -> None:
 def _report(name: str, run: Callable[[], str]) -> bool:
     try:
         click.echo(f"ok    {name}: {run()}")
-    except CheckWarning as caveat:
+    except (CheckWarning, MissingAbility) as caveat:
         click.echo(f"note  {name}: {caveat}")
     except UserError as problem:
         click.echo(f"FAIL  {name}: {problem}")
@@ -94,29 +96,34 @@ def _signing_key() -> str:
     return "usable"
 
 
-def _model() -> str:
-    name = catalogue().find(None).provider.name
-    if name not in catalogue().configs:
+def _models() -> dict[str, Model]:
+    """The default model and each other provider's, by their names in the report."""
+    default = catalogue().find(None)
+    others = [name for name in catalogue().configs if name != default.provider.name]
+    return {"model": default} | {f"provider {name}": catalogue().find(f"{name}:") for name in others}
+
+
+def _model(model: Model) -> str:
+    if not (config := catalogue().configs.get(model.provider.name)):
         raise CheckWarning(
             "only the English trial model will answer. "
             "Add a provider on /admin, or set GEMINI_API_KEY or OPENAI_BASE_URL."
         )
-    return _provider(name, None)
-
-
-def _other_providers() -> dict[str, Callable[[], str]]:
-    others = [name for name in catalogue().configs if name != catalogue().find(None).provider.name]
-    return {f"provider {name}": partial(_provider, name, f"{name}:") for name in others}
-
-
-def _provider(name: str, model_id: str | None) -> str:
-    config, model = catalogue().configs[name], catalogue().find(model_id)
     try:
         return try_out(config, model.name, current_settings().model_timeout)
     except UserError as problem:
         if config.key_unreadable:
-            raise UserError(f"{problem} Use /admin or `forgetmenot provider set-key {name}`.") from None
+            raise UserError(
+                f"{problem} Use /admin or `forgetmenot provider set-key {config.name}`."
+            ) from None
         raise
+
+
+def _report_abilities(model: Model) -> None:
+    if config := catalogue().configs.get(model.provider.name):
+        with closing(AbilityCheck(config, model.name, current_settings().model_timeout)) as abilities:
+            for name, run in abilities.all().items():
+                _report(f"  {name}", run)
 
 
 def _recall() -> str:

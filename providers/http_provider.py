@@ -4,7 +4,7 @@ import contextlib
 import logging
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Generic, TypeVar
 from urllib.parse import urlsplit
@@ -77,6 +77,8 @@ class HttpProvider(ABC, Generic[Client]):
         self._secrets = [secret for secret in (config.key, urlsplit(config.url).password) if secret]
         self._silence_seconds = silence_seconds
         self._refusals = KnownRefusals()
+        #: Told whenever a request is about to be sent again without something that was refused.
+        self.on_refusal: Callable[[Refusal, ProviderError], None] = self._log_refusal
         self._lock = threading.Lock()
         self._loaded: tuple[CancellableClient, Client] | None = None
 
@@ -122,8 +124,11 @@ class HttpProvider(ABC, Generic[Client]):
             except ProviderError as error:
                 if has_begun or not (refusal := refusal_in(error, allowed, refusals)):
                     raise
-                log.warning("%s:%s is asked again (%s)", self.name, request.model, refusal.name.lower())
+                self.on_refusal(refusal, error)
                 refusals.add(refusal)
+
+    def _log_refusal(self, refusal: Refusal, _: ProviderError) -> None:
+        log.warning("A model of %s is asked again after a refusal: %s", self.name, refusal.name.lower())
 
     def _attempt(
         self, request: Request, refusals: set[Refusal], cancellation: Cancellation

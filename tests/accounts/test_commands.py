@@ -65,12 +65,15 @@ def test_accounts_are_changed_and_deleted_from_the_shell(ada, bo, cli):
 
 
 @pytest.mark.both_databases
-def test_check_passes_a_sound_installation_for_one_request(cli, stand_in):
+def test_check_passes_a_sound_installation_and_says_what_its_model_can_do(cli, stand_in):
+    stand_in.default = lambda received: ["Blue."]
+
     result = cli("check")
 
     assert result.exit_code == 0
-    assert [line.split()[0] for line in result.stdout.splitlines()] == ["ok"] * 6
-    assert [request.model for request in stand_in.requests] == ["gemini-flash-latest"]
+    assert [line.split()[0] for line in result.stdout.splitlines()] == [*["ok"] * 5, "note", *["ok"] * 3]
+    assert "tools: it accepts tools, but did not call one" in result.stdout
+    assert [request.model for request in stand_in.requests] == ["gemini-flash-latest"] * 4
 
 
 @pytest.mark.parametrize(

@@ -284,6 +284,7 @@ def test_a_restored_key_works_or_is_asked_for_everywhere(
     assert "SECRET_KEY" not in cli("restore", "all.zip", "--replace").output
     assert cli("check").exit_code == 0
     assert first.requests.pop().key == KEY
+    first.requests.clear()
 
     monkeypatch.setenv("FORGETMENOT_DATA_DIR", str(tmp_path / "another machine"))
     assert "another SECRET_KEY: first" in cli("restore", "all.zip").output
