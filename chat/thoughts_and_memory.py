@@ -1,6 +1,7 @@
 """What a page shows around its answers: thoughts, whether memory was used, and newly kept statements.
 
-It takes one query for the page, which reads of the long columns only what it needs.
+It takes one query for the page, which reads of the long columns only what it needs, and a second if an
+answer called `remember`.
 """
 
 from collections.abc import Sequence
@@ -16,6 +17,7 @@ from config import current_settings
 from database import db, now
 from models import STATEMENT_IS_KEPT, Chat, Statement, Status, Turn
 from parts import from_json, thoughts_of
+from tools.memory_tool import stored_references
 
 #: The keys of `Turn.given` that count as memory. The window and its files go with every message.
 KINDS_OF_MEMORY = ("quotes", "statements", "notes", "earlier")
@@ -38,6 +40,10 @@ _EXTRAS = (
         Turn.id,
         cast(Turn.stored_parts, Text).contains('"thought"').label("has_thoughts"),
         case((_SHOWS_THOUGHTS, Turn.stored_parts)).label("parts"),
+        case((cast(Turn.stored_parts, Text).contains('"statements"'), Turn.stored_parts)).label(
+            "remembering"
+        ),
+        Turn.given["looked_up"].label("looked_up"),
         *(Turn.given[kind].label(kind) for kind in KINDS_OF_MEMORY),
         Statement.id.label("statement_id"),
         Statement.text,
@@ -70,13 +76,34 @@ def load(chat: Chat, turns: Sequence[Turn]) -> dict[int, ThoughtsAndMemory]:
     found = {turn_id: ThoughtsAndMemory() for turn_id in by_id}
     keeps_statements = privacy.uses_memory(chat) and current_settings().about_tokens > 0
     values = {"turns": list(by_id), "newest": chat.last_turn_id, "since": now() - STATEMENTS_NEW_FOR}
+    remembered: dict[int, list[int]] = {}
     for row in db.session.execute(_EXTRAS, values):
         turn, extras = by_id[row.id], found[row.id]
         extras.has_thoughts = bool(row.has_thoughts)
         extras.memory = [kind for kind in KINDS_OF_MEMORY if getattr(row, kind)]
+        if row.looked_up and not row.quotes:
+            extras.memory = ["quotes", *extras.memory]
+        if row.remembering and keeps_statements:
+            remembered[turn.id] = stored_references(from_json(row.remembering, ""), "statements")
         thoughts = thoughts_of(from_json(row.parts, "")) if row.parts else ""
         extras.thoughts = thoughts if turn.unfinished or len(thoughts) <= THOUGHT_CHARACTERS_SHOWN else ""
         if row.statement_id and keeps_statements and turn.on_branch and privacy.may_be_given(turn):
             extras.statements.append(NewStatement(row.statement_id, row.text, row.removed))
             extras.statements.sort()
+    if remembered:
+        _add_remembered(chat, found, remembered)
     return found
+
+
+def _add_remembered(chat: Chat, found: dict[int, ThoughtsAndMemory], ids: dict[int, list[int]]) -> None:
+    """Add what each answer's calls to `remember` kept, which may be from an earlier question."""
+    in_force = (
+        select(Statement.id, Statement.text, Statement.removed)
+        .join(Turn)
+        .where(Statement.id.in_(set().union(*ids.values())), Turn.chat_id == chat.id)
+        .where(Turn.on_branch, privacy.TURN_IN_FORCE)
+    )
+    statements = list(map(NewStatement._make, db.session.execute(in_force)))
+    for turn_id, own in ids.items():
+        extras = found[turn_id]
+        extras.statements = sorted({*extras.statements, *(each for each in statements if each.id in own)})

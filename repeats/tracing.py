@@ -15,7 +15,9 @@ import privacy
 import recall
 from database import FRESH, db
 from models import UNFINISHED, Chat, Statement, Turn, User, Withholding
+from parts import from_json
 from recall.indexed_turns import PassageKind
+from repeats import steps
 from repeats.causes import Cause, Texts, note_reference, statement_reference, turn_reference
 from repeats.comparing import CandidateText, Comparer
 
@@ -52,6 +54,7 @@ class ShownSources(NamedTuple):
     ) -> "ShownSources":
         given = given or {}
         quoted = [*(quote[0] for quote in given.get("quotes", ())), *given.get("titles", ())]
+        quoted += given.get("looked_up", ())
         runs = [*given.get("earlier", {}).get("runs", ()), *given.get("earlier_before_continuing", ())]
         return cls(
             datetime.fromisoformat(given["at"]) if "at" in given else created_at,
@@ -114,9 +117,13 @@ class RepeatTracer:
                     yield shown, causes
 
     def examine(self, turn: Turn) -> set[str]:
-        """The causes that this one answer repeats."""
+        """The causes that this one answer repeats, in its text or its steps."""
+        return self.examine_text(turn, _all_written(turn.answer, turn.stored_parts))
+
+    def examine_text(self, turn: Turn, text: str) -> set[str]:
+        """The causes that some of this answer repeats."""
         shown = ShownSources.of(turn.id, turn.chat_id, turn.created_at, turn.given)
-        return self._judge(shown, self._leads_for(shown, ()), turn.question, turn.answer)
+        return self._judge(shown, self._leads_for(shown, ()), turn.question, text)
 
     def _judge(
         self, shown: ShownSources, candidates: dict[CandidateText, bool], question: str, answer: str
@@ -276,5 +283,12 @@ class RepeatTracer:
 
 def _texts_of(turn_ids: list[int]) -> dict[int, tuple[str, str]]:
     """Each question and answer, which are empty for a turn that has been deleted meanwhile."""
-    rows = db.session.execute(select(Turn.id, Turn.question, Turn.answer).where(Turn.id.in_(turn_ids)))
-    return dict.fromkeys(turn_ids, ("", "")) | {row.id: (row.question, row.answer) for row in rows}
+    texts = select(Turn.id, Turn.question, Turn.answer, Turn.stored_parts).where(Turn.id.in_(turn_ids))
+    return dict.fromkeys(turn_ids, ("", "")) | {
+        turn_id: (question, _all_written(answer, parts))
+        for turn_id, question, answer, parts in db.session.execute(texts)
+    }
+
+
+def _all_written(answer: str, stored_parts: list[dict[str, Any]] | None) -> str:
+    return f"{answer}\n{steps.written_in(from_json(stored_parts, ''))}" if stored_parts else answer

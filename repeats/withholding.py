@@ -8,7 +8,8 @@ from sqlalchemy import ColumnElement, delete, func, select, update
 
 from database import db, empty_journal, rows_changed, writing
 from models import Chat, Status, Turn, User, Withholding
-from repeats import causes
+from parts import Part
+from repeats import causes, steps
 from repeats.causes import Cause
 from repeats.tracing import RepeatTracer
 
@@ -63,6 +64,14 @@ def judge_before_ending(turn: Turn) -> None:
     empty_journal()
 
 
+def parts_in_force(turn: Turn, parts: Sequence[Part]) -> Sequence[Part]:
+    """What a model may have back of an answer that it is still writing."""
+    if not (turn.withheld and parts and (pending := _pending(turn))):
+        return parts
+    trace = RepeatTracer(turn.chat.user, pending)
+    return list(steps.without_repeats(parts, lambda text: bool(trace.examine_text(turn, text))))
+
+
 def settle(turn: Turn) -> None:
     """Judge an answer of a locked chat that was still being written when something was taken away."""
     _record(turn, _verdicts(turn))
@@ -93,10 +102,14 @@ def count(user: User, names: Collection[str] | None = None) -> int:
 
 def _verdicts(turn: Turn) -> dict[str, bool]:
     """For each cause that waits for this answer, whether the answer repeats it."""
-    rows = db.session.scalars(select(Withholding.pending).filter_by(turn_id=turn.id))
-    pending = [Cause(**row) for row in rows if row]
+    pending = _pending(turn)
     repeated = RepeatTracer(turn.chat.user, pending).examine(turn) if pending else set()
     return {cause.name: cause.name in repeated for cause in pending}
+
+
+def _pending(turn: Turn) -> list[Cause]:
+    rows = db.session.scalars(select(Withholding.pending).filter_by(turn_id=turn.id))
+    return [Cause(**row) for row in rows if row]
 
 
 def _record(turn: Turn, verdicts: dict[str, bool]) -> None:

@@ -19,6 +19,7 @@ from models import Attachment, Chat, Note, Turn
 from privacy import notes_in_force
 from providers.base import Fault
 from recall.tokenising import keywords
+from tools.memory_tool import references_in
 
 # "Use the whole chat" can give thousands.
 WINDOW_TURNS_LISTED = 50
@@ -59,6 +60,8 @@ class WhatWasGiven:
     #: These two are best first.
     quotes: list[GivenQuote | None]
     statements: list[listing.ListedStatement | None]
+    #: What the memory tools returned, in order.
+    looked_up: list[GivenQuote | None]
 
 
 def given_for(turn: Turn) -> WhatWasGiven | None:
@@ -67,7 +70,8 @@ def given_for(turn: Turn) -> WhatWasGiven | None:
         return None
     user = turn.chat.user
     window = given["window"][-WINDOW_TURNS_LISTED:]
-    wanted = [*window, *(quote[0] for quote in given["quotes"])]
+    looked_up = references_in(turn.parts) if given.get("looked_up") else []
+    wanted = [*window, *(quote[0] for quote in [*given["quotes"], *looked_up])]
     if earlier := given.get("earlier"):
         wanted += [earlier["runs"][0][0], *earlier["called_for"]]
     known = (Chat.user_id == user.id) & Chat.binned_at.is_(None) & ~Turn.forgotten
@@ -88,6 +92,7 @@ def given_for(turn: Turn) -> WhatWasGiven | None:
         notes=[notes.get(note_id) for note_id in given["notes"]],
         quotes=[_quoted(turns.get(turn_id), *place) for turn_id, *place in quotes],
         statements=_statements(turn, given.get("statements", [])),
+        looked_up=[_quoted(turns.get(turn_id), *place) for turn_id, *place in looked_up],
     )
 
 

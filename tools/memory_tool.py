@@ -1,10 +1,11 @@
 """What the tools that read the user's chats have in common: their results are references."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from typing import Any
 
 import privacy
-from parts import ToolResult
+from parts import Part, ToolResult
 from recall.quotes import Quote, Reference, with_chat_ids
 from tools.base import Caller, Tool, ToolOutput
 
@@ -33,6 +34,21 @@ class MemoryTool(Tool):
             for quote in lookups.read_again(caller.user, caller.recipient, references)
         ]
         return result.text + (with_chat_ids(quotes, caller.user.zone) or NO_LONGER_AVAILABLE)
+
+
+def references_in(parts: Iterable[Part]) -> list[Reference]:
+    """All that an answer's calls returned from the user's chats, once each."""
+    return list(dict.fromkeys(Reference(*stored) for stored in stored_references(parts, "quotes")))
+
+
+def turns_shown_in(parts: Sequence[Part]) -> list[int]:
+    """The turns that those came from, and those behind their chats' titles."""
+    return sorted({*(each.turn_id for each in references_in(parts)), *stored_references(parts, "titles")})
+
+
+def stored_references(parts: Iterable[Part], key: str) -> list[Any]:
+    results = (part for part in parts if isinstance(part, ToolResult))
+    return [each for result in results for each in (result.references or {}).get(key, ())]
 
 
 def output_of(quotes: Sequence[Quote], preface: str = "") -> ToolOutput:
