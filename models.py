@@ -340,6 +340,8 @@ class Chat(Base):
 class Status(StrEnum):
     WAITING = "waiting"
     STREAMING = "streaming"
+    #: A call waits for the user's click. No reply is running, so this is not `UNFINISHED`.
+    PAUSED = "paused"
     DONE = "done"
     STOPPED = "stopped"
     INTERRUPTED = "interrupted"
@@ -622,7 +624,7 @@ class Usage(Base):
         provider = (turn.provider or "").partition(":")[0]
         row = {"user_id": user_id, "day": now().date(), "model": turn.model or "", "provider": provider}
         spent = {
-            "messages": 1,
+            "messages": int(turn.status is not Status.PAUSED),
             "failures": int(turn.status in {Status.FAILED, Status.INTERRUPTED}),
             "tokens_in": turn.tokens_in or 0,
             "tokens_out": turn.tokens_out or 0,

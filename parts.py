@@ -62,6 +62,8 @@ class ToolCall:
     signature: Signature | None = None
     #: While it waits for the user's click, a `tools.base.ApprovalReason`.
     awaits: str | None = None
+    #: What in its arguments gave that reason.
+    flagged_words: tuple[str, ...] | None = None
     #: Set from that click until the call begins.
     allowed: bool | None = None
     kind: Literal["tool_call"] = field(default="tool_call", repr=False)

@@ -1,9 +1,9 @@
-"""Keeps stored text from opening or closing any of the blocks in which a model is given memory."""
+"""Keeps stored text from opening or closing any of the blocks in which a model is given memory or results."""
 
 import re
 
 _BRACKET = re.compile(
-    r"[<＜﹤](?=[\W_]{0,20}(?:about.user|earlier.in.this.chat|recalled)(?![a-z]))", re.IGNORECASE
+    r"[<＜﹤](?=[\W_]{0,20}(?:about.user|earlier.in.this.chat|recalled|tool.result)(?![a-z]))", re.IGNORECASE
 )
 
 

@@ -16,10 +16,14 @@ from config import MESSAGE_CHARACTERS
 from database import db, now, writing
 from errors import UserError
 from models import Attachment, ChangeScope, Chat, Status, Turn, User
+from parts import Part
 from providers import catalogue
 from providers.base import Model
+from replies import steps
 from replies.runner import current_runner
 from replies.stopping import stop
+
+ENDED_EARLY = (Status.STOPPED, Status.INTERRUPTED, Status.FAILED)
 
 _SENT = select(Turn).filter_by(chat_id=bindparam("chat"), key=bindparam("key"))
 
@@ -103,13 +107,17 @@ def regenerate(turn: Turn, key: str, model: str | None = None) -> None:
     _add_version(turn, Draft(turn.question, key, model=model), turn.question, turn.attachments)
 
 
-def _add_version(turn: Turn, draft: Draft, question: str, files: Sequence[Attachment]) -> None:
+def _add_version(
+    turn: Turn, draft: Draft, question: str, files: Sequence[Attachment], *, keeps_steps: bool = False
+) -> None:
     changes = memory_requests.changes_for_version(turn, question)
     with writing():
         chat = branches.lock_turn(turn)
         if _already_sent(chat, draft):
             return
         version = Turn(chat=chat, parent_id=turn.parent_id, question=question, key=draft.fingerprint)
+        if keeps_steps and (kept := _steps_to_keep(turn)):
+            version.parts, version.given = kept, turn.given
         db.session.add(version)
         db.session.flush()
         branches.show(chat, version)
@@ -123,20 +131,29 @@ def _add_version(turn: Turn, draft: Draft, question: str, files: Sequence[Attach
 
 
 def retry(turn: Turn, key: str) -> None:
-    """Try a branch's last turn again. Any text that it has is kept, as the earlier version."""
-    if turn.unfinished or turn.status is Status.DONE:
+    """Try a branch's last turn again. Any text that it has is kept, as the earlier version.
+
+    Unlike Regenerate, this goes on from the calls that have finished, and does not run them again.
+    """
+    if turn.status not in ENDED_EARLY:
         return
-    if turn.answer.strip():
-        regenerate(turn, key)
+    if turn.answer.strip() or turn.withheld:
+        _refuse_if_forgotten(turn)
+        _add_version(turn, Draft(turn.question, key), turn.question, turn.attachments, keeps_steps=True)
     else:
         continue_answer(turn)
+
+
+def _steps_to_keep(turn: Turn) -> tuple[Part, ...]:
+    kept = steps.kept_by_retry(turn.parts)
+    return steps.redacted(kept) if turn.withheld else kept
 
 
 def continue_answer(turn: Turn) -> None:
     """Put a branch's last turn back in the queue, so that its answer goes on from where it ended."""
     with writing():
         chat = branches.lock_turn(turn)
-        if turn.unfinished or turn.status is Status.DONE:
+        if turn.status not in ENDED_EARLY:
             return
         _refuse_if_forgotten(turn)
         if turn.withheld:
@@ -145,6 +162,7 @@ def continue_answer(turn: Turn) -> None:
             )
         if chat.last_turn_id != turn.id:
             raise UserError(_("Only the last answer can be retried or continued. Choose Regenerate."), 409)
+        turn.parts = steps.closed(turn.parts)
         turn.status, turn.claim, turn.fault, turn.refused = Status.WAITING, None, None, False
         chat.record_change([turn.id], scope=ChangeScope.LAST_ANSWER)
         _enqueue(turn, _model_that_began(turn), turn.files_given)

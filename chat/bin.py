@@ -12,9 +12,10 @@ from chat import attachments, branches
 from chat.listing import CHATS_PER_PAGE
 from database import FRESH, db, empty_journal, let_others_write, now, rows_changed, writing
 from memory import current_memory
-from models import UNFINISHED, Attachment, Chat, Turn, User
+from models import Attachment, Chat, Turn, User
 from repeats import causes, withholding
 from replies.earlier import current_transcripts
+from replies.queue import STOPPABLE
 from replies.stopping import stop
 
 BIN_DAYS = 30
@@ -71,7 +72,7 @@ def move_all_to_bin(chats: Sequence[Chat]) -> BinnedChats:
                     chat.binned_at = chat.binned_at or moment
                     chat.record_change()
             let_others_write()
-    answering = set(db.session.scalars(select(Turn.chat_id).where(Turn.status.in_(UNFINISHED))))
+    answering = set(db.session.scalars(select(Turn.chat_id).where(Turn.status.in_(STOPPABLE))))
     for chat in chats:
         if chat.id in answering:
             stop(chat)

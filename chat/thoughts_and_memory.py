@@ -1,4 +1,4 @@
-"""What a page shows around its answers: thoughts, whether memory was used, and newly kept statements.
+"""What a page shows around its answers: thoughts, steps, whether memory was used, and newly kept statements.
 
 It takes one query for the page, which reads of the long columns only what it needs, and a second if an
 answer called `remember`.
@@ -9,14 +9,14 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import NamedTuple
 
-from sqlalchemy import Text, bindparam, case, cast, select
+from sqlalchemy import Text, bindparam, case, cast, or_, select
 from sqlalchemy.orm import aliased
 
 import privacy
 from config import current_settings
 from database import db, now
 from models import STATEMENT_IS_KEPT, Chat, Statement, Status, Turn
-from parts import from_json, thoughts_of
+from parts import Part, from_json, thoughts_of
 from tools.memory_tool import stored_references
 
 #: The keys of `Turn.given` that count as memory. The window and its files go with every message.
@@ -34,15 +34,18 @@ _IS_REPEAT = (
     .exists()
 )
 _IS_NEW = (Statement.said_at > bindparam("since")) & (STATEMENT_IS_KEPT | Statement.removed) & ~_IS_REPEAT
-_SHOWS_THOUGHTS = (Turn.id == bindparam("newest")) | (Turn.status == Status.STREAMING)
+_PARTS_AS_TEXT = cast(Turn.stored_parts, Text)
+_SHOWS_PARTS = or_(
+    Turn.id == bindparam("newest"),
+    Turn.status == Status.STREAMING,
+    _PARTS_AS_TEXT.contains('"tool_call"'),
+    _PARTS_AS_TEXT.contains('"code"'),
+)
 _EXTRAS = (
     select(
         Turn.id,
-        cast(Turn.stored_parts, Text).contains('"thought"').label("has_thoughts"),
-        case((_SHOWS_THOUGHTS, Turn.stored_parts)).label("parts"),
-        case((cast(Turn.stored_parts, Text).contains('"statements"'), Turn.stored_parts)).label(
-            "remembering"
-        ),
+        _PARTS_AS_TEXT.contains('"thought"').label("has_thoughts"),
+        case((_SHOWS_PARTS, Turn.stored_parts)).label("parts"),
         Turn.given["looked_up"].label("looked_up"),
         *(Turn.given[kind].label(kind) for kind in KINDS_OF_MEMORY),
         Statement.id.label("statement_id"),
@@ -65,6 +68,8 @@ class ThoughtsAndMemory:
     has_thoughts: bool = False
     #: Empty if the page is to fetch them.
     thoughts: str = ""
+    #: They may be left out, unless it has steps or is being written.
+    parts: tuple[Part, ...] = ()
     #: Those of `KINDS_OF_MEMORY` that the model was given.
     memory: Sequence[str] = ()
     statements: list[NewStatement] = field(default_factory=list)
@@ -83,10 +88,12 @@ def load(chat: Chat, turns: Sequence[Turn]) -> dict[int, ThoughtsAndMemory]:
         extras.memory = [kind for kind in KINDS_OF_MEMORY if getattr(row, kind)]
         if row.looked_up and not row.quotes:
             extras.memory = ["quotes", *extras.memory]
-        if row.remembering and keeps_statements:
-            remembered[turn.id] = stored_references(from_json(row.remembering, ""), "statements")
-        thoughts = thoughts_of(from_json(row.parts, "")) if row.parts else ""
-        extras.thoughts = thoughts if turn.unfinished or len(thoughts) <= THOUGHT_CHARACTERS_SHOWN else ""
+        extras.parts = from_json(row.parts, turn.answer) if row.parts or turn.unfinished else ()
+        if keeps_statements and (statement_ids := stored_references(extras.parts, "statements")):
+            remembered[turn.id] = statement_ids
+        thoughts = thoughts_of(extras.parts)
+        is_shown = turn.id == chat.last_turn_id and len(thoughts) <= THOUGHT_CHARACTERS_SHOWN
+        extras.thoughts = thoughts if turn.unfinished or is_shown else ""
         if row.statement_id and keeps_statements and turn.on_branch and privacy.may_be_given(turn):
             extras.statements.append(NewStatement(row.statement_id, row.text, row.removed))
             extras.statements.sort()

@@ -2,8 +2,10 @@
 
 import json
 from collections.abc import Collection, Iterator, Sequence
+from threading import Lock
 from typing import Any, NamedTuple
 
+from flask import current_app
 from sqlalchemy import Update, case, literal, select, update
 
 from database import Clock, db, rows_changed, use_reserved_connection, writing
@@ -22,12 +24,32 @@ class _Unsaved(NamedTuple):
     columns: dict[str, Any]
 
 
-def save(replies: Sequence[Reply]) -> None:
-    """Write what is new, and hang up on any reply that was stopped, retried or deleted elsewhere."""
-    use_reserved_connection()
+class Checkpoints:
+    def __init__(self) -> None:
+        # Otherwise an older state of an answer could be written over one that was committed.
+        self._one_at_a_time = Lock()
+
+    def save(self, replies: Sequence[Reply]) -> None:
+        """Write what is new, and hang up on any reply that was stopped, retried or deleted elsewhere."""
+        with self._one_at_a_time:
+            use_reserved_connection()
+            _save(replies)
+
+    def commit(self, reply: Reply) -> None:
+        """Save one reply now. It is hung up on if that cannot be, because it was taken for dead."""
+        with self._one_at_a_time, current_app.app_context():
+            use_reserved_connection()
+            if _save([reply]) == 0:
+                reply.was_given_up = True
+                reply.cancellation.set()
+
+
+def _save(replies: Sequence[Reply]) -> int:
+    """Returns how many of them are still running, as far as the database knows."""
+    saved = 0
     for batch in _batches(sorted(replies, key=lambda reply: reply.turn_id)):
         with writing():
-            _save_answers(batch)
+            saved += _save_answers(batch)
             prompts = {reply: reply.prompt for reply in batch if reply.prompt is not reply.saved_prompt}
             for reply, prompt in prompts.items():
                 rows_changed(_running([reply]).values(given=prompt and prompt.given))
@@ -38,6 +60,7 @@ def save(replies: Sequence[Reply]) -> None:
             reply.saved_prompt = prompts.get(reply, reply.saved_prompt)
             if reply.claim not in wanted:
                 reply.cancellation.set()
+    return saved
 
 
 def _running(replies: Collection[Reply]) -> Update:
@@ -49,7 +72,7 @@ def _running(replies: Collection[Reply]) -> Update:
     )
 
 
-def _save_answers(batch: dict[Reply, _Unsaved]) -> None:
+def _save_answers(batch: dict[Reply, _Unsaved]) -> int:
     statement = _running(batch).values(heartbeat=Clock())
     for column in (Turn.answer, Turn.stored_parts):
         changed = {
@@ -60,7 +83,7 @@ def _save_answers(batch: dict[Reply, _Unsaved]) -> None:
         if changed:
             statement = statement.values({column: case(changed, value=Turn.id, else_=column)})
     # Each batch has its own shape, and SQLAlchemy's cache of statements would keep its text alive.
-    db.session.connection().execute(statement, execution_options={"compiled_cache": None})
+    return db.session.connection().execute(statement, execution_options={"compiled_cache": None}).rowcount
 
 
 def _batches(replies: Sequence[Reply]) -> Iterator[dict[Reply, _Unsaved]]:
@@ -86,6 +109,6 @@ def _unsaved(reply: Reply) -> _Unsaved:
     if revision.text != saved.text:
         columns["answer"] = text_of(parts)
     # Text that runs on past the stored parts is read as a last part, so it alone does not rewrite them.
-    if revision.reasoning != saved.reasoning:
+    if revision.other_parts != saved.other_parts:
         columns["stored_parts"] = to_json(parts)
     return _Unsaved(revision, columns)

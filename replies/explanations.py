@@ -3,9 +3,11 @@
 None names Retry or Continue, because only the last turn has those buttons.
 """
 
+from flask_babel import LazyString
 from flask_babel import lazy_gettext as _
 
 from providers.base import Fault
+from tools.base import ApprovalReason, ToolFault
 
 EXPLANATIONS = {
     Fault.BAD_KEY: _("The model's service did not accept the API key. An admin needs to correct it."),
@@ -65,3 +67,30 @@ EXPLANATIONS = {
     ),
     Fault.INTERNAL: _("Something went wrong on our side. Your question is kept."),
 }
+
+TOOL_FAULTS: dict[str | None, LazyString] = {
+    ToolFault.UNKNOWN_TOOL: _("There is no such tool."),
+    ToolFault.BAD_ARGUMENTS: _("The model's request was not valid."),
+    ToolFault.TIMEOUT: _("It took too long."),
+    ToolFault.EMPTY: _("Nothing came back."),
+    ToolFault.UNREACHABLE: _("It could not be reached."),
+    ToolFault.NOT_ALLOWED: _("This is not allowed."),
+    ToolFault.FAILED: _("It failed."),
+    ToolFault.LIMIT: _("Skipped: too many steps."),
+    ToolFault.DENIED: _("You denied it."),
+    ToolFault.NOT_RUN: _("It was not run."),
+    ToolFault.CUT_OFF: _("It was cut off before its result came."),
+}
+
+APPROVAL_REASONS: dict[str, LazyString] = {
+    ApprovalReason.NOT_MARKED_SAFE: _("This tool runs only with your permission."),
+    ApprovalReason.CARRIES_MEMORY: _("This would send out words from your memory:"),
+    ApprovalReason.UNREADABLE: _("This would send out text that may be a code for something in your memory:"),
+    ApprovalReason.MAY_HAVE_RUN: _(
+        "An earlier try was cut off, and may have worked. Allowing this could do the same thing twice."
+    ),
+}
+
+
+def of_tool_fault(fault: str | None) -> LazyString:
+    return TOOL_FAULTS.get(fault, TOOL_FAULTS[ToolFault.FAILED])

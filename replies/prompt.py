@@ -5,23 +5,26 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import groupby
-from typing import Any
+from typing import Any, NamedTuple
 
 import privacy
 import recall
+import tools
 from about_you import selection
 from config import BYTES_PER_TOKEN, current_settings
 from database import now, release_connection
 from memory import Question, WindowFile, current_memory
 from models import Chat, Note, Turn
-from parts import Part, Text
+from parts import Part, Text, text_of
 from providers.base import THINKING_LEVELS, Message, Model, Overflow, Request
 from repeats import withholding
 from repeats.tracing import ShownSources
-from replies import earlier, memory_outcomes, window_fitting
+from replies import earlier, memory_outcomes, steps, tool_prompt, window_fitting
 from replies.attachment_parts import by_turn
 from replies.capacity import Capacity, Measurement, TokenBudget
+from replies.tool_loop import ToolUse
 from tokens import MESSAGE, Tokens, estimate
+from tools.base import Caller
 
 ROLE = "You are a helpful assistant. Answer in the language that the user writes in."
 CONTINUE = "Continue your last answer exactly where it stopped. Do not repeat it or add a preamble."
@@ -34,6 +37,16 @@ RECALL_INSTRUCTIONS = estimate(recall.INSTRUCTIONS)
 NOTE_DATE = estimate("- [2026-01-31] \n")
 
 log = logging.getLogger(__name__)
+
+
+class AnswerSoFar(NamedTuple):
+    """Every call among its parts has a result."""
+
+    parts: Sequence[Part] = ()
+    tool_use: ToolUse = ToolUse.ALLOWED
+
+
+NOT_BEGUN = AnswerSoFar()
 
 
 @dataclass(frozen=True)
@@ -65,10 +78,12 @@ class Prompt:
         return replace(self, measurement=measurement, given=self.given | measurement.as_given())
 
 
-def build(turn: Turn, model: Model, capacity: Capacity | None = None) -> Prompt:
+def build(
+    turn: Turn, model: Model, capacity: Capacity | None = None, so_far: AnswerSoFar = NOT_BEGUN
+) -> Prompt:
     """The request for a claimed turn. If it already has some answer, the model is asked to go on.
 
-    `capacity` is what an attempt that was too long has taught.
+    `capacity` is what an earlier request for it has taught.
     """
     chat = turn.chat
     if chat.user.repeats_unchecked:
@@ -83,8 +98,14 @@ def build(turn: Turn, model: Model, capacity: Capacity | None = None) -> Prompt:
     own_files = window_fitting.own_files(new_files, model, room)
     instructions = estimate(_system(chat, [], "", recalls=False)) + MESSAGE
     outcome = memory_outcomes.outcome(turn)
-    room.reserve(instructions + estimate(outcome) + _size_of_message(turn, own_files))
+    room.reserve(instructions + estimate(outcome) + _size_of_message(turn, own_files, so_far.parts))
     without_memory = room.used
+
+    caller = Caller(chat.user_id, model.provider.recipient, chat.id, turn.id)
+    may_call = so_far.tool_use is ToolUse.ALLOWED
+    is_declared = model.takes_tools and so_far.tool_use is not ToolUse.UNDECLARED
+    declared = tool_prompt.declarations(tools.available(caller) if is_declared else (), room)
+    answered = tool_prompt.with_results(so_far.parts, caller, room, is_last=not may_call)
 
     # Each part of memory has what the parts above it have left, so the lowest makes way first.
     notes = [] if chat.private else privacy.notes_in_force(chat.user)
@@ -123,15 +144,15 @@ def build(turn: Turn, model: Model, capacity: Capacity | None = None) -> Prompt:
     }
     if older.references:
         given["earlier"] = older.references
-    if turn.answer and turn.given:
+    if so_far.parts and turn.given:
         # The text so far may repeat what only the earlier request held.
         before = ShownSources.of(turn.id, chat.id, turn.created_at, turn.given)
+        given["notes"] = list(dict.fromkeys([*before.note_ids, *given["notes"]]))
         given["before_continuing"] = sorted(set(before.turn_ids))
         given["statements_before_continuing"] = sorted(set(before.statement_ids))
         given["earlier_before_continuing"] = sorted(set(before.earlier_runs))
-    request = Request(
-        model.name, system, _messages(turn, fitted, older.text, recalled), _thinking_level(chat)
-    )
+    messages = (*_messages(turn, fitted, older.text, recalled), *_answer_so_far(answered))
+    request = Request(model.name, system, messages, _thinking_level(chat), declared, may_call)
     joined_ids = tuple(question.turn_id for question in fitted.unanswered)
     has_memory = room.used != without_memory or any(map(window_fitting.can_shrink, own_files))
     return Prompt(
@@ -176,9 +197,11 @@ def _system(chat: Chat, given_notes: Sequence[Note], about: str, *, recalls: boo
     return "\n\n".join(part for part in parts if part.strip())
 
 
-def _size_of_message(turn: Turn, files: Sequence[WindowFile]) -> Tokens:
-    texts = [turn.question, turn.answer, CONTINUE] if turn.answer.strip() else [turn.question]
-    return sum([*(estimate(text) + MESSAGE for text in texts), *(file.tokens for file in files)], Tokens())
+def _size_of_message(turn: Turn, files: Sequence[WindowFile], so_far: Sequence[Part]) -> Tokens:
+    answer = text_of(so_far)
+    texts = [turn.question, answer, CONTINUE] if answer.strip() else [turn.question]
+    sizes = [*(estimate(text) + MESSAGE for text in texts), *(file.tokens for file in files)]
+    return sum(sizes, tool_prompt.size_of_steps(so_far))
 
 
 def _size_of_note(note: Note) -> Tokens:
@@ -253,9 +276,15 @@ def _messages(
     messages.append(_asking([*fitted.unanswered, Question.of(turn)], files, recalled))
     if older:
         messages[0] = Message("user", tuple(_paragraphs_joined([Text(older), *messages[0].parts])))
-    if turn.answer.strip():
-        messages += [Message("model", turn.parts), Message.of("user", CONTINUE)]
     return tuple(messages)
+
+
+def _answer_so_far(parts: Sequence[Part]) -> tuple[Message, ...]:
+    """A model goes on from the results of its calls by itself, but has to be asked to go on from text."""
+    answered = steps.up_to_last_result(parts)
+    if text_of(parts[len(answered) :]).strip():
+        return Message("model", tuple(parts)), Message.of("user", CONTINUE)
+    return (Message("model", answered),) if answered else ()
 
 
 def _asking(questions: Sequence[Question], files: dict[int, list[Part]], recalled: str = "") -> Message:

@@ -4,6 +4,7 @@ import secrets
 from collections.abc import Sequence
 
 from sqlalchemy import bindparam, select, update
+from sqlalchemy.orm import undefer
 
 from database import FRESH, Clock, db, rows_changed, writing
 from models import PROVIDERS_REVISION, UNFINISHED, ChangeScope, Chat, Status, Turn, Usage, User
@@ -12,26 +13,32 @@ from repeats import withholding
 
 SILENT_SECONDS = 10
 
-_UNFINISHED = select(Turn).where(Turn.status.in_(UNFINISHED), Turn.chat_id == bindparam("chat"))
-_UNFINISHED_AND_DISABLED = (
-    _UNFINISHED.add_columns(User.disabled, PROVIDERS_REVISION.label("providers_revision"))
+#: The statuses that Stop ends.
+STOPPABLE = (*UNFINISHED, Status.PAUSED)
+
+_STOPPABLE = select(Turn).where(Turn.status.in_(STOPPABLE), Turn.chat_id == bindparam("chat"))
+_STOPPABLE_AND_DISABLED = (
+    _STOPPABLE.add_columns(User.disabled, PROVIDERS_REVISION.label("providers_revision"))
     .join(Turn.chat)
     .join(Chat.user)
+    .options(undefer(Turn.stored_parts))
 )
 
 
-def unfinished_turns(chat: Chat) -> Sequence[Turn]:
+def stoppable_turns(chat: Chat) -> Sequence[Turn]:
     # Sorted here, because an ORDER BY tempts the database to walk the whole chat by id.
-    turns = db.session.scalars(_UNFINISHED, {"chat": chat.id}, execution_options=FRESH)
+    turns = db.session.scalars(_STOPPABLE, {"chat": chat.id}, execution_options=FRESH)
     return sorted(turns, key=lambda turn: turn.id)
 
 
 def claim_next(chat: Chat) -> Turn | None:
     """Take a locked chat's oldest waiting question, unless a reply is running."""
-    rows = db.session.execute(_UNFINISHED_AND_DISABLED, {"chat": chat.id}, execution_options=FRESH).all()
-    turns: list[Turn] = sorted((turn for turn, *_ in rows), key=lambda turn: turn.id)
+    rows = db.session.execute(_STOPPABLE_AND_DISABLED, {"chat": chat.id}, execution_options=FRESH).all()
+    turns: list[Turn] = sorted((turn for turn, *_ in rows if turn.unfinished), key=lambda turn: turn.id)
     if not turns or any(turn.status is Status.STREAMING for turn in turns):
         return None
+    for paused in (turn for turn, *_ in rows if turn.status is Status.PAUSED):
+        stop_paused(chat, paused)
     if rows[0].disabled:
         for turn in turns:
             hold_back(chat, turn)
@@ -68,6 +75,12 @@ def hold_back(chat: Chat, turn: Turn) -> None:
     end(chat, turn, Status.STOPPED)
 
 
+def stop_paused(chat: Chat, turn: Turn) -> None:
+    """A turn of a locked chat no longer waits for a click. Windows and indexes already have it as ended."""
+    turn.status = Status.STOPPED
+    chat.record_change(scope=ChangeScope.QUEUE)
+
+
 def stalled_chats() -> set[str]:
     """Chats whose reply has lost its heartbeat, or whose questions wait with no reply running."""
     beating = Turn.heartbeat >= Clock() - SILENT_SECONDS
@@ -82,7 +95,7 @@ def recover(chat_id: str) -> Turn | None:
         if chat is None:
             return None
         oldest_alive = db.session.scalars(select(Clock())).one() - SILENT_SECONDS
-        for turn in unfinished_turns(chat):
+        for turn in stoppable_turns(chat):
             if turn.status is Status.STREAMING and (turn.heartbeat or 0) < oldest_alive:
                 end(chat, turn, Status.STOPPED if turn.stop_requested else Status.INTERRUPTED)
         return claim_next(chat)

@@ -13,8 +13,9 @@ from memory import current_memory
 from models import Chat, Status, Turn
 from providers.base import Fault, ProviderError
 from repeats import withholding
-from replies import checkpoints, queue
-from replies.reply import Activity, Reply
+from replies import queue, steps
+from replies.checkpoints import Checkpoints
+from replies.reply import Activity, Reply, summed
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +29,7 @@ class ReplyRunner:
         self._app = app
         self._running: dict[int, Reply] = {}
         self._jobs: list[PeriodicJob] = []
+        self._checkpoints = Checkpoints()
         self.draining = False
         self._out_of_time = False
 
@@ -62,7 +64,7 @@ class ReplyRunner:
 
     def run(self, turn: Turn | None) -> None:
         if turn is not None:
-            reply = self._running[turn.id] = Reply(turn)
+            reply = self._running[turn.id] = Reply(turn, self._checkpoints.commit)
             Thread(target=self._run, args=(reply, g.get("request_id")), daemon=True).start()
 
     def _run(self, reply: Reply, request_id: str | None) -> None:
@@ -89,8 +91,10 @@ class ReplyRunner:
             reply.fault = Fault.INTERNAL
         if reply.cancellation.is_set():
             reply.fault = None
-            return Status.INTERRUPTED if self._out_of_time else Status.STOPPED
-        return Status.FAILED if reply.fault else Status.DONE
+            return Status.INTERRUPTED if self._out_of_time or reply.was_given_up else Status.STOPPED
+        if reply.fault:
+            return Status.FAILED
+        return Status.PAUSED if steps.open_calls(reply.answer.parts) else Status.DONE
 
     def _save_until_done(self, reply: Reply, status: Status) -> None:
         """Hold on to the answer for as long as the database is away or the disk is full."""
@@ -125,7 +129,11 @@ class ReplyRunner:
             if not (must_judge := turn.withheld and not judged):
                 if _was_refused(reply):
                     _leave_out(turn, reply)
-                queue.end(chat, turn, status)
+                is_stopped = status is Status.PAUSED and turn.stop_requested
+                queue.end(chat, turn, Status.STOPPED if is_stopped else status)
+                # The accounts have had the earlier requests already.
+                total = summed(reply.earlier_usage, reply.usage)
+                turn.tokens_in, turn.tokens_out = total.tokens_in, total.tokens_out
                 following = self.claim_next(chat)
         if must_judge:
             withholding.judge_before_ending(turn)
@@ -137,7 +145,7 @@ class ReplyRunner:
         self.run(following)
 
     def _checkpoint(self) -> None:
-        checkpoints.save(list(self._running.values()))
+        self._checkpoints.save(list(self._running.values()))
 
     def _sweep(self) -> None:
         if not self.draining:
@@ -153,7 +161,7 @@ class ReplyRunner:
 
 def _was_refused(reply: Reply) -> bool:
     """Whether sending this question again would only make the next one fail too."""
-    if reply.text.strip():
+    if reply.text.strip() or steps.steps_of(reply.answer.parts):
         return False
     if reply.fault is Fault.REJECTED:
         return bool(reply.prompt and reply.prompt.new_files)

@@ -6,7 +6,7 @@ from collections.abc import Container
 from sqlalchemy import select
 
 from database import db, release_connection, writing
-from models import UNFINISHED, Chat, Status, Turn, User
+from models import Chat, Status, Turn, User
 from replies import queue
 from replies.runner import current_runner
 
@@ -21,7 +21,7 @@ def stop(chat: Chat, only: Container[int] | None = None) -> None:
 
 def stop_all(user: User) -> None:
     """End the unfinished turns in all of a user's chats."""
-    busy = select(Chat).join(Turn).where(Turn.status.in_(UNFINISHED), Chat.user_id == user.id)
+    busy = select(Chat).join(Turn).where(Turn.status.in_(queue.STOPPABLE), Chat.user_id == user.id)
     requested = [(chat, _request_stop(chat, None)) for chat in db.session.scalars(busy).unique().all()]
     for chat, running in requested:
         if running:
@@ -41,11 +41,13 @@ def _request_stop(chat: Chat, only: Container[int] | None) -> Turn | None:
     running = None
     with writing():
         Chat.lock(chat.id)
-        for turn in queue.unfinished_turns(chat):
+        for turn in queue.stoppable_turns(chat):
             if only is not None and turn.id not in only:
                 continue
             if turn.status is Status.WAITING:
                 queue.hold_back(chat, turn)
+            elif turn.status is Status.PAUSED:
+                queue.stop_paused(chat, turn)
             else:
                 turn.stop_requested, running = True, turn
         following = current_runner().claim_next(chat)
@@ -66,7 +68,7 @@ def _ends_within(turn: Turn, seconds: float) -> bool:
 def _take_over(chat: Chat, turn_id: int) -> None:
     with writing():
         Chat.lock(chat.id)
-        for turn in queue.unfinished_turns(chat):
+        for turn in queue.stoppable_turns(chat):
             if turn.id == turn_id and turn.stop_requested:
                 queue.end(chat, turn, Status.STOPPED)
         following = current_runner().claim_next(chat)

@@ -2,7 +2,7 @@
 
 import secrets
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -11,9 +11,10 @@ from sqlalchemy import bindparam, select
 
 from database import OUTAGES, db, release_connection
 from models import Chat, Turn
-from parts import from_json, text_of, thoughts_of
+from parts import Part, Text, Thought, from_json, text_of, thoughts_of
 from rendering import Frame, StreamReader, is_long
-from replies.reply import THINKING, WRITING, Activity, Reply
+from replies import steps
+from replies.reply import CALLING, THINKING, WRITING, Activity, Reply
 from replies.runner import CHECKPOINT_SECONDS, current_runner
 
 FRAME_SECONDS = 0.06
@@ -37,17 +38,31 @@ class Progress(NamedTuple):
 
 
 class _Written(NamedTuple):
-    text: str
-    thoughts: str
+    text: str = ""
+    thoughts: str = ""
+    #: Calls, results and whatever else comes whole.
+    whole_parts: tuple[Part, ...] = ()
+    #: What the reply is doing, as far as its parts tell.
+    activity: Activity = THINKING
+
+    @staticmethod
+    def of(parts: Sequence[Part]) -> "_Written":
+        is_writing = bool(text_of(parts[len(steps.up_to_last_result(parts)) :]))
+        return _Written(
+            text_of(parts),
+            thoughts_of(parts),
+            tuple(part for part in parts if not isinstance(part, Text | Thought)),
+            CALLING if steps.open_calls(parts) else WRITING if is_writing else THINKING,
+        )
 
 
-def activity_of(turn: Turn) -> Activity:
-    """What a running reply is doing, as far as this worker can tell."""
-    return _activity(current_runner().find(turn), turn.answer)
+def activity_of(turn: Turn, parts: Sequence[Part]) -> Activity:
+    """What a running reply is doing, as far as this worker can tell. `parts` are its saved ones."""
+    return _activity(current_runner().find(turn), _Written.of(parts))
 
 
-def _activity(reply: Reply | None, text: str) -> Activity:
-    return reply.activity if reply else WRITING if text else THINKING
+def _activity(reply: Reply | None, written: _Written) -> Activity:
+    return reply.activity if reply else written.activity
 
 
 def html_so_far(turn: Turn) -> Markup:
@@ -61,11 +76,6 @@ def _text_so_far(turn: Turn) -> str:
     return reply.text if (reply := current_runner().find(turn)) else turn.answer
 
 
-def _written_by(reply: Reply) -> _Written:
-    parts = reply.answer.parts
-    return _Written(text_of(parts), thoughts_of(parts))
-
-
 def _reader_of(turn: Turn, text: str) -> StreamReader:
     if is_long(text):
         release_connection()
@@ -75,8 +85,8 @@ def _reader_of(turn: Turn, text: str) -> StreamReader:
 class Watcher:
     """`first` is the turn so far. `follow` gives the rest, each word once."""
 
-    def __init__(self, chat: Chat, turn: Turn, thoughts: str) -> None:
-        """`thoughts` are the turn's saved ones."""
+    def __init__(self, chat: Chat, turn: Turn, parts: tuple[Part, ...]) -> None:
+        """`parts` are the turn's saved ones."""
         #: Marks this watcher's elements in the page, so that one it has replaced cannot write there too.
         self.name = secrets.token_hex(4)
         self.turn_id = turn.id
@@ -84,28 +94,30 @@ class Watcher:
         self.gave_up = False
         self._revision = chat.revision
         self._reply = current_runner().find(turn)
-        self._sent = _Written("", "")
+        self._sent = _Written()
         self._activity: Activity | None = None
-        written = _written_by(self._reply) if self._reply else _Written(turn.answer, thoughts)
+        #: What the turn is to be drawn with.
+        self.parts = self._reply.answer.parts if self._reply else parts
+        written = _Written.of(self.parts)
         self._reader = _reader_of(turn, written.text)
         self.first = self._progress(written)
 
     def follow(self) -> Iterator[Progress | None]:
         """None is a heartbeat.
 
-        Ends when the turn must be drawn afresh: the chat has changed, as it does when the turn ends, or
-        what was shown has turned out to be reasoning, or the thoughts of an attempt that failed.
+        Ends when the turn must be drawn afresh: the chat has changed, as it does when the turn ends, or a
+        step has, or what was shown has turned out to be reasoning, or the thoughts of an attempt that failed.
         """
         # It has been sent, and may hold megabytes.
-        self.first = Progress(Frame(), None)
+        self.first, self.parts = Progress(Frame(), None), ()
         return self._from_memory(self._reply) if self._reply else self._from_database()
 
     def _from_memory(self, reply: Reply) -> Iterator[Progress | None]:
         check_at = time.monotonic() + HEARTBEAT_SECONDS
         while True:
-            longest = THOUGHT_SECONDS if self._activity == THINKING else HEARTBEAT_SECONDS
+            longest = THOUGHT_SECONDS if self._activity in {THINKING, CALLING} else HEARTBEAT_SECONDS
             reply.wait(len(self._sent.text), self._activity, min(longest, check_at - time.monotonic()))
-            if reply.ended.is_set() or not self._can_follow(written := _written_by(reply)):
+            if reply.ended.is_set() or not self._can_follow(written := _Written.of(reply.answer.parts)):
                 return
             if self._is_behind(written):
                 yield self._progress(written)
@@ -133,19 +145,21 @@ class Watcher:
             row = db.session.execute(_SAVED, {"turn": self.turn_id, "revision": self._revision}).first()
         finally:
             release_connection()
-        return _Written(row.answer, thoughts_of(from_json(row.stored_parts, ""))) if row else None
+        return _Written.of(from_json(row.stored_parts, row.answer)) if row else None
 
     def _can_follow(self, written: _Written) -> bool:
-        return all(map(str.startswith, written, self._sent)) and self._reader.can_follow(written.text)
+        return (
+            written.text.startswith(self._sent.text)
+            and written.thoughts.startswith(self._sent.thoughts)
+            and written.whole_parts == self._sent.whole_parts
+            and self._reader.can_follow(written.text)
+        )
 
     def _is_behind(self, written: _Written) -> bool:
-        return written != self._sent or _activity(self._reply, written.text) != self._activity
+        return written != self._sent or _activity(self._reply, written) != self._activity
 
     def _progress(self, written: _Written) -> Progress:
-        activity, thoughts = (
-            _activity(self._reply, written.text),
-            written.thoughts[len(self._sent.thoughts) :],
-        )
+        activity, thoughts = _activity(self._reply, written), written.thoughts[len(self._sent.thoughts) :]
         news = None if activity == self._activity else activity
         self._activity, self._sent = activity, written
         return Progress(self._reader.read(written.text), news, thoughts)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from threading import Lock
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 from flask_babel import LazyString
 from flask_babel import lazy_gettext as _
@@ -43,7 +43,14 @@ class ApprovalReason(StrEnum):
 
     NOT_MARKED_SAFE = "not_marked_safe"
     CARRIES_MEMORY = "carries_memory"
+    UNREADABLE = "unreadable"
     MAY_HAVE_RUN = "may_have_run"
+
+
+class Approval(NamedTuple):
+    reason: ApprovalReason
+    #: What in the arguments gave that reason.
+    words: tuple[str, ...] = ()
 
 
 class ToolError(Exception):
@@ -129,7 +136,7 @@ class Tool(ABC):
         """Asked of each built-in tool for every message, so it must make no query."""
         return True
 
-    def needs_approval(self, arguments: Arguments, context: CallContext) -> ApprovalReason | None:
+    def needs_approval(self, arguments: Arguments, context: CallContext) -> Approval | None:
         """Asked before a call runs, unless the user has allowed it. May raise `ToolError`."""
         return None
 

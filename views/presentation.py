@@ -21,6 +21,7 @@ from chat.preferences import LANGUAGES
 from database import release_connection
 from models import Turn, User
 from replies import explanations, watching, what_was_given
+from replies.shown_steps import shown_steps
 
 COMPRESSED_TYPES = {"text/html", "text/css", "text/javascript"}
 # Compressing more than this takes long enough to be felt in other people's streams.
@@ -49,6 +50,7 @@ def init_app(app: Flask) -> None:
         chat_list=listing.page,
         tool_switches=tool_switches.offered,
         explanations=explanations.EXPLANATIONS,
+        shown_steps=shown_steps,
         activity_of=watching.activity_of,
         suspect_files=what_was_given.suspect_files,
     )

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from flask import Blueprint, abort, g, get_template_attribute, render_template, request
 from flask.typing import ResponseReturnValue
 
-from chat import asking, attachments, deleting_turns, pagination, tool_switches, withdrawing
+from chat import approvals, asking, attachments, deleting_turns, pagination, tool_switches, withdrawing
 from chat.model_choice import checked_model, checked_thinking, model_of
 from database import db
 from memory import current_memory
@@ -148,4 +148,16 @@ def retry(chat_id: str, turn_id: int) -> ResponseReturnValue:
 @bp.post("/<int:turn_id>/continue")
 def continue_answer(chat_id: str, turn_id: int) -> ResponseReturnValue:
     asking.continue_answer(owned_turn_or_404(chat_id, turn_id))
+    return updates.changed(chat_id)
+
+
+@bp.post("/<int:turn_id>/allow")
+def allow(chat_id: str, turn_id: int) -> ResponseReturnValue:
+    approvals.decide(owned_turn_or_404(chat_id, turn_id), request.form.get("step", type=number), allow=True)
+    return updates.changed(chat_id)
+
+
+@bp.post("/<int:turn_id>/deny")
+def deny(chat_id: str, turn_id: int) -> ResponseReturnValue:
+    approvals.decide(owned_turn_or_404(chat_id, turn_id), request.form.get("step", type=number), allow=False)
     return updates.changed(chat_id)

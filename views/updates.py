@@ -109,7 +109,9 @@ def _catch_up(chat: Chat, seen: PageState) -> tuple[str, Watcher | None]:
         near = chat.find_turn(seen.near_id)
         page = pagination.around(chat, near) if near and near.on_branch else pagination.latest(chat)
     unfinished = next((turn for turn in page.turns if turn.unfinished), None)
-    watcher = Watcher(chat, unfinished, page.extras[unfinished.id].thoughts) if unfinished else None
+    watcher = Watcher(chat, unfinished, page.extras[unfinished.id].parts) if unfinished else None
+    if watcher:
+        page.extras[watcher.turn_id].parts = watcher.parts
     overview = window_fitting.overview(chat, window, model_of(chat)) if afresh or not watcher else None
     html = render_template(
         "turns/_update.html", chat=chat, page=page, afresh=afresh, watcher=watcher, overview=overview

@@ -5,7 +5,7 @@ import worker
 
 class Worker(worker.Worker):
     def run(self):
-        from replies import checkpoints
+        from replies.checkpoints import Checkpoints
 
-        checkpoints.save = lambda replies: None
+        Checkpoints.save = lambda self, replies: None
         super().run()

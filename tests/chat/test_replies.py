@@ -193,7 +193,7 @@ def cut_off(ada, app, start_app, stand_in, monkeypatch):
     other = ada.on(start_app())
     other.until(lambda page: page.turns[0].answer == "half")
     unsaved = []
-    monkeypatch.setattr("replies.checkpoints.save", unsaved.extend)
+    monkeypatch.setattr("replies.checkpoints.Checkpoints.save", lambda _, replies: unsaved.extend(replies))
     # Once a checkpoint has been missed, no earlier one can still be writing a heartbeat.
     eventually(lambda: unsaved)
     with app.app_context(), writing():

@@ -1,0 +1,76 @@
+"""An answer's steps in the words of the page."""
+
+import json
+from dataclasses import dataclass
+from typing import Literal
+
+from flask_babel import LazyString
+
+from models import Status
+from parts import Part
+from replies import explanations
+from replies.steps import Step, steps_of
+from tools import BUILT_IN
+from tools.base import Tool
+
+EXCERPT_CHARACTERS = 400
+
+State = Literal["running", "done", "failed", "asking", "allowed"]
+
+
+@dataclass(frozen=True)
+class ShownStep:
+    state: State
+    label: LazyString
+    name: str
+    #: The query or the address. For a tool that has neither, its name and arguments.
+    subject: str
+    #: All of them, laid out for someone who must decide.
+    arguments: str
+    #: Why it failed, or why it waits for a click.
+    explanation: LazyString | None
+    flagged_words: tuple[str, ...]
+    #: The opening of the result.
+    excerpt: str
+
+
+def shown_steps(parts: tuple[Part, ...], status: Status) -> list[ShownStep]:
+    is_over = status not in {Status.WAITING, Status.STREAMING, Status.PAUSED}
+    return [_shown(step, is_over) for step in steps_of(parts)]
+
+
+def _shown(step: Step, is_over: bool) -> ShownStep:
+    call, result = step
+    tool, arguments = BUILT_IN.get(call.name, Tool), step.arguments
+    state, explanation = _state(step, is_over)
+    subject = "" if tool.shown_argument == "" else (arguments or {}).get(tool.shown_argument or "")
+    if not isinstance(subject, str):
+        subject = f"{call.name} {json.dumps(arguments, ensure_ascii=False) if arguments else call.arguments}"
+    in_full = call.arguments if arguments is None else json.dumps(arguments, ensure_ascii=False, indent=2)
+    text = result.text.strip() if result and not result.references else ""
+    return ShownStep(
+        state,
+        tool.done if state == "done" else tool.doing,
+        _visible(call.name),
+        _visible(subject.removesuffix(" {}")),
+        _visible(in_full),
+        explanation,
+        call.flagged_words or (),
+        text[:EXCERPT_CHARACTERS] + "…" * (len(text) > EXCERPT_CHARACTERS),
+    )
+
+
+def _state(step: Step, is_over: bool) -> tuple[State, LazyString | None]:
+    call, result = step
+    if result and not result.is_error:
+        return "done", None
+    if result or is_over:
+        return "failed", explanations.of_tool_fault(result.fault if result else step.fault_if_ended)
+    if call.awaits:
+        return "asking", explanations.APPROVAL_REASONS.get(call.awaits)
+    return "allowed" if call.allowed else "running", None
+
+
+def _visible(text: str) -> str:
+    """Spells out the characters that could hide or reorder what a call sends."""
+    return "".join(char if char.isprintable() or char in "\n\u3000" else ascii(char)[1:-1] for char in text)
