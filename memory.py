@@ -66,6 +66,7 @@ class WindowFile(NamedTuple):
     tokens: Tokens
     #: What all of its text would take, if it has any.
     text_tokens: Tokens | None
+    generated: bool
     form: FileForm = FileForm.FILE
 
     @classmethod
@@ -73,7 +74,10 @@ class WindowFile(NamedTuple):
         label, text = estimate(file.name) + FILE_LABEL, tokens_as_text(file)
         tokens = tokens_as_file(file) + label
         media_type, size = images.type_and_size(file)
-        return cls(file.id, file.turn_id or 0, file.name, media_type, size, tokens, text and text + label)
+        text_tokens = text and text + label
+        return cls(
+            file.id, file.turn_id or 0, file.name, media_type, size, tokens, text_tokens, file.generated
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -222,7 +226,8 @@ def _files_up_to(chat: Chat, last: Turn) -> tuple[WindowFile, ...]:
         select(Attachment)
         .join(Turn)
         .where(Attachment.chat_id == chat.id, ~Attachment.dropped, ancestor, privacy.TURN_IN_FORCE)
-        .order_by(Attachment.turn_id, Attachment.position, Attachment.id)
+        .where(~(Attachment.generated & Turn.withheld))
+        .order_by(Attachment.turn_id, Attachment.generated, Attachment.position, Attachment.id)
     )
     return tuple(map(WindowFile.of, db.session.scalars(files, execution_options=FRESH)))
 

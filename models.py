@@ -419,8 +419,16 @@ class Turn(Base):
     given: Mapped[dict[str, Any] | None] = mapped_column(JSON(none_as_null=True), deferred=True)
 
     chat: Mapped[Chat] = relationship()
+    #: The question's files, and then the answer's.
     attachments: Mapped[list["Attachment"]] = relationship(
-        order_by="(Attachment.position, Attachment.id)", passive_deletes="all"
+        primaryjoin="and_(Turn.id == Attachment.turn_id, ~Attachment.generated)",
+        order_by="(Attachment.position, Attachment.id)",
+        passive_deletes="all",
+    )
+    generated_images: Mapped[list["Attachment"]] = relationship(
+        primaryjoin="and_(Turn.id == Attachment.turn_id, Attachment.generated)",
+        order_by="Attachment.id",
+        viewonly=True,
     )
 
     @property
@@ -466,7 +474,7 @@ class Withholding(Base):
 
 
 class Attachment(Base):
-    """A file sent with a turn. Versions of one question have a row each, and share the file."""
+    """A file of a turn. Versions of one question have a row each, and share the file."""
 
     __tablename__ = "attachments"
     __table_args__ = TABLE_OPTIONS
@@ -486,6 +494,8 @@ class Attachment(Base):
     position: Mapped[int] = mapped_column(default=0)
     #: The user took it out of the model's context.
     dropped: Mapped[bool] = mapped_column(default=False)
+    #: An image that the model made for the answer.
+    generated: Mapped[bool] = mapped_column(default=False, server_default=false())
     created_at: Mapped[datetime] = mapped_column(default=now)
 
     @property

@@ -129,6 +129,10 @@ class GeneratedImage:
 Part = Text | Thought | File | ToolCall | ToolResult | Code | CodeOutput | GeneratedImage
 
 
+#: Stands as the text of an answer that has only images, so that it counts as an answer everywhere.
+IMAGES_ONLY = "[Image]"
+
+
 def text_of(parts: Iterable[Part]) -> str:
     """An answer as recall, search and other models see it."""
     return "".join(part.text for part in parts if isinstance(part, Text))

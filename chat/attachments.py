@@ -1,6 +1,5 @@
 """Files sent with a question: rows in the database, bytes on disk."""
 
-import os
 import secrets
 from collections.abc import Collection, Sequence
 from contextlib import suppress
@@ -74,7 +73,7 @@ def save(user: User, name: str, data: bytes) -> Attachment:
     file = Attachment(user_id=user.id, name=name, media_type=media_type, encoding=encoding, size=len(data))
     file.file = secrets.token_hex(16)
     try:
-        off_loop(_write, file.path, data)
+        off_loop(converting.write_new, file.path, data)
         with writing():
             _count_bytes(user.id, file.size)
             db.session.add(file)
@@ -82,13 +81,6 @@ def save(user: User, name: str, data: bytes) -> Attachment:
         file.path.unlink(missing_ok=True)
         raise
     return file
-
-
-def _write(path: Path, data: bytes) -> None:
-    with path.open("xb") as file:
-        file.write(data)
-        file.flush()
-        os.fsync(file.fileno())
 
 
 def _count_bytes(user_id: int, grown: int) -> None:

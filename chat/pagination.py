@@ -121,4 +121,6 @@ def _page(chat: Chat, turns: list[Turn], *, has_newer: bool = False) -> TurnPage
 def _load_attachments(turns: list[Turn]) -> None:
     files = db.session.scalars(_FILES, {"turns": [turn.id for turn in turns]}, execution_options=FRESH).all()
     for turn in turns:
-        set_committed_value(turn, "attachments", [file for file in files if file.turn_id == turn.id])
+        own = [file for file in files if file.turn_id == turn.id]
+        set_committed_value(turn, "attachments", [file for file in own if not file.generated])
+        set_committed_value(turn, "generated_images", [file for file in own if file.generated])

@@ -16,6 +16,7 @@ LIMITED = Path(__file__).with_name("run_with_limits.py")
 #: By the clock. nginx waits 60 for the answer to an upload.
 LONGEST_SECONDS = 50
 SCALED, TEXT, PARTIAL = ".scaled", ".text", ".partial"
+SHEET_NAMES, SHEETS = ".sheets", tuple(f".csv{place}" for place in range(10))
 
 
 class ProcessLimits(NamedTuple):
@@ -43,14 +44,19 @@ def run(
     return process.returncode, output
 
 
+def write_new(path: Path, data: bytes) -> None:
+    with path.open("xb") as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
+
+
 def keep(data: bytes, copy: Path, original: Path) -> None:
     # A crash can leave this behind.
     partial = original.with_suffix(PARTIAL)
+    partial.unlink(missing_ok=True)
     try:
-        with partial.open("wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
+        write_new(partial, data)
         partial.replace(copy)
     finally:
         partial.unlink(missing_ok=True)
@@ -60,5 +66,5 @@ def keep(data: bytes, copy: Path, original: Path) -> None:
 
 
 def delete_copies(original: Path) -> None:
-    for suffix in (SCALED, TEXT, PARTIAL):
+    for suffix in (SCALED, TEXT, PARTIAL, SHEET_NAMES, *SHEETS):
         original.with_suffix(suffix).unlink(missing_ok=True)

@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from database import whole_characters
-from parts import Code, CodeOutput, File, Part, Signature, Text, Thought, ToolCall, ToolResult
+from parts import Code, CodeOutput, File, GeneratedImage, Part, Signature, Text, Thought, ToolCall, ToolResult
 from providers.base import Message, Request
 
 #: The ids that we make are nine letters and digits, which is all that Mistral takes.
@@ -119,7 +119,9 @@ def _rounds(parts: Sequence[Part]) -> Iterator[tuple[list[Part], dict[str, ToolR
 
 
 def _says_something(part: Part) -> bool:
-    return bool(part.text.strip()) if isinstance(part, Text) else not isinstance(part, Thought)
+    return (
+        bool(part.text.strip()) if isinstance(part, Text) else not isinstance(part, Thought | GeneratedImage)
+    )
 
 
 def _as_text(part: Part) -> Part:

@@ -8,7 +8,7 @@ from itertools import groupby
 import prompt_tags
 from background import off_loop
 from database import db, release_connection
-from documents import images, texts
+from documents import images, spreadsheets, texts
 from documents.texts import FileText
 from memory import FileForm, WindowFile
 from models import Attachment
@@ -23,14 +23,18 @@ EXCERPTS = (
     "is too long to give whole. These excerpts, {share:.1%} of it, were chosen for the message that follows. "
     "If the answer needs the rest, as a total or a full summary does, say that you saw only part"
 )
-#: For the note above, and for each excerpt's label.
+GENERATED = "[You made this image in your last answer:]"
+FOR_CODE = "is given to your code as the CSV below. It begins"
+#: Of a spreadsheet that code can read, so much is given as text too.
+PREVIEW_CHARACTERS = 1000
+#: For the note on excerpts, and for each excerpt's label.
 EXCERPTS_TOKENS, LABEL_TOKENS = 70, 10
 
 _OUR_BRACKET = re.compile(r"\[(?=\s*(?:End of (?:the )?file|Attached file|Files attached))", re.IGNORECASE)
 
 
 def by_turn(
-    files: Sequence[WindowFile], in_window: Collection[int], asked: list[str]
+    files: Sequence[WindowFile], in_window: Collection[int], asked: list[str], *, runs_code: bool = False
 ) -> dict[int, list[Part]]:
     """What goes ahead of each turn's question. Files whose turn has left the window go with the oldest.
 
@@ -40,20 +44,38 @@ def by_turn(
     parts: dict[int, list[Part]] = defaultdict(list)
     earlier: dict[int, list[Part]] = defaultdict(list)
     for attached in files:
-        if file := db.session.get(Attachment, attached.id):
+        file = db.session.get(Attachment, attached.id)
+        if file and attached.generated:
+            earlier[max(in_window)] += [Text(GENERATED), _part(file, attached, asked)]
+        elif file:
             turn_id = attached.turn_id if attached.turn_id in in_window else min(in_window)
             turn_id = max(in_window) if attached.form is FileForm.EXCERPTS else turn_id
-            (parts if turn_id == attached.turn_id else earlier)[turn_id].append(_part(file, attached, asked))
+            given = (runs_code and _for_code(file, attached)) or [_part(file, attached, asked)]
+            (parts if turn_id == attached.turn_id else earlier)[turn_id] += given
     for turn_id, older in earlier.items():
         parts[turn_id][:0] = [Text(EARLIER), *older, Text(END_OF_EARLIER)]
     return dict(parts)
+
+
+def _for_code(file: Attachment, attached: WindowFile) -> list[Part]:
+    """A spreadsheet's CSV takes the place and the room of its whole text. Empty for any other file."""
+    if attached.form is not FileForm.TEXT or not file.path.exists() or not spreadsheets.is_spreadsheet(file):
+        return []
+    release_connection()
+    parts: list[Part] = []
+    for sheet, path in spreadsheets.as_csv(file).items():
+        name = f"{file.name}, sheet {sheet}" if sheet else file.name
+        with path.open(encoding="utf-8") as csv:
+            parts.append(_delimited(f"{name!r} {FOR_CODE}", csv.read(PREVIEW_CHARACTERS)))
+        parts.append(File(name, "text/csv", path))
+    return parts
 
 
 def _part(file: Attachment, attached: WindowFile, asked: list[str]) -> Part:
     if not file.path.exists():
         return Text(f"[The attached file {file.name!r} is no longer available.]")
     if attached.form is FileForm.FILE:
-        return _image(file) if images.is_image(file) else File(file.name, file.media_type, file.path)
+        return image_part(file) if images.is_image(file) else File(file.name, file.media_type, file.path)
     content = texts.read(file)
     if attached.form is FileForm.TEXT:
         return _delimited(repr(file.name), off_loop(content.labelled))
@@ -86,7 +108,7 @@ def _excerpts(content: FileText, asked: list[str], tokens: float) -> tuple[str, 
     return "".join(pieces).strip("\n"), sum(end - start for start, end in chosen) / len(content.text)
 
 
-def _image(file: Attachment) -> Part:
+def image_part(file: Attachment) -> Part:
     """Never the original, which may say where it was taken."""
     copy = images.copy_of(file.path)
     # An image that was imported or restored has no copy until it is first needed.

@@ -15,6 +15,8 @@ TEXT_FILES_SHARE = 0.6
 MOST_PAGES = 1000
 #: For the excerpts of one file that is too long to give whole.
 FEWEST_EXCERPT_TOKENS, MOST_EXCERPT_TOKENS = 400, 16_000
+#: An image model is given the images of so many answers. Any other gets those of the last alone.
+ANSWERS_WITH_IMAGES = 10
 #: What the page allows for a message that has not been written yet.
 SHORT_MESSAGE = Tokens(ascii=20)
 
@@ -81,13 +83,22 @@ def fit(
 
     `new_files` are the question's own, and already have their room.
     """
-    allowed = fitting_files([*window.files, *new_files], replace(model, context_tokens=room.capacity.tokens))
+    recent = window.pairs[-ANSWERS_WITH_IMAGES if model.makes_images else -1 :]
+    allowed = fitting_files(
+        [*_files_of(window.files, recent), *new_files], replace(model, context_tokens=room.capacity.tokens)
+    )
     new_ids = {file.id for file in new_files}
     older = room.take_any([file for file in allowed if file.id not in new_ids], lambda file: file.tokens)
     unanswered = room.take_newest(window.unanswered, lambda question: estimate(question.text) + MESSAGE)
     has_gap = len(unanswered) < len(window.unanswered)
     pairs = () if has_gap else room.take_newest(window.pairs, lambda pair: pair.tokens)
-    return FittedWindow(pairs, unanswered, [*older, *new_files])
+    return FittedWindow(pairs, unanswered, [*_files_of(older, pairs), *new_files])
+
+
+def _files_of(files: Sequence[WindowFile], pairs: Sequence[Pair]) -> list[WindowFile]:
+    """The user's files outlast their turns, but the model's images go only with their answers."""
+    answered = {pair.questions[-1].turn_id for pair in pairs}
+    return [file for file in files if not file.generated or file.turn_id in answered]
 
 
 @dataclass(frozen=True)
@@ -125,6 +136,6 @@ def overview(chat: Chat, window: Window, model: Model) -> RequestPreview:
         begins_after=window.last_turn_id if is_marked and not first else None,
         is_full=is_full,
         file_ids=file_ids,
-        left_out=[file for file in window.files if file.id not in file_ids],
+        left_out=[file for file in window.files if not (file.id in file_ids or file.generated)],
         in_excerpts=[file for file in fitted.files if file.form is FileForm.EXCERPTS],
     )

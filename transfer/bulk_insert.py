@@ -10,6 +10,7 @@ from sqlalchemy import func, insert, inspect, select, update
 from chat import attachments
 from chat.branches import IDS_PER_STATEMENT
 from database import db, rows_changed
+from documents import images
 from errors import UserError
 from models import Attachment, Turn, User
 from transfer import answer_parts, statements, withheld_answers
@@ -91,6 +92,7 @@ class StagedFiles:
                 row = Attachment(**{name: getattr(saved, name) for name in _FILE_COLUMNS})
                 row.chat_id, row.turn_id, row.created_at = chat_id, ids[chat_id, turn.key], turn.created_at
                 row.name, row.dropped = attachment.name, attachment.dropped
+                row.generated = attachment.generated and images.is_image(saved)
                 rows.append(row)
         db.session.add_all(rows)
         db.session.flush()

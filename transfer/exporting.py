@@ -131,7 +131,9 @@ def _chats(user: User, named: Named) -> Iterator[bytes]:
 
 def _pages(which: ColumnElement[bool]) -> Iterator[tuple[Sequence[Turn], dict[int | None, list[Note]]]]:
     """Turns in id order, each page with the notes that were made from it."""
-    whole = select(Turn).options(selectinload(Turn.attachments), undefer(Turn.stored_parts))
+    whole = select(Turn).options(
+        selectinload(Turn.attachments), selectinload(Turn.generated_images), undefer(Turn.stored_parts)
+    )
     page = whole.where(which).order_by(Turn.id).limit(PAGE)
     after = 0
     while True:
@@ -149,10 +151,12 @@ def _pages(which: ColumnElement[bool]) -> Iterator[tuple[Sequence[Turn], dict[in
 
 def _turn_record(turn: Turn, parent: str | None, notes: list[Note], named: Named) -> TurnRecord:
     documents = []
-    for file in turn.attachments:
+    for file in (*turn.attachments, *turn.generated_images):
         sha256 = off_loop(_sha256, file.path)
         named[sha256] = file.path
-        documents.append(AttachmentRecord(name=file.name, sha256=sha256, dropped=file.dropped))
+        documents.append(
+            AttachmentRecord(name=file.name, sha256=sha256, dropped=file.dropped, generated=file.generated)
+        )
     columns = {name: getattr(turn, name) for name in TURN_COLUMNS}
     columns["status"] = at_rest(turn.status)
     return TurnRecord(

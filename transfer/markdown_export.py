@@ -24,6 +24,7 @@ def blocks(turn: Turn, zone: tzinfo) -> Iterator[str]:
     if answer := list(filter(None, [*_answer(parts), _sources(parts)])):
         yield f"## {turn.model or _('Answer')}"
         yield from answer
+        yield from (_("Attached: %(name)s", name=file.name) for file in turn.generated_images)
 
 
 def _answer(parts: Sequence[Part]) -> Iterator[str]:

@@ -56,6 +56,8 @@ class AttachmentRecord:
     #: Names its file in the export's `attachments` folder.
     sha256: str
     dropped: bool = False
+    #: An image that the model made for the answer.
+    generated: bool = False
 
 
 @dataclass(slots=True, kw_only=True)
