@@ -149,6 +149,19 @@ class McpServer(Base):
 MCP_SERVERS_REVISION = select(func.coalesce(func.sum(McpServer.revision), 0)).scalar_subquery()
 
 
+class SearchKey(Base):
+    """The key of the search service in use; see `web.search_setup`."""
+
+    __tablename__ = "search_keys"
+    __table_args__ = TABLE_OPTIONS
+
+    ONLY_ID = 1
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    service: Mapped[str] = mapped_column(String(16))
+    encrypted_key: Mapped[str] = mapped_column(types.Text)
+
+
 class SignIn(Base):
     """One signed-in device. Deleting the row ends its cookie on every worker."""
 

@@ -9,6 +9,7 @@ from errors import UserError
 from providers import catalogue, stored
 from providers.configuration import OPENAI, PRESETS
 from providers.protocols import PROTOCOLS
+from web import search_setup
 
 
 @click.group()
@@ -88,4 +89,9 @@ def report_unreadable_keys() -> None:
             f"These providers' keys were saved under another SECRET_KEY: {', '.join(names)}. Enter each "
             "again, on /admin or with `forgetmenot provider set-key NAME`, or give that SECRET_KEY to "
             "`forgetmenot rotate-key --old-key-stdin`."
+        )
+    if search_setup.key_is_unreadable():
+        click.echo(
+            "The search key was saved under another SECRET_KEY. Enter it again on /admin, or give that "
+            "SECRET_KEY to `forgetmenot rotate-key --old-key-stdin`."
         )

@@ -50,6 +50,7 @@ def rotate_key(old_key_stdin: bool) -> None:
     from commands.provider import read_secret, report_unreadable_keys
     from config import current_settings
     from providers import stored
+    from web import search_setup
 
     old_keys = [read_secret("previous SECRET_KEY")] if old_key_stdin else []
     with installation():
@@ -62,4 +63,6 @@ def rotate_key(old_key_stdin: bool) -> None:
         )
         if recovered := stored.encrypt_again(old_keys):
             click.echo(f"These providers' keys are now encrypted under it: {', '.join(recovered)}.")
+        if search_setup.encrypt_again(old_keys):
+            click.echo("The search key is now encrypted under it.")
         report_unreadable_keys()

@@ -134,7 +134,7 @@ def encrypt_again(old_signing_keys: Iterable[str]) -> list[str]:
 def _fill(row: StoredProvider, details: ProviderDetails) -> None:
     url = _checked_url(details.url)
     if details.key is not None:
-        key = _checked_key(details.key)
+        key = checked_key(details.key)
         row.encrypted_key = key_encryption.encrypt(key, url, _signing_key()) if key else None
     elif row.encrypted_key and url != row.url:
         raise UserError(_("A saved key is never sent to a new address. Enter the key again, or remove it."))
@@ -178,7 +178,7 @@ def _checked_url(text: str) -> str:
     )
 
 
-def _checked_key(text: str) -> str:
+def checked_key(text: str) -> str:
     if (key := text.strip()) and not KEY.fullmatch(key):
         raise UserError(_("That key holds a character that no key has, or is too long. Paste it again."))
     return key

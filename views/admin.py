@@ -12,10 +12,12 @@ from errors import UserError
 from mcp_servers.stored import all_servers
 from models import User
 from providers import catalogue
-from views import mcp_servers, providers
+from views import mcp_servers, providers, web_search
 from views.ownership import me
 from views.routing import public_url_for, see_other
 from views.usage import chosen_period
+from web import search_setup
+from web.search_services import KEYED_SERVICES
 
 USERS_PER_PAGE = 50
 CHANGES = {
@@ -28,6 +30,7 @@ CHANGES = {
 bp = Blueprint("admin", __name__, url_prefix="/admin")
 bp.register_blueprint(providers.bp)
 bp.register_blueprint(mcp_servers.bp)
+bp.register_blueprint(web_search.bp)
 
 
 @bp.before_request
@@ -48,6 +51,9 @@ def show() -> str:
         report=usage.report(period),
         providers=catalogue().configs.values(),
         mcp_servers=all_servers(),
+        search_key=search_setup.saved_key(),
+        search_key_is_unreadable=search_setup.key_is_unreadable(),
+        search_services=KEYED_SERVICES,
         default_model=catalogue().find(None),
         invitations=links.open_invitations(),
         link=session.pop("invitation_link", None),

@@ -1,0 +1,21 @@
+"""How a search or the reading of a page fails."""
+
+
+class WebError(Exception):
+    """The message says what happened and what can be done about it."""
+
+
+class NotAllowed(WebError):
+    pass
+
+
+class Unreachable(WebError):
+    pass
+
+
+class TooSlow(WebError):
+    pass
+
+
+class NoText(WebError):
+    pass
