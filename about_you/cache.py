@@ -8,11 +8,11 @@ import numpy as np
 from cachetools import LRUCache
 from sqlalchemy import bindparam, select
 
-from about_you.ranking import ROW, Ranking, table
+from about_you.ranking import Columns, Ranking, columns_of
 from background import off_loop
 from database import db
 from models import STATEMENT_IS_KEPT, STATEMENT_IS_MENTIONED, Statement, User
-from recall.postings import Array
+from recall.index import among
 
 MOST_BYTES = 100_000_000
 #: Past this, a user's oldest are left to recall, unless they are pinned or key facts.
@@ -34,23 +34,20 @@ _CHANGED = select(
 
 class _Entry(NamedTuple):
     version: int
-    statements: Array
+    statements: Columns
     ranking: Ranking
 
 
 class RankingCache:
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        # A ranking holds half a megabyte of its own.
-        self._entries: LRUCache[int, _Entry] = LRUCache(
-            MOST_BYTES, lambda entry: entry.statements.nbytes + 600_000
-        )
+        self._entries: LRUCache[int, _Entry] = LRUCache(MOST_BYTES, lambda entry: entry.ranking.nbytes + 5000)
 
     def ranking_for(self, user: User) -> Ranking:
         with self._lock:
             entry = self._entries.get(user.id)
         if entry is None or entry.version < user.statements_version:
-            seen, before = (entry.version, entry.statements) if entry else (0, np.zeros(0, ROW))
+            seen, before = (entry.version, entry.statements) if entry else (0, columns_of([]))
             changed = db.session.execute(_CHANGED, {"user": user.id, "seen": seen}).all()
             entry = off_loop(_updated, user.statements_version, before, changed)
             with self._lock:
@@ -58,12 +55,14 @@ class RankingCache:
         return entry.ranking
 
 
-def _updated(version: int, before: Array, rows: Sequence[Any]) -> _Entry:
-    unchanged = before[~np.isin(before["id"], [row.id for row in rows])]
-    statements = np.concatenate([unchanged, table([row for row in rows if row.kept or row.mentioned])])
-    if len(statements) > MOST_STATEMENTS:
-        order = np.lexsort(
-            [statements["said"], statements["kept"], statements["is_key_fact"], statements["pinned"]]
-        )
-        statements = statements[np.sort(order[-MOST_STATEMENTS:])]
+def _updated(version: int, before: Columns, rows: Sequence[Any]) -> _Entry:
+    unchanged = ~among(before["id"], [row.id for row in rows])
+    added = columns_of([row for row in rows if row.kept or row.mentioned])
+    both = {name: np.concatenate([before[name], added[name]]) for name in before}
+    places = np.flatnonzero(np.concatenate([unchanged, np.ones(len(added["id"]), bool)]))
+    places = places[np.lexsort([both["id"][places], both["said"][places]])]
+    if len(places) > MOST_STATEMENTS:
+        order = np.lexsort([both[name][places] for name in ("kept", "is_key_fact", "pinned")])
+        places = places[np.sort(order[-MOST_STATEMENTS:])]
+    statements = {name: column.take(places, 0) for name, column in both.items()}
     return _Entry(version, statements, Ranking(statements))

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from local import EMBEDDING_WIDTH
 from models import Topic
@@ -22,6 +21,10 @@ RECENT_DAYS = 90
 CORE = {Topic.HEALTH: 6, Topic.WISH: 6, Topic.HOME: 2, Topic.WORK: 2, Topic.FAMILY: 2}
 #: A newer statement this near an older one, by meaning or by its share of rare words, may replace it.
 REPLACING_COSINE, REPLACING_SHARE, MOST_REPLACING = 0.6, 0.33, 2
+#: So many of the newest on a topic are tried as replacements.
+MOST_NEWER = 2000
+#: Vectors' signs pick so many statements, for a message and as replacements, to have their cosines computed.
+MOST_NEAREST, MOST_COMPARED = 2400, 20
 
 ROW = np.dtype(
     [
@@ -35,9 +38,12 @@ ROW = np.dtype(
         ("pinned", "?"),
         ("is_key_fact", "?"),
         ("terms", "u2", (TERMS,)),
-        ("vector", "i1", (EMBEDDING_WIDTH,)),
+        # As bytes, so that adding a statement copies no vectors.
+        ("vector", object),
     ]
 )
+#: An array for each field of `ROW`, and for each vector's `length` and `signs`.
+Columns = dict[str, Array]
 _TOPICS = {topic: number for number, topic in enumerate(Topic)}
 _KEY_FACTS = {
     Topic.HEALTH: r"allerg|anaphyla|intoleran|c(?:o)?eliac|diabet|pregnan"
@@ -52,9 +58,9 @@ _KEY_FACTS = {
 }
 
 
-def table(rows: Sequence[Any]) -> Array:
+def columns_of(rows: Sequence[Any]) -> Columns:
     """What ranking needs of each statement. Words are kept only as hashes, so no deleted text stays here."""
-    return np.array(
+    table = np.array(
         [
             (
                 row.id,
@@ -67,12 +73,19 @@ def table(rows: Sequence[Any]) -> Array:
                 row.pinned,
                 row.topic in _KEY_FACTS and bool(re.search(_KEY_FACTS[row.topic], fold(row.text))),
                 [*_hashes(tokenising.keywords(row.text)), *[0] * TERMS][:TERMS],
-                np.frombuffer(row.vector or bytes(EMBEDDING_WIDTH), np.int8),
+                row.vector or bytes(EMBEDDING_WIDTH),
             )
             for row in rows
         ],
         ROW,
     )
+    columns = {name: table[name] for name in ROW.names or ()}
+    matrix = _matrix(table["vector"])
+    return columns | {"length": vectors.lengths(matrix.astype(np.float32)), "signs": vectors.signs(matrix).T}
+
+
+def _matrix(stored: Array) -> Array:
+    return np.frombuffer(b"".join(stored.tolist()), np.int8).reshape(-1, EMBEDDING_WIDTH)
 
 
 def _hashes(keywords: Iterable[str]) -> list[int]:
@@ -82,70 +95,81 @@ def _hashes(keywords: Iterable[str]) -> list[int]:
 class Ranking:
     """Methods give statements' ids. Some of those may be out of force, which only the database knows."""
 
-    def __init__(self, statements: Array) -> None:
+    def __init__(self, statements: Columns) -> None:
+        """`statements` are in the order that they were said, and fewer than 65,535."""
         self._all = statements
-        self._newest_first = np.lexsort([-statements["id"], -statements["said"]])
-        self._lengths = vectors.lengths(statements["vector"].astype(np.float32))
-        self._holders = np.bincount(statements["terms"].ravel(), minlength=0x10000)
-        self._places = {statement_id: place for place, statement_id in enumerate(statements["id"].tolist())}
+        self._signs = np.ascontiguousarray(statements["signs"].T)
+        said = statements["said"]
+        recency = np.exp((said - said.max(initial=0)) / (RECENT_DAYS * 86_400))
+        self._priors = LASTING * statements["score"] + RECENT * recency
+        # An inverted index. Each posting is a term's hash and a statement's place, in 16 bits each.
+        terms, places = statements["terms"], np.arange(len(said), dtype=np.uint32)
+        self._postings = np.sort((terms.astype(np.uint32) << 16 | places[:, np.newaxis])[terms > 0])
+
+    @property
+    def nbytes(self) -> int:
+        derived = self._signs, self._priors, self._postings
+        stored_vectors = len(self._priors) * (EMBEDDING_WIDTH + 50)
+        return stored_vectors + sum(array.nbytes for array in [*self._all.values(), *derived])
 
     @property
     def has_vectors(self) -> bool:
-        return bool((self._lengths > 1).any())
+        return bool((self._all["length"] > 1).any())
 
     def pinned(self) -> list[int]:
-        return self._ids(self._newest_first[self._all["pinned"][self._newest_first]])
+        return self._ids(np.flatnonzero(self._all["pinned"])[::-1])
 
     def core(self, topic: Topic) -> list[int]:
         """The topic's statements that matter to any message, the newest first."""
         wanted = (self._all["topic"] == _TOPICS[topic]) & self._all["is_key_fact"] & self._all["kept"]
-        return self._ids(self._newest_first[wanted[self._newest_first]])
+        return self._ids(np.flatnonzero(wanted)[::-1])
 
     def nearest(self, keywords: dict[str, float], vector: Array | None) -> list[int]:
-        said = self._all["said"]
-        scores = LASTING * self._all["score"] + RECENT * np.exp((said - said.max()) / (RECENT_DAYS * 86_400))
-        scores += KEYWORDS * self._overlap(
-            _hashes(keywords), [weight * tokenising.word_fraction(k) for k, weight in keywords.items()]
-        )
-        if vector is not None:
-            cosines = self._cosines(vector)
-            # A statement that has yet to be embedded is new, and loses nothing by that.
-            scores += np.where(self._lengths > 1, cosines, np.quantile(cosines, 0.9))
-        return self._ids(np.argsort(-scores, kind="stable"))
+        weights = [weight * tokenising.word_fraction(keyword) for keyword, weight in keywords.items()]
+        shared, _ = self._shared_terms(dict(zip(_hashes(keywords), weights, strict=True)))
+        # It takes about two words that few other statements hold to gain the most.
+        scores = self._priors + KEYWORDS * (shared / 2).clip(max=1)
+        if vector is None or not len(scores):
+            places = vectors.highest(scores, MOST_NEAREST)
+            return self._ids(places[np.argsort(-scores[places], kind="stable")])
+        # A statement that has yet to be embedded is new, and loses nothing by that.
+        embedded = self._all["length"] > 1
+        rough = np.where(embedded, vectors.rough_cosines(self._signs, vector), 1)
+        places = vectors.highest(scores + rough, MOST_NEAREST)
+        cosines = self._cosines(vector, places)
+        scores = scores[places] + np.where(embedded[places], cosines, np.quantile(cosines, 0.9))
+        return self._ids(places[np.argsort(-scores, kind="stable")])
 
     def replacing(self, statement_id: int) -> list[int]:
         """The newer statements on its topic that say most nearly the same thing, or its opposite."""
-        this = self._all[self._places[statement_id]]
-        later = (self._all["said"] > this["said"]) | (
-            (self._all["said"] == this["said"]) & (self._all["id"] > this["id"])
-        )
-        places = np.flatnonzero(
-            later & (self._all["topic"] == this["topic"]) & (self._all["key"] != this["key"])
-        )[-2000:]
-        cosines = self._cosines(vectors.unit(this["vector"]), places)
-        idf = self._idf(this["terms"][this["terms"] > 0], 1)
-        shared = idf[self._all["terms"][places]].sum(axis=1) / max(idf.sum(), 1e-9)
-        nearness = np.maximum(cosines / REPLACING_COSINE, shared / REPLACING_SHARE)
-        best = np.argsort(-nearness, kind="stable")[:MOST_REPLACING]
-        return self._ids(places[best[nearness[best] >= 1]])
+        this = int((self._all["id"] == statement_id).argmax())
+        topics, keys = self._all["topic"], self._all["key"]
+        newer = this + np.flatnonzero((topics[this:] == topics[this]) & (keys[this:] != keys[this]))
+        newer = newer[-MOST_NEWER:]
+        shared, most = self._shared_terms({term: 1 for term in self._all["terms"][this].tolist() if term})
+        nearness = shared[newer] / (max(most, 1e-9) * REPLACING_SHARE)
+        vector = np.frombuffer(self._all["vector"][this], np.int8)
+        near = vectors.highest(vectors.sign_similarity(self._signs.take(newer, 1), vector), MOST_COMPARED)
+        cosines = self._cosines(vectors.unit(vector), newer[near])
+        nearness[near] = np.maximum(nearness[near], cosines / REPLACING_COSINE)
+        enough = np.flatnonzero(nearness >= 1)
+        return self._ids(newer[enough[np.argsort(-nearness[enough], kind="stable")[:MOST_REPLACING]]])
 
-    def _cosines(self, vector: Array, places: Array | slice = slice(None)) -> Array:
-        cosines: Array = np.einsum(
-            "ij,j", self._all["vector"][places], vector, dtype=np.float32, casting="same_kind"
-        )
-        return cosines / self._lengths[places]
+    def _cosines(self, vector: Array, places: Array) -> Array:
+        cosines: Array = np.vecdot(_matrix(self._all["vector"][places]).astype(np.float32), vector)
+        return cosines / self._all["length"][places]
 
-    def _overlap(self, hashes: list[int], weights: list[float]) -> Array:
-        """From 0 to 1, which takes about two words that few other statements hold."""
-        overlap: Array = (self._idf(hashes, weights)[self._all["terms"]].sum(axis=1) / 2).clip(max=1)
-        return overlap
-
-    def _idf(self, hashes: ArrayLike, weights: ArrayLike) -> Array:
-        """By hash, each of these terms' weight times its rarity, which runs from 0 to 1."""
-        total, idf, places = max(len(self._all), 50), np.zeros(0x10000, np.float32), np.asarray(hashes, int)
-        rarities = np.log(total / np.maximum(self._holders[places], 1)).clip(0) / np.log(total)
-        idf[places] = rarities * np.asarray(weights)
-        return idf
+    def _shared_terms(self, weights: dict[int, float]) -> tuple[Array, float]:
+        """What these terms come to in each statement, and in all. Each counts by its rarity, from 0 to 1."""
+        firsts = np.array(list(weights), np.uint32) << 16
+        starts, ends = self._postings.searchsorted([firsts, firsts | 0xFFFF])
+        total = max(len(self._priors), 50)
+        rarities = np.log(total / np.maximum(ends - starts, 1)).clip(0) / np.log(total)
+        values = rarities * list(weights.values())
+        found = [self._postings[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)]
+        holders = np.concatenate([firsts[:0], *found]) & 0xFFFF
+        shared = np.bincount(holders, values.repeat(ends - starts), len(self._priors))
+        return shared, float(values.sum())
 
     def _ids(self, places: Array) -> list[int]:
         ids: list[int] = self._all["id"][places].tolist()

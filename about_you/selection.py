@@ -25,9 +25,9 @@ INSTRUCTIONS = (
     "unless they bear on the message."
 )
 OPENING, CLOSING = "<about_user>\n", "</about_user>"
-#: With no more than so many stored, ranking is tried only once they have proved not to fit.
+#: With no more than so many in force, ranking is tried only once they have proved not to fit.
 FEW = 150
-CHECKED_AT_ONCE, MOST_CHECKED = 120, 2400
+CHECKED_AT_ONCE, MOST_CHECKED, MOST_TRIED = 60, 2400, 120
 #: The most of the budget that the core may take from the statements nearest the message.
 CORE_SHARE = 0.4
 SHORTEST_LINE = 40
@@ -49,9 +49,8 @@ _IN_FORCE = (
 )
 # The sum keeps SQLite from walking all the user's statements to find a few.
 _WITH_IDS = _IN_FORCE.where(Statement.id.in_(bindparam("ids")), Statement.user_id + 0 == bindparam("user"))
-_OF_USER = (
-    _IN_FORCE.where(Statement.user_id == bindparam("user")).order_by(Statement.id.desc()).limit(FEW + 1)
-)
+_OF_USER = _IN_FORCE.where(Statement.user_id == bindparam("user"))
+_HAS_MANY = _OF_USER.with_only_columns(Statement.id).offset(FEW).limit(1)
 
 
 class DatedStatement(NamedTuple):
@@ -76,14 +75,15 @@ def choose(
     if not user.statements_version:
         return []
     choice = _Choice(user, provider, most_bytes, {turn.id})
-    newest = list(map(DatedStatement._make, db.session.execute(_OF_USER, {"user": user.id})))
-    allowed = sorted(filter(choice.may_have, newest), key=_age, reverse=True)
-    kept_fit = len(newest) <= FEW and all(choice.add(said) for said in allowed if said.is_kept)
+    has_many = db.session.scalar(_HAS_MANY, {"user": user.id})
+    few = [] if has_many else list(map(DatedStatement._make, db.session.execute(_OF_USER, {"user": user.id})))
+    allowed = sorted(filter(choice.may_have, few), key=_age, reverse=True)
+    kept_fit = not has_many and all(choice.add(said) for said in allowed if said.is_kept)
     if not (kept_fit and choice.add(*(said for said in reversed(allowed) if not said.is_kept))):
         if not kept_fit:
             # The model has the window anyway.
             choice = _Choice(user, provider, most_bytes, {turn.id, *window})
-        choice.known = {said.id: said for said in newest}
+        choice.known = {said.id: said for said in few}
         query = RecallQuery.of(turn.question, turn.chat_id, previous, now().astimezone(user.zone).date())
         choice.fill(current_about_you().rankings.ranking_for(user), query)
     return sorted(choice.chosen.values(), key=_age)
@@ -118,7 +118,7 @@ class _Choice:
     def add(self, *statements: DatedStatement) -> bool:
         """All of them, or none if they do not fit."""
         new = {said.key: said for said in statements if said.key not in self.chosen}
-        size = sum(len(_line(said, self._user.zone).encode()) for said in new.values())
+        size = sum(map(self._size, new.values()))
         if size > self._left:
             return False
         self._left -= size
@@ -132,16 +132,8 @@ class _Choice:
     def fill(self, ranking: "Ranking", query: RecallQuery | None) -> None:
         from about_you.ranking import CORE
 
-        vector = current_recall().embedder.embed_query(query.text) if query and ranking.has_vectors else None
-        nearest = ranking.nearest(query.keywords if query else {}, vector)
         pinned, core = ranking.pinned(), {topic: ranking.core(topic) for topic in CORE}
-        self._check(
-            [
-                *pinned,
-                *nearest[:CHECKED_AT_ONCE],
-                *(i for topic, ids in core.items() for i in ids[: 2 * CORE[topic]]),
-            ]
-        )
+        self._check([*pinned, *(i for topic, ids in core.items() for i in ids[: 2 * CORE[topic]])])
         for said in self._allowed(pinned):
             self.add(said)
         floor = self._left * (1 - CORE_SHARE)
@@ -151,11 +143,17 @@ class _Choice:
             for of_topic in newest:
                 if place < len(of_topic) and (place == 0 or self._left > floor):
                     self.add(of_topic[place])
-        for said in islice(self._allowed(nearest), CHECKED_AT_ONCE):
+        # The vector is waited for last, so that the model works while the rest is done.
+        vector = current_recall().embedder.embed_query(query.text) if query and ranking.has_vectors else None
+        nearest = ranking.nearest(query.keywords if query else {}, vector)
+        for said in islice(self._allowed(nearest), MOST_TRIED):
             if self._left < SHORTEST_LINE:
                 return
-            if len(said.text) < self._left:
+            if self._size(said) <= self._left or said.key in self.chosen:
                 self.add(*self._allowed(ranking.replacing(said.id)), said)
+
+    def _size(self, said: DatedStatement) -> int:
+        return len(_line(said, self._user.zone).encode())
 
     def _distinct(self, ids: Sequence[int]) -> Iterator[DatedStatement]:
         keys = set()

@@ -8,6 +8,7 @@ from recall.quotes import INSTRUCTIONS, Quote, present
 from recall.service import (
     embed_all,
     embedding_problem,
+    prepare_for,
     quotes_for,
     search,
     search_by_meaning,
@@ -22,6 +23,7 @@ __all__ = [
     "Recall",
     "embed_all",
     "embedding_problem",
+    "prepare_for",
     "present",
     "quotes_for",
     "search",

@@ -29,7 +29,7 @@ class CandidatePassages:
         chats = index.column("chat")
         touched = np.zeros(len(index.chats), bool)
         touched[chats[seeds]] = True
-        passages = np.flatnonzero(touched[chats] & allowed)
+        passages = np.flatnonzero(touched.take(chats) & allowed)
         order = (chats[passages].astype(np.int64) << 32 | index.column("turn")[passages]).argsort(
             kind="stable"
         )

@@ -7,6 +7,8 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from cachetools import LRUCache
@@ -34,10 +36,10 @@ class Embedder:
         self._lock_file = settings.data_dir / "embedding.lock"
         self._closed = False
         self._retry_at = 0.0
-        self._queries = threading.BoundedSemaphore(QUERIES_AT_ONCE)
         # A message is embedded for each part of memory, and soon again to be stored. Keys are hashes.
         self._recent: LRUCache[int, Array] = LRUCache(500)
-        self._recent_lock = threading.Lock()
+        self._running: dict[int, Future[Array | None]] = {}
+        self._lock = threading.Lock()
 
     @property
     def is_worth_asking(self) -> bool:
@@ -47,23 +49,42 @@ class Embedder:
     def close(self) -> None:
         self._closed = True
 
+    def start_query(self, text: str) -> "Future[Array | None]":
+        """Have the model begin on a message, so that `embed_query` waits less, or not at all."""
+        future: Future[Array | None] = Future()
+        with self._lock:
+            if running := self._running.get(hash(text)):
+                return running
+            known = self._recent.get(hash(text))
+            is_busy = len(self._running) >= QUERIES_AT_ONCE
+            if known is not None or is_busy or not self.enabled or self._closed:
+                future.set_result(known)
+                return future
+            self._running[hash(text)] = future
+        threading.Thread(target=self._run_query, args=(text, future), daemon=True).start()
+        return future
+
     def embed_query(self, text: str) -> "Array | None":
         """A message's vector, or None if it cannot be had promptly."""
-        with self._recent_lock:
-            if (known := self._recent.get(hash(text))) is not None:
-                return known
-        if not self.enabled or self._closed or not self._queries.acquire(blocking=False):
-            return None
-        try:
+        if not (future := self.start_query(text)).done():
             release_connection()
-            vector: Array = self._models.embed([text], urgent=True, timeout=QUERY_SECONDS)[0]
-        except Unavailable:
-            return None
+        return future.result()
+
+    def has_embedded(self, text: str) -> bool:
+        with self._lock:
+            return hash(text) in self._recent
+
+    def _run_query(self, text: str, future: "Future[Array | None]") -> None:
+        vector = None
+        try:
+            with suppress(Unavailable):
+                vector = self._models.embed([text], urgent=True, timeout=QUERY_SECONDS)[0]
         finally:
-            self._queries.release()
-        with self._recent_lock:
-            self._recent[hash(text)] = vector
-        return vector
+            with self._lock:
+                del self._running[hash(text)]
+                if vector is not None:
+                    self._recent[hash(text)] = vector
+            future.set_result(vector)
 
     def failure(self) -> Unavailable | None:
         """What keeps the model from working, unless waiting will mend it. Asking starts the model."""
@@ -122,7 +143,7 @@ class Embedder:
         """At low priority. May raise `Unavailable`."""
         if self._closed:
             raise Unavailable("The server is stopping.", failed=False)
-        with self._recent_lock:
+        with self._lock:
             known = {text: self._recent[hash(text)] for text in texts if hash(text) in self._recent}
         if missing := [text for text in texts if text not in known]:
             known |= zip(

@@ -10,7 +10,7 @@ from recall import vectors
 from recall.indexed_turns import IndexedTurn
 from recall.passages import Batch
 from recall.postings import Array
-from recall.segment import ANYONE, NOBODY, Segment, vector_keys
+from recall.segment import ANYONE, NOBODY, ROW, Segment, vector_keys
 
 SEGMENT_PASSAGES = 20_000  # Bounds the work of any one merge or removal.
 #: What one index may spend on the tails of long texts. Past that, the oldest turns lose theirs.
@@ -27,10 +27,13 @@ class Index:
         self.chats: dict[str, int] = defaultdict(count().__next__)
         self._providers: dict[str, int] = defaultdict(count(ANYONE + 1).__next__)
         self._last_turn_without_tail = 0
+        #: The segments' columns joined, until the next change.
+        self._columns: dict[str, Array] = {}
 
     @property
     def nbytes(self) -> int:
-        return 2000 + 150 * len(self.chats) + sum(segment.nbytes for segment in self.segments)
+        joined_columns = ROW.itemsize * sum(map(len, self.segments))
+        return 2000 + 150 * len(self.chats) + joined_columns + sum(s.nbytes for s in self.segments)
 
     def add(self, batch: Batch) -> None:
         """Append a segment, merging it with those of like size so that there are never many."""
@@ -38,6 +41,7 @@ class Index:
         while self.segments and len(self.segments[-1]) <= min(2 * len(new), SEGMENT_PASSAGES - len(new)):
             new = self.segments.pop() + new
         self.segments.append(new)
+        self._columns = {}
         while sum(segment.tail_bytes for segment in self.segments) > MOST_TAIL_BYTES:
             self._drop_oldest_tail()
 
@@ -46,11 +50,13 @@ class Index:
 
     def digests(self, chats: Collection[str], titles: Collection[str]) -> set[int]:
         """The digests of every entry in `chats`, and of the title of each chat in `titles`."""
-        if not self.segments:
-            return set()
-        chat = self.column("chat")
-        found = among(chat, self.numbers_of(titles)) & (self.column("turn") == 0)
-        return set(self.column("digest")[found | among(chat, self.numbers_of(chats))].tolist())
+        whole, either = self.numbers_of(chats), self.numbers_of({*chats, *titles})
+        digests = set()
+        for columns in (segment.columns for segment in self.segments):
+            if (found := among(columns["chat"], either)).any():
+                found &= (columns["turn"] == 0) | among(columns["chat"], whole)
+                digests.update(columns["digest"][found].tolist())
+        return digests
 
     def remove(self, digests: Collection[int], turns: Collection[int]) -> None:
         self._remove_where(lambda s: among(s.columns["digest"], digests) | among(s.columns["turn"], turns))
@@ -81,10 +87,13 @@ class Index:
         audience = self.column("audience")
         if provider is None:
             return np.not_equal(audience, NOBODY)
-        return among(audience, [ANYONE, self._providers.get(provider, ANYONE)])
+        return np.equal(audience, ANYONE) | (audience == self._providers.get(provider, ANYONE))
 
     def column(self, name: str) -> Array:
-        return np.concatenate([segment.columns[name] for segment in self.segments])
+        if name not in self._columns:
+            self._columns[name] = np.concatenate([segment.columns[name] for segment in self.segments])
+            self._columns[name].flags.writeable = False
+        return self._columns[name]
 
     def counts(self, ranges: Array) -> Array:
         """How many postings each of some `postings.ranges` has."""
@@ -93,12 +102,14 @@ class Index:
 
     def occurrences(self, ranges: Array) -> list[Array]:
         """The passages that hold each of some `postings.ranges`."""
+        if not len(ranges):
+            return []
         offsets = self._offsets()[:-1]
         by_term = zip(*(segment.postings.find(ranges) for segment in self.segments), strict=True)
         return [np.concatenate(parts) + offsets.repeat([len(part) for part in parts]) for parts in by_term]
 
     def sign_similarity(self, query: Array) -> Array:
-        return np.concatenate([vectors.sign_similarity(s.signs, query)[s.slots] for s in self.segments])
+        return np.concatenate([vectors.sign_similarity(s.signs, query).take(s.slots) for s in self.segments])
 
     def vectors_of(self, passages: Array) -> Array:
         """Unit vectors, or zeros where they have yet to arrive."""
@@ -127,6 +138,7 @@ class Index:
             if (gone := chosen(segment)).any():
                 self.segments[number] = segment.only(~gone)
         self.segments = [segment for segment in self.segments if len(segment)]
+        self._columns = {}
 
     def _offsets(self) -> Array:
         return np.cumsum([0, *map(len, self.segments)])
@@ -137,5 +149,8 @@ class Index:
 
 
 def among(column: Array, values: Collection[int]) -> Array:
-    """`np.isin` without its look-up table, which is slower for the few values that we usually have."""
-    return np.isin(column, np.array(list(values), column.dtype), kind="sort")
+    """`np.isin`, made quick for what we usually have: a few values that lie close together."""
+    found = np.zeros(len(column), bool)
+    if values and (in_range := (column >= min(values)) & (column <= max(values))).any():
+        found[in_range] = np.isin(column[in_range], np.array(list(values), column.dtype), kind="sort")
+    return found

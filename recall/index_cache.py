@@ -120,6 +120,11 @@ class IndexCache:
     def __contains__(self, user_id: int) -> bool:
         return user_id in self._indexes
 
+    def has_vectors(self, user_id: int) -> bool:
+        """Whether this worker has built the user's index, and it holds any vectors."""
+        cached = self._indexes.get(user_id)
+        return cached is not None and cached.changes is not None and cached.index.has_vectors
+
     @contextmanager
     def open(self, user_id: int) -> Iterator[Index]:
         """The user's index, complete and up to date, however long that takes."""

@@ -11,7 +11,7 @@ from recall.postings import Array
 
 # The rarest keywords say the most and cost the least, so these limits drop the commonest.
 MOST_KEYWORDS = 64
-MOST_POSTINGS = 200_000
+MOST_POSTINGS = 100_000
 
 # In a short history every word looks common, so it is taken to have at least this many passages.
 FEWEST_PASSAGES = 200
@@ -45,7 +45,7 @@ class KeywordMatches:
         order = np.lexsort([prefix_counts, counts + PREFIX_WEIGHT * (prefix_counts - counts)])
         order = order[prefix_counts[order] > 0][:MOST_KEYWORDS]
         order = order[prefix_counts[order].cumsum() - prefix_counts[order] < MOST_POSTINGS]
-        exact = [found[allowed[found]] for found in index.occurrences(own[order])]
+        exact = [found[allowed.take(found)] for found in index.occurrences(own[order])]
         by_prefix = [found[:0] for found in exact]
         wider = np.flatnonzero(prefix_counts[order] > counts[order])
         for place, found in zip(wider, index.occurrences(prefixes[order[wider]]), strict=True):
@@ -53,10 +53,10 @@ class KeywordMatches:
             others[found], others[exact[place]] = True, False
             by_prefix[place] = np.flatnonzero(others & allowed)
 
-        frequencies = np.zeros(len(terms))
-        frequencies[counts > 0] = counts[counts > 0] * allowed.mean()
+        total, frequencies = int(np.count_nonzero(allowed)), np.zeros(len(terms))
+        frequencies[counts > 0] = counts[counts > 0] * total / len(allowed)
         frequencies[order] = [len(a) + PREFIX_WEIGHT * len(b) for a, b in zip(exact, by_prefix, strict=True)]
-        idfs = idf(frequencies, max(int(allowed.sum()), FEWEST_PASSAGES))
+        idfs = idf(frequencies, max(total, FEWEST_PASSAGES))
         weights = np.array(list(keywords.values()))
         fractions = np.array([tokenising.word_fraction(term) for term in terms])
         query_weight = float((idfs * fractions) @ (weights == 1))
@@ -87,9 +87,9 @@ class KeywordMatches:
         scores, present = np.zeros(len(lengths)), int(np.count_nonzero(lengths))
         damping = 1.2 * (0.25 + 0.75 * lengths * present / lengths.sum())
         for exact, by_prefix, weight in zip(self.exact, self.by_prefix, self.weights, strict=True):
-            frequencies = np.bincount(chats[exact], minlength=len(lengths)).astype(float)
+            frequencies = np.bincount(chats.take(exact), minlength=len(lengths)).astype(float)
             if len(by_prefix):
-                frequencies += PREFIX_WEIGHT * np.bincount(chats[by_prefix], minlength=len(lengths))
+                frequencies += PREFIX_WEIGHT * np.bincount(chats.take(by_prefix), minlength=len(lengths))
             chat_idf = idf(frequencies.clip(max=1).sum(), present)
             scores += weight * chat_idf * frequencies / (frequencies + damping)
         return scores

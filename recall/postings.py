@@ -83,7 +83,7 @@ class Postings:
     def locate(self, wanted: Array) -> Array:
         """For each of some `ranges`, where its occurrences start and end. A passage is there once a term."""
         places = [self.terms.searchsorted(wanted[:, 0]), self.terms.searchsorted(wanted[:, 1], "right")]
-        return self.starts[np.stack(places, axis=1)]
+        return self.starts[np.array(places).T]
 
     def find(self, wanted: Array) -> list[Array]:
         return [self.occurrences[start:end] for start, end in self.locate(wanted).tolist()]

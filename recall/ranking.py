@@ -70,7 +70,7 @@ def rank(
         dated=float(dated.max()),
         personal=query.personal,
         seeks_advice=query.seeks_advice,
-        passages=int(allowed.sum()),
+        passages=int(np.count_nonzero(allowed)),
     )
     return _in_order(index, chosen[related], scores[related]), evidence
 
@@ -126,15 +126,15 @@ def date_closeness(said: Array, periods: list[Period], zone: tzinfo) -> Array:
 def _seeds(
     index: Index, matches: KeywordMatches, vector: Array | None, dated: Array, allowed: Array
 ) -> Array:
-    """The passages that a rough score picks for the shortlist."""
-    candidates = np.flatnonzero(allowed)
-    if len(candidates) <= SCORED_WHOLE:
-        return candidates
+    """The passages that a rough score picks to be scored in full."""
+    if np.count_nonzero(allowed) <= SCORED_WHOLE:
+        return np.flatnonzero(allowed)
     # The last term favours the newer of equals, and spares the partition a slow run of ties.
     rough = KEYWORDS * _scaled(matches.scores(len(allowed))) + DATE * dated
-    rough += np.linspace(0, 0.01, len(allowed), dtype=np.float32)
+    rough += np.arange(len(allowed), dtype=np.float32) * (0.01 / len(allowed))
+    rough[~allowed] = -np.inf
     views = [rough] if vector is None else [rough, rough / 2 + 2 * MEANING * index.sign_similarity(vector)]
-    return np.concatenate([candidates[np.argpartition(view[candidates], -SEEDS)[-SEEDS:]] for view in views])
+    return np.concatenate([vectors.highest(view, SEEDS) for view in views])
 
 
 def _meaning(

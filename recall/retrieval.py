@@ -53,11 +53,11 @@ class RecallScope:
     def allowed(self, index: Index) -> Array:
         if not index.segments:
             return np.zeros(0, bool)
-        attachments = index.column("attachment")
-        given = among(index.column("turn"), self.window) & (attachments == 0)
+        turns, kinds, attachments = map(index.column, ("turn", "kind", "attachment"))
+        given = among(turns, self.window) & (attachments == 0)
         for kind, source in _SOURCES.items():
             if turn_ids := self.held.get(source):
-                given |= among(index.column("turn"), turn_ids) & (index.column("kind") == kind)
+                given |= among(turns, turn_ids) & (kinds == int(kind))
         consented = index.open_to(None if self.user.recall_across_providers else self.provider)
         allowed: Array = consented & ~given & ~among(attachments, self.files)
         return allowed

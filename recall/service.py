@@ -21,6 +21,19 @@ if TYPE_CHECKING:
 SEARCH_CHARACTERS = 500
 
 
+def prepare_for(user: User, message: str, previous: tuple[str, str] | None) -> None:
+    """Have the model embed a message while the index catches up. This never builds an index."""
+    recall = current_recall()
+    if not recall.indexes.has_vectors(user.id):
+        return
+    from recall.recall_query import RecallQuery
+
+    if query := RecallQuery.of(message, "", previous, now().astimezone(user.zone).date()):
+        recall.embedder.start_query(query.text)
+        with recall.indexes.open(user.id):
+            pass
+
+
 def quotes_for(
     user: User,
     message: str,
@@ -57,7 +70,9 @@ def quotes_for(
         ):
             return quotes
     with recall.indexes.open(user.id) as index:
-        needs_vector = index.has_vectors and scope.allowed(index).any()
+        needs_vector = index.has_vectors and (
+            recall.embedder.has_embedded(query.text) or scope.allowed(index).any()
+        )
     # The index is unlocked meanwhile, so that the user's other messages and searches need not wait.
     vector = recall.embedder.embed_query(query.text) if needs_vector else None
     with recall.indexes.open(user.id) as index:

@@ -34,3 +34,18 @@ def sign_similarity(columns: Array, query: Array) -> Array:
     """From -1 to 1 for each column of `signs`. It orders vectors much as their cosine does."""
     differing: Array = np.bitwise_count(columns ^ signs(query[np.newaxis])).sum(axis=0, dtype=np.uint16)
     return 1 - differing.astype(np.float32) * (2 / EMBEDDING_WIDTH)
+
+
+def rough_cosines(columns: Array, query: Array) -> Array:
+    """The share of signs in which two vectors differ is, on average, their angle over pi."""
+    return np.sin(sign_similarity(columns, query) * np.float32(np.pi / 2))
+
+
+def highest(scores: Array, count: int) -> Array:
+    """The places of so many of the highest scores, in the order of their places."""
+    if len(scores) <= count:
+        return np.arange(len(scores))
+    # A sample gives a floor that at least so many reach, and spares partitioning all the rest.
+    sample = scores[:: max(len(scores) // (40 * count), 1)]
+    places = np.flatnonzero(scores >= np.partition(sample, -count)[-count])
+    return np.sort(places[np.argpartition(scores[places], -count)[-count:]])

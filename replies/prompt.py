@@ -118,6 +118,7 @@ def build(
     recalls = privacy.uses_memory(chat)
     if recalls:
         with _optional(failures):
+            recall.prepare_for(chat.user, turn.question, _previous(fitted))
             statements, about = _about_you(turn, fitted, model, room)
     before_id = min(fitted.turn_ids, default=turn.id)
     older = earlier.build(turn, window, model, room, before_id=before_id, previous=_previous(fitted))

@@ -1,6 +1,6 @@
 """Old turns as the model reads them. Text is kept as UTF-8, because the budget counts bytes."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import tzinfo
 from typing import Self
 
@@ -80,7 +80,8 @@ class OldTurn:
         return cls(question.turn_id, question.parent_id, question.provider, heading, asked, answered, size)
 
     def with_lines(self, question: Line, answer: Line) -> Self:
-        return replace(self, question=question, answer=answer, size=len(question) + len(answer))
+        size = len(question.text) + len(answer.text)
+        return type(self)(self.id, self.parent_id, self.provider, self.heading, question, answer, size)
 
     def cut(self, question_bytes: int, answer_bytes: int) -> Self:
         """With its question cut to its ends and its answer to its opening. For 0, the answer is left out."""
