@@ -29,6 +29,10 @@ def decide(turn: Turn, number: int | None, *, allow: bool) -> None:
             return
         if turn.status is not Status.PAUSED or chat.last_turn_id != turn.id:
             raise _no_longer_waiting()
+        if turn.forgotten or turn.withheld:
+            raise UserError(
+                _("This answer draws on something forgotten, so it cannot go on. Choose Stop."), 409
+            )
         call = steps.undecided(step.call)
         if allow:
             turn.parts = steps.with_call(turn.parts, replace(call, allowed=True))

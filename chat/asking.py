@@ -113,7 +113,7 @@ def _add_version(
     changes = memory_requests.changes_for_version(turn, question)
     with writing():
         chat = branches.lock_turn(turn)
-        if _already_sent(chat, draft):
+        if _already_sent(chat, draft) or (keeps_steps and turn.status not in ENDED_EARLY):
             return
         version = Turn(chat=chat, parent_id=turn.parent_id, question=question, key=draft.fingerprint)
         if keeps_steps and (kept := _steps_to_keep(turn)):

@@ -6,6 +6,7 @@ import pytest
 
 import tools
 from providers.base import ToolDeclaration
+from tests.stand_in import Call
 from tools.base import Approval, ApprovalReason, Tool, ToolOutput
 
 SCHEMA = {"type": "object", "properties": {"query": {"type": "string"}}, "required": ["query"]}
@@ -50,6 +51,10 @@ class Gate:
 
     def open(self):
         self._open.set()
+
+
+def call(query, name="look"):
+    return Call(name, {"query": query})
 
 
 def steps_in(turn):
