@@ -12,7 +12,7 @@ LAYERS = [
     {"chat"},
     {"replies"},
     {"tools"},
-    {"about_you", "repeats"},
+    {"about_you", "leaks", "repeats"},
     {"memory", "recall", "web"},
     {"rendering", "documents", "mcp_servers"},
     {"disk_reserve", "privacy", "rate_limits", "signing_key"},

@@ -6,11 +6,26 @@ from mcp_servers.base import McpError, McpFault
 from mcp_servers.definitions import ToolDefinition, valid_name
 from models import McpServer
 from providers.base import ToolDeclaration
-from tools.base import ApprovalReason, Arguments, CallContext, Caller, Tool, ToolError, ToolFault, ToolOutput
+from tools import memory_guard
+from tools.base import (
+    Approval,
+    ApprovalReason,
+    Arguments,
+    CallContext,
+    Caller,
+    Tool,
+    ToolError,
+    ToolFault,
+    ToolOutput,
+)
 
 #: OpenAI refuses a request with more than 128, and ours need room too.
 MOST_TOOLS = 120
-FAULTS = {McpFault.UNREACHABLE: ToolFault.UNREACHABLE, McpFault.TIMEOUT: ToolFault.TIMEOUT}
+FAULTS = {
+    McpFault.CUT: ToolFault.CUT_OFF,
+    McpFault.UNREACHABLE: ToolFault.UNREACHABLE,
+    McpFault.TIMEOUT: ToolFault.TIMEOUT,
+}
 CHANGED = "Nothing was run, because this tool has changed or gone. Check the tools that you have now."
 
 
@@ -27,8 +42,9 @@ class McpTool(Tool):
             definition.parameters,
         )
 
-    def needs_approval(self, arguments: Arguments, context: CallContext) -> ApprovalReason | None:
-        return None if self._is_safe else ApprovalReason.NOT_MARKED_SAFE
+    def needs_approval(self, arguments: Arguments, context: CallContext) -> Approval | None:
+        leak = memory_guard.approval_for(arguments, self.declaration, context)
+        return leak or (None if self._is_safe else Approval(ApprovalReason.NOT_MARKED_SAFE))
 
     def run(self, arguments: Arguments, context: CallContext) -> ToolOutput:
         server = db.session.get(McpServer, self._server_id, populate_existing=True)
