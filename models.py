@@ -136,7 +136,7 @@ class McpServer(Base):
     switch: Mapped[str] = mapped_column(String(16))
     url: Mapped[str]
     encrypted_token: Mapped[str | None] = mapped_column(types.Text)
-    #: Drawn at random whenever an admin edits it.
+    #: Drawn at random whenever its name or its tools change.
     revision: Mapped[int] = mapped_column(BigInteger)
     #: A call found new or changed tools, and no admin has tested the server since.
     has_unseen_tools: Mapped[bool]

@@ -6,6 +6,7 @@ import click
 
 from commands import installation
 from errors import UserError
+from mcp_servers.stored import with_unreadable_tokens
 from providers import catalogue, stored
 from providers.configuration import OPENAI, PRESETS
 from providers.protocols import PROTOCOLS
@@ -94,4 +95,9 @@ def report_unreadable_keys() -> None:
         click.echo(
             "The search key was saved under another SECRET_KEY. Enter it again on /admin, or give that "
             "SECRET_KEY to `forgetmenot rotate-key --old-key-stdin`."
+        )
+    if names := with_unreadable_tokens():
+        click.echo(
+            f"These MCP servers' tokens were saved under another SECRET_KEY: {', '.join(names)}. Enter each "
+            "again on /admin, or give that SECRET_KEY to `forgetmenot rotate-key --old-key-stdin`."
         )

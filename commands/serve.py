@@ -49,6 +49,7 @@ def rotate_key(old_key_stdin: bool) -> None:
     import signing_key
     from commands.provider import read_secret, report_unreadable_keys
     from config import current_settings
+    from mcp_servers import stored as mcp_servers
     from providers import stored
     from web import search_setup
 
@@ -65,4 +66,6 @@ def rotate_key(old_key_stdin: bool) -> None:
             click.echo(f"These providers' keys are now encrypted under it: {', '.join(recovered)}.")
         if search_setup.encrypt_again(old_keys):
             click.echo("The search key is now encrypted under it.")
+        if recovered := mcp_servers.encrypt_again(old_keys):
+            click.echo(f"These MCP servers' tokens are now encrypted under it: {', '.join(recovered)}.")
         report_unreadable_keys()

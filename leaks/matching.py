@@ -25,7 +25,8 @@ _NAME = re.compile(r"(?<=[^\s.!?:*#|>\"“-] )[^\W\d_a-z][^\W\d_]+")
 _SEARCH_WORDS = Sentence(
     "best latest current official review guide tutorial documentation docs example comparison compare vs "
     "price cost recipe tips list ranking schedule forecast news update release version recommended "
-    "requirements symptoms treatment causes explained meaning definition difference near hours steps fix error "
+    "requirements symptoms treatment causes explained meaning definition difference near hours steps "
+    "fix error "
     "最新 官方 官网 推荐 攻略 教程 评测 测评 对比 价格 做法 方法 排名 预报 新闻 区别 原因 注意事项 时间 多少 "
     "怎么 如何 什么 哪些"
 ).weights.keys()

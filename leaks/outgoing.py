@@ -180,7 +180,7 @@ def _is_invisible(character: str) -> bool:
 
 
 def _is_readable(word: str) -> bool:
-    """Words such as "getUserById", "iPhone17" and "semaglutide" are. A hash, a long number and a cipher are not."""
+    """True for "getUserById", "iPhone17" and "semaglutide". False for a hash, a number or a cipher."""
     if not (folded := fold(word)).isascii():
         # Only a mixture of alphabets can be judged.
         return not re.search("[a-z]", folded)

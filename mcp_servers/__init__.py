@@ -1,28 +1,34 @@
 """MCP servers: how they are kept, how their tools are put to models, and how they are reached."""
 
-from flask import current_app
-from sqlalchemy import select
+from threading import Lock
 
-from database import db
-from models import McpServer
+from flask import current_app
+
+from mcp_servers import stored
 
 
 class ServerNames:
-    """This worker's copy of what every composer lists, which spares each page a query."""
+    """This worker's copy of the names that pages show, which spares each page a query."""
 
     def __init__(self) -> None:
-        #: The `MCP_SERVERS_REVISION` that was read, and each server's name by its switch.
-        self._cached: tuple[int, dict[str, str]] = 0, {}
-
-    @property
-    def by_switch(self) -> dict[str, str]:
-        return self._cached[1]
+        self.by_switch: dict[str, str] = {}
+        #: Each tool's name for people, by its name for models.
+        self.of_tools: dict[str, str] = {}
+        self._revision = 0
+        self._loading = Lock()
 
     def catch_up(self, revision: int) -> None:
-        if revision != self._cached[0]:
-            names = select(McpServer.switch, McpServer.name, McpServer.revision).order_by(McpServer.id)
-            rows = db.session.execute(names).all()
-            self._cached = sum(row.revision for row in rows), {row.switch: row.name for row in rows}
+        """Read the servers, unless `revision` is the `MCP_SERVERS_REVISION` that was last read."""
+        if revision != self._revision:
+            with self._loading:
+                servers = stored.all_servers()
+                self.by_switch = {server.switch: server.name for server in servers}
+                self.of_tools = {
+                    tool.declared_name(server.id): f"{server.name}: {tool.name}"
+                    for server in servers
+                    for tool in stored.tools_of(server)
+                }
+                self._revision = sum(server.revision for server in servers)
 
 
 def server_names() -> ServerNames:

@@ -55,6 +55,10 @@ class ToolDefinition:
     def readable_parameters(self) -> str:
         return json.dumps(self.parameters["properties"], ensure_ascii=False, indent=2)
 
+    def declared_name(self, server_id: int) -> str:
+        """What a model calls it. No other tool's name affects it, so a waiting call keeps its meaning."""
+        return valid_name(f"mcp{server_id}_{self.name}")
+
     def for_server(self, value: Any) -> Any:
         """The model's arguments, under the server's own names."""
         if isinstance(value, dict):

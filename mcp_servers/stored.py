@@ -109,6 +109,7 @@ def keep_tools(server_id: int, url: str, tools: Sequence[ToolDefinition], *, for
             server.tools = list(map(asdict, tools))
             server.safe = [fingerprint for fingerprint in server.safe if fingerprint in after]
             server.has_unseen_tools = not for_admin and (server.has_unseen_tools or not after <= before)
+            _mark_changed(server)
 
 
 def with_unreadable_tokens() -> list[str]:
@@ -146,7 +147,12 @@ def _fill(server: McpServer, details: ServerDetails) -> None:
         )
     if url != server.url:
         server.tools, server.safe, server.has_unseen_tools = [], [], False
-    server.name, server.url, server.revision = name, url, secrets.randbits(40) + 1
+    server.name, server.url = name, url
+    _mark_changed(server)
+
+
+def _mark_changed(server: McpServer) -> None:
+    server.revision = secrets.randbits(40) + 1
 
 
 def _lock(server_id: int) -> McpServer | None:

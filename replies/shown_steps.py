@@ -6,6 +6,7 @@ from typing import Literal
 
 from flask_babel import LazyString
 
+from mcp_servers import server_names
 from models import Status
 from parts import Part
 from replies import explanations
@@ -42,16 +43,17 @@ def shown_steps(parts: tuple[Part, ...], status: Status) -> list[ShownStep]:
 def _shown(step: Step, is_over: bool) -> ShownStep:
     call, result = step
     tool, arguments = BUILT_IN.get(call.name, Tool), step.arguments
+    name = server_names().of_tools.get(call.name, call.name)
     state, explanation = _state(step, is_over)
     subject = "" if tool.shown_argument == "" else (arguments or {}).get(tool.shown_argument or "")
     if not isinstance(subject, str):
-        subject = f"{call.name} {json.dumps(arguments, ensure_ascii=False) if arguments else call.arguments}"
+        subject = f"{name} {json.dumps(arguments, ensure_ascii=False) if arguments else call.arguments}"
     in_full = call.arguments if arguments is None else json.dumps(arguments, ensure_ascii=False, indent=2)
     text = result.text.strip() if result and not result.references else ""
     return ShownStep(
         state,
         tool.done if state == "done" else tool.doing,
-        _visible(call.name),
+        _visible(name),
         _visible(subject.removesuffix(" {}")),
         _visible(in_full),
         explanation,

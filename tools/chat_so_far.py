@@ -19,6 +19,7 @@ from tools.memory_tool import references_in
 
 #: So many of a chat's turns are read. A longer chat is taken to hold outside text.
 MOST_TURNS = 200
+TURNS_OF_RESULTS = 10
 MEMORY_TOOLS = {"search_memory", "read_chat", "remember"}
 NEVER_RAN = {ToolFault.DENIED, ToolFault.NOT_RUN, ToolFault.LIMIT, ToolFault.BAD_ARGUMENTS}
 
@@ -37,12 +38,10 @@ class ChatSoFar:
         typed = (turn for turn in self._turns.values() if not (turn.forgotten or _is_imported(turn)))
         self.typed_text = "\n".join(turn.question for turn in typed)
 
-    @property
-    def read_text(self) -> str:
-        """Where an id or an address may come from. The model could put anything in this answer's own text."""
-        results = (part.text for part in self._parts if isinstance(part, ToolResult))
-        earlier = (answer for turn_id, answer in self.answers.items() if turn_id != self._caller.turn_id)
-        return "\n".join([*results, *earlier])
+    def latest_results(self) -> str:
+        """Where an id or an address may come from. An error may only repeat what the model wrote."""
+        parts = [*self._parts, *self._steps_of(islice(self._turns, 1, TURNS_OF_RESULTS))]
+        return "\n".join(part.text for part in parts if isinstance(part, ToolResult) and not part.is_error)
 
     def has_outside_text(self) -> bool:
         """Whether it has read a page, a tool's result or a file, or an answer that was written from one."""

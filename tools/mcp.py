@@ -3,7 +3,7 @@
 from database import db, release_connection
 from mcp_servers import client, stored
 from mcp_servers.base import McpError, McpFault
-from mcp_servers.definitions import ToolDefinition, valid_name
+from mcp_servers.definitions import ToolDefinition
 from models import McpServer
 from providers.base import ToolDeclaration
 from tools import memory_guard
@@ -37,7 +37,7 @@ class McpTool(Tool):
         self._server_id, self._url, self._definition = server.id, server.url, definition
         self._is_safe = definition.fingerprint in server.safe
         self.declaration = ToolDeclaration(
-            valid_name(f"mcp{server.id}_{definition.name}"),
+            definition.declared_name(server.id),
             f"{server.name}: {definition.description or definition.name}"[:1024],
             definition.parameters,
         )

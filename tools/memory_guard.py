@@ -28,8 +28,8 @@ def approval_for(arguments: Arguments, declaration: ToolDeclaration, context: Ca
     # An answer stays in the chat after the memory that it repeated has left the request.
     for turn_id in off_loop(answers_sharing_words, chat.answers, call, chat.typed_text):
         memory += chat.memory_behind(turn_id)
+    read = f"{chat.latest_results()}\n{declaration}"
     release_connection()
-    read = f"{chat.read_text}\n{declaration}"
     if not memory or not (leak := off_loop(judge, call, earlier, memory, chat.typed_text, read)):
         return None
     words = tuple(word[:WORD_CHARACTERS] for word in list(dict.fromkeys(leak.words))[:MOST_WORDS_SHOWN])

@@ -6,7 +6,8 @@ from flask_babel import lazy_gettext as _
 
 from database import release_connection
 from providers.base import ToolDeclaration
-from tools.base import Arguments, CallContext, Caller, ToolError, ToolFault, ToolOutput
+from tools import memory_guard
+from tools.base import Approval, Arguments, CallContext, Caller, ToolError, ToolFault, ToolOutput
 from tools.web_tool import WebTool, one_line
 from web import search_setup
 from web.search_services import Period
@@ -36,6 +37,9 @@ class WebSearch(WebTool):
     @classmethod
     def is_offered(cls, caller: Caller) -> bool:
         return super().is_offered(caller) and search_setup.is_set_up()
+
+    def needs_approval(self, arguments: Arguments, context: CallContext) -> Approval | None:
+        return memory_guard.approval_for({"query": arguments["query"]}, self.declaration, context)
 
     def look_up(self, arguments: Arguments, context: CallContext) -> ToolOutput:
         query = arguments["query"].strip()
