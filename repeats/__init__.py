@@ -2,5 +2,5 @@
 
 `causes` names what was taken away, `tracing` finds the answers that were shown it, `matching` and
 `translations` judge which of them repeat it, and `withholding` keeps those from models.
-`steps` extends that to an answer's tool calls and code.
+`step_texts` extends that to an answer's tool calls and code.
 """

@@ -17,7 +17,7 @@ from database import FRESH, db
 from models import UNFINISHED, Chat, Statement, Turn, User, Withholding
 from parts import from_json
 from recall.indexed_turns import PassageKind
-from repeats import steps
+from repeats import step_texts
 from repeats.causes import Cause, Texts, note_reference, statement_reference, turn_reference
 from repeats.comparing import CandidateText, Comparer
 
@@ -291,4 +291,4 @@ def _texts_of(turn_ids: list[int]) -> dict[int, tuple[str, str]]:
 
 
 def _all_written(answer: str, stored_parts: list[dict[str, Any]] | None) -> str:
-    return f"{answer}\n{steps.written_in(from_json(stored_parts, ''))}" if stored_parts else answer
+    return f"{answer}\n{step_texts.written_in(from_json(stored_parts, ''))}" if stored_parts else answer

@@ -7,9 +7,9 @@ from dataclasses import asdict
 from sqlalchemy import ColumnElement, delete, func, select, update
 
 from database import db, empty_journal, rows_changed, writing
-from models import Chat, Status, Turn, User, Withholding
+from models import UNFINISHED, Chat, Status, Turn, User, Withholding
 from parts import Part
-from repeats import causes, steps
+from repeats import causes, step_texts
 from repeats.causes import Cause
 from repeats.tracing import RepeatTracer
 
@@ -69,7 +69,7 @@ def parts_in_force(turn: Turn, parts: Sequence[Part]) -> Sequence[Part]:
     if not (turn.withheld and parts and (pending := _pending(turn))):
         return parts
     trace = RepeatTracer(turn.chat.user, pending)
-    return list(steps.without_repeats(parts, lambda text: bool(trace.examine_text(turn, text))))
+    return list(step_texts.without_repeats(parts, lambda text: bool(trace.examine_text(turn, text))))
 
 
 def settle(turn: Turn) -> None:
@@ -135,7 +135,9 @@ def _withhold(trace: RepeatTracer) -> None:
     running = (
         select(Turn.chat_id, Turn.id)
         .join(Chat)
-        .where(Chat.user_id == trace.user.id, Turn.status == Status.STREAMING)
+        .where(Chat.user_id == trace.user.id, Turn.status.in_(UNFINISHED))
+        # One that waits to go on has been shown something already.
+        .where((Turn.status == Status.STREAMING) | Turn.given.is_not(None))
     )
     streaming = db.session.execute(running).all()
     for shown, names in trace.advance():

@@ -25,6 +25,7 @@ from replies.capacity import Capacity, Measurement, TokenBudget
 from replies.tool_loop import ToolUse
 from tokens import MESSAGE, Tokens, estimate
 from tools.base import Caller
+from tools.memory_tool import turns_shown_in
 
 ROLE = "You are a helpful assistant. Answer in the language that the user writes in."
 CONTINUE = "Continue your last answer exactly where it stopped. Do not repeat it or add a preamble."
@@ -88,6 +89,8 @@ def build(
     chat = turn.chat
     if chat.user.repeats_unchecked:
         withholding.check_everything(chat.user)
+    written = so_far.parts
+    in_force = withholding.parts_in_force(turn, written)
     window = current_memory().window_for(turn)
     room = TokenBudget(
         capacity or replace(Measurement.latest(window, model).capacity, tokens=model.context_tokens)
@@ -98,14 +101,14 @@ def build(
     own_files = window_fitting.own_files(new_files, model, room)
     instructions = estimate(_system(chat, [], "", recalls=False)) + MESSAGE
     outcome = memory_outcomes.outcome(turn)
-    room.reserve(instructions + estimate(outcome) + _size_of_message(turn, own_files, so_far.parts))
+    room.reserve(instructions + estimate(outcome) + _size_of_message(turn, own_files, in_force))
     without_memory = room.used
 
     caller = Caller(chat.user_id, model.provider.recipient, chat.id, turn.id)
     may_call = so_far.tool_use is ToolUse.ALLOWED
     is_declared = model.takes_tools and so_far.tool_use is not ToolUse.UNDECLARED
     declared = tool_prompt.declarations(tools.available(caller) if is_declared else (), room)
-    answered = tool_prompt.with_results(so_far.parts, caller, room, is_last=not may_call)
+    answered = tool_prompt.with_results(in_force, caller, room, is_last=not may_call)
 
     # Each part of memory has what the parts above it have left, so the lowest makes way first.
     notes = [] if chat.private else privacy.notes_in_force(chat.user)
@@ -145,13 +148,18 @@ def build(
     }
     if older.references:
         given["earlier"] = older.references
-    if so_far.parts and turn.given:
+    if looked_up := turns_shown_in(written):
+        given["looked_up"] = looked_up
+    if written and turn.given:
         # The text so far may repeat what only the earlier request held.
         before = ShownSources.of(turn.id, chat.id, turn.created_at, turn.given)
         given["notes"] = list(dict.fromkeys([*before.note_ids, *given["notes"]]))
         given["before_continuing"] = sorted(set(before.turn_ids))
         given["statements_before_continuing"] = sorted(set(before.statement_ids))
         given["earlier_before_continuing"] = sorted(set(before.earlier_runs))
+        if before.chats or before.is_imported or before.had_files:
+            # These name no turns, so anything in the chat counts as shown.
+            given["chats"] = sorted({*before.chats, chat.origin})
     messages = (*_messages(turn, fitted, older.text, recalled), *_answer_so_far(answered))
     request = Request(model.name, system, messages, _thinking_level(chat), declared, may_call)
     joined_ids = tuple(question.turn_id for question in fitted.unanswered)

@@ -2,8 +2,11 @@
 
 from tools import mcp
 from tools.base import Caller, Tool
+from tools.read_chat import ReadChat
+from tools.remember import Remember
+from tools.search_memory import SearchMemory
 
-_BUILT_IN: list[type[Tool]] = []
+_BUILT_IN: list[type[Tool]] = [SearchMemory, ReadChat, Remember]
 BUILT_IN = {tool.declaration.name: tool for tool in _BUILT_IN}
 
 

@@ -11,7 +11,7 @@ from database import db
 from models import Attachment, Chat, Tombstone, Turn
 from transfer import answer_parts, removals
 from transfer.bulk_insert import Ids, StagedFiles, insert_turns
-from transfer.schema import ChatRecord, ParsedChat, TurnRecord
+from transfer.schema import ChatRecord, ParsedChat, TurnRecord, at_rest
 from transfer.tree import FOREIGN_KEY, unanswered_key
 from transfer.undo_log import ANSWER_COLUMNS, UndoLog
 
@@ -92,7 +92,7 @@ def _lacking_files(chat: Chat, parsed: ParsedChat, ids: Ids) -> list[TurnRecord]
 
 def _has_gained(here: Turn, turn: TurnRecord, *, same_answer: bool) -> bool:
     """Whether the export's answer is the stored one and more: an ending, or a formula or document within."""
-    if here.unfinished or turn.answer == here.answer:
+    if here.status != at_rest(here.status) or turn.answer == here.answer:
         return False
     if same_answer and here.provider is None:
         rest = iter(turn.answer)

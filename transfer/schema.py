@@ -30,9 +30,9 @@ def portable_switches(names: Iterable[str] | None) -> list[str] | None:
 
 def at_rest(status: Status) -> Status:
     """The status of a turn in a file, which must never be taken for a question or a call to act on."""
-    if status in UNFINISHED:
-        return Status.INTERRUPTED
-    return status if status in {Status.DONE, Status.INTERRUPTED, Status.FAILED} else Status.STOPPED
+    if status is Status.PAUSED:
+        return Status.STOPPED
+    return Status.INTERRUPTED if status in UNFINISHED else status
 
 
 def plausible(moment: datetime) -> datetime:

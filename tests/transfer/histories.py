@@ -6,7 +6,8 @@ from datetime import UTC, datetime, timedelta
 from accounts import add_user
 from chat import attachments
 from database import db, writing
-from models import UNFINISHED, Chat, Note, Status, Turn
+from models import Chat, Note, Status, Turn
+from parts import Code, CodeOutput, Text, Thought, ToolCall, ToolResult, WebSource
 from repeats import withholding
 from tests.transfer.exports import chatgpt, encoded
 from tests.visitor import PASSWORD
@@ -60,6 +61,7 @@ def _make_chat(user, dice, size, number):
         created_at=_time(dice),
         active_at=_time(dice),
         binned_at=dice.choice([None, None, datetime.now(UTC)]),
+        tools_on=[None, ["web"], ["code", "web"]][number % 3],
         **flags,
     )
     turns = []
@@ -79,7 +81,7 @@ def _make_turn(chat, parent, dice):
         on_branch=False,
         question=_text(dice),
         answer=_text(dice),
-        status=dice.choice([status for status in Status if status not in UNFINISHED]),
+        status=dice.choice([Status.DONE, Status.STOPPED, Status.INTERRUPTED, Status.FAILED]),
         created_at=_time(dice),
         forgotten=dice.random() < 0.2,
         refused=dice.random() < 0.2,
@@ -91,6 +93,8 @@ def _make_turn(chat, parent, dice):
     )
     db.session.add(turn)
     db.session.flush()
+    if turn.id % 5 == 0:
+        turn.parts = [*_steps(turn.question), *[Text(turn.answer)] * bool(turn.answer)]
     if dice.random() < 0.06:
         file = attachments.save(chat.user, dice.choice(["a.txt", "../图.png"]), dice.choice(FILES))
         file.dropped = dice.random() < 0.3
@@ -100,6 +104,20 @@ def _make_turn(chat, parent, dice):
             Note(user_id=chat.user.id, turn_id=turn.id, text=f"Note {turn.id}", written_at=_time(dice))
         )
     return turn
+
+
+def _steps(text):
+    """As they are after any import, so that another changes nothing."""
+    source = WebSource(1, "https://example.com/茶", text)
+    return [
+        Thought(f"So{text}"),
+        Code(f"print({text!r})"),
+        CodeOutput(text, "timed_out"),
+        ToolCall("a", "web_search", text),
+        ToolCall("b", "read_page", "{}"),
+        ToolResult("b", "read_page", text, is_error=True, fault="timeout", imported=True),
+        ToolResult("a", "web_search", text, sources=(source,), imported=True),
+    ]
 
 
 def _text(dice):
