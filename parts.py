@@ -122,6 +122,7 @@ class GeneratedImage:
 
     #: That of the attachment that holds it, among those that were generated for this turn.
     name: str
+    #: Its value can be as large as the image, so that is kept in a file beside it.
     signature: Signature | None = None
     kind: Literal["image"] = field(default="image", repr=False)
 

@@ -15,7 +15,7 @@ from providers.base import Cancellation
 LIMITED = Path(__file__).with_name("run_with_limits.py")
 #: By the clock. nginx waits 60 for the answer to an upload.
 LONGEST_SECONDS = 50
-SCALED, TEXT, PARTIAL = ".scaled", ".text", ".partial"
+SCALED, TEXT, SIGNATURE, PARTIAL = ".scaled", ".text", ".signature", ".partial"
 SHEET_NAMES, SHEETS = ".sheets", tuple(f".csv{place}" for place in range(10))
 
 
@@ -66,5 +66,5 @@ def keep(data: bytes, copy: Path, original: Path) -> None:
 
 
 def delete_copies(original: Path) -> None:
-    for suffix in (SCALED, TEXT, PARTIAL, SHEET_NAMES, *SHEETS):
+    for suffix in (SCALED, TEXT, SIGNATURE, PARTIAL, SHEET_NAMES, *SHEETS):
         original.with_suffix(suffix).unlink(missing_ok=True)

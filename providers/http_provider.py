@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Generic, TypeVar
 from urllib.parse import urlsplit
 
 from background import off_loop
-from parts import Code, File, Text, Thought, ToolCall
+from parts import File, Text, Thought, ToolCall
 from providers.base import (
     Cancellation,
     Fault,
@@ -58,11 +58,7 @@ def _count(tokens: object) -> int | None:
 def _has_answer(event: StreamEvent, *, before: bool) -> bool:
     if isinstance(event, TextWasThought):
         return False
-    return (
-        before
-        or isinstance(event, Code | ImageData)
-        or (isinstance(event, Text) and bool(event.text.strip()))
-    )
+    return before or isinstance(event, ImageData) or (isinstance(event, Text) and bool(event.text.strip()))
 
 
 class HttpProvider(ABC, Generic[Client]):

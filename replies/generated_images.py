@@ -41,6 +41,10 @@ def store(image: ImageData, turn_id: int, claim: str | None) -> GeneratedImage |
     path, is_kept = file.path, False
     try:
         off_loop(converting.write_new, path, image.content)
+        if image.signature:
+            off_loop(
+                converting.write_new, path.with_suffix(converting.SIGNATURE), image.signature.value.encode()
+            )
         if images.scale(file) not in {None, images.ImageProblem.UNFINISHED}:
             raise ProviderError(Fault.GARBLED)
         is_kept = _attach(file, owner.id, claim)
@@ -48,7 +52,9 @@ def store(image: ImageData, turn_id: int, claim: str | None) -> GeneratedImage |
         if not is_kept:
             path.unlink(missing_ok=True)
             converting.delete_copies(path)
-    return GeneratedImage(file.name, image.signature) if is_kept else None
+    return (
+        GeneratedImage(file.name, image.signature and replace(image.signature, value="")) if is_kept else None
+    )
 
 
 def _attach(file: Attachment, chat_id: str, claim: str | None) -> bool:
@@ -91,9 +97,19 @@ def _with_images(turn: Turn, files: Sequence[Attachment], *, signed: bool) -> It
             yield Text(part.text, vouched(part.signature))
         elif isinstance(part, GeneratedImage) and (file := unplaced.pop(part.name, None)):
             # The copy may have lost detail, and each edit would lose more.
-            yield File(file.name, file.media_type, file.path, vouched(part.signature))
+            yield File(file.name, file.media_type, file.path, _with_value(vouched(part.signature), file))
     # An imported answer's parts do not say where its images were.
     yield from map(image_part, unplaced.values())
+
+
+def _with_value(signature: Signature | None, image: Attachment) -> Signature | None:
+    """None after a restore, because a backup holds only the image."""
+    try:
+        return signature and replace(
+            signature, value=image.path.with_suffix(converting.SIGNATURE).read_text()
+        )
+    except FileNotFoundError:
+        return None
 
 
 def _has_all_it_was_given(turn: Turn) -> bool:

@@ -8,6 +8,7 @@ from sqlalchemy.orm import undefer
 
 from database import FRESH, Clock, db, rows_changed, writing
 from models import PROVIDERS_REVISION, UNFINISHED, ChangeScope, Chat, Status, Turn, Usage, User
+from parts import IMAGES_ONLY
 from providers import catalogue
 from repeats import withholding
 
@@ -58,6 +59,8 @@ def end(chat: Chat, turn: Turn, status: Status) -> None:
     # A worker that was only cut off keeps its claim, and may yet save its answer.
     if status is not Status.INTERRUPTED:
         turn.claim = None
+    if status is not Status.PAUSED and not turn.answer.strip() and turn.generated_images:
+        turn.answer += IMAGES_ONLY
     if turn.withheld:
         withholding.settle(turn)
     scope = ChangeScope.LAST_ANSWER if was in UNFINISHED else ChangeScope.HISTORY

@@ -21,12 +21,13 @@ from providers.base import (
     Cancellation,
     Downloading,
     Fault,
+    ImageData,
     ProviderError,
     StreamEvent,
     TextWasThought,
     TokenUsage,
 )
-from replies import prompt, steps, tool_loop
+from replies import generated_images, prompt, steps, tool_loop
 from replies.answer import Answer
 from replies.calling import ARGUMENT_CHARACTERS
 from replies.capacity import MOST_OVERFLOWS, Capacity
@@ -245,6 +246,12 @@ class Reply:
                 self.announce(THINKING)
             case ToolCall() | Code() | CodeOutput():
                 self.answer.add_part(event)
+                self._has_said_something = True
+            case ImageData():
+                if image := self._despite_outages(
+                    lambda: generated_images.store(event, self.turn_id, self.claim)
+                ):
+                    self.answer.add_part(image)
                 self._has_said_something = True
             case TextWasThought():
                 self.first_word, self._has_said_something = None, False

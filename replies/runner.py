@@ -165,7 +165,7 @@ def _was_refused(reply: Reply) -> bool:
         return False
     if reply.fault is Fault.REJECTED:
         return bool(reply.prompt and reply.prompt.new_files)
-    return reply.fault in {Fault.BLOCKED, Fault.SAFETY, Fault.TOO_LONG, Fault.NO_IMAGES}
+    return reply.fault in {Fault.BLOCKED, Fault.SAFETY, Fault.IMAGE_BLOCKED, Fault.TOO_LONG, Fault.NO_IMAGES}
 
 
 def _leave_out(turn: Turn, reply: Reply) -> None:

@@ -2,13 +2,14 @@
 
 import json
 from dataclasses import dataclass
+from itertools import count, pairwise
 from typing import Literal
 
 from flask_babel import LazyString
 
 from mcp_servers import server_names
 from models import Status
-from parts import Part
+from parts import Code, CodeOutput, Part, ToolCall
 from replies import explanations
 from replies.steps import Step, steps_of
 from tools import BUILT_IN
@@ -21,6 +22,8 @@ State = Literal["running", "done", "failed", "asking", "allowed"]
 
 @dataclass(frozen=True)
 class ShownStep:
+    #: Its place among the answer's calls, from 1.
+    number: int
     state: State
     label: LazyString
     name: str
@@ -35,12 +38,32 @@ class ShownStep:
     excerpt: str
 
 
-def shown_steps(parts: tuple[Part, ...], status: Status) -> list[ShownStep]:
+@dataclass(frozen=True)
+class ShownCode:
+    """Code that the model's own service ran."""
+
+    state: Literal["running", "stopped", "ok", "failed", "timed_out"]
+    code: str
+    output: str
+
+
+def shown_steps(parts: tuple[Part, ...], status: Status) -> list[ShownStep | ShownCode]:
     is_over = status not in {Status.WAITING, Status.STREAMING, Status.PAUSED}
-    return [_shown(step, is_over) for step in steps_of(parts)]
+    calls = zip(count(1), steps_of(parts))
+    shown: list[ShownStep | ShownCode] = []
+    for part, following in pairwise(
+        [*(part for part in parts if isinstance(part, ToolCall | Code | CodeOutput)), None]
+    ):
+        if isinstance(part, ToolCall):
+            shown.append(_shown(*next(calls), is_over))
+        elif isinstance(part, Code) and isinstance(following, CodeOutput):
+            shown.append(ShownCode(following.outcome, part.text, following.text))
+        elif isinstance(part, Code):
+            shown.append(ShownCode("stopped" if is_over else "running", part.text, ""))
+    return shown
 
 
-def _shown(step: Step, is_over: bool) -> ShownStep:
+def _shown(number: int, step: Step, is_over: bool) -> ShownStep:
     call, result = step
     tool, arguments = BUILT_IN.get(call.name, Tool), step.arguments
     name = server_names().of_tools.get(call.name, call.name)
@@ -51,6 +74,7 @@ def _shown(step: Step, is_over: bool) -> ShownStep:
     in_full = call.arguments if arguments is None else json.dumps(arguments, ensure_ascii=False, indent=2)
     text = result.text.strip() if result and not result.references else ""
     return ShownStep(
+        number,
         state,
         tool.done if state == "done" else tool.doing,
         _visible(name),

@@ -20,6 +20,7 @@ from chat import listing, tool_switches
 from chat.preferences import LANGUAGES
 from database import release_connection
 from models import Turn, User
+from parts import IMAGES_ONLY
 from replies import explanations, watching, what_was_given
 from replies.shown_steps import shown_steps
 
@@ -44,6 +45,7 @@ def init_app(app: Flask) -> None:
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
     app.jinja_env.globals.update(
         answer_html=_answer_html,
+        is_images_only=_is_images_only,
         asset=_asset_url,
         current_user=current_user,
         language=_language,
@@ -77,7 +79,13 @@ def _timezone() -> str:
     return user.timezone if (user := _known_user()) else "UTC"
 
 
+def _is_images_only(turn: Turn) -> bool:
+    return turn.answer.strip() == IMAGES_ONLY and bool(turn.generated_images)
+
+
 def _answer_html(turn: Turn) -> Markup:
+    if _is_images_only(turn):
+        return Markup()
     if turn.unfinished and rendering.is_long(turn.answer):
         return watching.html_so_far(turn)
     return _markdown(turn.answer)
