@@ -7,6 +7,8 @@ from flask_babel import gettext as _
 
 from mcp_servers import server_names
 from models import Chat
+from providers import catalogue
+from providers.configuration import GEMINI
 
 
 @dataclass(frozen=True)
@@ -18,8 +20,14 @@ class ToolSwitch:
 
 
 def offered() -> list[ToolSwitch]:
+    has_gemini = any(config.protocol == GEMINI for config in catalogue().configs.values())
     return [
         ToolSwitch("web", _("Web"), _("Search the web and read links")),
+        *(
+            [ToolSwitch("code", _("Code"), _("Let Gemini run code to calculate and draw charts"))]
+            if has_gemini
+            else []
+        ),
         *(ToolSwitch(switch, name, _("MCP server")) for switch, name in server_names().by_switch.items()),
     ]
 

@@ -34,7 +34,7 @@ _OUR_BRACKET = re.compile(r"\[(?=\s*(?:End of (?:the )?file|Attached file|Files 
 
 
 def by_turn(
-    files: Sequence[WindowFile], in_window: Collection[int], asked: list[str], *, runs_code: bool = False
+    files: Sequence[WindowFile], in_window: Collection[int], asked: list[str], *, runs_code: bool
 ) -> dict[int, list[Part]]:
     """What goes ahead of each turn's question. Files whose turn has left the window go with the oldest.
 

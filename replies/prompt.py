@@ -19,7 +19,7 @@ from parts import Part, Text, text_of
 from providers.base import THINKING_LEVELS, Message, Model, Overflow, Request
 from repeats import withholding
 from repeats.tracing import ShownSources
-from replies import earlier, memory_outcomes, steps, tool_prompt, window_fitting
+from replies import earlier, generated_images, memory_outcomes, steps, tool_prompt, window_fitting
 from replies.attachment_parts import by_turn
 from replies.capacity import Capacity, Measurement, TokenBudget
 from replies.tool_loop import ToolUse
@@ -160,8 +160,10 @@ def build(
         if before.chats or before.is_imported or before.had_files:
             # These name no turns, so anything in the chat counts as shown.
             given["chats"] = sorted({*before.chats, chat.origin})
-    messages = (*_messages(turn, fitted, older.text, recalled), *_answer_so_far(answered))
-    request = Request(model.name, system, messages, _thinking_level(chat), declared, may_call)
+    messages = (*_messages(turn, fitted, model, older.text, recalled), *_answer_so_far(answered))
+    request = Request(
+        model.name, system, messages, _thinking_level(chat), declared, may_call, _runs_code(chat, model)
+    )
     joined_ids = tuple(question.turn_id for question in fitted.unanswered)
     has_memory = room.used != without_memory or any(map(window_fitting.can_shrink, own_files))
     return Prompt(
@@ -186,6 +188,10 @@ def _optional(failures: list[Exception]) -> Iterator[None]:
         log.exception("Recall failed, so a reply goes on without it")
         release_connection()
         failures.append(error)
+
+
+def _runs_code(chat: Chat, model: Model) -> bool:
+    return model.runs_code and chat.uses("code")
 
 
 def _thinking_level(chat: Chat) -> str | None:
@@ -274,14 +280,17 @@ def _recall(
 
 
 def _messages(
-    turn: Turn, fitted: window_fitting.FittedWindow, older: str, recalled: str
+    turn: Turn, fitted: window_fitting.FittedWindow, model: Model, older: str, recalled: str
 ) -> tuple[Message, ...]:
     """Built from whole pairs, so they alternate, and begin and end with the user."""
     asked = [turn.question, *(pair.questions[-1].text for pair in fitted.pairs[-1:])]
-    files = by_turn(fitted.files, {*fitted.turn_ids, turn.id}, asked)
+    # An image model's own images go in its answers.
+    attached = [file for file in fitted.files if not (file.generated and model.makes_images)]
+    files = by_turn(attached, {*fitted.turn_ids, turn.id}, asked, runs_code=_runs_code(turn.chat, model))
     messages = []
-    for pair in fitted.pairs:
-        messages += [_asking(pair.questions, files), Message.of("model", pair.answer)]
+    answers = generated_images.answers(fitted.pairs, fitted.files, model)
+    for pair, answer in zip(fitted.pairs, answers, strict=True):
+        messages += [_asking(pair.questions, files), answer]
     messages.append(_asking([*fitted.unanswered, Question.of(turn)], files, recalled))
     if older:
         messages[0] = Message("user", tuple(_paragraphs_joined([Text(older), *messages[0].parts])))
