@@ -144,6 +144,14 @@ def thoughts_of(parts: Iterable[Part]) -> str:
     return "\n\n".join(part.text for part in parts if isinstance(part, Thought) and part.text)
 
 
+def sources_of(parts: Iterable[Part]) -> list[WebSource]:
+    """In the order of their numbers. A search result that was then read keeps the title that it came with."""
+    sources: dict[int, WebSource] = {}
+    for source in (source for part in parts if isinstance(part, ToolResult) for source in part.sources):
+        sources.setdefault(source.number, source)
+    return [sources[number] for number in sorted(sources)]
+
+
 def to_json(parts: Sequence[Part]) -> list[dict[str, Any]] | None:
     """What to store beside `text_of(parts)`, of which each `Text` keeps only its length.
 

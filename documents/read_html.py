@@ -13,6 +13,8 @@ import html_to_markdown
 
 #: The extractor looks for prose. Where it finds less than this, the page is a list, a table or a note.
 LEAST_MAIN_CHARACTERS = 250
+#: A longer page would take the extractor seconds, and its menus are a small share of it.
+MOST_EXTRACTED_CHARACTERS = 700_000
 
 
 def main(path: Path, url: str) -> None:
@@ -25,7 +27,7 @@ def main(path: Path, url: str) -> None:
     )
     page = html_to_markdown.convert(html, options)
     whole = _without_front_matter(page.content or "").strip()
-    prose = _main_text(html, url) if len(whole) >= LEAST_MAIN_CHARACTERS else ""
+    prose = _main_text(html, url) if LEAST_MAIN_CHARACTERS <= len(whole) <= MOST_EXTRACTED_CHARACTERS else ""
     title = page.metadata.document.title or ""
     main = prose if len(prose) >= LEAST_MAIN_CHARACTERS else whole
     json.dump({"title": title, "main": main, "whole": whole}, sys.stdout)

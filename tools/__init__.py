@@ -3,10 +3,12 @@
 from tools import mcp
 from tools.base import Caller, Tool
 from tools.read_chat import ReadChat
+from tools.read_page import ReadPage
 from tools.remember import Remember
 from tools.search_memory import SearchMemory
+from tools.web_search import WebSearch
 
-_BUILT_IN: list[type[Tool]] = [SearchMemory, ReadChat, Remember]
+_BUILT_IN: list[type[Tool]] = [SearchMemory, ReadChat, Remember, WebSearch, ReadPage]
 BUILT_IN = {tool.declaration.name: tool for tool in _BUILT_IN}
 
 

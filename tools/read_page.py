@@ -1,6 +1,7 @@
 """Reads a web page or a document on the web, a portion at a time."""
 
 from threading import Lock
+from typing import TYPE_CHECKING
 
 from cachetools import TTLCache
 from flask_babel import lazy_gettext as _
@@ -11,15 +12,16 @@ from providers.base import ToolDeclaration
 from tools.address_rule import READ_PAGE, permitted_address
 from tools.base import Arguments, CallContext, Caller, ToolError, ToolFault, ToolOutput
 from tools.web_tool import WebTool, one_line
-from web import pages
-from web.pages import WebPage
+
+if TYPE_CHECKING:
+    from web.pages import WebPage
 
 PORTION_BYTES = 20_000
 CACHE_CHARACTERS = 8_000_000
 CACHE_SECONDS = 600
 
 #: A reply's portions come from one fetch, so that they fit together and tell the site nothing more.
-_fetched: TTLCache[tuple[Caller, str], WebPage] = TTLCache(
+_fetched: TTLCache[tuple[Caller, str], "WebPage"] = TTLCache(
     CACHE_CHARACTERS,
     CACHE_SECONDS,
     getsizeof=lambda page: min(len(page.main) + len(page.whole), CACHE_CHARACTERS),
@@ -65,7 +67,9 @@ class ReadPage(WebTool):
         return ToolOutput("\n".join([*lines, "", portions[number - 1]]), (source,))
 
 
-def _page_at(address: str, context: CallContext) -> WebPage:
+def _page_at(address: str, context: CallContext) -> "WebPage":
+    from web import pages
+
     key = context.caller, address
     with _fetched_lock:
         page = _fetched.get(key)

@@ -9,7 +9,18 @@ from urllib.parse import quote
 from flask_babel import gettext as _
 
 from models import Turn
-from parts import Code, CodeOutput, GeneratedImage, Part, Text, Thought, ToolCall, ToolResult, text_of
+from parts import (
+    Code,
+    CodeOutput,
+    GeneratedImage,
+    Part,
+    Text,
+    Thought,
+    ToolCall,
+    ToolResult,
+    sources_of,
+    text_of,
+)
 from transfer.markdown import fenced
 
 _URL_MARKS = "%/:?#[]@!$&'()*+,;="
@@ -50,11 +61,9 @@ def _answer(parts: Sequence[Part]) -> Iterator[str]:
 
 
 def _sources(parts: Sequence[Part]) -> str:
-    results = (part for part in parts if isinstance(part, ToolResult))
-    sources = {source.number: source for result in results for source in result.sources}
     return "\n".join(
-        f"- \\[{number}\\] [{_plain(source.title or source.url)}](<{quote(source.url, _URL_MARKS)}>)"
-        for number, source in sorted(sources.items())
+        f"- \\[{source.number}\\] [{_plain(source.title or source.url)}](<{quote(source.url, _URL_MARKS)}>)"
+        for source in sources_of(parts)
     )
 
 

@@ -22,6 +22,7 @@ from database import release_connection
 from models import Turn, User
 from parts import IMAGES_ONLY
 from replies import explanations, watching, what_was_given
+from replies.shown_sources import shown_sources
 from replies.shown_steps import shown_steps
 
 COMPRESSED_TYPES = {"text/html", "text/css", "text/javascript"}
@@ -52,6 +53,7 @@ def init_app(app: Flask) -> None:
         chat_list=listing.page,
         tool_switches=tool_switches.offered,
         explanations=explanations.EXPLANATIONS,
+        shown_sources=shown_sources,
         shown_steps=shown_steps,
         activity_of=watching.activity_of,
         suspect_files=what_was_given.suspect_files,

@@ -4,8 +4,6 @@ import re
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from urllib.parse import unquote
 
-import httpx2
-
 ADDRESS_CHARACTERS = 2000
 
 _PARTS = re.compile(r"(https?://)([^/?#]+)([^#]*)(?:#.*)?", re.IGNORECASE | re.DOTALL)
@@ -28,6 +26,8 @@ _NOT_PUBLIC = [
 
 def is_usable(url: str) -> bool:
     """Whether it may be fetched or linked: HTTP or HTTPS, with a host, and with no name or password."""
+    import httpx2
+
     if len(url) > ADDRESS_CHARACTERS or not _PARTS.fullmatch(url):
         return False
     try:
@@ -37,6 +37,13 @@ def is_usable(url: str) -> bool:
         )
     except (httpx2.InvalidURL, UnicodeError):
         return False
+
+
+def ascii_host(url: str) -> str:
+    """Of a usable address. Spelled so, it cannot imitate another."""
+    import httpx2
+
+    return httpx2.URL(url).raw_host.decode()
 
 
 def host_of(url: str) -> str:

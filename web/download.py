@@ -9,12 +9,13 @@ import httpx2
 
 from background import off_loop
 from providers.base import Cancellation
-from providers.http_client import Connection
+from providers.http_client import DIRECT, Connection
 from web.errors import TooSlow, Unreachable, WebError
 
 #: For a whole download, with its redirects.
 SECONDS = 15.0
 CONNECT_SECONDS = 5
+SERVICE_BYTES = 2_000_000
 HEADERS = {
     "User-Agent": "Mozilla/5.0 (compatible; Forget-me-not)",
     "Accept": "text/html,application/xhtml+xml,application/json,*/*;q=0.8",
@@ -55,6 +56,20 @@ def connection_for(client: httpx2.Client, cancellation: Cancellation) -> Iterato
         cancellation.interrupt = None
         connection.close_response()
         client.close()
+
+
+def ask_service(
+    url: str, headers: dict[str, str], json: object, *, cancellation: Cancellation
+) -> tuple[int, bytes]:
+    """The status and body from an address that an admin chose. No redirect is followed with a key."""
+    client = httpx2.Client(mounts=DIRECT)
+    with connection_for(client, cancellation) as connection:
+        request = client.build_request("POST" if json else "GET", url, headers=headers, json=json)
+        response = connection.send(request, stream=True)
+        body = read_body(connection, response, SERVICE_BYTES)
+        if body.broke_off:
+            raise httpx2.ReadError("The answer broke off")
+    return response.status_code, body.data
 
 
 def read_body(connection: Connection, response: httpx2.Response, most_bytes: int) -> Body:

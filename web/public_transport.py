@@ -16,6 +16,8 @@ from web.errors import NotAllowed
 PROXY_PLACEHOLDERS = ip_network("198.18.0.0/15")
 MOST_ADDRESSES = 4
 READ_BYTES = 16_384
+#: Not 0, which under gevent lets in neither sockets nor timers.
+PAUSE_SECONDS = 0.001
 
 
 class PublicTransport(httpx2.BaseTransport):
@@ -75,7 +77,7 @@ def _pause_between_reads(request: httpx2.Request) -> None:
             read = stream.read
 
             def read_after_a_pause(max_bytes: int, timeout: float | None = None) -> Any:
-                time.sleep(0)
+                time.sleep(PAUSE_SECONDS)
                 return read(min(max_bytes, READ_BYTES), timeout)
 
             stream.read = read_after_a_pause

@@ -3,21 +3,19 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from html import unescape
+from http import HTTPStatus
 from typing import Any, ClassVar, Literal, NamedTuple
+from urllib.parse import urlencode
 
-import httpx2
 import nh3
 from flask_babel import gettext as _
 from pydantic_core import from_json
 
 from providers.base import Cancellation
-from providers.http_client import DIRECT
 from web import addresses
-from web.download import connection_for, read_body
 from web.errors import TooSlow, Unreachable, WebError
 
 MOST_RESULTS = 8
-ANSWER_BYTES = 2_000_000
 
 Period = Literal["day", "month", "year"]
 
@@ -35,26 +33,30 @@ class SearchAnswer(NamedTuple):
     direct_answers: tuple[str, ...] = ()
 
 
+class ServiceRequest(NamedTuple):
+    url: str
+    headers: dict[str, str]
+    #: With it, the request is a POST.
+    json: object = None
+
+
 @dataclass(frozen=True)
 class SearchService(ABC):
     label: ClassVar[str]
 
     def search(self, query: str, period: Period | None, cancellation: Cancellation) -> SearchAnswer:
         """Raises `WebError`. Release the database connection first."""
-        client = httpx2.Client(mounts=DIRECT)
+        from web.download import ask_service
+
         try:
-            with connection_for(client, cancellation) as connection:
-                response = connection.send(self._request(client, query, period), stream=True)
-                body = read_body(connection, response, ANSWER_BYTES)
-                if body.broke_off:
-                    raise httpx2.ReadError("The answer broke off")
+            status, body = ask_service(*self._request(query, period), cancellation=cancellation)
         except (TooSlow, Unreachable) as error:
             advice = _("%(name)s did not answer. Check that this server can reach it.", name=self.label)
             raise type(error)(advice) from error
-        if not response.is_success:
-            raise WebError(self._advice(response.status_code, body.data))
+        if status != HTTPStatus.OK:
+            raise WebError(self._advice(status, body))
         try:
-            answer = self._answer(from_json(body.data))
+            answer = self._answer(from_json(body))
         except (ValueError, LookupError, TypeError, AttributeError) as error:
             raise WebError(
                 _("%(name)s sent something other than search results. Check its address.", name=self.label)
@@ -63,7 +65,7 @@ class SearchService(ABC):
         return answer._replace(results=list(distinct.values())[:MOST_RESULTS])
 
     @abstractmethod
-    def _request(self, client: httpx2.Client, query: str, period: Period | None) -> httpx2.Request: ...
+    def _request(self, query: str, period: Period | None) -> ServiceRequest: ...
 
     @abstractmethod
     def _answer(self, sent: Any) -> SearchAnswer: ...
@@ -78,11 +80,10 @@ class SearXNG(SearchService):
     label = "SearXNG"
     url: str = field(repr=False)
 
-    def _request(self, client: httpx2.Client, query: str, period: Period | None) -> httpx2.Request:
+    def _request(self, query: str, period: Period | None) -> ServiceRequest:
         fields = {"q": query, "format": "json"} | ({"time_range": period} if period else {})
-        address = httpx2.URL(self.url)
-        path = address.path.rstrip("/").removesuffix("/search") + "/search"
-        return client.build_request("GET", address.copy_with(path=path).copy_merge_params(fields))
+        base = self.url.partition("?")[0].rstrip("/").removesuffix("/search")
+        return ServiceRequest(f"{base}/search?{urlencode(fields)}", {})
 
     def _answer(self, sent: Any) -> SearchAnswer:
         results = [_result(entry, "content", "publishedDate") for entry in sent["results"]]
@@ -143,11 +144,11 @@ class Brave(KeyedService):
     label = "Brave"
     url = "https://api.search.brave.com/res/v1/web/search"
 
-    def _request(self, client: httpx2.Client, query: str, period: Period | None) -> httpx2.Request:
+    def _request(self, query: str, period: Period | None) -> ServiceRequest:
         fields = {"q": query, "count": str(MOST_RESULTS), "text_decorations": "false"}
         fields |= {"freshness": f"p{period[0]}"} if period else {}
         headers = {"X-Subscription-Token": self.key, "Accept": "application/json"}
-        return client.build_request("GET", self.url, params=fields, headers=headers)
+        return ServiceRequest(f"{self.url}?{urlencode(fields)}", headers)
 
     def _answer(self, sent: Any) -> SearchAnswer:
         # With no results, there is no "web".
@@ -168,11 +169,9 @@ class Tavily(KeyedService):
     label = "Tavily"
     url = "https://api.tavily.com/search"
 
-    def _request(self, client: httpx2.Client, query: str, period: Period | None) -> httpx2.Request:
+    def _request(self, query: str, period: Period | None) -> ServiceRequest:
         fields = {"query": query, "max_results": MOST_RESULTS} | ({"time_range": period} if period else {})
-        return client.build_request(
-            "POST", self.url, json=fields, headers={"Authorization": f"Bearer {self.key}"}
-        )
+        return ServiceRequest(self.url, {"Authorization": f"Bearer {self.key}"}, fields)
 
     def _answer(self, sent: Any) -> SearchAnswer:
         return SearchAnswer([_result(entry, "content", "published_date") for entry in sent["results"]])
