@@ -103,7 +103,7 @@ def test_a_pdf_is_read_whatever_it_is_served_as(read, website):
         ({"body": "not gzip", "Content_Encoding": "gzip"}, WebError, "stopped coming"),
         ({"body": lambda: repeat(b"x" * 1000), "status": 302, "Location": "/"}, WebError, "too many times"),
         ({"status": 302, "Location": "file:///notes.txt"}, NotAllowed, "not an ordinary"),
-        ({"status": 302, "Location": "http://127.0.0.1:port"}, Unreachable, "no proper answer"),
+        ({"status": 302, "Location": "http://127.0.0.1:port"}, WebError, "302 Found"),
     ],
 )
 def test_what_cannot_be_read_is_explained(read, website, served, kind, words):
