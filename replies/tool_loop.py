@@ -55,14 +55,14 @@ class LoopHost(Protocol):
 
 def run(host: LoopHost) -> None:
     """Until the model has answered, a call waits for a click, or the reply is cancelled."""
-    deadline = time.monotonic() + LONGEST_SECONDS
+    started = time.monotonic()
     while not host.cancellation.is_set():
         if steps.open_calls(host.answer.parts):
             _run_round(host)
             if steps.open_calls(host.answer.parts) or host.cancellation.is_set():
                 return
         is_used_up = steps.rounds_in(host.answer.parts) >= MOST_ROUNDS or _result_room(host.answer) <= 0
-        if is_used_up or time.monotonic() >= deadline:
+        if is_used_up or time.monotonic() - started >= LONGEST_SECONDS:
             _ask_for_answer(host)
             return
         host.ask_model(ToolUse.ALLOWED)

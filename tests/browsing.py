@@ -1,6 +1,6 @@
 """Fixtures for tests in Chromium. Any error in a page's console fails the test."""
 
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from threading import Thread
 
 import pytest
@@ -52,14 +52,22 @@ def open_page(browser, environment):
     assert seen == []
 
 
-@pytest.fixture
-def site(app):
-    """The in-process app on a port, which is quicker to start than gunicorn."""
+@contextmanager
+def serving(app):
+    """An in-process app on a port, which is quicker to start than gunicorn."""
     server = make_server(HOST, 0, app, threaded=True)
     server.url = f"http://{HOST}:{server.port}"
     Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
-    yield server
-    server.shutdown()
+    try:
+        yield server
+    finally:
+        server.shutdown()
+
+
+@pytest.fixture
+def site(app):
+    with serving(app) as server:
+        yield server
 
 
 @pytest.fixture
