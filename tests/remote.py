@@ -66,6 +66,8 @@ class LiveTurn:
     settled: str
     tail: str
     activity: str
+    #: For each call that has its buttons showing, its number and its arguments.
+    asking: dict[str, str]
 
     @property
     def words(self):
@@ -139,7 +141,9 @@ class Tab:
         typing = tail.extract().text.rstrip("\n") if tail else ""
         number = int(article["id"].removeprefix("turn-"))
         question = article.find(class_="question").text
-        turn = LiveTurn(number, article["data-status"], question, answer.text, typing, activity="")
+        steps = [step for step in article.find_all(class_="asking") if step.button]
+        asking = {step.select_one("[name=step]")["value"]: step.pre.text for step in steps}
+        turn = LiveTurn(number, article["data-status"], question, answer.text, typing, "", asking)
         self.turns[number] = turn
         if tail:
             self._tails[tail["id"].removeprefix("tail-")] = turn

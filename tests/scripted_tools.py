@@ -45,6 +45,8 @@ class Gate:
 
     def __call__(self, query, context):
         context.cancellation.interrupt = lambda: (self.cancelled.set(), self._open.set())
+        if context.cancellation.is_set():
+            context.cancellation.interrupt()
         self.reached.set()
         assert self._open.wait(30)
         return f"Found {query}."

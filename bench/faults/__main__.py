@@ -11,21 +11,25 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import click
+import httpx2
 from sqlalchemy import select
+from sqlalchemy.orm import undefer
 
 import accounts
-from bench.faults import audit, bystander
+from bench.faults import audit, bystander, errand
 from bench.faults.clients import Person
 from bench.faults.loads import LOADS
 from bench.faults.model import Model
 from bench.faults.site import Site
+from chat.asking import ENDED_EARLY
 from commands import installation
 from database import db
 from models import UNFINISHED, Chat, Turn
+from replies.steps import steps_of
 from tests.remote import Remote
 from tests.servers import ROOT, eventually
 from tests.stand_in import StandIn
-from tests.visitor import PASSWORD
+from tests.visitor import HTMX, PASSWORD
 
 ACCOUNTS = ("ada", "bo", "chen")
 TABS_PER_ACCOUNT = 8
@@ -38,6 +42,7 @@ LONGEST_RUN_SECONDS = 1800
 @click.option("--seed", default=1)
 @click.option("--database", "databases", type=click.Choice(["sqlite", "mariadb"]), multiple=True)
 @click.option("--without-checkpoints", is_flag=True, help="Break the app, to see this run fail.")
+@click.option("--without-steps", is_flag=True, help="Break Continue and Retry, to see this run fail.")
 @click.option(
     "--load",
     "loads",
@@ -51,16 +56,14 @@ LONGEST_RUN_SECONDS = 1800
     default=ROOT,
     help="The version to put the loads on.",
 )
-def main(messages, seed, databases, without_checkpoints, loads, checkout):
+def main(messages, seed, databases, without_checkpoints, without_steps, loads, checkout):
     """Send messages through nginx while things break, and check that nothing promised is lost."""
     if loads:
         held = [bystander.measure(name, checkout) for name in (LOADS if "all" in loads else loads)]
         sys.exit(not all(held))
-    patch = {"GUNICORN_CMD_ARGS": "--worker-class bench.faults.no_checkpoints.Worker"}
-    kept = [
-        run(database, messages, seed, patch if without_checkpoints else {})
-        for database in databases or ("sqlite", "mariadb")
-    ]
+    worker = "WithoutCheckpoints" if without_checkpoints else "WithoutSteps" if without_steps else "Worker"
+    variables = {"GUNICORN_CMD_ARGS": f"--worker-class bench.faults.workers.{worker}"}
+    kept = [run(database, messages, seed, variables) for database in databases or ("sqlite", "mariadb")]
     sys.exit(not all(kept))
 
 
@@ -72,15 +75,20 @@ def run(database, messages, seed, variables):
         stand_in = stack.enter_context(StandIn())
         stand_in.default = Model(seed)
         model = {"GEMINI_API_KEY": "for-the-stand-in", "GOOGLE_GEMINI_BASE_URL": stand_in.url}
-        site = Site(stack, folder, database, variables | model)
+        (log := folder / "errands").touch()
+        site = Site(stack, folder, database, variables | model | {errand.LOG: str(log)})
         os.environ.update(site.variables)
         stack.enter_context(installation())
 
         people = [person for account in ACCOUNTS for person in people_of(account, site, seed)]
         faults = talk_through_faults(people, site, messages, random.Random(seed))
-        with contextlib.suppress(AssertionError):
-            eventually(all_have_ended, RECOVERY_SECONDS)
-        return report(database, people, faults, stand_in, site.crashes)
+        wait_for_recovery()
+        kept = report(database, people, faults, stand_in, site.crashes)
+        # Only now, because the counts above go by each answer's first attempt.
+        stand_in.default.in_a_hurry = True
+        taken_up = take_up_unfinished_steps(people)
+        wait_for_recovery()
+        return report_tools(people, stand_in, log, taken_up) and kept
 
 
 def people_of(account, site, seed):
@@ -118,6 +126,32 @@ def accepted(people):
     return sum(len(person.told) for person in people)
 
 
+def wait_for_recovery():
+    with contextlib.suppress(AssertionError):
+        eventually(all_have_ended, RECOVERY_SECONDS)
+
+
+def take_up_unfinished_steps(people):
+    """Press Continue or Retry on each answer with steps that ended early, and count them by their status."""
+    owners = {person.visitor.name: person.visitor for person in people}
+    ended_early = select(Turn).where(Turn.status.in_(ENDED_EARLY), Turn.stored_parts.is_not(None))
+    buttons, presses, statuses = itertools.cycle(["continue", "retry"]), [], Counter()
+    # One in each chat, because Retry moves the chat to another branch.
+    turns = {turn.chat_id: turn for turn in db.session.scalars(ended_early) if steps_of(turn.parts)}
+    for turn in turns.values():
+        is_last = turn.id == turn.chat.last_turn_id
+        if is_last or turn.answer.strip():
+            url = f"/c/{turn.chat_id}/turns/{turn.id}/{next(buttons) if is_last else 'retry'}"
+            presses.append((owners[turn.chat.user.name], url, turn.status))
+    db.session.close()
+    for owner, url, status in presses:
+        # A connection may have been left to a server that has since gone.
+        with contextlib.suppress(httpx2.HTTPError):
+            owner.post(url, data={"key": "again"}, headers=HTMX).raise_for_status()
+            statuses[status] += 1
+    return statuses
+
+
 def all_have_ended():
     with contextlib.closing(db.session):
         return db.session.scalar(select(Turn.id).where(Turn.status.in_(UNFINISHED))) is None
@@ -138,9 +172,25 @@ def report(database, people, faults, stand_in, crashes):
     for title, counts in {"faults": faults, "clients": events, "outcomes": outcomes}.items():
         print(f"  {title}:", ", ".join(f"{name} {count}" for name, count in counts.most_common()))
     print(f"  {len(losses)} watched answers were interrupted; the worst lost {max(losses, default=0):.2f} s")
+    return all_kept(broken) and bool(losses)
+
+
+def report_tools(people, stand_in, log, taken_up):
+    runs, heard = log.read_text().split(), set(stand_in.default.heard)
+    allowed = {ticket for person in people for ticket in person.allowed}
+    turns = db.session.scalars(select(Turn).options(undefer(Turn.stored_parts))).all()
+    broken = audit.broken_tool_promises(runs, heard, stand_in.default.repeats, allowed, turns)
+    broken["invalid histories sent"] = len(stand_in.invalid)
+
+    print(f"  {len(runs)} calls ran, {len(allowed.intersection(runs))} of them after a click")
+    print("  taken up again:", ", ".join(f"{name} {count}" for name, count in taken_up.most_common()))
+    return all_kept(broken) and bool(runs)
+
+
+def all_kept(broken):
     for promise, count in broken.items():
         print(f"{count:6}  {promise}", flush=True)
-    return bool(losses) and not any(broken.values())
+    return not any(broken.values())
 
 
 if __name__ == "__main__":

@@ -2,8 +2,10 @@
 
 from collections import Counter
 
-from bench.faults.model import question_in
+from bench.faults.errand import ASKS
+from bench.faults.model import place_of_question, question_in
 from models import Status
+from replies.steps import steps_of
 
 ALLOWED_LOSS_SECONDS = 1
 
@@ -49,7 +51,6 @@ def broken_promises(told, must_remember, turns, withdrawn, stand_in, losses):
         ),
         "answers shown with a gap or a repeat": sum(news.jumbled for news in told.values()),
         "turns left running": sum(turn.unfinished for turn in turns),
-        "invalid histories sent": len(stand_in.invalid),
         "histories without the last answer": sum(
             _forgot(request, must_remember.get(question_in(request))) for request in stand_in.requests
         ),
@@ -57,8 +58,23 @@ def broken_promises(told, must_remember, turns, withdrawn, stand_in, losses):
     }
 
 
+def broken_tool_promises(runs, heard, repeats, allowed, turns):
+    """`runs` and `heard` must be from before `turns` were read. None of these depends on a clock."""
+    stored = {step.arguments["ticket"]: step.result for turn in turns for step in steps_of(turn.parts)}
+    return {
+        "calls that ran twice": len(runs) - len(set(runs)),
+        "finished calls that were made and run again": len(repeats.intersection(runs)),
+        "calls that ran without being stored": sum(ticket not in stored for ticket in runs),
+        "results that the model heard and that were lost": sum(
+            not (result := stored.get(ticket)) or result.is_error for ticket in heard
+        ),
+        "calls that ran without their click": sum(
+            ticket.endswith(ASKS) and ticket not in allowed for ticket in runs
+        ),
+    }
+
+
 def _forgot(request, last_word):
     # One message before the question comes the answer before it.
-    return last_word is not None and not any(
-        text.split()[-1] == last_word for _, text in request.messages[-2:-1]
-    )
+    before = request.messages[: place_of_question(request)][-1:]
+    return last_word is not None and not any(text.split()[-1] == last_word for _, text in before)

@@ -1,5 +1,6 @@
 """Impatient people on bad connections, who write down everything that they are told."""
 
+import json
 import math
 import random
 import time
@@ -40,6 +41,8 @@ class Person:
         self.told = {}
         #: For each question, the end of the last answer that was on the page as it was sent.
         self.must_remember = {}
+        #: The tickets of the calls on which they pressed Allow.
+        self.allowed = set()
         self.events = Counter()
         self._mid_reply_at = -math.inf
         self._new_chat()
@@ -54,6 +57,8 @@ class Person:
             with suppress(httpx2.HTTPError):
                 self._send_one()
             self._wait_for_answers()
+            while self.tab.turns and self.tab.last.asking and self._click(self.tab.last):
+                self._wait_for_answers()
             if len(self.tab.turns) >= TURNS_PER_CHAT:
                 self._new_chat()
 
@@ -88,6 +93,26 @@ class Person:
             return None
         self._take_notes()
         return stream
+
+    def _click(self, turn):
+        """Deal with a call that waits. False if they move on instead, which the next message does."""
+        step, arguments = next(iter(turn.asking.items()))
+        habit = self.chance.choices(["allow", "allow twice", "deny", "ignore"], [50, 25, 15, 10])[0]
+        self.events[habit] += 1
+        if habit == "ignore":
+            return False
+        button = habit.split()[0]
+        if button == "allow":
+            self.allowed.add(json.loads(arguments)["ticket"])
+        try:
+            for _ in habit.split():
+                url = f"{self.tab.chat_url}/turns/{turn.id}/{button}"
+                self.visitor.post(url, data={"step": step}, headers=HTMX).raise_for_status()
+            self._read(self.tab.catch_up(), events=1)
+        except httpx2.HTTPError as error:
+            self._pause_after(error)
+            return False
+        return True
 
     def _wait_for_answers(self):
         """Reconnect as often as it takes, but leave a chat that stays busy to the server."""
