@@ -113,7 +113,12 @@ class Ollama(GenericServer):
     def _loaded_length(self, model: str) -> int | None:
         names = {model.lower(), f"{model.lower()}:latest"}
         loaded = self._ask("/api/ps").get("models") or ()
-        return _least(entry.get("context_length") for entry in loaded if entry["name"].lower() in names)
+        own = [entry for entry in loaded if entry["name"].lower() in names]
+        if loaded and not own:
+            # Models that are made from the same weights share a process, listed under the first to be loaded.
+            weights = _weights(self._ask("/api/show", {"model": model}))
+            own = [entry for entry in loaded if any(weights) and _weights(entry) == weights]
+        return _least(entry.get("context_length") for entry in own)
 
 
 class LMStudio(GenericServer):
@@ -158,6 +163,12 @@ def identify(client: "OpenAI") -> GenericServer:
 
 def _least(lengths: Iterable[object]) -> int | None:
     return min((length for length in lengths if isinstance(length, int) and length > 0), default=None)
+
+
+def _weights(model: Mapping[str, Any]) -> list[object]:
+    """As much as Ollama's list of loaded models says of them."""
+    details = model.get("details") or {}
+    return [details.get(name) for name in ("family", "parameter_size", "quantization_level")]
 
 
 def _in_ollamas_format(message: Mapping[str, Any]) -> dict[str, Any]:

@@ -24,6 +24,24 @@ PARAMETER temperature 0
 PARAMETER num_predict {ANSWER_TOKENS}
 PARAMETER num_thread 1
 """
+#: Ollama refuses tools for a model whose template has no place for them, as the one above has not.
+TOOLS_MODELFILE = """FROM smol
+TEMPLATE \"\"\"{{ range .Tools }}{{ . }}
+{{ end }}{{ range .Messages }}<|im_start|>{{ .Role }}
+{{ .Content }}{{ range .ToolCalls }}<tool_call>
+{"name": "{{ .Function.Name }}", "arguments": {{ .Function.Arguments }}}
+</tool_call>{{ end }}<|im_end|>
+{{ end }}<|im_start|>assistant
+\"\"\"
+"""
+#: ChatML, with a place for tools.
+JINJA_TEMPLATE = """{% for tool in tools or [] %}{{ tool | tojson }}
+{% endfor %}{% for message in messages %}<|im_start|>{{ message.role }}
+{{ message.content }}{% for call in message.tool_calls or [] %}<tool_call>
+{"name": "{{ call.function.name }}", "arguments": {{ call.function.arguments | tojson }}}
+</tool_call>{% endfor %}<|im_end|>
+{% endfor %}{% if add_generation_prompt %}<|im_start|>assistant
+{% endif %}"""
 
 
 def fetch_model(folder, layers):
@@ -81,6 +99,11 @@ class Ollama(Program):
         (self.model_folder / "Modelfile").write_text(MODELFILE)
         self._run("create", "smol", "--quantize", "q8_0")
 
+    def model_with_tools(self):
+        (self.model_folder / "Modelfile").write_text(TOOLS_MODELFILE)
+        self._run("create", "smol-tools")
+        return "smol-tools"
+
     @property
     def gguf(self):
         return re.search(r"^FROM (.+)", self._run("show", "smol", "--modelfile"), re.MULTILINE)[1]
@@ -102,7 +125,11 @@ class LlamaCpp(Program):
         super().__init__(folder)
         self.url = f"http://{HOST}:{self.port}"
         options = f"--host {HOST} --port {self.port} --offline --threads 1 --temp 0 --predict {ANSWER_TOKENS}"
-        self.command = [need("llama-server"), "--model", gguf, "--chat-template", "chatml", *options.split()]
+        self.command = [need("llama-server"), "--model", gguf, *options.split()]
+        self.command += ["--jinja", "--chat-template", JINJA_TEMPLATE]
+
+    def model_with_tools(self):
+        return "smol"
 
     def answers(self):
         try:

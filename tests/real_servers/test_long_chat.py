@@ -1,4 +1,4 @@
-"""A real model server holds a chat that outgrows its default context.
+"""A real model server holds a chat that outgrows its default context, and takes our tools.
 
 It is Ollama, unless TEST_MODEL_SERVER is `llama.cpp`. TEST_MODEL_LAYERS=30 uses the whole model.
 """
@@ -6,15 +6,20 @@ It is Ollama, unless TEST_MODEL_SERVER is `llama.cpp`. TEST_MODEL_LAYERS=30 uses
 import os
 import random
 import re
+from contextlib import closing
 
 import pytest
 from tokenizers import Tokenizer
 
 from database import db
 from models import Turn
+from parts import ToolCall, ToolResult
+from providers.base import Cancellation, Fault, Message
 from providers.openai_compatible import OpenAICompatible
+from tests.providers import asking
 from tests.real_servers.programs import LlamaCpp, Ollama, fetch_model
 from tests.servers import eventually
+from tools import BUILT_IN
 
 pytestmark = pytest.mark.models
 
@@ -29,13 +34,14 @@ SENTENCES = [
 ]
 
 
-@pytest.fixture
-def model_folder(tmp_path):
-    return fetch_model(tmp_path / "model", int(os.environ.get("TEST_MODEL_LAYERS", "2")))
+@pytest.fixture(scope="module")
+def model_folder(tmp_path_factory):
+    return fetch_model(tmp_path_factory.mktemp("model"), int(os.environ.get("TEST_MODEL_LAYERS", "2")))
 
 
-@pytest.fixture
-def server(tmp_path, model_folder):
+@pytest.fixture(scope="module")
+def server(tmp_path_factory, model_folder):
+    tmp_path = tmp_path_factory.mktemp("servers")
     with Ollama(tmp_path / "ollama", model_folder) as ollama:
         if os.environ.get("TEST_MODEL_SERVER") == "llama.cpp":
             # Ollama has converted the model, and is not asked for anything more.
@@ -133,3 +139,33 @@ def test_what_the_page_says_was_given_is_what_the_server_read(
     assert "too long for the model" in ask(ada, f"Message 9. {digits}").text
     assert len(sent[-1].messages) == 1
     assert check(ask(ada, "Message 10. And now?"))[-1] == 8
+
+
+def test_the_server_reads_our_tools_and_their_results(server):
+    name, tools = server.model_with_tools(), tuple(tool.declaration for tool in BUILT_IN.values())
+    question = Message.of("user", "Where do I live?")
+    calls = [ToolCall("a", "search_memory", '{"query": "home"}'), ToolCall("b", "read_chat", '{"chat_')]
+
+    def with_result(text):
+        results = [ToolResult("a", "search_memory", text), ToolResult("b", "read_chat", "Bad JSON", True)]
+        return asking.ask(provider, question, Message.of("model", *calls, *results), model=name, tools=tools)
+
+    with closing(asking.make_provider("openai", server.url, PATIENCE_SECONDS)) as provider:
+        refusals = []
+        provider.on_refusal = lambda _, error: refusals.append(error.detail)
+        # Ollama then lists both models under the first one's name.
+        for each in "smol", name:
+            provider.prepare(provider.model(each), Cancellation())
+        outcomes = [
+            asking.ask(provider, question, model=name),
+            asking.ask(provider, question, model=name, tools=tools),
+            with_result("Oslo"),
+            with_result("Oslo " + "1" * 100),
+        ]
+        too_long = with_result("1" * server.context_length)
+
+    assert refusals == []
+    assert {outcome.fault for outcome in outcomes} <= {None, Fault.TOKEN_LIMIT, Fault.EMPTY}
+    bare, declared, short, long = (outcome.usage.tokens_in for outcome in outcomes)
+    assert bare + 100 < declared < short <= long - 100
+    assert too_long.fault is Fault.TOO_LONG
