@@ -50,7 +50,7 @@ class OutgoingText:
     def holds(self, term: str) -> bool:
         """For a term of `repeats.matching.Sentence.weights`."""
         if tokenising.RUN.match(term):
-            return term in self._unspaced
+            return term in self._unspaced or (len(term) > 2 and term[::-1] in self._unspaced)
         if term in self._stems:
             return True
         # A stem may end in a letter that its word lacks: "dairi".

@@ -50,7 +50,7 @@ class Session:
             result = await client.call_tool(tool.name, tool.for_server(arguments))
             text, is_error = _text_of(result), result.is_error
         except MCPError as error:
-            if self._fault or isinstance(error, ConnectionClosedError):
+            if self._fault or error.code == types.PARSE_ERROR or isinstance(error, ConnectionClosedError):
                 raise
             text, is_error = error.message, True
         # Any user may read the result, and only admins know the token.

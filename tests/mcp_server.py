@@ -107,7 +107,7 @@ class AddedServer:
         self.admin = admin
         added = admin.open("/admin/mcp").form("Add").submit(name=name, url=url, token=token)
         assert added.status_code == 303, added.text
-        self.page_url = added.location
+        self.page_url = added.headers["Location"]
         self.first_page = self.page()
         labels = admin.open("/new").html.select("#tool-switches label")
         #: The message form's field that switches it on.
@@ -117,7 +117,7 @@ class AddedServer:
         return self.admin.open(self.page_url)
 
     def press(self, label, **fields):
-        return self.admin.open(self.page().form(label).submit(**fields).location)
+        return self.admin.open(self.page().form(label).submit(**fields).headers["Location"])
 
     def name_of(self, tool):
         """What the model calls it."""

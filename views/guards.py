@@ -20,6 +20,8 @@ POLICIES = {
     ),
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "same-origin",
+    # A browser would look up the host of each link in an answer, and a host name can carry a secret.
+    "X-DNS-Prefetch-Control": "off",
     "Cache-Control": "no-store",
 }
 

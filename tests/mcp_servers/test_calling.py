@@ -156,7 +156,7 @@ def test_a_misbehaving_or_dead_server_is_an_error_for_the_model(ada, office, ser
 
     for response, words in [
         (Response("<h1>Private</h1>", 502, media_type="text/html"), "error response"),
-        (JSONResponse({"jsonrpc": "2.0", "id": 1, "result": {"content": "Private"}}), "made no sense"),
+        (JSONResponse({"content": "Private"}), "made no sense"),
         (Response(gzip.compress(b"{}"), headers=packed, media_type="application/json"), "made no sense"),
         (Response(status_code=401), "refused this app's token"),
         (Response(": nothing\n\n", media_type=events), "may have taken effect"),
