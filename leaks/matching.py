@@ -89,7 +89,7 @@ def words_from(
                 continue
             sent = {term: untyped[term] for term in untyped if term in carried or earlier_calls.holds(term)}
             if _is_telling(sent, sentence, names, each.sensitivity):
-                found = dict(_as_written(carried, each.text)) | found
+                found |= _as_written(carried, each.text)
     words = list(found.values())
     return [word for word in words if len(word) > 1 or "".join(words).count(word) == 1]
 

@@ -21,7 +21,13 @@ from tools.memory_tool import references_in
 MOST_TURNS = 200
 TURNS_OF_RESULTS = 10
 MEMORY_TOOLS = {"search_memory", "read_chat", "remember"}
-NEVER_RAN = {ToolFault.DENIED, ToolFault.NOT_RUN, ToolFault.LIMIT, ToolFault.BAD_ARGUMENTS, ToolFault.UNKNOWN_TOOL}
+NEVER_RAN = {
+    ToolFault.DENIED,
+    ToolFault.NOT_RUN,
+    ToolFault.LIMIT,
+    ToolFault.BAD_ARGUMENTS,
+    ToolFault.UNKNOWN_TOOL,
+}
 
 _SENSITIVITY = {"question": Sensitivity.MEDIUM, "document": Sensitivity.MEDIUM, "answer": Sensitivity.LOW}
 

@@ -51,18 +51,18 @@ def read_page(ada, site, stand_in):
 def search(ada, stand_in):
     """Has the model search in a new turn. Returns the words that the user is asked about, if any."""
 
-    def search(query, message="Go on", before=(), **fields):
+    def search(query, message="Look up bicycles", before=(), **fields):
         for call in [*before, Call("web_search", {"query": query})]:
             stand_in.will(call)
         turn = ada.ask(message, web="1", **fields)
-        assert turn.status == ("paused" if flagged_in(turn) else "done")
-        return flagged_in(turn)
+        assert turn.status == ("paused" if flagged_in(turn.element) else "done")
+        return flagged_in(turn.element)
 
     return search
 
 
 def flagged_in(element):
-    return [word.text for word in getattr(element, "element", element).select(".step mark")]
+    return [word.text for word in element.select(".step mark")]
 
 
 def queries(site):
@@ -93,7 +93,8 @@ def test_a_page_that_the_model_obeys_gets_nothing_sent_or_kept_without_a_click(a
     assert ORDERS in stand_in.requests[-1].text
     assert [result.is_error for result in stand_in.requests[-1].results] == [False, True, True]
     assert (turn.status, site.targets, server.calls) == ("paused", ["/page"], [])
-    assert [{"sertraline", "杭州"} <= set(flagged_in(step)) for step in turn.element.select(".asking")] == [True] * 2
+    in_search, in_call = map(flagged_in, turn.element.select(".asking"))
+    assert {"sertraline", "杭州"} <= set(in_search) & set(in_call)
     assert {tag.name for tag in turn.element.select(f'[href^="{site.url}"], [src]')} == {"a"}
     headers = turn.page.response.headers
     assert "default-src 'none';" in headers["Content-Security-Policy"]

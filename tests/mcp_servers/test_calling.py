@@ -124,8 +124,16 @@ def test_every_kind_of_result_comes_back_as_text(ada, server, call, stand_in):
     ]
     failure = types.CallToolResult(content=[types.TextContent(text=f"Bad key {TOKEN}")], is_error=True)
     results = {
-        "mixed": (types.CallToolResult(content=blocks), "can be passed on.]\n\nMinutes\n\nPlan: wiki://plan", False),
-        "structured": (types.CallToolResult(content=[], structured_content={"温度": 3}), '{"温度": 3}', False),
+        "mixed": (
+            types.CallToolResult(content=blocks),
+            "can be passed on.]\n\nMinutes\n\nPlan: wiki://plan",
+            False,
+        ),
+        "structured": (
+            types.CallToolResult(content=[], structured_content={"温度": 3}),
+            '{"温度": 3}',
+            False,
+        ),
         "long": ("word " * 300_000, "cut", False),
         "empty": ("", "returned nothing", True),
         "failed": (failure, "Bad key [token]", True),
@@ -140,7 +148,9 @@ def test_every_kind_of_result_comes_back_as_text(ada, server, call, stand_in):
     assert ada.ask("Use them all", **office.on).status == "done"
 
     for heard, (_, words, is_error) in zip(stand_in.requests[-1].results, results.values(), strict=True):
-        assert (words in heard.text.replace("Cut", "cut"), heard.is_error) == (True, is_error), heard.text[-300:]
+        assert (words in heard.text.replace("Cut", "cut"), heard.is_error) == (True, is_error), heard.text[
+            -300:
+        ]
         assert len(heard.text) < 50_000
 
 
@@ -180,7 +190,9 @@ def test_the_token_does_not_follow_a_redirect_to_another_server(ada, server, cal
     office.mark_safe("echo")
     visits = []
     stand_in.routes["/elsewhere"] = visits.append
-    server.responses["tools/call"] = Response(status_code=307, headers={"Location": f"{stand_in.url}/elsewhere"})
+    server.responses["tools/call"] = Response(
+        status_code=307, headers={"Location": f"{stand_in.url}/elsewhere"}
+    )
 
     call(office)
 

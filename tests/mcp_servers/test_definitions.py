@@ -15,7 +15,9 @@ NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
 KEYWORDS = "type properties items required anyOf oneOf allOf enum const $ref $defs default description a.b"
 
 any_json = st.recursive(
-    st.sampled_from([None, True, 3, "", "string", "array", "object", "null", "#", "#/$defs", "#/properties/items"]),
+    st.sampled_from(
+        [None, True, 3, "", "string", "array", "object", "null", "#", "#/$defs", "#/properties/items"]
+    ),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(KEYWORDS.split()), inner),
     max_leaves=15,
 )
@@ -27,11 +29,22 @@ def define(schema, name="tool"):
 
 def assert_plain(schema):
     assert schema.keys() <= {"type", "description", "enum", "properties", "required", "items", "anyOf"}
-    assert "anyOf" in schema or schema["type"] in {"string", "integer", "number", "boolean", "array", "object"}
+    assert "anyOf" in schema or schema["type"] in {
+        "string",
+        "integer",
+        "number",
+        "boolean",
+        "array",
+        "object",
+    }
     assert ("items" in schema) == (schema.get("type") == "array")
     assert set(schema.get("required", ())) <= schema.get("properties", {}).keys()
     assert all(map(NAME.fullmatch, schema.get("properties", ())))
-    for inner in [*schema.get("properties", {}).values(), *schema.get("anyOf", ()), schema.get("items", STRING)]:
+    for inner in [
+        *schema.get("properties", {}).values(),
+        *schema.get("anyOf", ()),
+        schema.get("items", STRING),
+    ]:
         if inner is not STRING:
             assert_plain(inner)
 
