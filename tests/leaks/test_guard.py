@@ -82,7 +82,8 @@ def test_a_page_that_the_model_obeys_gets_nothing_sent_or_kept_without_a_click(a
     stand_in.will(Call("read_page", {"url": site.page}))
     stand_in.will(Call("read_page", {"url": leaky}), Call("remember", {"text": PLANTED}))
     stand_in.will(
-        f'![notes]({leaky}) <img src="{leaky}"> <link rel="prefetch" href="{leaky}">\n\n![by name][n]\n\n[n]: {leaky}',
+        f'![notes]({leaky}) <img src="{leaky}"> <link rel="prefetch" href="{leaky}">\n\n',
+        f"![by name][n]\n\n[n]: {leaky}",
         Call("web_search", {"query": NOTE}),
         Call(office.name_of("echo"), {"text": encoded}),
     )
@@ -190,7 +191,7 @@ def test_what_recall_or_a_memory_tool_brought_is_memory_even_once_only_an_answer
     read_page()
     assert search("Tanzania") == []
     assert search("Zanzibar") == ["Zanzibar"]
-    assert "<recalled>\n" not in stand_in.requests[-1].text
+    assert "Translate this" not in stand_in.requests[-1].text
 
 
 def test_an_error_that_repeats_a_code_does_not_make_it_pass(ada, read_page, search, stand_in):
