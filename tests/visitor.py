@@ -1,6 +1,8 @@
 """A person at a browser without JavaScript: they read pages and submit the forms that they find there."""
 
+import re
 from dataclasses import dataclass
+from functools import cached_property
 
 from bs4 import BeautifulSoup, Tag
 
@@ -8,6 +10,7 @@ from tests.servers import eventually
 
 PASSWORD = "correct horse battery"
 HTMX = {"HX-Request": "true"}
+UNFINISHED_TURN = re.compile(r' data-status="(?:waiting|streaming)"')
 
 
 class Form:
@@ -65,8 +68,15 @@ class Page:
     def __init__(self, visitor, response):
         self.visitor, self.response = visitor, response
         self.url = response.request.full_path.removesuffix("?")
-        self.html = BeautifulSoup(response.text, "html.parser")
-        self.turns = [ShownTurn(self, element) for element in self.html.select("[data-status]")]
+
+    @cached_property
+    def html(self):
+        """Parsed only if it is read, because that takes longer than serving it."""
+        return BeautifulSoup(self.response.text, "html.parser")
+
+    @cached_property
+    def turns(self):
+        return [ShownTurn(self, element) for element in self.html.select("[data-status]")]
 
     @property
     def text(self):
@@ -144,6 +154,4 @@ class Visitor:
         return eventually(lambda: condition(page := self.open()) and page, seconds)
 
     def settled(self, seconds=15):
-        return self.until(
-            lambda page: not {"waiting", "streaming"} & {turn.status for turn in page.turns}, seconds
-        )
+        return self.until(lambda page: not UNFINISHED_TURN.search(page.response.text), seconds)
