@@ -248,6 +248,39 @@ class ChangeScope(Enum):
     HISTORY = auto()
 
 
+class Project(Base):
+    """Chats with instructions and files in common. Whatever changes what it holds locks its user."""
+
+    __tablename__ = "projects"
+    __table_args__ = (UniqueConstraint("user_id", "source"), TABLE_OPTIONS)
+
+    id: Mapped[str] = mapped_column(String(24), primary_key=True, default=lambda: Chat.new_id())
+    user_id: Mapped[int] = mapped_column(ForeignKey("users.id", ondelete="CASCADE"))
+    name: Mapped[str] = mapped_column(String(TITLE_CHARACTERS))
+    #: It has a memory of its own; see `privacy.MemoryScope`.
+    separate: Mapped[bool] = mapped_column(default=False)
+    created_at: Mapped[datetime] = mapped_column(default=now)
+    #: The user made it or has changed it, so an import leaves its settings alone.
+    edited: Mapped[bool] = mapped_column(default=False)
+    #: It was deleted with its chats. It returns with any that is restored, and is erased with the last.
+    binned: Mapped[bool] = mapped_column(default=False)
+    #: What an imported project was called where it came from.
+    source: Mapped[str | None] = mapped_column(String(128))
+    instructions: Mapped[str] = mapped_column(LongText, default="")
+
+    user: Mapped[User] = relationship()
+
+    @property
+    def origin(self) -> str:
+        """What the project is called wherever it is exported to."""
+        return self.source or OWN_SOURCE + self.id
+
+
+def _project() -> Mapped[str | None]:
+    """Not a foreign key, which SQLite cannot add to a table. See `chat.projects` for what keeps it valid."""
+    return mapped_column(String(24), index=True)
+
+
 class Chat(Base):
     __tablename__ = "chats"
     __table_args__ = (
@@ -290,8 +323,14 @@ class Chat(Base):
     withdrawn: Mapped[list[dict[str, Any]] | None] = mapped_column(JSON(none_as_null=True))
     #: What an imported chat was called where it came from.
     source: Mapped[str | None] = mapped_column(String(128))
+    project_id: Mapped[str | None] = _project()
 
     user: Mapped[User] = relationship()
+
+    @property
+    def project(self) -> Project | None:
+        """As it is now. It costs a query only if there is one."""
+        return db.session.get(Project, self.project_id, populate_existing=True) if self.project_id else None
 
     @hybrid_property
     def origin(self) -> str:
@@ -487,14 +526,15 @@ class Withholding(Base):
 
 
 class Attachment(Base):
-    """A file of a turn. Versions of one question have a row each, and share the file."""
+    """A file of a turn or a project. Versions of one question have a row each, and share the file."""
 
     __tablename__ = "attachments"
     __table_args__ = TABLE_OPTIONS
 
     id: Mapped[int] = mapped_column(primary_key=True)
     user_id: Mapped[int] = _owner()
-    #: Both are None until the message is sent.
+    project_id: Mapped[str | None] = _project()
+    #: Both are None until the message is sent, and for a project's file.
     chat_id: Mapped[str | None] = mapped_column(String(24), index=True)
     turn_id: Mapped[int | None] = mapped_column(ForeignKey("turns.id", ondelete="CASCADE"), index=True)
     name: Mapped[str]
@@ -526,6 +566,8 @@ class Note(Base):
     user_id: Mapped[int] = _owner()
     #: The turn that it was made from, with which it rests and is deleted. Rewriting it cuts the tie.
     turn_id: Mapped[int | None] = mapped_column(ForeignKey("turns.id", ondelete="CASCADE"), index=True)
+    #: Only for a note with no turn. Any other belongs to whichever project its chat is in.
+    project_id: Mapped[str | None] = _project()
     text: Mapped[str] = mapped_column(LongText)
     written_at: Mapped[datetime] = mapped_column(default=now)
     #: Orders the notes. An edit leaves it alone, and an import brings it along.
@@ -688,6 +730,7 @@ class ImportItem(Base):
         ANSWER = auto()
         NOTE = auto()
         SETTING = auto()
+        PROJECT = auto()
         #: A new chat that an undo has put in the bin.
         BINNED_CHAT = auto()
 
@@ -713,6 +756,8 @@ class Tombstone(Base):
         FORGOTTEN_TURN = auto()
         NOTE = auto()
         SETTING = auto()
+        #: A project, or one of its files.
+        PROJECT = auto()
 
     id: Mapped[int] = mapped_column(primary_key=True)
     user_id: Mapped[int] = mapped_column(ForeignKey("users.id", ondelete="CASCADE"))

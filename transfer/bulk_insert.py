@@ -18,7 +18,7 @@ from transfer.schema import AttachmentRecord, ChatRecord, ParsedChat, TurnRecord
 
 #: The fields of a `ChatRecord` that are columns of a `Chat`.
 CHAT_COLUMNS = [
-    field.name for field in fields(ChatRecord) if field.name not in {"turns", "current", "deleted"}
+    field.name for field in fields(ChatRecord) if field.name not in {"turns", "current", "deleted", "project"}
 ]
 #: The fields of a `TurnRecord` that are columns of a `Turn`.
 TURN_COLUMNS = [field.name for field in fields(TurnRecord) if field.name in inspect(Turn).columns]

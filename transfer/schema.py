@@ -144,6 +144,21 @@ class TurnRecord:
 
 
 @dataclass(slots=True, kw_only=True)
+class ProjectRecord:
+    """A chat may give only its project's `source`, `name` and `separate`, and another record the rest."""
+
+    source: Annotated[str, Field(pattern=r"^\S{1,128}$")]
+    name: str = ""
+    separate: bool = False
+    created_at: Timestamp | None = None
+    instructions: LongString = ""
+    files: tuple[AttachmentRecord, ...] = ()
+    #: Those that are tied to no turn.
+    notes: tuple[NoteRecord, ...] = ()
+    binned: bool = False
+
+
+@dataclass(slots=True, kw_only=True)
 class ChatRecord:
     """Parents come before their children in `turns`, and versions in order."""
 
@@ -161,6 +176,7 @@ class ChatRecord:
     thinking: ShortString | None = None
     instructions: LongString = ""
     tools_on: list[str] | None = None
+    project: ProjectRecord | None = None
     turns: list[TurnRecord]
     #: The end of the current branch.
     current: Key | None = None
@@ -185,6 +201,7 @@ class AccountRecord:
 
     settings: SettingsRecord
     notes: list[NoteRecord]
+    projects: tuple[ProjectRecord, ...] = ()
 
 
 @dataclass(slots=True)

@@ -18,6 +18,7 @@ from transfer.schema import (
     AttachmentRecord,
     ChatRecord,
     ParsedChat,
+    ProjectRecord,
     TooLarge,
     TurnRecord,
     digest,
@@ -89,6 +90,19 @@ def unanswered_key(key: str) -> str:
     return key.partition(".")[0] if key.startswith(FOREIGN_KEY) else key
 
 
+def project_of(
+    app: str, source: object, name: object = "", instructions: object = ""
+) -> ProjectRecord | None:
+    """Another app's folder, tag or project, by its id there. None if there is no id."""
+    if not source:
+        return None
+    return ProjectRecord(
+        source=f"{app}:{digest(source)}",
+        name=str(name or ""),
+        instructions=str(instructions or "")[:MESSAGE_CHARACTERS],
+    )
+
+
 def assemble(
     app: str,
     source: object,
@@ -101,6 +115,7 @@ def assemble(
     instructions: str | None = None,
     archived: object = False,
     pinned: object = False,
+    project: ProjectRecord | None = None,
 ) -> ParsedChat:
     """Make a chat of `messages`, whose siblings are in order. `current` defaults to the newest leaf."""
     times = [message.time for message in messages if message.time]
@@ -116,6 +131,7 @@ def assemble(
         instructions=str(instructions or "")[:MESSAGE_CHARACTERS],
         archived=bool(archived),
         pinned=bool(pinned),
+        project=project,
         turns=pairing.turns,
         current=pairing.current,
     )
