@@ -12,11 +12,33 @@ from sqlalchemy import select
 
 from database import db
 from models import Chat, Turn, User
+from tests.stand_in import Call, Finish
 from tests.visitor import Visitor
 
 STEPS = 45
 SECRET = re.compile(r"\bqz[a-z]{5}\b")
 THINGS = ["boat", "locker", "horse", "violin", "garden", "bicycle", "dentist", "船", "保险箱", "自行车"]
+
+
+def repeating(received):
+    return [" ".join(["Noted:", *sorted(set(SECRET.findall(received.text)))])]
+
+
+def looking_up_and_repeating(received):
+    """Its calls repeat the secrets too. Some answers are cut short, and hold them only in those calls."""
+    secrets = sorted(set(SECRET.findall(received.text)))
+    if received.may_call and not received.calls:
+        return [Call("search_memory", {"query": " ".join([received.messages[-1][1][-40:], *secrets])})]
+    if len(received.calls) == 1 and (chats := re.findall(r"chat_id=(\w+)", received.text)):
+        said = re.findall(r"(?:My|我的).{1,20} qz[a-z]{5}", received.text) or ["nothing"]
+        return [
+            Call("read_chat", {"chat_id": chats[0]}),
+            Call("search_memory", {"query": " ".join(secrets)}),
+            Call("remember", {"text": said[0]}),
+        ]
+    if len(secrets) % 3 == 1 and received.calls and "Well" not in received.text:
+        return ["Well", Finish("MAX_TOKENS")]
+    return repeating(received)
 
 
 @dataclass(frozen=True)
@@ -88,6 +110,14 @@ class Person:
     def ask(self):
         self.go_to_a_chat()
         self.visitor.ask(about(self.secrets[word].thing if (word := self.pick(self.secrets)) else "boat"))
+
+    def go_on(self):
+        """Continue every answer that was cut short. One that repeats something forgotten is refused."""
+        cut_short = (Turn.status != "done") & (Turn.id == Chat.last_turn_id) & Chat.binned_at.is_(None)
+        for chat_id, turn_id in self.rows(Chat.id, Turn.id, where=cut_short):
+            assert self.visitor.post(f"/c/{chat_id}/turns/{turn_id}/continue").status_code in {303, 409}
+            self.visitor.open_chat(f"/c/{chat_id}")
+            self.visitor.settled()
 
     def forget(self):
         if word := self.pick(self.in_force()):
@@ -198,17 +228,33 @@ HABITS = {
 def test_no_secret_out_of_force_is_sent_and_none_in_force_is_lost(
     start_app, add_user, stand_in, cli, tmp_path, seed
 ):
-    stand_in.default = lambda received: [" ".join(["Noted:", *sorted(set(SECRET.findall(received.text)))])]
+    stand_in.default = repeating
     visitor = Visitor(start_app(history_pairs=2), add_user("ada"))
-    person = Person(visitor, random.Random(seed), stand_in, add_user, cli, tmp_path)
-    done = []
+
+    live(Person(visitor, random.Random(seed), stand_in, add_user, cli, tmp_path), HABITS)
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.slow
+def test_the_same_holds_where_only_tools_reach_other_chats(
+    start_app, add_user, stand_in, cli, tmp_path, seed
+):
+    stand_in.default = looking_up_and_repeating
+    visitor = Visitor(start_app(history_pairs=2, recall_tokens=1, about_tokens=1), add_user("ada"))
+    habits = HABITS | {Person.go_on: 3, Person.take_note: 0}
+
+    live(Person(visitor, random.Random(seed), stand_in, add_user, cli, tmp_path), habits)
+
+
+def live(person, habits):
+    stand_in, done = person.stand_in, []
 
     def check_requests():
         for request in stand_in.requests:
             assert set(SECRET.findall(request.text)) <= person.in_force(), done
         stand_in.requests.clear()
 
-    for step in [*person.chance.choices(list(HABITS), list(HABITS.values()), k=STEPS), Person.plant]:
+    for step in [*person.chance.choices(list(habits), list(habits.values()), k=STEPS), Person.plant]:
         done.append(step.__name__)
         step(person)
         check_requests()
