@@ -18,7 +18,7 @@ def main(path: Path) -> None:
     book = CalamineWorkbook.from_filelike(io.BytesIO(path.read_bytes()))
     sheets = {}
     for name in (sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible):
-        if rows := book.get_sheet_by_name(name).to_python():
+        if rows := book.get_sheet_by_name(name, load_merged_cells=False).to_python():
             csv.writer(text := io.StringIO(), lineterminator="\n").writerows(map(_cell, row) for row in rows)
             sheets[name] = text.getvalue()
     json.dump(sheets, sys.stdout)
