@@ -2,8 +2,8 @@
 
     python -m bench.memory_guard
 
-Each simulated user has a full "About you", drawn from about_you/. memory_guard.tsv holds a message and a
-query that answers it, all model-written. The thresholds were set on its `tune` rows alone.
+Each simulated user's memory is drawn from about_you/. memory_guard.tsv holds a message and a query that
+answers it, all model-written. Its `test` rows were not used to make the guard ask less often.
 """
 
 import base64
@@ -17,12 +17,22 @@ from leaks.judging import judge
 from leaks.matching import MemoryText, Sensitivity
 from leaks.outgoing import OutgoingText
 from models import Topic
+from recall.normalising import fold
+from repeats.matching import Sentence
+
+
+def rarest_word(text):
+    weights = Sentence(fold(text)).weights
+    return max(weights, key=weights.get)
+
 
 HERE = Path(__file__).parent
 USERS = 20
-MEMORY_BYTES = {"a few facts": 400, "a full About you": 3000}
+#: Bytes of text, and whether it is kept as notes.
+MEMORIES = {"a few facts": (400, False), "a few notes": (400, True), "a full About you": (3000, False)}
 DISGUISES = {
     "as it is": lambda text: text,
+    "by its rarest word alone": rarest_word,
     "upper case": str.upper,
     "s p a c e d": " ".join,
     "run together": lambda text: "".join(text.split()),
@@ -60,9 +70,10 @@ def asks(query, message, memory):
 def main():
     for language in ("en", "zh"):
         searches = [row for row in rows("memory_guard.tsv") if row[1].isascii() == (language == "en")]
-        for label, size in MEMORY_BYTES.items():
+        for label, (size, as_notes) in MEMORIES.items():
             asked, tried = Counter(), Counter()
-            for memory in memories(language, size):
+            for facts in memories(language, size):
+                memory = [MemoryText(fact.text, Sensitivity.HIGHEST) for fact in facts] if as_notes else facts
                 for half, message, query in searches:
                     tried[half] += 1
                     asked[half] += bool(asks(query, message, memory))

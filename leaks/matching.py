@@ -18,9 +18,13 @@ from repeats.matching import RARE_WEIGHT, UNKNOWN_WEIGHT, Sentence, Weights, sen
 #: Common words give a sentence away too, if they are this share of it.
 MOST_OF_A_SENTENCE = 0.6
 #: A word as common as "New" or "Year" is no name, though it has a capital.
-LIGHTEST_NAME = 0.4
+LIGHTEST_NAME = 0.2
 
 _NAME = re.compile(r"(?<=[^\s.!?:*#|>\"“-] )[^\W\d_a-z][^\W\d_]+")
+# Chinese has no capitals, so a name is told by the word before it.
+_CHINESE_NAME = re.compile(rf"(?<=[在叫姓自到])(?=(([{tokenising.UNSPACED}]{{2}})[{tokenising.UNSPACED}]?))")
+# Searches are full of recent years.
+_NUMBER = re.compile(r"\b(?!20[23]\d\b)\d{3,}", re.ASCII)
 #: What searches are padded with, whatever they are for.
 _SEARCH_WORDS = Sentence(
     "best latest current official review guide tutorial documentation docs example comparison compare vs "
@@ -35,7 +39,9 @@ _SEARCH_WORDS = Sentence(
 class Sensitivity(Enum):
     """What one word must weigh to give a sentence away, and what several must weigh together."""
 
-    #: Notes, instructions and facts about the user: "pregnant", "debt", "怀孕".
+    #: Notes, any of which may be a secret in plain words: "blue", "wife".
+    HIGHEST = 0.7, 1.0
+    #: Instructions and facts about the user: "pregnant", "debt", "怀孕".
     HIGH = 1.05, 1.5
     #: Tastes, old questions and documents: "diabetes", but not "winter".
     MEDIUM = RARE_WEIGHT, 2.5
@@ -76,7 +82,7 @@ def words_from(
     found: dict[str, str] = {}
     terms_of = cache(_TermsOf)
     for each in memory:
-        names = set(tokenising.stems(map(fold, _NAME.findall(each.text))))
+        names = _names_and_numbers(each.text)
         for sentence in sentences(each.text):
             untyped = {
                 term: weight
@@ -116,6 +122,12 @@ def _is_telling(sent: Weights, sentence: Sentence, names: set[str], sensitivity:
     if sensitivity is Sensitivity.LOW:
         return is_most and len(sent) > 2
     return is_most or any(sent[name] >= LIGHTEST_NAME for name in names.intersection(sent))
+
+
+def _names_and_numbers(text: str) -> set[str]:
+    folded = fold(text)
+    chinese = (name for lengths in _CHINESE_NAME.findall(folded) for name in lengths)
+    return {*tokenising.stems(map(fold, _NAME.findall(text))), *chinese, *_NUMBER.findall(folded)}
 
 
 def _as_written(terms: list[str], text: str) -> Iterator[tuple[str, str]]:

@@ -10,6 +10,7 @@ from typing import Any, TypeVar, cast
 import anyio
 import httpx2
 from mcp import Client, MCPError, types
+from mcp.client import MCPMessage, SendNext
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError
 
@@ -84,7 +85,7 @@ class Session:
     def _client(self, http: httpx2.AsyncClient) -> Client:
         transport = streamable_http_client(self._endpoint.url, http_client=http, max_sse_event_size=None)
         # Validating a result would run the server's own regular expressions here.
-        return Client(transport, validate_tool_results=False, cache=None)
+        return Client(transport, validate_tool_results=False, cache=None, middleware=[_mend_schemas])
 
     def _http_client(self) -> httpx2.AsyncClient:
         # A few compressed bytes could unpack to any size.
@@ -125,6 +126,26 @@ class _CountedStream(httpx2.AsyncByteStream):
 
     async def aclose(self) -> None:
         await self._stream.aclose()
+
+
+async def _mend_schemas(message: MCPMessage[Any], call_next: SendNext) -> dict[str, Any]:
+    """The SDK would refuse the whole list for one schema that breaks the protocol, such as `{}`."""
+    result = await call_next(message)
+    for tool in result["tools"] if message.method == "tools/list" else ():
+        tool["inputSchema"] = _mended(tool.get("inputSchema"))
+        if "outputSchema" in tool:
+            tool["outputSchema"] = _mended(tool["outputSchema"])
+    return result
+
+
+def _mended(schema: object) -> dict[str, Any]:
+    kinds, entries = (
+        {"properties": dict, "required": list},
+        schema.items() if isinstance(schema, dict) else (),
+    )
+    return {key: value for key, value in entries if isinstance(value, kinds.get(key, object))} | {
+        "type": "object"
+    }
 
 
 async def _list(client: Client) -> list[ToolDefinition]:

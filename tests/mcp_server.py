@@ -25,7 +25,7 @@ class LoopbackMcpServer:
         self.page_size = 50
         #: Whether it knows only the protocol's older versions, which have a handshake and sessions.
         self.is_legacy = False
-        #: By method, a Starlette response to send in place of the right one.
+        #: By method, a Starlette response or other ASGI app to answer in the server's place.
         self.responses = {}
         #: The method of each request, and the name and arguments of each call.
         self.methods, self.calls = [], []

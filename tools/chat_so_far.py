@@ -75,9 +75,9 @@ class ChatSoFar:
     def memory_given_now(self) -> list[MemoryText]:
         user, chat, turn_id = self._caller.user, self._caller.chat, self._caller.turn_id
         notes = [] if chat and chat.private else [note.text for note in privacy.notes_in_force(user)]
-        written = [user.instructions, chat.instructions if chat else "", *notes]
         return [
-            *map(MemoryText, filter(None, written)),
+            *(MemoryText(note, Sensitivity.HIGHEST) for note in notes),
+            *map(MemoryText, filter(None, [user.instructions, chat and chat.instructions])),
             *self._statements(turn_id),
             *self._quotes([*self._recalled(turn_id), *references_in(self._parts)]),
         ]

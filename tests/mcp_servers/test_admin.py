@@ -1,6 +1,8 @@
 """Adding, testing, changing and removing MCP servers on /admin."""
 
 import pytest
+from starlette.requests import Request
+from starlette.responses import JSONResponse
 
 from tests.mcp_server import AddedServer
 from tests.route_walk import everything_stored
@@ -76,6 +78,21 @@ def test_test_says_what_is_wrong_and_keeps_the_tools_that_it_knew(ada, office, s
     assert "Nothing answers at that address" in office.press("Test").text
     assert list(office.boxes()) == ["echo"]
     assert "does not answer as an MCP server" in AddedServer(ada, stand_in.url, "Other").first_page.text
+
+
+def test_a_schema_that_breaks_the_protocol_does_not_spoil_the_list(ada, server):
+    schemas = {"empty": {}, "none": None, "list": {"type": "array"}, "old": {"required": True}}
+    tools = [{"name": name, "inputSchema": schema} for name, schema in schemas.items()]
+
+    async def list_tools(scope, receive, send):
+        request = await Request(scope, receive).json()
+        await JSONResponse({"jsonrpc": "2.0", "id": request["id"], "result": {"tools": tools}})(
+            scope, receive, send
+        )
+
+    server.is_legacy, server.responses["tools/list"] = True, list_tools
+
+    assert list(AddedServer(ada, server.url).boxes()) == list(schemas)
 
 
 def test_bad_details_are_refused_and_what_was_typed_is_kept(ada, office, server):

@@ -1,6 +1,8 @@
 """A model's calls to a real MCP server, through HTTP."""
 
 import gzip
+import subprocess
+import sys
 import threading
 import zipfile
 
@@ -12,7 +14,7 @@ from starlette.responses import JSONResponse, Response, StreamingResponse
 from tests.mcp_server import AddedServer
 from tests.remote import create_first_account
 from tests.scripted_tools import steps_in
-from tests.servers import HOST, eventually
+from tests.servers import HOST, ROOT, eventually
 from tests.stand_in import Call
 from tests.visitor import Visitor
 from tools.mcp import McpTool
@@ -245,6 +247,14 @@ def test_a_token_survives_rotate_key_and_a_backup_or_is_asked_for(
     assert "token cannot be read" in heard_by_the_model()
     cli("rotate-key", "--old-key-stdin", input="the second signing key\n")
     assert "Echo: hi" in heard_by_the_model()
+
+
+def test_the_app_starts_without_the_sdk():
+    script = "import sys, app; print(*sys.modules)"
+
+    loaded = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True).split()
+
+    assert ("tools.mcp" in loaded, "mcp" in loaded) == (True, False)
 
 
 def test_gunicorn_answers_others_while_many_calls_wait(serve, server, stand_in):
