@@ -5,7 +5,7 @@ import codecs
 import html
 import re
 import unicodedata
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from functools import cache, cached_property
 from itertools import accumulate, combinations
@@ -24,16 +24,18 @@ ODD_TRIPLES_SHARE = 0.25
 LONGEST_UNKNOWN_WORD = 17
 
 _ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2}))")
-_DECODERS = {
+_DECODERS: dict[re.Pattern[str], Callable[[str], bytes]] = {
     re.compile(r"[\w+/-]{4,}", re.ASCII): lambda run: base64.urlsafe_b64decode(f"{run}=="),
     re.compile(r"(?:[0-9a-fA-F]{2}[ :-]?){3,}"): lambda run: bytes.fromhex(re.sub("[ :-]", "", run)),
 }
 _DIGITS_AS_LETTERS = str.maketrans("013457", "oieast")
-_SPOKEN_DIGITS = {
-    name: str(digit)
-    for names in ("zero one two three four five six seven eight nine".split(), "零一二三四五六七八九")  # noqa: SIM905
-    for digit, name in enumerate(names)
-}
+_UNDOINGS: tuple[Callable[[str], str], ...] = (
+    lambda word: word[::-1],
+    lambda word: codecs.decode(word, "rot13"),
+    lambda word: word if word.isdigit() else word.translate(_DIGITS_AS_LETTERS),
+)
+_DIGIT_NAMES = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"]
+_SPOKEN_DIGITS = dict(zip([*_DIGIT_NAMES, *"零一二三四五六七八九"], "0123456789" * 2, strict=True))
 _SPOKEN_DIGIT = re.compile("|".join(_SPOKEN_DIGITS))
 _DATE = re.compile(r"(?<!\d)(?:19|20)\d\d(?:-\d\d-\d\d(?:[T ][\d:]{5,8}(?:Z|[+-]\d\d:\d\d)?)?)?(?!\d)")
 
@@ -162,13 +164,6 @@ def _is_reversed(text: str) -> bool:
     """Whether it has more Chinese words when read backwards. Other words are turned back one by one."""
     pairs = [pair for run in tokenising.RUN.findall(fold(text)) for pair in tokenising.pairs(run)]
     return sum((pair[::-1] in _dictionary("zh")) - (pair in _dictionary("zh")) for pair in pairs) > 0
-
-
-_UNDOINGS = (
-    lambda word: word[::-1],
-    lambda word: codecs.decode(word, "rot13"),
-    lambda word: word if word.isdigit() else word.translate(_DIGITS_AS_LETTERS),
-)
 
 
 def _is_invisible(character: str) -> bool:

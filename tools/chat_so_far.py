@@ -77,7 +77,7 @@ class ChatSoFar:
         notes = [] if chat and chat.private else [note.text for note in privacy.notes_in_force(user)]
         return [
             *(MemoryText(note, Sensitivity.HIGHEST) for note in notes),
-            *map(MemoryText, filter(None, [user.instructions, chat and chat.instructions])),
+            *map(MemoryText, filter(None, [user.instructions, chat.instructions if chat else ""])),
             *self._statements(turn_id),
             *self._quotes([*self._recalled(turn_id), *references_in(self._parts)]),
         ]
@@ -130,7 +130,7 @@ class ChatSoFar:
         stored = select(Turn.stored_parts).where(Turn.id.in_(list(turn_ids)), has_results)
         return [part for parts in db.session.scalars(stored) for part in from_json(parts, "")]
 
-    def _read_turns(self, last_id: int, count: int) -> Sequence[Row[Any]]:
+    def _read_turns(self, last_id: int, count: int) -> Sequence[Row[*tuple[Any, ...]]]:
         columns = select(Turn.id, Turn.parent_id, Turn.forgotten, Turn.question, Turn.answer, Turn.given)
         older = columns.where(Turn.chat_id == self._caller.chat_id, Turn.id <= last_id)
         return db.session.execute(older.order_by(Turn.id.desc()).limit(count)).all()
@@ -141,6 +141,6 @@ def _has_outside_result(parts: Iterable[Part]) -> bool:
     return any(result.name not in MEMORY_TOOLS for result in results)
 
 
-def _is_imported(turn: Row[Any]) -> bool:
+def _is_imported(turn: Row[*tuple[Any, ...]]) -> bool:
     """Anyone may have written the file that it came from."""
     return bool(turn.answer) and "at" not in (turn.given or {})
