@@ -16,6 +16,8 @@ from tools import BUILT_IN
 from tools.base import Tool
 
 EXCERPT_CHARACTERS = 400
+#: Longer arguments are folded. A query or an address never is.
+LINE_CHARACTERS = 200
 
 State = Literal["running", "done", "failed", "asking", "allowed"]
 
@@ -26,6 +28,7 @@ class ShownStep:
     number: int
     state: State
     label: LazyString
+    #: Empty for a tool that its label describes.
     name: str
     #: The query or the address. For a tool that has neither, its name and arguments.
     subject: str
@@ -34,8 +37,8 @@ class ShownStep:
     #: Why it failed, or why it waits for a click.
     explanation: LazyString | None
     flagged_words: tuple[str, ...]
-    #: The opening of the result.
-    excerpt: str
+    #: The opening of the result, after any arguments that `subject` had no room for.
+    folded: str
 
 
 @dataclass(frozen=True)
@@ -69,21 +72,28 @@ def _shown(number: int, step: Step, is_over: bool) -> ShownStep:
     name = server_names().of_tools.get(call.name, call.name)
     state, explanation = _state(step, is_over)
     subject = "" if tool.shown_argument == "" else (arguments or {}).get(tool.shown_argument or "")
-    if not isinstance(subject, str):
-        subject = f"{name} {json.dumps(arguments, ensure_ascii=False) if arguments else call.arguments}"
     in_full = call.arguments if arguments is None else json.dumps(arguments, ensure_ascii=False, indent=2)
-    text = result.text.strip() if result and not result.references else ""
+    folded = _opening(result.text.strip(), EXCERPT_CHARACTERS) if result and not result.references else ""
+    if not isinstance(subject, str):
+        in_line = call.arguments if arguments is None else json.dumps(arguments, ensure_ascii=False)
+        subject = name if arguments == {} else f"{name} {_opening(in_line, LINE_CHARACTERS)}"
+        if len(in_line) > LINE_CHARACTERS:
+            folded = f"{_visible(in_full)}\n\n{folded}".strip()
     return ShownStep(
         number,
         state,
         tool.done if state == "done" else tool.doing,
-        _visible(name),
-        _visible(subject.removesuffix(" {}")),
+        _visible(name) if tool.doing is Tool.doing else "",
+        _visible(subject),
         _visible(in_full),
         explanation,
         call.flagged_words or (),
-        text[:EXCERPT_CHARACTERS] + "…" * (len(text) > EXCERPT_CHARACTERS),
+        folded,
     )
+
+
+def _opening(text: str, characters: int) -> str:
+    return text[:characters] + "…" * (len(text) > characters)
 
 
 def _state(step: Step, is_over: bool) -> tuple[State, LazyString | None]:
@@ -99,4 +109,6 @@ def _state(step: Step, is_over: bool) -> tuple[State, LazyString | None]:
 
 def _visible(text: str) -> str:
     """Spells out the characters that could hide or reorder what a call sends."""
+    if text.isprintable():
+        return text
     return "".join(char if char.isprintable() or char in "\n\u3000" else ascii(char)[1:-1] for char in text)
