@@ -33,19 +33,32 @@ SECONDS_TO_START = 0.2
 SECONDS_PER_CHARACTER = 10e-6
 _UNLIKE_CODE = re.compile(r"^.{500}|\s(?<!\s\s)\s{120}", re.MULTILINE)
 
+#: How static/preview-frame.js draws a block, by its language.
+PREVIEWS = {"html": "html", "htm": "html", "svg": "svg", "mermaid": "mermaid", "mmd": "mermaid"}
+_SVG_OPENING = re.compile(r"(?:\s*+<[?!][^>]*+>)*+\s*+<svg[\s>]")
+
 # Pygments' classes, for the kinds of token that have a colour.
 COLOURED = "c cp gd gh gi gp gu k m na nb nc nd nf nt nv ow s"
 
 
 @cached_html(megabytes=2)
 def code_block(label: str, code: str) -> str:
-    """A block with its copy button. It has no text but the code: the stylesheet draws the rest."""
+    """A block with its buttons. It has no text but the code: the stylesheet draws the rest."""
     language = label.partition(" ")[0].lower()
+    kind = _preview_kind(language, code)
+    preview = f'<button type="button" data-preview="{kind}"></button>' if kind else ""
     return (
-        f'<div class="code" data-language="{escape(label)}">'
+        f'<div class="code" data-language="{escape(label)}">{preview}'
         '<button type="button" class="copy" data-copy="code"></button>'
         f"<pre><code>{_coloured(language, code) or escape(code)}</code></pre></div>"
     )
+
+
+def _preview_kind(language: str, code: str) -> str | None:
+    # Models often label a drawing as XML, or not at all.
+    if language in {"", "xml"} and _SVG_OPENING.match(code):
+        return "svg"
+    return PREVIEWS.get(language)
 
 
 def _coloured(language: str, code: str) -> str | None:

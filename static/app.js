@@ -117,6 +117,25 @@ delegate("click", "[data-copy]", async (button, event) => {
   setTimeout(() => delete button.dataset.copied, 1500);
 });
 
+// Answers are rendered once for both languages, so this button is named here. It is hidden until then.
+const { previewUrl, previewLabel } = document.currentScript.dataset;
+for (const type of ["DOMContentLoaded", "htmx:finally:swap"]) {
+  on(type, () => {
+    for (const button of document.querySelectorAll("[data-preview]:not([title])")) button.title = previewLabel;
+  });
+}
+
+delegate("click", "[data-preview]", async (button) => {
+  try {
+    const html = await (await fetch(previewUrl)).text();
+    const dialog = new DOMParser().parseFromString(html, "text/html").querySelector("#preview");
+    const { show } = await import(dialog.dataset.script);
+    if (!$("#preview")) show(dialog, button.dataset.preview, COPY_SOURCES.code(button));
+  } catch {
+    showFailure();
+  }
+});
+
 on("click", ({ target }) => {
   const menu = $(".menu[open]");
   if (menu && !menu.contains(target)) menu.open = false;

@@ -12,6 +12,8 @@ pytestmark = pytest.mark.slow
 PUBLIC = {
     "static",
     "health.show",
+    "previews.dialog",
+    "previews.frame",
     "sign_ins.new",
     "setup.new",
     "setup.invitation",
@@ -85,8 +87,12 @@ def test_no_page_is_cached_framed_or_allowed_inline_script(app):
     for route in routes(app, "GET"):
         headers = home.visit(route).headers
         assert headers["Cache-Control"] == "no-store" or route.endpoint == "static", route
-        assert "frame-ancestors 'none'" in headers["Content-Security-Policy"], route
-        assert "unsafe" not in headers["Content-Security-Policy"], route
+        policy = headers["Content-Security-Policy"]
+        if route.endpoint == "previews.frame":
+            assert policy.startswith("sandbox allow-scripts; default-src 'none'; script-src 'nonce-")
+        else:
+            assert "frame-ancestors 'none'" in policy, route
+            assert "unsafe" not in policy, route
 
 
 @pytest.mark.both_databases

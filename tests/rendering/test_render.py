@@ -207,3 +207,19 @@ def test_prose_loads_neither_the_highlighter_nor_the_maths_converter():
     script = "import sys, rendering as m; m.render('**Hi**'); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], cwd=Path(__file__).parents[2], text=True)
     assert {"pygments", "math_core", "nh3", "comrak"} & set(loaded.split()) == {"comrak"}
+
+
+@pytest.mark.parametrize(
+    ("language", "code", "kinds"),
+    [
+        ("Mermaid", "pie", ["mermaid"]),
+        ("html index.html", "<p>", ["html"]),
+        ("svg", "<svg/>", ["svg"]),
+        ("xml", '<?xml version="1.0"?>\n<!-- A cat -->\n<svg width="9">', ["svg"]),
+        ("", "<svg>", ["svg"]),
+        ("xml", "<project><svg>", []),
+        ("jsx", "<svg>", []),
+    ],
+)
+def test_only_diagrams_drawings_and_pages_offer_a_preview(language, code, kinds):
+    assert re.findall(r'data-preview="(\w+)"', render(f"```{language}\n{code}\n```")) == kinds

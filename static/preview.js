@@ -1,0 +1,62 @@
+// The page's half of a preview: opens the dialog, and hands the code to the frame in it.
+
+/** Shows `code` in `dialog`, which is not yet in the page. `kind` is html, svg or mermaid. */
+export async function show(dialog, kind, code) {
+  const frame = dialog.querySelector("iframe");
+  const closed = new AbortController();
+
+  function say(name, detail = "") {
+    for (const message of dialog.querySelectorAll("[data-message]")) message.hidden = message.dataset.message !== name;
+    Object.assign(dialog.querySelector("pre"), { textContent: detail, hidden: !detail });
+  }
+
+  dialog.onclose = () => {
+    closed.abort();
+    dialog.remove();
+  };
+  // Esc closes the dialog, and must not also stop a reply.
+  dialog.onkeydown = (event) => event.stopPropagation();
+  dialog.onclick = ({ target }) => target.matches("dialog, button") && dialog.close();
+
+  const styled = new Promise((resolve) => {
+    const link = dialog.querySelector("link");
+    link.onload = link.onerror = resolve;
+  });
+  document.body.append(dialog);
+  await styled;
+  dialog.showModal();
+
+  let library;
+  try {
+    // A sandboxed frame has no HTTP cache, so it would download Mermaid for every diagram.
+    if (kind === "mermaid") library = await download(dialog.dataset.mermaid);
+  } catch {
+    return say("unreachable");
+  }
+
+  let hasAnswered = false;
+  addEventListener("message", ({ source, data }) => {
+    if (source !== frame.contentWindow) return;
+    if (data.outcome === "escape") return dialog.close();
+    hasAnswered = true;
+    frame.classList.toggle("drawn", ["drawn", "partial"].includes(data.outcome));
+    say(data.outcome, data.detail);
+  }, { signal: closed.signal });
+
+  frame.onload = () => {
+    const { backgroundColor: background } = getComputedStyle(dialog);
+    const isDark = Number(background.match(/\d+/)) < 128;
+    // The frame's origin has no name to address it by.
+    frame.contentWindow.postMessage({ kind, code, library, background, isDark }, "*");
+    frame.onload = null;
+    // An error page in the frame's place never answers.
+    setTimeout(() => hasAnswered || say("unreachable"), 5000);
+  };
+  frame.src = frame.dataset.src;
+}
+
+async function download(url) {
+  const response = await fetch(url);
+  if (!response.ok) throw new Error(response.statusText);
+  return response.text();
+}
