@@ -31,7 +31,8 @@ whose = click.option("--user", "name", required=True, metavar="NAME", help="Whos
 def import_file(file: Path, name: str) -> None:
     """Import an export from another chat app, or from Forget-me-not.
 
-    The apps are ChatGPT, Claude, DeepSeek, Gemini, AI Studio, Open WebUI and LibreChat.
+    The apps are ChatGPT, Claude, DeepSeek, Gemini, AI Studio, Grok, Cherry Studio, Chatbox, LobeChat,
+    NextChat, Open WebUI and LibreChat.
     FILE is the archive as it was downloaded, the folder that it unpacks to, or one file from it.
     """
     if not (file.is_file() or file.is_dir()):

@@ -4,12 +4,13 @@ import gzip
 import io
 import json
 import shutil
+import sqlite3
 import tarfile
 import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
@@ -116,6 +117,19 @@ class Unpacker:
             else:
                 yield self._zip(file) if kind == "zip" else self._tar(file)
 
+    @contextmanager
+    def database(self, member: ArchiveMember) -> Iterator[sqlite3.Connection]:
+        """A copy of a SQLite file. It may hold API keys, so its name is removed before it is filled."""
+        with tempfile.NamedTemporaryFile(dir=current_settings().data_dir) as named:
+            copy = Path(named.name).open("wb")  # noqa: SIM115
+            # SQLite takes the size of an immutable file as it opens it.
+            copy.truncate(member.size)
+            connection = sqlite3.connect(f"{Path(named.name).resolve().as_uri()}?immutable=1", uri=True)
+        with closing(connection), copy, member.open() as source:
+            self._fill(copy, source)
+            copy.flush()
+            yield connection
+
     def _zip(self, file: IO[bytes]) -> list[ArchiveMember]:
         archive = zipfile.ZipFile(_BoundedReader(cast(io.RawIOBase, file)))
         entries = [entry for entry in archive.infolist() if not entry.is_dir()]
@@ -141,14 +155,16 @@ class Unpacker:
 
     @contextmanager
     def _copy(self, source: IO[bytes], archive: ArchiveMember) -> Iterator[ArchiveMember]:
-        folder = current_settings().data_dir
-        with tempfile.TemporaryFile(dir=folder) as copy:
-            while piece := source.read(PIECE):
-                self._spend(len(piece))
-                if shutil.disk_usage(folder).free < 100 * PIECE:
-                    raise ImportAborted(_("The server has no room to unpack it. Tell the administrator."))
-                copy.write(piece)
+        with tempfile.TemporaryFile(dir=current_settings().data_dir) as copy:
+            self._fill(copy, source)
             yield ArchiveMember.of(copy, archive.path.removesuffix(".gz"))
+
+    def _fill(self, copy: IO[bytes], source: IO[bytes]) -> None:
+        while piece := source.read(PIECE):
+            self._spend(len(piece))
+            if shutil.disk_usage(current_settings().data_dir).free < 100 * PIECE:
+                raise ImportAborted(_("The server has no room to unpack it. Tell the administrator."))
+            copy.write(piece)
 
     def _spend(self, size: int, files: int = 0) -> None:
         self._bytes += size

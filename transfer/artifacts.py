@@ -1,9 +1,13 @@
 """Artifacts and canvases: documents that an answer writes beside the chat, and that later answers edit."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
-from transfer.markdown import fenced, heading, paragraphs
+from transfer.markdown import as_block, attributes, fenced, heading, paragraphs
+
+_PROSE = {"", "markdown", "plain"}
+_LANGUAGES = {"svg+xml": "svg", "react": "jsx", "code": ""}
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,3 +75,15 @@ def write_out(parts: Iterable[Part], before: Artifacts) -> tuple[str, Artifacts]
     return paragraphs(
         each if isinstance(each, str) else each.markdown() for each in shown.values()
     ), artifacts
+
+
+def tagged_artifact(found: re.Match[str]) -> str:
+    """Replaces markup: a tag that has `attributes` and `text` by its artifact, and any other by nothing."""
+    if found["text"] is None:
+        return ""
+    described = attributes(found["attributes"])
+    # Such as text/python, or application/lobe.artifacts.mermaid.
+    kind = re.split(r"[/.]", described.get("contentType") or described.get("type", ""))[-1]
+    is_prose = kind in _PROSE or found["text"].lstrip().startswith("```")
+    language = None if is_prose else described.get("language") or _LANGUAGES.get(kind, kind)
+    return as_block(Artifact(found["text"], described.get("title"), language).markdown(), found)

@@ -3,10 +3,13 @@
 import hashlib
 import json
 import re
+import sqlite3
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +19,23 @@ from config import ATTACHMENT_BYTES
 from errors import UserError
 from models import User
 from transfer.archive import DAMAGE, ArchiveMember, Unpacker, folder_members, packing
+from transfer.attached_files import AttachedFiles
 from transfer.imported_prompts import ImportedPrompts
-from transfer.json_records import Records
-from transfer.readers import READERS, own, takeout, takeout_html
+from transfer.json_records import Records, TableRow
+from transfer.readers import (
+    JSON_TABLES,
+    READERS,
+    TableReader,
+    chatbox,
+    cherry_studio,
+    grok,
+    own,
+    takeout,
+    takeout_html,
+)
 from transfer.report import ImportAborted, ImportReport, SkipReason
 from transfer.schema import ParsedChat, TooLarge
+from transfer.tables import SQLITE_OPENING, Tables, sqlite_rows
 from transfer.writer import ChatWriter
 
 #: Told what share of the work is done, from 0 to 1.
@@ -61,12 +76,13 @@ class _Run:
         self, members: list[ArchiveMember], progress: Progress, *, depth: int, alone: bool = False
     ) -> None:
         attachments = {member.name: member for member in members if _OWN_ATTACHMENT.fullmatch(member.name)}
+        attached = AttachedFiles(members)
         total, done = sum(member.size for member in members) or 1, 0
         try:
             for member in members:
-                if alone or member.name not in attachments:
+                if alone or not (member.name in attachments or member in attached):
                     share = _part_of(progress, done / total, member.size / total)
-                    self._read(_File(self, member, attachments, share), depth, alone)
+                    self._read(_File(self, member, attachments, attached, share), depth, alone)
                 done += member.size
                 progress(done / total)
         finally:
@@ -96,32 +112,43 @@ class _File:
     run: _Run
     member: ArchiveMember
     attachments: dict[str, ArchiveMember]
+    attached: AttachedFiles
     progress: Progress
     #: How many of its records are in a format that we know.
     known: int = 0
+    tables: dict[TableReader, Tables] = field(default_factory=lambda: defaultdict(Tables))
 
     def read(self) -> None:
         head = self.member.head()
-        opening = head.decode(json.detect_encoding(head), "ignore").lstrip()[:1]
+        opening = head.decode(json.detect_encoding(head), "ignore").lstrip()
         if not opening and self.member.size == len(head):
             raise UserError(_("It is empty. Download the export again."))
-        with closing(takeout.Log()) as log:
-            # A log is gone through twice: to gather its chats, and to store them.
-            pieces = self.member.text(lambda share: self.progress(share / 2 if log.kept else share))
-            if opening == "<":
+        with closing(takeout.Log()) as log, self._closing_tables():
+            # Logs and tables are gone through twice: to gather their chats, and to store them.
+            pieces = self.member.text(
+                lambda share: self.progress(share / 2 if log.kept or self.tables else share)
+            )
+            if head.startswith(SQLITE_OPENING):
+                self._read_sqlite()
+            elif opening.startswith("<"):
                 for card in takeout_html.cards(pieces):
                     with self._record(takeout.APP):
                         log.add(takeout_html.activity(card, self.run.user.zone))
-            elif opening in {"[", "{", ""}:
-                self._read_json(Records(pieces), log)
+            elif grok.X_OPENING.match(opening):
+                self._read_json(Records(chain([next(pieces).partition("=")[2]], pieces)), log)
+            elif opening[:1] in {"[", "{", ""}:
+                self._read_json(Records(pieces, JSON_TABLES), log)
             if log.kept:
                 self._read_log(log)
+            self._join_tables()
             self.run.report.skip(SkipReason.NOT_A_PROMPT, log.others)
 
     def _read_json(self, records: Records, log: takeout.Log) -> None:
         unknown: list[SkipReason] = []
         for record in records:
-            if not (isinstance(record, dict) and self._read_record(record, log)):
+            if isinstance(record, TableRow):
+                self._keep(*JSON_TABLES[record.path], record.value)
+            elif not (isinstance(record, dict) and self._read_record(record, log)):
                 unknown.append(_why_unknown(record))
             while self.known and unknown:
                 self.run.report.skip(unknown.pop())
@@ -130,8 +157,12 @@ class _File:
 
     def _read_record(self, record: dict[str, Any], log: takeout.Log) -> bool:
         if reader := next((reader for reader in READERS if reader.recognises(record)), None):
-            if parsed := self._parse(reader.APP, partial(reader.read, record)):
-                self.run.writer.add(parsed)
+            self._add(reader.APP, partial(reader.read, record))
+        elif chatbox.recognises(record):
+            for thread in chatbox.threads(record):
+                self._add(chatbox.APP, partial(chatbox.read, record, thread))
+        elif grok.X_ITEM in record:
+            self._keep(grok, grok.X_ITEM, record[grok.X_ITEM])
         elif takeout.recognises(record):
             with self._record(takeout.APP):
                 log.add(takeout.activity(record))
@@ -139,8 +170,40 @@ class _File:
             with self._record(own.APP):
                 self.run.writer.add_account(own.read_account(record))
         else:
+            cherry_studio.refuse_if_unreadable(record)
             return False
         return True
+
+    def _read_sqlite(self) -> None:
+        try:
+            with self.run.unpacker.database(self.member) as database:
+                for table, row in sqlite_rows(database, cherry_studio.SQLITE_TABLES, self.member.size):
+                    self._keep(cherry_studio, table, row)
+        except (sqlite3.Error, MemoryError):
+            self.known += 1
+            raise UserError(_("Its database is cut short or damaged. Make the backup again.")) from None
+
+    def _keep(self, reader: TableReader, table: str, row: Any) -> None:
+        with self._record(reader.APP):
+            reader.keep(self.tables[reader], table, row)
+
+    def _join_tables(self) -> None:
+        for reader, tables in self.tables.items():
+            for key in reader.chat_keys(tables):
+                self._add(reader.APP, partial(reader.join, tables, key))
+                self.progress(0.5 + min(tables.taken / tables.added, 1) / 2)
+
+    @contextmanager
+    def _closing_tables(self) -> Iterator[None]:
+        try:
+            yield
+        finally:
+            for tables in self.tables.values():
+                tables.close()
+
+    def _add(self, app: str, read: Callable[[], ParsedChat]) -> None:
+        if parsed := self._parse(app, read):
+            self.run.writer.add(parsed)
 
     def _read_log(self, log: takeout.Log) -> None:
         # The same archive may have held these prompts already, as JSON or as a web page.
@@ -163,6 +226,8 @@ class _File:
                 parsed.chat.title = self.member.name.removesuffix(".json")
             if app == own.APP:
                 parsed.fetch = self._attachment
+            elif references := parsed.references:
+                parsed.fetch = lambda key: self.attached.read(references[key])
         return parsed
 
     @contextmanager
@@ -225,8 +290,8 @@ def _nothing_found(report: ImportReport) -> UserError:
         )
     return UserError(
         _(
-            "It holds no chats from ChatGPT, Claude, DeepSeek, Gemini, AI Studio, Open WebUI, LibreChat "
-            "or Forget-me-not. From Claude, bring the conversations zip, not the list of links. "
+            "It holds no chats from ChatGPT, Claude, DeepSeek, Gemini, Grok or the other apps that the "
+            "import page lists. From Claude, bring the conversations zip, not the list of links. "
             "In Google Takeout, choose My Activity, then Gemini Apps."
         )
     )

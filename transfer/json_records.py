@@ -1,9 +1,10 @@
 """Streams the records of a JSON file, holding one in memory at a time."""
 
+import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import ijson
 from flask_babel import gettext as _
@@ -16,8 +17,13 @@ NESTING = 100_000
 RECORD_VALUES = 4_000_000
 VALUE_BYTES = 50_000_000
 
-#: Keys under which an outermost object may hold the list of records.
-WRAPPERS = {"conversations", "chats"}
+#: The keys that lead from the outermost object to a value.
+KeyPath = tuple[str, ...]
+
+#: Where an outermost object may hold the list of records.
+WRAPPERS = {("conversations",), ("chats",), ("chat-sessions",), ("chat-next-web-store", "sessions")}
+#: Starts the key of each record, where Chatbox holds them side by side.
+RECORD_KEY = "session:"
 
 _ESCAPE = re.compile(
     r"\\(?:\\|ud[89ab]\w\w\\ud[c-f]\w\w|(?P<unfinished>.{0,10}\Z)|(?P<half>ud[89a-f]\w\w))",
@@ -25,19 +31,30 @@ _ESCAPE = re.compile(
 )
 
 
-class Records:
-    """The items of the outermost or wrapped list, or else the outermost object itself."""
+class TableRow(NamedTuple):
+    path: KeyPath
+    value: Any
 
-    def __init__(self, pieces: Iterable[str]) -> None:
+
+class Records:
+    """The items of the outermost or wrapped list, or else the outermost object itself.
+
+    What is at one of the paths in `tables` comes as `TableRow`s: a list's items, or any other value whole.
+    """
+
+    def __init__(self, pieces: Iterable[str], tables: Collection[KeyPath] = ()) -> None:
         self._events = chain.from_iterable(self._parse(pieces))
+        self._tables = tables
+        self._holders = {path[:-1] for path in [*WRAPPERS, *tables]}
         self._bytes = self._values = 0
 
     def __iter__(self) -> Iterator[Any]:
         for event, _value in self._events:
+            self._bytes = self._values = 0
             if event == "start_array":
                 yield from self._items()
             elif event == "start_map":
-                yield from self._unwrap()
+                yield from self._unwrap(())
 
     def _items(self) -> Iterator[Any]:
         for event, value in self._events:
@@ -46,20 +63,45 @@ class Records:
             self._bytes = self._values = 0
             yield self._build(event, value)
 
-    def _unwrap(self) -> Iterator[Any]:
-        record, is_wrapper = {}, False
-        self._bytes = self._values = 0
+    def _unwrap(self, holder: KeyPath) -> Iterator[Any]:
+        """What lies beside the records, such as an app's settings and API keys, is passed over."""
+        record: dict[str, Any] | None = None if holder else {}
         for event, key in self._events:
             if event == "end_map":
                 break
-            event, value = next(self._events)
-            if key in WRAPPERS and event == "start_array":
-                is_wrapper = True
-                yield from self._items()
+            path, (event, value) = (*holder, key), next(self._events)
+            if (held := self._held_at(path, event, value)) is not None:
+                for item in held:
+                    record = None
+                    yield item
+            elif record is None:
+                self._skip(event)
             else:
                 record[key] = self._build(event, value)
-        if not is_wrapper:
+        if record is not None:
             yield record
+
+    def _held_at(self, path: KeyPath, event: str, value: Any) -> Iterable[Any] | None:
+        """The records or rows of the value that `event` begins, or None if there are none at such a path."""
+        if path in self._holders and event == "start_map":
+            return self._unwrap(path)
+        if path in WRAPPERS and event == "start_array":
+            return self._items()
+        if path in self._tables:
+            rows = self._items() if event == "start_array" else [self._build(event, value)]
+            return (TableRow(path, row) for row in rows if row is not None)
+        if path[0].startswith(RECORD_KEY):
+            self._bytes = self._values = 0
+            return [self._build(event, value)]
+        return None
+
+    def _skip(self, event: str) -> None:
+        depth = 0
+        while depth := depth + event.startswith("start_") - event.startswith("end_"):
+            self._bytes = self._values = 0
+            if depth >= NESTING:
+                raise _too_deep()
+            event, _value = next(self._events)
 
     def _build(self, event: str, value: Any) -> Any:
         """Finish the value that `event` begins. ijson's own builder costs the square of the nesting."""
@@ -86,7 +128,7 @@ class Records:
                     outer.append(inner)
                     inner = item
                     if len(outer) >= NESTING:
-                        raise UserError(_("It is nested more than %(limit)d levels deep.", limit=NESTING))
+                        raise _too_deep()
         return inner
 
     def _parse(self, pieces: Iterable[str]) -> Iterator[list[tuple[str, Any]]]:
@@ -111,6 +153,15 @@ class Records:
             parser.close()
         except ijson.JSONError:
             raise cut_short() from None
+
+
+def inner_json(text: str) -> Any:
+    """JSON that is held as a string, inside other JSON or a database."""
+    return json.loads("".join(_whole_characters([text])))
+
+
+def _too_deep() -> UserError:
+    return UserError(_("It is nested more than %(limit)d levels deep.", limit=NESTING))
 
 
 def cut_short() -> UserError:

@@ -211,6 +211,8 @@ class ParsedChat:
     chat: ChatRecord
     #: Gives the bytes of an attachment by its `sha256`, or None if they did not come along.
     fetch: Callable[[str], bytes | None] = field(default=lambda _: None)
+    #: By `sha256`, how another app refers to each attachment that it packed apart from the chat.
+    references: dict[str, str] = field(default_factory=dict)
     #: How many hidden, tool and reasoning records the reader left out.
     hidden: int = 0
     #: How many pictures, files and widgets it left out.

@@ -1,10 +1,12 @@
-"""Groups the entries of a log on disk, since a log may not fit in memory."""
+"""Groups the entries of a log or a table on disk, since it may not fit in memory."""
 
 import pickle
 import sqlite3
 from collections.abc import Iterator
 from itertools import groupby
 from typing import Generic, TypeVar
+
+from transfer.schema import CHAT_BYTES, TooLarge
 
 T = TypeVar("T")
 
@@ -28,6 +30,19 @@ class Spool(Generic[T]):
         rows = self._store.execute("SELECT name, entry FROM entries ORDER BY name, place, rowid DESC")
         for name, group in groupby(rows, key=lambda row: row[0]):
             yield name, (pickle.loads(row[1]) for row in group)
+
+    def names(self) -> Iterator[str]:
+        """Of the groups, in the order that they were begun."""
+        rows = self._store.execute("SELECT name FROM entries GROUP BY name ORDER BY min(rowid)")
+        return (name for (name,) in rows)
+
+    def group(self, name: str) -> list[T]:
+        """One group's entries by place."""
+        within = "FROM entries WHERE name = ?"
+        if self._store.execute(f"SELECT total(length(entry)) {within}", (name,)).fetchone()[0] > CHAT_BYTES:
+            raise TooLarge
+        rows = self._store.execute(f"SELECT entry {within} ORDER BY place", (name,))
+        return [pickle.loads(entry) for (entry,) in rows]
 
     def take(self, groups: tuple[str, str], start: float, end: float) -> list[T]:
         """Remove and return two groups' entries from the place `start` up to, but without, `end`."""

@@ -1,16 +1,18 @@
 """Pairs other apps' trees of single messages into our tree of turns."""
 
 import hashlib
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from enum import Enum, auto
-from typing import Any
+from typing import Any, NamedTuple
 
 from chat.titles import automatic_title
 from config import MESSAGE_CHARACTERS
 from database import now
 from models import Status
+from parts import IMAGES_ONLY
 from transfer.artifacts import Artifacts, Part, write_out
 from transfer.markdown import paragraphs
 from transfer.schema import (
@@ -18,6 +20,7 @@ from transfer.schema import (
     AttachmentRecord,
     ChatRecord,
     ParsedChat,
+    PartRecord,
     ProjectRecord,
     TooLarge,
     TurnRecord,
@@ -36,6 +39,12 @@ class Role(Enum):
     HIDDEN = auto()
 
 
+class FileReference(NamedTuple):
+    name: str
+    #: Its id in the app that packed it, or a `data:` address.
+    reference: str
+
+
 @dataclass(slots=True)
 class Message:
     id: str
@@ -46,6 +55,11 @@ class Message:
     model: str | None = None
     #: The name and the text of each attached document.
     documents: tuple[tuple[str, str], ...] = ()
+    #: A question's uploads, or the images that a model made.
+    files: tuple[FileReference, ...] = ()
+    reasoning: str = ""
+    #: An error or the user ended it early.
+    is_cut: bool = False
     #: In place of `text`, where that depends on the artifacts that earlier messages wrote.
     parts: tuple[Part, ...] = ()
     #: How many of its reasoning and tool blocks were left out.
@@ -53,9 +67,17 @@ class Message:
     #: How many of its pictures, files and widgets were left out.
     media: int = 0
 
+    @property
+    def is_shown(self) -> bool:
+        # A blank question, such as a picture alone, still parts the answers on either side of it.
+        is_answer = self.role is Role.ASSISTANT and bool(self.text.strip() or self.files)
+        return self.role is Role.USER or is_answer
+
 
 def moment(value: Any) -> datetime | None:
     """Read ISO 8601, or seconds or milliseconds since 1970. A bad time is no reason to lose a chat."""
+    if isinstance(value, datetime):
+        return value
     try:
         if isinstance(value, str) and not value.replace(".", "", 1).isdigit():
             time = datetime.fromisoformat(value)
@@ -79,6 +101,16 @@ def in_listed_order(messages: list[Message], children: dict[str, list[str] | Non
         return listed[message.id][1] if message.id in listed else 0, time
 
     return sorted(messages, key=place)
+
+
+def by_time(messages: list[Message]) -> list[Message]:
+    """A question goes before an answer of the same time. Where times do not tell, the order stays."""
+    if not all(message.time for message in messages):
+        return messages
+    asked = Counter(message.time for message in messages if message.role is Role.USER)
+    return sorted(
+        messages, key=lambda each: (each.time, each.role is not Role.USER and asked[each.time] == 1)
+    )
 
 
 def _key(question: str, answer: str | None) -> str:
@@ -141,6 +173,7 @@ def assemble(
         hidden=sum(1 if message.role is Role.HIDDEN else message.hidden for message in messages),
         media=sum(message.media for message in messages),
         other_keys=pairing.other_keys,
+        references=pairing.references,
     )
 
 
@@ -162,6 +195,7 @@ class _Pairing:
         self.turns: list[TurnRecord] = []
         self.current: str | None = None
         self.files: dict[str, bytes] = {}
+        self.references: dict[str, str] = {}
         self.other_keys: dict[str, list[str]] = {}
         self._time = began
         self._characters = 0
@@ -176,7 +210,7 @@ class _Pairing:
             self.current = self.turns[-1].key
 
     def _newest_leaf(self, messages: list[Message]) -> str | None:
-        leaves = [each for each in reversed(messages) if _is_shown(each) and each.id not in self._children]
+        leaves = [each for each in reversed(messages) if each.is_shown and each.id not in self._children]
         if leaves and all(leaf.time for leaf in leaves):
             return max(leaves, key=lambda leaf: leaf.time or self._time).id
         return leaves[0].id if leaves else None
@@ -205,20 +239,27 @@ class _Pairing:
         """Add the turn unless it holds nothing, and return the key that the next turn hangs from."""
         question, answers = draft.question, draft.answers
         asked = paragraphs([question.text])
-        if not (asked or answers or question.documents):
+        if not (asked or answers or question.documents or question.files):
             return draft.parent
         self._time = question.time or (answers[0].time if answers else None) or self._time
+        answered = paragraphs(answer.text for answer in answers) or (IMAGES_ONLY if answers else "")
+        thought = paragraphs(answer.reasoning for answer in answers)
+        documents = (self._keep(*document) for document in question.documents)
         turn = TurnRecord(
             key=_key(question.id, draft.version if answers else None),
             parent=draft.parent,
             question=asked,
-            answer=paragraphs(answer.text for answer in answers),
-            status=Status.DONE if answers else Status.STOPPED,
+            answer=answered,
+            parts=(PartRecord(kind="thought", text=thought), PartRecord(kind="text", length=len(answered)))
+            if thought
+            else (),
+            status=Status.DONE if answers and not answers[-1].is_cut else Status.STOPPED,
             created_at=self._time,
             model=next((str(answer.model)[:255] for answer in reversed(answers) if answer.model), None),
-            attachments=tuple(self._keep(*document) for document in question.documents),
+            attachments=(*documents, *self._refer_to_files([question, *answers])),
         )
-        self._spend(len(turn.question) + len(turn.answer) + sum(len(text) for _, text in question.documents))
+        self._spend(len(asked) + len(answered) + len(thought) + 100 * len(turn.attachments))
+        self._spend(sum(len(text) for _, text in question.documents))
         self.turns.append(turn)
         if len(answers) > 1:
             self.other_keys[turn.key] = [_key(question.id, answer.id) for answer in answers[1:]]
@@ -234,16 +275,23 @@ class _Pairing:
         self.files[document.sha256] = data
         return document
 
+    def _refer_to_files(self, messages: list[Message]) -> Iterator[AttachmentRecord]:
+        names: Counter[str] = Counter()
+        for message in messages:
+            for name, reference in message.files:
+                # A later import tells by their names which of a turn's files are still missing.
+                names[name] += 1
+                unique = name[:240] + (f" ({names[name]})" if names[name] > 1 else "")
+                # It stands in for the hash, so that a file is read only if it is to be stored.
+                key = digest(reference)
+                self.references[key] = str(reference)
+                yield AttachmentRecord(name=unique, sha256=key, generated=message.role is Role.ASSISTANT)
+
     def _spend(self, characters: int) -> None:
         # Versions repeat what they share, so a small file could otherwise make a boundless chat.
         self._characters += characters
         if self._characters > CHAT_BYTES:
             raise TooLarge
-
-
-def _is_shown(message: Message) -> bool:
-    # A blank question, such as a picture alone, still parts the answers on either side of it.
-    return message.role is Role.USER or (message.role is Role.ASSISTANT and bool(message.text.strip()))
 
 
 def _dialogue(
@@ -267,7 +315,7 @@ def _dialogue(
                 written += len(message.text) + len(artifacts)
                 if written > CHAT_BYTES:
                     raise TooLarge
-            if _is_shown(message):
+            if message.is_shown:
                 children[above].append(message)
                 above = message.id
             shown_as[message.id] = above

@@ -162,7 +162,7 @@ def test_the_text_of_a_claude_attachment_stays_with_its_question(ada, bring, sta
 
 
 @pytest.mark.both_databases
-def test_deepseek_keeps_its_branches_and_counts_reasoning_searches_and_files(app, bring, stored):
+def test_deepseek_keeps_its_branches_and_counts_searches_and_files(app, bring, stored):
     attached = {"type": "FILE", "files": [{"file_id": "f", "file_name": "tea.pdf"}]}
     searched = {"type": "SEARCH", "results": [{"url": "https://example.com", "title": "Tea"}]}
     chat = deepseek(
@@ -177,7 +177,7 @@ def test_deepseek_keeps_its_branches_and_counts_reasoning_searches_and_files(app
     report = bring([chat])
 
     assert stored() == {"泡茶": [("绿茶用多少度的水？", "八十度左右。"), ("[citation:1] 是什么？", "")]}
-    assert (report.apps, report.new_turns, report.skipped) == (["DeepSeek"], 3, {"hidden": 2, "media": 1})
+    assert (report.apps, report.new_turns, report.skipped) == (["DeepSeek"], 3, {"hidden": 1, "media": 1})
     assert bring([chat]).known_turns == 3
     with app.app_context():
         first = db.session.scalar(select(Turn).order_by(Turn.id))

@@ -5,7 +5,7 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from transfer.artifacts import Artifact, ArtifactEdit, ArtifactWrite, Part
-from transfer.markdown import Markup, attributes, paragraphs
+from transfer.markdown import Markup, as_block, attributes, paragraphs
 from transfer.schema import ParsedChat
 from transfer.tree import Message, Role, assemble, moment
 
@@ -94,11 +94,7 @@ def _clean(text: str) -> str:
     def replacement(found: re.Match[str]) -> str:
         if found["text"] is None:
             return ""
-        written = _artifact(attributes(found["attributes"]), found["text"]).markdown()
-        # A fence must have its lines to itself.
-        starts_line = found.start() == 0 or text[found.start() - 1] == "\n"
-        ends_line = text[found.end() : found.end() + 1] in {"", "\n"}
-        return ("" if starts_line else "\n\n") + written + ("" if ends_line else "\n\n")
+        return as_block(_artifact(attributes(found["attributes"]), found["text"]).markdown(), found)
 
     cleaned = _MARKUP.replace(text, replacement)
     return cleaned if cleaned == text else cleaned.strip()

@@ -42,7 +42,10 @@ def _message(name: str, node: dict[str, Any]) -> Message:
         text if role is Role.USER else _CITATION.replace(text),
         moment(message.get("inserted_at")),
         message.get("model"),
-        hidden=sum(fragment["type"] not in _ASKED | _SPOKEN for fragment in fragments),
+        reasoning=paragraphs(
+            fragment.get("content") for fragment in fragments if fragment["type"] == "THINK"
+        ),
+        hidden=sum(fragment["type"] not in {*_ASKED, *_SPOKEN, "THINK"} for fragment in fragments),
         # Older exports list files on the message, and newer ones in a fragment.
         media=sum(len(holder.get("files") or []) for holder in [message, *fragments]),
     )

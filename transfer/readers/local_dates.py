@@ -1,4 +1,4 @@
-"""Reads the dates of Takeout's pages, which are in the account's language and time zone."""
+"""Reads dates that are in the user's language and time zone, as in Takeout's pages and NextChat."""
 
 import re
 from datetime import datetime, timedelta, timezone, tzinfo
@@ -40,7 +40,7 @@ _MORNING = re.compile(r"(?<![a-z])a\.?\s?m\b|上午|凌晨|清晨|午前|오전"
 _WORD = re.compile(r"[^\s\d.,]+")
 
 
-def read_date(line: str, zone: tzinfo) -> datetime | None:
+def read_date(line: str, zone: tzinfo, *, month_first: bool = False) -> datetime | None:
     """The time that a line gives, if it is a date with a time of day and little else."""
     line = " ".join(line.split())
     if len(line) > 60:
@@ -56,7 +56,7 @@ def read_date(line: str, zone: tzinfo) -> datetime | None:
     elif _MORNING.search(rest):
         hour %= 12
     try:
-        year, month, day = _day(rest[: clock.start()])
+        year, month, day = _day(rest[: clock.start()], month_first)
         time = datetime(year, month, day, hour, int(clock[3]), int(clock[4] or 0), tzinfo=zone)
         if offset:
             ahead = timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0))
@@ -66,7 +66,7 @@ def read_date(line: str, zone: tzinfo) -> datetime | None:
         return None
 
 
-def _day(text: str) -> tuple[int, int, int]:
+def _day(text: str, month_first: bool) -> tuple[int, int, int]:
     numbers = [int(number) for number in re.findall(r"\d+", text)]
     if len(numbers) == 2:
         months = [_months()[word] for word in _WORD.findall(text.casefold()) if word in _months()]
@@ -75,8 +75,8 @@ def _day(text: str) -> tuple[int, int, int]:
     first, second, third = numbers
     if first > 31:
         return first, second, third
-    # American English, the one language that puts the month first, spells it out.
-    return (third, second, first) if second <= 12 else (third, first, second)
+    # American English is the one language that puts the month first, and in Takeout it spells it out.
+    return (third, first, second) if second > 12 or (month_first and first <= 12) else (third, second, first)
 
 
 def _in_named_zone(time: datetime, line: str) -> datetime:
