@@ -24,7 +24,7 @@ from bench.faults.site import Site
 from chat.asking import ENDED_EARLY
 from commands import installation
 from database import db
-from models import UNFINISHED, Chat, Turn
+from models import UNFINISHED, Chat, Status, Turn
 from replies.steps import steps_of
 from tests.remote import Remote
 from tests.servers import ROOT, eventually
@@ -35,6 +35,7 @@ ACCOUNTS = ("ada", "bo", "chen")
 TABS_PER_ACCOUNT = 8
 RECOVERY_SECONDS = 40
 LONGEST_RUN_SECONDS = 1800
+MOST_PASSES = 3
 
 
 @click.command()
@@ -81,8 +82,13 @@ def run(database, messages, seed, variables):
         stack.enter_context(installation())
 
         people = [person for account in ACCOUNTS for person in people_of(account, site, seed)]
-        faults = talk_through_faults(people, site, messages, random.Random(seed))
-        wait_for_recovery()
+        faults, chance = Counter(), random.Random(seed)
+        # In a short run every crash may happen to miss the answers that are watched, which shows nothing.
+        for _ in range(MOST_PASSES):
+            faults += talk_through_faults(people, site, messages, chance)
+            wait_for_recovery()
+            if any_watched_answer_was_interrupted(people):
+                break
         kept = report(database, people, faults, stand_in, site.crashes)
         # Only now, because the counts above go by each answer's first attempt.
         stand_in.default.in_a_hurry = True
@@ -129,6 +135,14 @@ def accepted(people):
 def wait_for_recovery():
     with contextlib.suppress(AssertionError):
         eventually(all_have_ended, RECOVERY_SECONDS)
+
+
+def any_watched_answer_was_interrupted(people):
+    watched = {question for person in people for question, news in person.told.items() if news.words}
+    with contextlib.closing(db.session):
+        return not watched.isdisjoint(
+            db.session.scalars(select(Turn.question).filter_by(status=Status.INTERRUPTED))
+        )
 
 
 def take_up_unfinished_steps(people):
