@@ -42,6 +42,7 @@ class Answer:
         #: The parts before this place cannot be taken back.
         self._kept = len(self._parts)
         self.revision = Revision()
+        self._needs_break = False
         self._measure()
 
     @property

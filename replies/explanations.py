@@ -3,8 +3,8 @@
 None names Retry or Continue, because only the last turn has those buttons.
 """
 
-from flask_babel import LazyString
 from flask_babel import lazy_gettext as _
+from flask_babel.speaklater import LazyString
 
 from providers.base import Fault
 from tools.base import ApprovalReason, ToolFault

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import count, pairwise
 from typing import Literal
 
-from flask_babel import LazyString
+from flask_babel.speaklater import LazyString
 
 from mcp_servers import server_names
 from models import Status

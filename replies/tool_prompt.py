@@ -41,7 +41,8 @@ def size_of_steps(parts: Sequence[Part]) -> Tokens:
 
 def with_results(parts: Sequence[Part], caller: Caller, room: TokenBudget, *, is_last: bool) -> list[Part]:
     """With each result as the model is to read it. Short ones stay whole, and the rest share the room."""
-    texts = {place: _text(part, caller) for place, part in enumerate(parts) if isinstance(part, ToolResult)}
+    results = {place: part for place, part in enumerate(parts) if isinstance(part, ToolResult)}
+    texts = {place: _text(result, caller) for place, result in results.items()}
     left = _allowance(room, RESULT_SHARE)
     for count, place in enumerate(sorted(texts, key=lambda place: len(texts[place]))):
         texts[place] = _within(texts[place], left / (len(texts) - count), room)
@@ -51,7 +52,7 @@ def with_results(parts: Sequence[Part], caller: Caller, room: TokenBudget, *, is
     for place, text in texts.items():
         ending = f"\n\n{ANSWER_NOW}" if is_last and place == max(texts) else ""
         block = f"<tool_result>\n{text}\n</tool_result>\n{DATA_NOTICE}{ending}"
-        fitted[place] = replace(parts[place], text=block)  # type: ignore[call-arg]
+        fitted[place] = replace(results[place], text=block)
     return fitted
 
 
