@@ -1,6 +1,6 @@
 """The admin's forms for saving, testing and removing the key of a search service."""
 
-from flask import Blueprint, flash, request
+from flask import Blueprint, abort, flash, request
 from flask.typing import ResponseReturnValue
 from flask_babel import gettext as _
 from flask_babel import ngettext
@@ -25,6 +25,8 @@ def update() -> ResponseReturnValue:
 
 @bp.post("/test")
 def test() -> ResponseReturnValue:
+    if not search_setup.is_set_up():
+        abort(404)
     try:
         service = search_setup.current_service()
         release_connection()

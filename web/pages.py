@@ -64,7 +64,7 @@ def read(url: str, user_id: int, cancellation: Cancellation) -> WebPage:
         text = _document_text(body, user_id, cancellation)
         return WebPage(name, text, text, is_cut, other_host)
     text = off_loop(_decoded, body.data, content_type, address)
-    if "\0" in text[:1000]:
+    if "\0" in text and not _is_text(media_type):
         raise WebError(_DOCUMENT_PROBLEMS[texts.DocumentProblem.UNSUPPORTED])
     title, main, whole = "", text.strip(), text.strip()
     if media_type in HTML_TYPES or (not media_type and main.startswith("<")):
@@ -101,13 +101,16 @@ def _download(url: str, cancellation: Cancellation) -> _Download:
         media_type = _media_type(content_type)
         if media_type.startswith(("image/", "audio/", "video/")):
             raise WebError("It is a picture, a sound or a video. Only pages and documents can be read.")
-        is_text = media_type.startswith("text/") or media_type.endswith(("json", "xml"))
-        body = read_body(connection, response, TEXT_BYTES if is_text else ATTACHMENT_BYTES)
+        body = read_body(connection, response, TEXT_BYTES if _is_text(media_type) else ATTACHMENT_BYTES)
     return _Download(request.url, content_type, body)
 
 
 def _media_type(content_type: str) -> str:
     return content_type.partition(";")[0].strip().lower()
+
+
+def _is_text(media_type: str) -> bool:
+    return media_type.startswith("text/") or media_type.endswith(("json", "xml"))
 
 
 def _decoded(data: bytes, content_type: str, url: str) -> str:

@@ -74,6 +74,7 @@ def test_a_short_chinese_page_keeps_its_table_and_is_read_in_the_encoding_that_i
         (RATES, "gbk", "text/plain"),
         ("今天的匯率", "big5", "text/plain; charset=big5"),
         ('{"汇率": "<b>7.12</b>"}', "utf-8", "application/json"),
+        ("a stray \0 in a log", "ascii", "text/plain"),
         ("plain words", "utf-16", "application/octet-stream"),
     ],
 )
