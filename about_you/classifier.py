@@ -1,7 +1,8 @@
-"""Judges whether a sentence says something lasting about the user, and on what topic.
+"""Judges whether a sentence says something lasting about the user, or asks what is remembered.
 
-Two logistic regressions vote: one on the sentence's words, at once, and one on its embedding, when that
-has been made. `bench/about_you/train.py` fits both to model-written, model-labelled sentences.
+Two models vote: a logistic regression on the sentence's words, at once, and a network with one hidden layer
+on its embedding, when that has been made. `bench/about_you/train.py` fits both to model-written,
+model-labelled sentences.
 """
 
 import re
@@ -14,19 +15,21 @@ from typing import NamedTuple
 import numpy as np
 
 from about_you.cues import CUES
+from about_you.memory_questions import MemoryQuestion
 from models import Topic
 from recall import tokenising
 from recall.normalising import fold
 from recall.postings import Array
 
 WEIGHTS_FILE = Path(__file__).with_name("classifier.npz")
-#: The order of the classes. The one after these is "nothing lasting".
 TOPICS = list(Topic)
+#: In the order of the weights' columns.
+CLASSES = [*TOPICS, *MemoryQuestion, "none"]
 CUE_VALUE, PAIR_VALUE = 2.0, 0.7
+#: The embedding's share of the vote. It tells what a sentence means, and words tell better whom it is about.
+SHARE_FOR_STATEMENTS, SHARE_FOR_QUESTIONS = 0.35, 0.6
 #: In log odds. Half of the training sentences are lasting, and far fewer of those that people type.
 CAUTION = 1.3
-#: Words alone overrule the embedding only when they are 95% sure.
-DOUBT_OF_WORDS = 10
 
 _TOKEN = re.compile(f"[{tokenising.UNSPACED}]|[^\\W_{tokenising.UNSPACED}]+|[?,:]")
 _DIGITS = re.compile(r"\d+")
@@ -42,8 +45,9 @@ class Classification(NamedTuple):
 class _Weights:
     rows: dict[str, int]
     of_words: Array
-    #: The last row of this is the bias.
-    of_vectors: Array
+    #: The last row of each layer is its bias.
+    hidden_layer: Array
+    output_layer: Array
 
 
 def features(sentence: str) -> dict[str, float]:
@@ -67,26 +71,40 @@ def features(sentence: str) -> dict[str, float]:
 
 
 def judge(sentence: str, vector: Array | None = None) -> Classification:
+    odds = _odds(sentence, vector, SHARE_FOR_STATEMENTS)
+    if vector is not None:
+        odds[len(TOPICS) :] *= np.exp(CAUTION)
+    lasting = odds[: len(TOPICS)]
+    return Classification(TOPICS[lasting.argmax()], float(lasting.sum() / odds.sum()))
+
+
+def likeliest_question(message: str, vector: Array | None = None) -> tuple[MemoryQuestion, float]:
+    """With the probability that the message asks any of them."""
+    odds = _odds(message, vector, SHARE_FOR_QUESTIONS)
+    asking = odds[len(TOPICS) : -1]
+    return list(MemoryQuestion)[asking.argmax()], float(asking.sum() / odds.sum())
+
+
+def layer(inputs: Array, weights: Array) -> Array:
+    outputs: Array = inputs @ weights[:-1] + weights[-1]
+    return outputs
+
+
+def _odds(sentence: str, vector: Array | None, vector_share: float) -> Array:
+    """For each of `CLASSES`, against the likeliest."""
     weights = _weights()
     found = {weights.rows[name]: value for name, value in features(sentence).items() if name in weights.rows}
     logits = np.array(list(found.values())) @ weights.of_words[list(found)]
-    by_words = _verdict(logits)
-    if vector is None:
-        return by_words
-    logits = (logits + vector @ weights.of_vectors[:-1] + weights.of_vectors[-1]) / 2
-    logits[-1] += CAUTION
-    by_both = _verdict(logits)
-    # An embedding speaks for the whole sentence, and so misses what one clause says in passing.
-    return by_both._replace(score=max(by_both.score, 1 - (1 - by_words.score) * DOUBT_OF_WORDS))
-
-
-def _verdict(logits: Array) -> Classification:
-    odds = np.exp(logits - logits.max())
-    return Classification(TOPICS[odds[:-1].argmax()], float(1 - odds[-1] / odds.sum()))
+    if vector is not None:
+        by_meaning = layer(layer(vector, weights.hidden_layer).clip(0), weights.output_layer)
+        logits += vector_share * (by_meaning - logits)
+    odds: Array = np.exp(logits - logits.max())
+    return odds
 
 
 @cache
 def _weights() -> _Weights:
     with np.load(WEIGHTS_FILE) as stored:
         rows = {feature: row for row, feature in enumerate(stored["features"].tobytes().decode().split("\n"))}
-        return _Weights(rows, stored["of_words"].astype(np.float32), stored["of_vectors"].astype(np.float32))
+        arrays = (stored[name].astype(np.float32) for name in ("of_words", "hidden_layer", "output_layer"))
+        return _Weights(rows, *arrays)

@@ -14,6 +14,7 @@ from background import off_loop
 from database import db, release_connection, rows_changed, writing
 from models import STATEMENT_IS_CHOSEN, Chat, Statement, Topic, Turn, User
 from recall.normalising import fold
+from recall.recall_query import is_small_talk
 
 if TYPE_CHECKING:
     from recall.postings import Array
@@ -23,7 +24,7 @@ LEAST_CANDIDATE_SCORE = 0.12
 #: In a long message, English with no "I" is nearly always pasted. Chinese leaves it out more freely.
 LEAST_IMPERSONAL_SCORE = 0.9
 MOST_PER_MESSAGE = 30
-JOINED_BYTES = 300
+JOINED_BYTES, FRAGMENT_BYTES = 300, 20
 BATCH = 200
 
 # "I have a dog. His name is Rex."
@@ -53,25 +54,54 @@ def key_of(text: str) -> str:
 
 def find(question: str, chat_title: str = "") -> list[FoundStatement]:
     """The likeliest statements in a message. A chat's title shows how it began, perhaps as role play."""
-    from about_you.classifier import judge
-
     if sentences.is_role_play(chat_title) and not question.startswith(chat_title[:20]):
         return []
     found: list[FoundStatement] = []
-    request = typed_requests.parse(question)
     is_short = len(question.encode()) <= JOINED_BYTES
-    for start, end in sentences.spoken(question):
-        if request and request.kind == "forget" and start == request.start:
-            continue
-        if sentences.only_asks(question[start:end]):
-            continue
-        this = FoundStatement(start, question[start:end], *judge(question[start:end]))
+    judged = _judged_sentences(question)
+    for this in _with_fragments_joined(judged, question) if is_short else judged:
         if found and _continues(found[-1], this, question):
-            last = found.pop()
-            found.append(last._replace(text=question[last.start : end], score=max(last.score, this.score)))
+            found.append(_joined(found.pop(), this, question))
         elif this.score >= _least_score(this.text, in_short_message=is_short):
             found.append(this)
     return sorted(sorted(found, key=lambda each: -each.score)[:MOST_PER_MESSAGE])
+
+
+def _judged_sentences(question: str) -> Iterator[FoundStatement]:
+    from about_you.classifier import judge
+
+    request = typed_requests.parse(question)
+    for start, end in sentences.spoken(question):
+        to_forget = request and request.kind == "forget" and start == request.start
+        if not (to_forget or sentences.only_asks(text := question[start:end])):
+            yield FoundStatement(start, text, *judge(text))
+
+
+def _with_fragments_joined(judged: Iterable[FoundStatement], question: str) -> list[FoundStatement]:
+    """A few words, as in "Passed! Starting on Monday.", mean little without their neighbour."""
+    whole: list[FoundStatement] = []
+    for this in judged:
+        if whole and any(map(_is_fragment, (whole[-1], this))) and _may_join(whole[-1], this, question):
+            whole.append(_joined(whole.pop(), this, question))
+        else:
+            whole.append(this)
+    return whole
+
+
+def _is_fragment(sentence: FoundStatement) -> bool:
+    is_brief = len(sentence.text.encode()) <= FRAGMENT_BYTES
+    return is_brief and sentence.score < Statement.LEAST_SCORE and not is_small_talk(sentence.text)
+
+
+def _joined(last: FoundStatement, this: FoundStatement, question: str) -> FoundStatement:
+    surer = max(last, this, key=lambda each: each.score)
+    return surer._replace(start=last.start, text=question[last.start : this.start + len(this.text)])
+
+
+def _may_join(last: FoundStatement, this: FoundStatement, question: str) -> bool:
+    joined = _joined(last, this, question).text
+    are_neighbours = not question[last.start + len(last.text) : this.start].strip()
+    return are_neighbours and len(joined.encode()) <= JOINED_BYTES and not re.search("[\n?？]", joined)
 
 
 def _least_score(sentence: str, *, in_short_message: bool) -> float:
@@ -82,14 +112,13 @@ def _least_score(sentence: str, *, in_short_message: bool) -> float:
 
 def _continues(last: FoundStatement, this: FoundStatement, question: str) -> bool:
     """Whether two sentences make one statement."""
-    joined = question[last.start : this.start + len(this.text)]
-    are_neighbours = not question[last.start + len(last.text) : this.start].strip()
-    if not are_neighbours or len(joined.encode()) > JOINED_BYTES or re.search("[\n?？]", joined):
+    if not _may_join(last, this, question):
         return False
     if last.score >= Statement.LEAST_SCORE and _GOES_ON.match(this.text):
         return True
     weaker, stronger = sorted([last.score, this.score])
-    least = LEAST_CANDIDATE_SCORE if joined == question.strip() else Statement.LEAST_SCORE
+    is_whole_message = _joined(last, this, question).text == question.strip()
+    least = LEAST_CANDIDATE_SCORE if is_whole_message else Statement.LEAST_SCORE
     return this.topic is last.topic and weaker >= least and stronger >= Statement.LEAST_SCORE
 
 

@@ -65,9 +65,18 @@ class DatedStatement(NamedTuple):
 
 
 def choose(
-    turn: Turn, previous: tuple[str, str] | None, *, provider: str, window: Collection[int], most_bytes: int
+    turn: Turn,
+    previous: tuple[str, str] | None,
+    *,
+    provider: str,
+    window: Collection[int],
+    most_bytes: int,
+    wants_profile: bool = False,
 ) -> list[DatedStatement]:
-    """What fits in so many bytes of `present`, oldest first. `previous` is the question and answer before."""
+    """What fits in so many bytes of `present`, oldest first. `previous` is the question and answer before.
+
+    A message that `wants_profile` gets the surest statements, since nearness to it would mean nothing.
+    """
     user = turn.chat.user
     if user.statements_unread_below is not None:
         all(finding.read_older_turns(user.id) for _ in range(BATCHES_WAITED_FOR))
@@ -85,7 +94,7 @@ def choose(
             choice = _Choice(user, provider, most_bytes, {turn.id, *window})
         choice.known = {said.id: said for said in few}
         query = RecallQuery.of(turn.question, turn.chat_id, previous, now().astimezone(user.zone).date())
-        choice.fill(current_about_you().rankings.ranking_for(user), query)
+        choice.fill(current_about_you().rankings.ranking_for(user), None if wants_profile else query)
     return sorted(choice.chosen.values(), key=_age)
 
 

@@ -34,6 +34,8 @@ _PASTED_AFTER = re.compile(
     r"|^(?:dear [^\n,]{1,40},|(?:from|subject): |(?:hi|hello) (?!there|all|again)\w+,\n|尊敬的|亲爱的)",
     re.IGNORECASE | re.MULTILINE,
 )
+# In a message of one line, a text in quotation marks ends with them, and the user speaks again.
+_QUOTED_TEXT = re.compile(r" ?[\"“][^\"“”]+(?<![,，])[\"”](?: (?:in|into|to) \w+)?[.!?。！？] ?")
 # All that comes before "Translate the above".
 _PASTED_BEFORE = re.compile(
     rf"(?:{_WORK_ON_TEXT})[^.!?。！？\n]{{0,40}}(?:\babove\b|上面|以上|上述)"
@@ -94,6 +96,9 @@ def spoken(message: str) -> Iterator[Span]:
 
 def _blanked(text: str) -> str:
     """With what the user is not saying replaced, character for character."""
+    task = None if "\n" in text else _PASTED_AFTER.search(text)
+    if task and (quoted := _QUOTED_TEXT.match(text, task.end())):
+        text = text[: task.start()] + "\0" * (quoted.end() - task.start() - 1) + " " + text[quoted.end() :]
     text = _NOT_SPOKEN.sub(_blank, text)
     speakers = [line[1] for line in _SPEAKER_LINE.finditer(text)]
     if len(speakers) > len(set(speakers)):

@@ -31,6 +31,10 @@ _NUMBERS = {
     "sept": 9,
     "a": 1,
     "a couple of": 2,
+    "a couple": 2,
+    "couple of": 2,
+    "couple": 2,
+    "few": 3,
     "a few": 3,
     "两": 2,
     "几": 3,
@@ -157,11 +161,15 @@ def _counted(parts: Parts, today: date) -> Iterator[Period]:
     yield Period(then, today) if "past" in parts else Period(then - slack, then + slack)
 
 
+def _lately(_parts: Parts, today: date) -> Iterator[Period]:
+    yield Period(today - timedelta(7), today - timedelta(1))
+
+
 _MONTH = f"(?P<month>{_MONTHS.replace(' ', '|')}|jan|feb|mar|apr|jun|jul|aug|sept?|oct|nov|dec)\\b"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?\b"
 _YEAR = r"(?P<year>(?:19|20)\d\d)"
 _OF_YEAR = rf"(?:,? ?(?:of )?(?:{_YEAR}|(?P<years_ago>this|last) year)\b)"
-_COUNT = rf"(?P<count>\d{{1,3}}|a couple of|a few|a|{_COUNTS.replace(' ', '|')})"
+_COUNT = rf"(?P<count>\d{{1,3}}|(?:a )?(?:couple(?: of)?|few)|a|{_COUNTS.replace(' ', '|')})"
 _UNIT = r"(?P<unit>day|week|month|year)s?\b"
 _SEASON = "(?P<season>spring|summer|autumn|fall|winter)\\b"
 _NUMERAL = r"\d{1,3}|[二三]?十[一二三四五六七八九]?|[一二两三四五六七八九]"
@@ -179,6 +187,7 @@ _FORMS: list[tuple[str, Reader]] = [
     (rf"\b(?P<which>last|this|in|of|during|since|from|around) {_MONTH}", _calendar_date),
     (rf"\b{_SEASON}{_OF_YEAR}", _season),
     (rf"\b(?P<which>last|this|in the|during the|over the) {_SEASON}", _season),
+    (r"\bthe other (?:day|night)\b|前[两几些]天", _lately),
     (rf"\b{_COUNT} {_UNIT} ago\b", _counted),
     (rf"\b(?P<past>past|the last) (?:{_COUNT} )?{_UNIT}(?! of)", _counted),
     (rf"\b(?:last|on) (?P<weekday>{_WEEKDAYS.replace(' ', '|')})\b", _weekday),
@@ -196,5 +205,6 @@ _FORMS: list[tuple[str, Reader]] = [
     (rf"{_WHICH}(?:{_ZHOU})(?P<weekday>[一二三四五六日天])(?![起直共气])", _weekday),
     (rf"{_WHICH}(?P<unit>{_ZHOU}|月)", _relative),
     (r"(?<![以之目提当如])(?P<ago>大前|前|昨|今)(?P<unit>天|晚)", _relative),
+    (r"(?P<ago>昨|前)儿", _relative),
     (_NIAN, _year),
 ]

@@ -58,6 +58,9 @@ class Quote:
     #: Its place among those that `fit` chose from. The best is 0.
     rank: int = field(default=0, compare=False)
 
+    def overlaps(self, other: "Quote") -> bool:
+        return _place(self)[:3] == _place(other)[:3] and self.start < other.end and other.start < self.end
+
     @property
     def reference(self) -> Reference:
         return Reference(self.turn_id, self.source, self.attachment_id, self.start, self.end)

@@ -51,6 +51,14 @@ class RecapRequest:
     resumes: bool
     #: Empty for any time.
     periods: list[dates.Period]
+    #: Whether it may name a subject after all, and so needs ranked quotes as well.
+    may_have_subject: bool = False
+
+    @classmethod
+    def likely(cls, message: str, today: date, *, resumes: bool) -> Self:
+        """For a message that seems to look back, in words that `of` does not know."""
+        periods = dates.periods(message, today) or ([] if resumes else [dates.Period(today - RECENT, today)])
+        return cls(resumes, periods, may_have_subject=True)
 
     @classmethod
     def of(cls, message: str, today: date) -> Self | None:

@@ -18,19 +18,24 @@ LAST_TURNS, MOST_PASSAGES = 5, 60
 #: The more chats a period has, the shorter their openings are cut, between these limits.
 FEWEST_OPENING_BYTES, MOST_OPENING_BYTES = 90, 300
 HEADING_BYTES = 80
+#: People are loose with dates, so chats from three days before a period to a week after it come next.
+LEAST_CLOSENESS = 0.35
 
 
 def quotes(request: RecapRequest, scope: RecallScope, room: int) -> list[Quote]:
     with current_recall().indexes.open(scope.user.id) as index:
         if not (allowed := scope.allowed(index)).any():
             return []
+        allowed &= index.column("kind") != PassageKind.DOCUMENT
+        groups = [allowed]
         if request.periods:
-            allowed &= date_closeness(index.column("said"), request.periods, scope.user.zone) == 1
-        passages = np.flatnonzero(allowed & (index.column("kind") != PassageKind.DOCUMENT))
-        if not len(passages):
-            return []
+            closeness = date_closeness(index.column("said"), request.periods, scope.user.zone)
+            groups = [allowed & (closeness == 1), allowed & (closeness < 1) & (closeness > LEAST_CLOSENESS)]
         choose = _end_of_latest_chat if request.resumes else _openings
-        hits = hits_at(index, choose(index, passages)[:MOST_PASSAGES])
+        chosen = [choose(index, np.flatnonzero(group)) for group in groups if group.any()]
+        if not chosen:
+            return []
+        hits = hits_at(index, (chosen[0] if request.resumes else np.concatenate(chosen))[:MOST_PASSAGES])
     found = scope.quotes(hits)
     if found and not request.resumes:
         share = room // len({quote.chat_id for quote in found}) - HEADING_BYTES

@@ -1,7 +1,7 @@
 """What the rest of the app calls. Modules that need numpy are imported where they are first used."""
 
 from collections.abc import Callable, Collection, Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from flask_babel import gettext as _
 
@@ -45,12 +45,14 @@ def quotes_for(
     held: Mapping[Source, Collection[int]],
     provider: str,
     tokens: int,
+    looks_back: Literal["resume", "overview"] | None = None,
 ) -> list[Quote]:
     """The older text that bears on a message, oldest first, which `present` fits in so many tokens.
 
     `previous` is the question and answer before the message. `window` and `files` are the ids of turns
     and attachments that the model gets anyway, and `held` those of turns of which it gets the question
-    or the answer. This waits for a cold index, and may commit the session.
+    or the answer. `looks_back` is the recap that the message seems to ask for, if any.
+    This waits for a cold index, and may commit the session.
     """
     from recall import ranking, recaps, retrieval
     from recall.recall_query import RecallQuery, is_small_talk
@@ -62,13 +64,15 @@ def quotes_for(
         return []
     recall = current_recall()
     scope = retrieval.RecallScope(user, provider, window, files, held)
-    if recap := RecapRequest.of(message, today):
-        # In a chat that is under way, "Where were we?" is about that chat.
-        is_new = previous is None or (len(window) <= 2 and is_small_talk(previous[0]))
-        if (is_new or not recap.resumes) and (
-            quotes := recaps.quotes(recap, scope, tokens * BYTES_PER_TOKEN)
-        ):
-            return quotes
+    budget, recapped = tokens * BYTES_PER_TOKEN, []
+    recap = RecapRequest.of(message, today)
+    if looks_back and not recap:
+        recap = RecapRequest.likely(message, today, resumes=looks_back == "resume")
+    # In a chat that is under way, "Where were we?" is about that chat.
+    if recap and (not recap.resumes or previous is None or (len(window) <= 2 and is_small_talk(previous[0]))):
+        recapped = recaps.quotes(recap, scope, budget // 2 if recap.may_have_subject else budget)
+        if recapped and not recap.may_have_subject:
+            return recapped
     with recall.indexes.open(user.id) as index:
         needs_vector = index.has_vectors and (
             recall.embedder.has_embedded(query.text) or scope.allowed(index).any()
@@ -79,9 +83,10 @@ def quotes_for(
         if not (allowed := scope.allowed(index)).any():
             return []
         best_first, evidence = ranking.rank(index, query, vector, allowed, user.zone)
-        room = evidence.bytes_allowed(tokens * BYTES_PER_TOKEN)
+        room = budget if recapped else evidence.bytes_allowed(budget)
         hits = retrieval.hits_for(index, best_first, room)
-    return fit(scope.quotes(hits), room, user.zone) if hits else []
+    ranked = [quote for quote in scope.quotes(hits) if not any(map(quote.overlaps, recapped))] if hits else []
+    return fit([*recapped, *ranked], room, user.zone)
 
 
 def search(user: User, text: str, skip: int = 0) -> "SearchResults":

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 import privacy
 import recall
 import tools
-from about_you import selection
+from about_you import memory_questions, selection
+from about_you.memory_questions import MemoryQuestion
 from config import BYTES_PER_TOKEN, current_settings
 from database import now, release_connection
 from memory import Question, WindowFile, current_memory
@@ -118,16 +119,17 @@ def build(
     statements: list[selection.DatedStatement] = []
     quotes: list[recall.Quote] = []
     failures: list[Exception] = []
-    recalls = privacy.uses_memory(chat)
+    recalls, asked = privacy.uses_memory(chat), None
     if recalls:
         with _optional(failures):
             recall.prepare_for(chat.user, turn.question, _previous(fitted))
-            statements, about = _about_you(turn, fitted, model, room)
+            asked = memory_questions.asked_in(turn.question)
+            statements, about = _about_you(turn, asked, fitted, model, room)
     before_id = min(fitted.turn_ids, default=turn.id)
     older = earlier.build(turn, window, model, room, before_id=before_id, previous=_previous(fitted))
     if recalls := recalls and not failures and room.take(RECALL_INSTRUCTIONS):
         with _optional(failures):
-            quotes, recalled = _recall(turn, fitted, older, model, room)
+            quotes, recalled = _recall(turn, asked, fitted, older, model, room)
 
     measurement = Measurement(model.id, room.capacity, sum(map(_size_of_note, given_notes), instructions))
     system = _system(chat, given_notes, about, recalls=recalls)
@@ -227,12 +229,23 @@ def _previous(fitted: window_fitting.FittedWindow) -> tuple[str, str] | None:
     return (fitted.pairs[-1].questions[-1].text, fitted.pairs[-1].answer) if fitted.pairs else None
 
 
+def _tokens_lent(asked: MemoryQuestion | None) -> int:
+    """What recall gives up to About you for "What do you know about me?", which quotes answer poorly."""
+    settings = current_settings()
+    return min(settings.about_tokens, settings.recall_tokens // 2) if asked is MemoryQuestion.PROFILE else 0
+
+
 def _about_you(
-    turn: Turn, fitted: window_fitting.FittedWindow, model: Model, room: TokenBudget
+    turn: Turn,
+    asked: MemoryQuestion | None,
+    fitted: window_fitting.FittedWindow,
+    model: Model,
+    room: TokenBudget,
 ) -> tuple[list[selection.DatedStatement], str]:
     """The statements that there is room for, and the text that presents them."""
     user = turn.chat.user
-    most_bytes = min(current_settings().about_tokens, room.capacity.tokens * ABOUT_SHARE) * BYTES_PER_TOKEN
+    tokens = current_settings().about_tokens + _tokens_lent(asked)
+    most_bytes = min(tokens, room.capacity.tokens * ABOUT_SHARE) * BYTES_PER_TOKEN
     while most_bytes > 0 and (
         statements := selection.choose(
             turn,
@@ -240,6 +253,7 @@ def _about_you(
             provider=model.provider.recipient,
             window=fitted.turn_ids,
             most_bytes=int(most_bytes),
+            wants_profile=asked is MemoryQuestion.PROFILE,
         )
     ):
         block = selection.present(statements, user.zone)
@@ -251,6 +265,7 @@ def _about_you(
 
 def _recall(
     turn: Turn,
+    asked: MemoryQuestion | None,
     fitted: window_fitting.FittedWindow,
     older: earlier.EarlierBlock,
     model: Model,
@@ -258,7 +273,7 @@ def _recall(
 ) -> tuple[list[recall.Quote], str]:
     """The quotes that there is room for, and the block that presents them."""
     user = turn.chat.user
-    budget = min(current_settings().recall_tokens, room.capacity.tokens * RECALL_SHARE)
+    budget = min(current_settings().recall_tokens - _tokens_lent(asked), room.capacity.tokens * RECALL_SHARE)
     while quotes := recall.quotes_for(
         user,
         turn.question,
@@ -269,6 +284,7 @@ def _recall(
         held=older.held,
         provider=model.provider.recipient,
         tokens=int(budget),
+        looks_back=None if asked in (None, MemoryQuestion.PROFILE) else asked.value,
     ):
         block = recall.present(quotes, user.timezone)
         if room.take(size := estimate(block)):
