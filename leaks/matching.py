@@ -39,8 +39,8 @@ _SEARCH_WORDS = Sentence(
 class Sensitivity(Enum):
     """What one word must weigh to give a sentence away, and what several must weigh together."""
 
-    #: Notes, any of which may be a secret in plain words: "blue", "wife".
-    HIGHEST = 0.7, 1.0
+    #: Notes, any of which may be a secret in plain words: "blue".
+    HIGHEST = 0.8, 1.5
     #: Instructions and facts about the user: "pregnant", "debt", "怀孕".
     HIGH = 1.05, 1.5
     #: Tastes, old questions and documents: "diabetes", but not "winter".
