@@ -11,6 +11,7 @@ from config import ATTACHMENT_BYTES
 from transfer.archive import DAMAGE, ArchiveMember
 
 _GROK_FILE = re.compile(r"(?:^|/)prod-mc-asset-server/++(?P<id>[^/]*+)")
+_DEEPSEEK_FILE = re.compile(r"(?:^|/)(?P<id>chat_sessions/[^/]+_files/.+)")
 _CHATBOX_FILE = re.compile(r"(?:^|/)resources/resource-\d++\.\w++$")
 _CHERRY_FOLDER = re.compile(r"(?:^|/)(?:Data/(?!cherrystudio\.sqlite$)|IndexedDB/|Local Storage/|\.claude/)")
 _CHERRY_FILE = re.compile(r"(?:^|/)Data/Files/(?P<id>[^/.]++)[^/]*+$")
@@ -31,7 +32,9 @@ class AttachedFiles:
         in_cherry = any(
             path[: found.start()] in self._cherry_roots for found in _CHERRY_FOLDER.finditer(path)
         )
-        return in_cherry or bool(_GROK_FILE.search(path) or _CHATBOX_FILE.search(path))
+        return in_cherry or any(
+            pattern.search(path) for pattern in (_GROK_FILE, _DEEPSEEK_FILE, _CHATBOX_FILE)
+        )
 
     def read(self, reference: str) -> bytes | None:
         """The file that a message names by its id in the app, or holds as a `data:` address."""
@@ -44,7 +47,9 @@ class AttachedFiles:
     def _by_id(self) -> dict[str, ArchiveMember]:
         files = {}
         for path, member in self._members.items():
-            if found := _CHERRY_FILE.search(path) or (path.endswith("/content") and _GROK_FILE.search(path)):
+            # Beside a file's `content`, Grok may keep a preview of it.
+            of_grok = member.name == "content" and _GROK_FILE.search(path)
+            if found := of_grok or _DEEPSEEK_FILE.search(path) or _CHERRY_FILE.search(path):
                 files[found["id"]] = member
             elif member.name == "manifest.json":
                 files |= self._listed_by_chatbox(member)

@@ -1,4 +1,4 @@
-"""Exports of Grok, and backups of Cherry Studio, LobeChat, NextChat and Chatbox."""
+"""Exports of DeepSeek and Grok, and backups of Cherry Studio, LobeChat, NextChat and Chatbox."""
 
 import base64
 import gzip
@@ -68,10 +68,42 @@ def answer(app):
     return answer
 
 
-def test_deepseek_keeps_its_reasoning(bring, answer):
-    bring([deepseek("茶", (None, ("REQUEST", "几度？")), (1, ("THINK", "想一想"), ("RESPONSE", "八十")))])
+def test_deepseeks_file_for_each_chat_adds_to_its_older_export(bring, stored, answer):
+    def message(number, parent, *fragments, status="FINISHED"):
+        listed = [{"type": f[0], "content": f[1]} if type(f) is tuple else f for f in fragments]
+        return {
+            "id": number,
+            "parent_id": parent,
+            "status": status,
+            "inserted_at": iso(),
+            "fragments": listed,
+        }
 
-    assert answer("八十") >= {"thought": "想一想"}.items()
+    asked, answered = ("REQUEST", "几度？"), (("THINK", "想一想"), ("RESPONSE", "八十"))
+    path = "chat_sessions/茶_files/f_茶.png"
+    files = [{"file_name": "茶.png", "export_path": path}, {"file_name": "茶.pdf", "export_path": None}]
+    messages = [
+        message(1, None, {"type": "FILE", "files": files}, asked),
+        message(2, 1, *answered),
+        message(3, 1, ("RESPONSE", "一百"), status="INCOMPLETE"),
+        message(4, 1, ("TEMPLATE_RESPONSE", "服务器繁忙"), status="FAILED"),
+    ]
+    listed = {"id": "茶", "title": "茶", "inserted_at": iso()}
+    export = {
+        "manifest.json": {"export_format_version": 3},
+        "chat_sessions/茶.json": listed | {"current_message_id": 2, "messages": messages},
+        "chat_session_index.json": [listed | {"message_count": 4}],
+        path: PNG,
+    }
+
+    report = bring(zipped(export))
+
+    assert (report.apps, report.new_turns, report.skipped) == (["DeepSeek"], 2, {"hidden": 1, "media": 1})
+    assert stored() == {"茶": [("几度？", "八十")]}
+    assert answer("八十") >= {"thought": "想一想", "time": NOON}.items()
+    assert answer("一百") >= {"status": "stopped", "files": [("茶.png", False, PNG)]}.items()
+    older = bring([deepseek("茶", (None, asked), (1, *answered))])
+    assert (older.known_turns, older.new_turns) == (1, 0)
 
 
 def response(name, parent, sender, text, at, **more):
@@ -111,6 +143,20 @@ def test_grok_keeps_branches_reasoning_and_files_and_loses_its_markup(bring, sto
     assert dict(answer("Green."))["files"] == [("file (2)", False, b"{ not JSON")]
     assert dict(answer("[Image]"))["files"] == [("image.jpg", True, PNG)]
     assert answer("Run:\n\n**tea.py**\n\n```python\nbrew()\n```") >= {"status": "stopped"}.items()
+
+
+def test_groks_older_export_has_plain_times_and_other_names_for_its_ids(bring, stored, answer):
+    asked = {"response_id": "q", "sender": "human", "message": "Which?", "create_time": iso()}
+    answers = [
+        asked | {"response_id": text, "parent_response_id": "q", "sender": "ASSISTANT", "message": text}
+        for text in ("Green.", "Black.")
+    ]
+    responses = [{"response": each} for each in (asked, *answers)]
+
+    bring({"conversations": [{"conversation": {"conversation_id": "c"}, "responses": responses}]})
+
+    assert stored(every_version=True) == {"Which?": [("Which?", "Green."), ("Which?", "Black.")]}
+    assert answer("Green.") >= {"time": NOON}.items()
 
 
 def test_grok_in_an_archive_from_x_is_grouped_and_put_in_order(bring, stored):
@@ -273,6 +319,20 @@ def test_a_database_that_grows_as_it_is_read_is_refused(bring, stored, tmp_path,
 
     assert report.problems == ["backup: Its database is cut short or damaged. Make the backup again."]
     assert stored() == {}
+
+
+def test_one_cherry_studio_topic_keeps_its_open_branch(bring, stored):
+    said = [("q", None, "user", "几度？"), ("a1", "q", "assistant", "八十"), ("a2", "q", "assistant", "一百")]
+    messages = [
+        {"sourceId": name, "parentSourceId": parent, "role": role, "parts": [{"type": "text", "text": text}]}
+        for name, parent, role, text in said
+    ]
+
+    bring(
+        {"kind": "cherry-studio.topic", "topic": {"name": "茶"}, "messages": messages, "activeSourceId": "a1"}
+    )
+
+    assert stored() == {"茶": [("几度？", "八十")]}
 
 
 def test_a_cherry_studio_backup_of_browser_storage_says_what_to_bring_instead(bring):

@@ -45,7 +45,7 @@ class TableReader(Protocol):
 
 # DeepSeek's records would pass for ChatGPT's, so it is asked first.
 READERS: tuple[Reader, ...] = (
-    own, deepseek, chatgpt, claude, ai_studio, open_webui, librechat, grok, lobechat, nextchat,
+    own, deepseek, chatgpt, claude, ai_studio, open_webui, librechat, grok, cherry_studio, lobechat, nextchat,
 )  # fmt: skip
 
 #: The reader and the name of each table that a JSON file may hold.

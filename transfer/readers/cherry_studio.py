@@ -28,6 +28,25 @@ _ROLES = {"user": Role.USER, "assistant": Role.ASSISTANT}
 _DEFAULT_ASSISTANTS = {"Default Assistant", "默认助手", "預設助手"}
 
 
+def recognises(record: dict[str, Any]) -> bool:
+    return record.get("kind") == "cherry-studio.topic"
+
+
+def read(record: dict[str, Any]) -> ParsedChat:
+    """One topic from version 2, which comes with no id or dates."""
+    return assemble(
+        "cherry-studio",
+        None,
+        [
+            _of_parts(row["sourceId"], row.get("parentSourceId"), row, row["parts"])
+            for row in record["messages"]
+        ],
+        title=record["topic"]["name"],
+        current=record.get("activeSourceId"),
+        updated=record.get("exportedAt"),
+    )
+
+
 def refuse_if_unreadable(record: dict[str, Any]) -> None:
     """The last releases of version 1 back up by copying Chromium's own storage."""
     if record.get("appName") == APP and record.get("version") == 6:
@@ -77,7 +96,7 @@ def join(tables: Tables, topic_id: str) -> ParsedChat:
         chosen = {row["id"] for row in listed if row.get("useful") or row.get("foldSelected")}
         current = timeline.link(messages, chosen=chosen)
     else:
-        messages = by_time([_linked_message(row) for row in tables.rows("message", topic_id)])
+        messages = by_time([_stored_message(row) for row in tables.rows("message", topic_id)])
         current = topic.get("active_node_id")
     assistant = tables.row("assistant", topic.get("assistant_id"))
     is_default = assistant.get("name") in _DEFAULT_ASSISTANTS
@@ -121,20 +140,24 @@ def _listed_message(tables: Tables, row: Row) -> Message:
     return _filled(message, blocks + [{"type": "error"}] * bool(row.get("error")))
 
 
-def _linked_message(row: Row) -> Message:
+def _stored_message(row: Row) -> Message:
+    return _of_parts(row["id"], row["parent_id"], row, inner_json(row["data"]).get("parts") or [])
+
+
+def _of_parts(name: str, parent: str | None, row: Row, parts: list[Row]) -> Message:
     """Of version 2, whose parts are those of Vercel's AI SDK."""
+    # A root has no parts, so as an answer it is neither shown nor counted as skipped.
+    role = Role.ASSISTANT if row["role"] == "root" else _ROLES.get(row["role"], Role.HIDDEN)
+    model = row.get("model_id") or ((row.get("messageSnapshot") or {}).get("model") or {}).get("id") or ""
     message = Message(
-        row["id"],
-        row["parent_id"],
-        # A root has no parts, so as an answer it is neither shown nor counted as skipped.
-        Role.HIDDEN
-        if row.get("deleted_at")
-        else (_ROLES | {"root": Role.ASSISTANT}).get(row["role"], Role.HIDDEN),
-        time=moment(row["created_at"]),
-        model=(row.get("model_id") or "").rpartition("::")[2],
-        is_cut=row["status"] != "success",
+        name,
+        parent,
+        Role.HIDDEN if row.get("deleted_at") else role,
+        time=moment(row.get("created_at")),
+        model=model.rpartition("::")[2],
+        is_cut=row.get("status", "success") != "success",
     )
-    return _filled(message, inner_json(row["data"]).get("parts") or [])
+    return _filled(message, parts)
 
 
 def _filled(message: Message, blocks: list[Row]) -> Message:
@@ -169,5 +192,6 @@ def _files(block: Row) -> Iterator[FileReference]:
         yield from (FileReference("image", image) for image in images)
     elif url := block.get("url"):
         # A stored file is named after its id, in a folder on the user's own computer.
-        reference = url if url.startswith("data:") else PureWindowsPath(url).name.partition(".")[0]
+        file_id = ((block.get("providerMetadata") or {}).get("cherry") or {}).get("fileEntryId")
+        reference = url if url.startswith("data:") else file_id or PureWindowsPath(url).name.partition(".")[0]
         yield FileReference(block.get("filename") or "image", reference)

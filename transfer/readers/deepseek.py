@@ -1,51 +1,71 @@
-"""DeepSeek: a tree like ChatGPT's, whose messages have no role and are made of typed fragments."""
+"""DeepSeek: a tree of messages that are made of typed fragments.
+
+Since version 3 of its export, each chat is a file with a list of them. Before, it was a `mapping` like
+ChatGPT's. Both number their messages alike, so one adds to the other.
+"""
 
 from typing import Any
 
 from transfer.markdown import Markup, paragraphs
 from transfer.schema import ParsedChat
-from transfer.tree import Message, Role, assemble, in_listed_order, moment
+from transfer.tree import FileReference, Message, Role, assemble, in_listed_order, moment
 
 APP = "DeepSeek"
 
 _ASKED = {"REQUEST", "FILE"}
-_SPOKEN = {"REQUEST", "RESPONSE", "TEMPLATE_RESPONSE"}
+# The rest are tools, notices, and errors that stand in for an answer.
+_KEPT = {*_ASKED, "RESPONSE", "THINK"}
 _CITATION = Markup(r"\[(?:citation|reference):\d+\]")
 
 
 def recognises(record: dict[str, Any]) -> bool:
-    return "mapping" in record and "inserted_at" in record
+    return "inserted_at" in record and ("mapping" in record or "messages" in record)
 
 
 def read(record: dict[str, Any]) -> ParsedChat:
-    nodes = {name: node for name, node in (record["mapping"] or {}).items() if node}
-    messages = [_message(name, node) for name, node in nodes.items()]
+    if "mapping" in record:
+        nodes = {name: node for name, node in (record["mapping"] or {}).items() if node}
+        messages = [
+            _message(name, node.get("parent"), node.get("message") or {}) for name, node in nodes.items()
+        ]
+        messages = in_listed_order(messages, {name: node.get("children") for name, node in nodes.items()})
+    else:
+        rows = sorted(record["messages"], key=lambda row: row["id"])
+        messages = [_message(str(row["id"]), str(row.get("parent_id")), row) for row in rows]
     return assemble(
         "deepseek",
         record.get("id"),
-        in_listed_order(messages, {name: node.get("children") for name, node in nodes.items()}),
+        messages,
         title=record.get("title"),
+        current=str(record.get("current_message_id") or record.get("current_node")),
         created=record["inserted_at"],
         updated=record.get("updated_at"),
+        pinned=record.get("pinned"),
     )
 
 
-def _message(name: str, node: dict[str, Any]) -> Message:
-    message = node.get("message") or {}
+def _message(name: str, parent: str | None, message: dict[str, Any]) -> Message:
     fragments = message.get("fragments") or []
-    role = Role.USER if any(fragment["type"] in _ASKED for fragment in fragments) else Role.ASSISTANT
-    text = paragraphs(fragment.get("content") for fragment in fragments if fragment["type"] in _SPOKEN)
+
+    def written(kind: str) -> str:
+        return paragraphs(fragment.get("content") for fragment in fragments if fragment["type"] == kind)
+
+    is_asked = message.get("role") == "USER" or any(fragment["type"] in _ASKED for fragment in fragments)
+    # The first exports list files on the message, and later ones in a fragment. Only images are packed.
+    files = [file for holder in [message, *fragments] for file in holder.get("files") or []]
+    packed = tuple(
+        FileReference(file["file_name"], file["export_path"]) for file in files if file.get("export_path")
+    )
     return Message(
         name,
-        node.get("parent"),
-        role,
-        text if role is Role.USER else _CITATION.replace(text),
+        parent,
+        Role.USER if is_asked else Role.ASSISTANT,
+        written("REQUEST") if is_asked else _CITATION.replace(written("RESPONSE")),
         moment(message.get("inserted_at")),
         message.get("model"),
-        reasoning=paragraphs(
-            fragment.get("content") for fragment in fragments if fragment["type"] == "THINK"
-        ),
-        hidden=sum(fragment["type"] not in {*_ASKED, *_SPOKEN, "THINK"} for fragment in fragments),
-        # Older exports list files on the message, and newer ones in a fragment.
-        media=sum(len(holder.get("files") or []) for holder in [message, *fragments]),
+        files=packed,
+        reasoning=written("THINK"),
+        is_cut=message.get("status", "FINISHED") != "FINISHED",
+        hidden=sum(fragment["type"] not in _KEPT for fragment in fragments),
+        media=len(files) - len(packed),
     )
