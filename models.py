@@ -113,6 +113,8 @@ class StoredProvider(Base):
     #: The names of the models that may be used. With none, all may.
     offered: Mapped[list[str]] = mapped_column(JSON)
     context_tokens: Mapped[int | None]
+    #: The model that an admin chose to write titles.
+    title_model: Mapped[str | None]
     removed: Mapped[bool]
     #: Drawn at random on every change.
     revision: Mapped[int] = mapped_column(BigInteger)
@@ -243,6 +245,8 @@ class ChangeScope(Enum):
 
     #: A question joined the queue, or its reply began. Only pages show that.
     QUEUE = auto()
+    #: Pages and search show it, and no window holds it.
+    TITLE = auto()
     #: An answer at the end of the branch ended, or was taken up again.
     LAST_ANSWER = auto()
     HISTORY = auto()
@@ -281,6 +285,15 @@ def _project() -> Mapped[str | None]:
     return mapped_column(String(24), index=True)
 
 
+class TitleState(StrEnum):
+    """A chat has none if it was imported or copied, or if no model was to write its title."""
+
+    WANTED = "wanted"
+    #: A model has been asked, and whatever came of that, none will be again.
+    ASKED = "asked"
+    RENAMED = "renamed"
+
+
 class Chat(Base):
     __tablename__ = "chats"
     __table_args__ = (
@@ -293,6 +306,9 @@ class Chat(Base):
     id: Mapped[str] = mapped_column(String(24), primary_key=True, default=lambda: Chat.new_id())
     user_id: Mapped[int] = mapped_column(ForeignKey("users.id", ondelete="CASCADE"))
     title: Mapped[str] = mapped_column(String(TITLE_CHARACTERS), default="")
+    title_state: Mapped[TitleState | None] = mapped_column(_words(TitleState))
+    #: The `Turn.key` of the turn from which a model wrote the title.
+    title_turn_key: Mapped[str | None] = mapped_column(String(64))
     #: The end of the current branch.
     last_turn_id: Mapped[int | None]
     #: Raised by whatever changes a window, so that every worker's cache notices.
@@ -382,7 +398,8 @@ class Chat(Base):
         self.revision += 1
         if scope is ChangeScope.QUEUE:
             return
-        self.version += 1
+        if scope is not ChangeScope.TITLE:
+            self.version += 1
         if scope is ChangeScope.HISTORY:
             self.redraw_revision = self.revision
         named = sorted(turn_ids) if turn_ids and len(turn_ids) <= MOST_NAMED_TURNS else [None]
@@ -428,6 +445,8 @@ class Turn(Base):
     status: Mapped[Status] = mapped_column(_words(Status), default=Status.WAITING)
     created_at: Mapped[datetime] = mapped_column(default=now)
 
+    #: It came from a share link, or is a version of a turn that did, so someone else wrote its question.
+    copied: Mapped[bool] = mapped_column(default=False, server_default=false())
     forgotten: Mapped[bool] = mapped_column(default=False)
     #: Models get the question without the answer, which has a `Withholding` in force.
     withheld: Mapped[bool] = mapped_column(default=False, server_default=false())
@@ -523,6 +542,45 @@ class Withholding(Base):
     overruled: Mapped[bool] = mapped_column(default=False)
     #: While the answer is still being written, the cause to compare it with when it ends.
     pending: Mapped[dict[str, Any] | None] = mapped_column(JSON(none_as_null=True))
+
+
+class Share(Base):
+    """A link to one branch of a chat as it stood; see `chat.sharing`."""
+
+    __tablename__ = "shares"
+    __table_args__ = TABLE_OPTIONS
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    chat_id: Mapped[str] = mapped_column(ForeignKey("chats.id", ondelete="CASCADE"), index=True)
+    #: Kept as it is, so that the owner can copy it again. It opens nothing that the database does not hold.
+    token: Mapped[str] = mapped_column(String(40), unique=True, default=lambda: secrets.token_hex(20))
+    #: Its readers need not sign in.
+    public: Mapped[bool] = mapped_column(default=False)
+    #: The newest attachment that it may show. None shows no files.
+    last_file_id: Mapped[int | None]
+    #: The same for a form that is sent twice.
+    fingerprint: Mapped[str] = mapped_column(String(64))
+    created_at: Mapped[datetime] = mapped_column(default=now)
+
+    chat: Mapped[Chat] = relationship()
+
+
+class SharedTurn(Base):
+    """How much of a turn a link shows. It copies none of that text, and goes when the turn is deleted."""
+
+    __tablename__ = "shared_turns"
+    __table_args__ = TABLE_OPTIONS
+
+    share_id: Mapped[int] = mapped_column(ForeignKey("shares.id", ondelete="CASCADE"), primary_key=True)
+    #: From 1. Readers see this in place of an id.
+    position: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
+    turn_id: Mapped[int] = mapped_column(ForeignKey("turns.id", ondelete="CASCADE"), index=True)
+    #: Continue adds to an answer and its sources, and an import can rewrite it.
+    answer_length: Mapped[int]
+    answer_digest: Mapped[str] = mapped_column(String(16))
+    source_count: Mapped[int]
+    #: The link's title, kept with the turn that it stands or falls with.
+    title: Mapped[str | None] = mapped_column(String(TITLE_CHARACTERS))
 
 
 class Attachment(Base):
@@ -686,14 +744,20 @@ class Usage(Base):
     @staticmethod
     def count(user_id: int, turn: Turn) -> None:
         """Add an ended reply. The user's row must be locked, as `Chat.record_change` leaves it."""
-        provider = (turn.provider or "").partition(":")[0]
-        row = {"user_id": user_id, "day": now().date(), "model": turn.model or "", "provider": provider}
-        spent = {
-            "messages": int(turn.status is not Status.PAUSED),
-            "failures": int(turn.status in {Status.FAILED, Status.INTERRUPTED}),
-            "tokens_in": turn.tokens_in or 0,
-            "tokens_out": turn.tokens_out or 0,
-        }
+        Usage.add(
+            user_id,
+            (turn.provider or "").partition(":")[0],
+            turn.model or "",
+            messages=int(turn.status is not Status.PAUSED),
+            failures=int(turn.status in {Status.FAILED, Status.INTERRUPTED}),
+            tokens_in=turn.tokens_in or 0,
+            tokens_out=turn.tokens_out or 0,
+        )
+
+    @staticmethod
+    def add(user_id: int, provider: str, model: str, **spent: int) -> None:
+        """Raise these of today's counts. The user's row must be locked."""
+        row = {"user_id": user_id, "day": now().date(), "model": model, "provider": provider}
         raised = {name: getattr(Usage, name) + amount for name, amount in spent.items()}
         if not rows_changed(update(Usage).filter_by(**row).values(raised)):
             db.session.execute(insert(Usage).values(row | spent))
