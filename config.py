@@ -52,6 +52,13 @@ def _hosts_and_ports(text: str) -> str:
     return text
 
 
+def _model_ids(text: str) -> str:
+    entries = filter(None, map(str.strip, text.split(",")))
+    if ".." in text or not all(re.fullmatch(r"[\w-]+:[\w.:/@+-]{1,160}", entry) for entry in entries):
+        raise ValueError("should be provider:model pairs separated by commas, such as openai:llama3.2")
+    return text
+
+
 WebAddress = Annotated[str, AfterValidator(_web_address)]
 ApiKey = Annotated[SecretStr, AfterValidator(_header_safe)]
 Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
@@ -81,6 +88,10 @@ class Settings(BaseSettings):
     """The default model: `gemini-flash-latest` with a Gemini key, or else the first that the server lists."""
     model_timeout: float = Field(300, gt=0, le=86_400)
     """Seconds that a model may stay silent before its reply fails."""
+    titles: bool = True
+    """Whether a model is asked, once for each chat, for its title."""
+    title_models: Annotated[str, AfterValidator(_model_ids)] | None = None
+    """Which model writes titles at a provider, as `provider:model` pairs separated by commas."""
     trial_model: str = "HuggingFaceTB/SmolLM2-360M-Instruct"
     """The SmolLM2 model that answers on this machine while no provider is set."""
 

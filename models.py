@@ -36,6 +36,8 @@ from database import FRESH, TABLE_OPTIONS, Base, LongText, by_index, db, now, ro
 from parts import Part, from_json, size_of, text_of, to_json
 
 TITLE_CHARACTERS = 120
+#: How much of the first question names a chat that has no other title.
+OPENING_CHARACTERS = 60
 #: The origin of a chat that began in Forget-me-not is this, then its first id.
 OWN_SOURCE = "forgetmenot:"
 #: Past this, an index does better to compare the whole chat than to read each changed turn.
@@ -367,6 +369,13 @@ class Chat(Base):
         """Read a chat afresh and hold it until the transaction ends. Every change to it starts here."""
         return db.session.scalar(_LOCKED_CHAT, {"chat": chat_id}, execution_options=FRESH)
 
+    @property
+    def opening(self) -> str:
+        """How the chat began, which its title shows unless a model wrote that."""
+        if not self.title_turn_key:
+            return self.title or ""
+        return db.session.scalar(_OPENING, {"chat": self.id}) or ""
+
     def uses(self, switch: str) -> bool:
         return switch in (self.tools_on or ())
 
@@ -526,6 +535,11 @@ class Turn(Base):
 
 
 _LOCKED_CHAT = select(Chat).filter_by(id=bindparam("chat")).with_for_update()
+_OPENING = (
+    select(func.substr(Turn.question, 1, OPENING_CHARACTERS))
+    .where(Turn.chat_id == bindparam("chat"), Turn.parent_id.is_(None), Turn.on_branch)
+    .limit(1)
+)
 _TURN_IN_CHAT = select(Turn).filter_by(chat_id=bindparam("chat"), id=bindparam("turn"))
 
 

@@ -59,6 +59,7 @@ def install(folder, stand_in):
     variables = {
         "FORGETMENOT_DATA_DIR": str(folder),
         "FORGETMENOT_EMBEDDINGS": "false",
+        "FORGETMENOT_TITLES": "false",
         "FORGETMENOT_MESSAGES_PER_MINUTE": "0",
         "GEMINI_API_KEY": "for-the-stand-in",
         "GOOGLE_GEMINI_BASE_URL": stand_in.url,

@@ -29,6 +29,7 @@ class Ours(Contender, Server):
 
     def __init__(self, model, *, database=None, workers=1, **settings):
         own = {"GEMINI_API_KEY": "stand-in", "GOOGLE_GEMINI_BASE_URL": model.url}
+        settings = {"titles": "false"} | settings
         own |= {f"FORGETMENOT_{name.upper()}": value for name, value in settings.items()}
         super().__init__(own | {"DATABASE_URL": database or ""}, "--workers", str(workers))
         self.environment["FORGETMENOT_DATA_DIR"] = str(self.folder / "data")

@@ -33,6 +33,7 @@ def main(files, answers, megabytes, language):
         environment = {
             "FORGETMENOT_DATA_DIR": app.config["SETTINGS"].data_dir,
             "FORGETMENOT_EMBEDDINGS": "false",
+            "FORGETMENOT_TITLES": "false",
             "GEMINI_API_KEY": "stand-in",
             "GOOGLE_GEMINI_BASE_URL": model.url,
         }

@@ -28,6 +28,7 @@ def installation(*, serving=True, data_dir=None, **settings):
         model.default = lambda _request: ["Noted."]
         own = {"GEMINI_API_KEY": "stand-in", "GOOGLE_GEMINI_BASE_URL": model.url, "DATABASE_URL": None}
         own |= {"OPENAI_BASE_URL": None, "data_dir": data_dir or folder, "messages_per_minute": 0}
+        own |= {"titles": False}
         app = create_app(load_settings(_env_file=None, **own | settings), serving=serving)
         logging.disable(logging.INFO)
         try:

@@ -84,6 +84,7 @@ class Installation:
         self.settings = {
             "FORGETMENOT_DATA_DIR": tempfile.mkdtemp(dir=folder),
             "FORGETMENOT_EMBEDDINGS": "false",
+            "FORGETMENOT_TITLES": "false",
             "FORGETMENOT_MESSAGES_PER_MINUTE": "0",
             "DATABASE_URL": mariadb.new_database() if mariadb else "",
         }

@@ -52,12 +52,14 @@ def _delete(turn: Turn) -> None:
         # On MySQL the user is locked after the turns, and before the notes and statements that go with them.
         db.session.execute(select(Turn.id).where(Turn.id.in_(sizes)).with_for_update())
         chat.record_change(sizes, grown=-sum(sizes.values()))
-        Tombstone.leave(chat.user_id, Tombstone.Kind.TURN, [version.key for version in versions], chat.id)
+        keys = [version.key for version in versions]
+        Tombstone.leave(chat.user_id, Tombstone.Kind.TURN, keys, chat.id)
         paths = attachments.remove(Attachment.turn_id.in_(sizes))
         rows_changed(delete(Turn).where(Turn.id.in_(sizes)))
         if chat.last_turn_id in sizes:
             _end_branch_after(chat, turn.parent_id)
-        if chat.title in titles:
+        if chat.title in titles or chat.title_turn_key in keys:
+            chat.title_turn_key = None
             first = select(Turn.question).filter_by(chat_id=chat.id, on_branch=True, forgotten=False)
             chat.title = automatic_title(db.session.scalar(first.order_by(Turn.id).limit(1)) or "")
     attachments.unlink(paths)

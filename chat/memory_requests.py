@@ -43,7 +43,7 @@ class MemoryChanges(NamedTuple):
 
 def changes_for(chat: Chat, question: str, last_turn_id: int | None) -> MemoryChanges:
     request = off_loop(typed_requests.parse, question)
-    found = [] if chat.private else off_loop(finding.find, question, chat.title or "")
+    found = [] if chat.private else off_loop(finding.find, question, chat.opening)
     if request is None:
         return MemoryChanges(found)
     if request.kind == "remember":

@@ -18,6 +18,8 @@ __all__ = ["Catalogue", "catalogue"]
 
 # Importing an SDK competes for the processor, so the first page gets a head start.
 WARM_AFTER_SECONDS = 0.2
+#: It has a quota of its own, so titles take nothing from that of the main model.
+FLASH_LITE = "gemini-flash-lite-latest"
 
 
 class Catalogue:
@@ -63,6 +65,21 @@ class Catalogue:
         """None if it is not set up."""
         model_list, _ = self._parse(model_id)
         return model_list.provider if model_list else None
+
+    def title_model(self, answered_by: Model) -> Model | None:
+        """Always at the same provider. None for the trial model, or if that provider has changed since."""
+        provider = answered_by.provider
+        config, model_list = self.configs.get(provider.name), self.models_of(provider.name)
+        if not (config and model_list and config.recipient == provider.recipient):
+            return None
+        pairs = (entry.strip().partition(":") for entry in (self._settings.title_models or "").split(","))
+        if named := config.title_model or next((name for at, _, name in pairs if at == config.name), None):
+            return model_list.provider.model(named)
+        if config.protocol == GEMINI:
+            for name in config.offered or [FLASH_LITE]:
+                if "flash-lite" in name and not (lite := model_list.provider.model(name)).makes_images:
+                    return lite
+        return None if answered_by.makes_images else answered_by
 
     def choices(self) -> list[Model]:
         """The default, then every other model on offer that is known so far."""

@@ -21,6 +21,8 @@ class ProviderConfig:
     context_tokens: int
     #: The names of the models that may be used. With none, all may.
     offered: tuple[str, ...] = ()
+    #: The model that an admin chose to write titles.
+    title_model: str | None = None
     from_environment: bool = False
     #: It has a stored key, which this signing key cannot decrypt.
     key_unreadable: bool = False

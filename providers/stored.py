@@ -39,6 +39,7 @@ class ProviderDetails:
     key: str | None = field(default=None, repr=False)
     offered: Sequence[str] = ()
     context_tokens: str = ""
+    title_model: str = ""
 
 
 def all_rows() -> Sequence[StoredProvider]:
@@ -60,6 +61,7 @@ def config_of(row: StoredProvider) -> ProviderConfig:
         key=key,
         context_tokens=row.context_tokens or current_settings().openai_context_tokens,
         offered=tuple(row.offered),
+        title_model=row.title_model,
         key_unreadable=key is None and row.encrypted_key is not None,
     )
 
@@ -104,7 +106,8 @@ def change(name: str, details: ProviderDetails) -> None:
 def set_key(name: str, key: str) -> None:
     with writing():
         row = _lock_existing(name)
-        _fill(row, ProviderDetails(row.url, key, row.offered, str(row.context_tokens or "")))
+        context_tokens = str(row.context_tokens or "")
+        _fill(row, ProviderDetails(row.url, key, row.offered, context_tokens, row.title_model or ""))
 
 
 def remove(name: str) -> None:
@@ -142,6 +145,7 @@ def _fill(row: StoredProvider, details: ProviderDetails) -> None:
         raise UserError(_("Gemini needs an API key. Get one at aistudio.google.com."))
     row.url = url
     row.offered = _checked_models(details.offered)
+    row.title_model = next(iter(_checked_models([details.title_model])), None)
     row.context_tokens = _checked_tokens(details.context_tokens)
     _mark_changed(row)
 

@@ -13,7 +13,7 @@ from memory import current_memory
 from models import Chat, Status, Turn
 from providers.base import Fault, ProviderError
 from repeats import withholding
-from replies import queue, steps
+from replies import queue, steps, title_writer
 from replies.checkpoints import Checkpoints
 from replies.reply import Activity, Reply, summed
 
@@ -30,6 +30,7 @@ class ReplyRunner:
         self._running: dict[int, Reply] = {}
         self._jobs: list[PeriodicJob] = []
         self._checkpoints = Checkpoints()
+        self.titles = title_writer.TitleWriter(app)
         self.draining = False
         self._out_of_time = False
 
@@ -47,6 +48,7 @@ class ReplyRunner:
         for reply in list(self._running.values()):
             reply.cancellation.set()
         self._wait_for_all(3)
+        self.titles.close()
 
     def close(self) -> None:
         self.drain(0)
@@ -134,6 +136,7 @@ class ReplyRunner:
                 # The accounts have had the earlier requests already.
                 total = summed(reply.earlier_usage, reply.usage)
                 turn.tokens_in, turn.tokens_out = total.tokens_in, total.tokens_out
+                title_job = title_writer.claim(chat, turn, reply.model)
                 following = self.claim_next(chat)
         if must_judge:
             withholding.judge_before_ending(turn)
@@ -143,6 +146,8 @@ class ReplyRunner:
         if reply.prompt and reply.prompt.version == chat.version - 1 and not turn.refused:
             current_memory().append(turn, reply.prompt.new_files)
         self.run(following)
+        if title_job:
+            self.titles.start(title_job)
 
     def _checkpoint(self) -> None:
         self._checkpoints.save(list(self._running.values()))

@@ -18,6 +18,7 @@
   let awaited = $(UNFINISHED);
   let failed = false;
   let near = null;
+  let writtenTitle = null;
   let api;
 
   const idOf = (turn) => Number(turn?.id.slice("turn-".length)) || "";
@@ -64,8 +65,16 @@
   delegate("htmx:after:request", "#updates", (_, { detail: { ctx } }) => { failed = ctx.response.status >= 500; });
   addEventListener("offline", () => { failed = Boolean(revision) && !isDetached(); });
 
+  /** A model has written the title. The header is not redrawn while someone may be typing in its menu. */
+  function showTitle() {
+    if (writtenTitle === null || $("#chat-header [open]")) return;
+    if (writtenTitle !== $("#chat-header h1").textContent) htmx.trigger("#frame", "refresh");
+    writtenTitle = null;
+  }
+
   function tick() {
     showConnection();
+    showTitle();
     for (const [connection, at] of heardAt) {
       if (!connection.reader || Date.now() - at > SILENT_MS) hangUp(connection);
     }
@@ -87,6 +96,7 @@
     heardAt.set(connection, Date.now());
     failed = false;
     if (message.id) revision = message.id;
+    if (message.event === "title") writtenTitle = JSON.parse(message.data);
     if (message.event === "following") {
       for (const other of heardAt.keys()) if (other !== connection) hangUp(other);
     }

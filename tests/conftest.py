@@ -72,6 +72,7 @@ def environment(_isolation, monkeypatch, tmp_path, stand_in, database_url):
         "FORGETMENOT_DATA_DIR": str(tmp_path / "data"),
         "FORGETMENOT_EMBEDDINGS": "false",
         "FORGETMENOT_MESSAGES_PER_MINUTE": "0",
+        "FORGETMENOT_TITLES": "false",
         "GEMINI_API_KEY": "AQ.key-for-the-stand-in",
         "GOOGLE_GEMINI_BASE_URL": stand_in.url,
         "DATABASE_URL": database_url or "",

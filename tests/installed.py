@@ -43,6 +43,7 @@ def hold_a_chat(program, folder):
         settings = {
             "FORGETMENOT_DATA_DIR": folder / "data",
             "FORGETMENOT_EMBEDDINGS": "false",
+            "FORGETMENOT_TITLES": "false",
             "GEMINI_API_KEY": "for-the-stand-in",
             "GOOGLE_GEMINI_BASE_URL": stand_in.url,
         }

@@ -119,6 +119,8 @@ class TurnRecord:
     parts: tuple[PartRecord, ...] = ()
     status: Status
     created_at: Timestamp
+    #: Someone else wrote its question; see `Turn.copied`.
+    copied: bool = False
     forgotten: bool = False
     refused: bool = False
     fault: Annotated[str, Field(max_length=32)] | None = None
@@ -164,6 +166,8 @@ class ChatRecord:
 
     source: Annotated[str, Field(pattern=r"^\S{1,128}$")]
     title: str = ""
+    #: The turn from which a model wrote the title.
+    title_turn_key: Key | None = None
     created_at: Timestamp
     active_at: Timestamp
     binned_at: Timestamp | None = None

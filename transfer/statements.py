@@ -8,7 +8,7 @@ from sqlalchemy import select
 
 from about_you import finding
 from database import db
-from models import STATEMENT_IS_CHOSEN, Statement, Turn
+from models import OPENING_CHARACTERS, STATEMENT_IS_CHOSEN, Statement, Turn
 from transfer.schema import ChatRecord, StatementRecord, TurnRecord
 
 _FIELDS = [field.name for field in fields(StatementRecord)]
@@ -24,9 +24,13 @@ def records(turns: Sequence[Turn]) -> dict[int, tuple[StatementRecord, ...]]:
 
 def find_in(chat: ChatRecord, turns: Iterable[TurnRecord]) -> None:
     """Add to each record's statements. This is slow enough to do before the transaction begins."""
+    opening = chat.turns[0].question[:OPENING_CHARACTERS] if chat.title_turn_key else chat.title
     for turn in () if chat.private else turns:
+        if turn.copied:
+            turn.statements = ()
+            continue
         chosen = {each.start for each in turn.statements}
-        found = finding.find(turn.question, chat.title)
+        found = finding.find(turn.question, opening)
         turn.statements += tuple(
             StatementRecord(**each._asdict()) for each in found if each.start not in chosen
         )

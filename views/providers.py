@@ -44,7 +44,7 @@ def show(name: str, error: UserError | None = None) -> str:
     release_connection()
     if model_list and in_use:
         model_list.wait(LIST_SECONDS)
-    saved = {"url": row.url, "context_tokens": row.context_tokens or ""}
+    saved = {"url": row.url, "context_tokens": row.context_tokens or "", "title_model": row.title_model or ""}
     return render_template(
         "providers/show.html",
         provider=config,
@@ -97,4 +97,5 @@ def _details() -> stored.ProviderDetails:
         key=form.get("api_key", "").strip() or ("" if form.get("remove_key") else None),
         offered=[*form.getlist("offered"), *form.get("more_models", "").split(",")],
         context_tokens=form.get("context_tokens", ""),
+        title_model=form.get("title_model", ""),
     )

@@ -116,7 +116,11 @@ def _catch_up(chat: Chat, seen: PageState) -> tuple[str, Watcher | None]:
     html = render_template(
         "turns/_update.html", chat=chat, page=page, afresh=afresh, watcher=watcher, overview=overview
     )
-    return _event(html, chat.revision) + _choices(chat), watcher
+    return _event(html, chat.revision) + _choices(chat) + _written_title(chat), watcher
+
+
+def _written_title(chat: Chat) -> str:
+    return f"event: title\ndata: {json.dumps(chat.title)}\n\n" if chat.title_turn_key else ""
 
 
 def _choices(chat: Chat) -> str:

@@ -77,6 +77,7 @@ def _server(checkout, folder, model, load_port, accounts):
             "DATABASE_URL": f"sqlite:///{folder / 'chats.db'}",
             "FORGETMENOT_DATA_DIR": folder,
             "FORGETMENOT_EMBEDDINGS": "false",
+            "FORGETMENOT_TITLES": "false",
             "FORGETMENOT_MESSAGES_PER_MINUTE": "0",
             "GEMINI_API_KEY": "for-the-stand-in",
             "GOOGLE_GEMINI_BASE_URL": f"http://{HOST}:{load_port}",

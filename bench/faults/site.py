@@ -24,6 +24,7 @@ class Site:
             "SECRET_KEY": "one key for all nodes",
             "FORGETMENOT_DATA_DIR": str(folder / "data"),
             "FORGETMENOT_EMBEDDINGS": "false",
+            "FORGETMENOT_TITLES": "false",
             "FORGETMENOT_MESSAGES_PER_MINUTE": "0",
             "FORGETMENOT_PROXIES": "1",
         }
