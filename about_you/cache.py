@@ -1,17 +1,19 @@
-"""Each worker's rankings, one for each user, brought up to date by reading only what has changed."""
+"""Each worker's rankings, one for each scope of a user, kept up by reading only what has changed."""
 
 import threading
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 from cachetools import LRUCache
-from sqlalchemy import bindparam, select
+from sqlalchemy import Executable, bindparam, select
 
 from about_you.ranking import Columns, Ranking, columns_of
 from background import off_loop
 from database import db
-from models import STATEMENT_IS_KEPT, STATEMENT_IS_MENTIONED, Statement, User
+from models import STATEMENT_IS_KEPT, STATEMENT_IS_MENTIONED, Chat, Statement, Turn, User
+from privacy import MemoryScope
 from recall.index import among
 
 MOST_BYTES = 100_000_000
@@ -41,23 +43,32 @@ class _Entry(NamedTuple):
 class RankingCache:
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._entries: LRUCache[int, _Entry] = LRUCache(MOST_BYTES, lambda entry: entry.ranking.nbytes + 5000)
+        self._entries: LRUCache[tuple[int, MemoryScope], _Entry] = LRUCache(
+            MOST_BYTES, lambda entry: entry.ranking.nbytes + 5000
+        )
 
-    def ranking_for(self, user: User) -> Ranking:
+    def ranking_for(self, user: User, scope: MemoryScope) -> Ranking:
         with self._lock:
-            entry = self._entries.get(user.id)
+            entry = self._entries.get((user.id, scope))
         if entry is None or entry.version < user.statements_version:
             seen, before = (entry.version, entry.statements) if entry else (0, columns_of([]))
-            changed = db.session.execute(_CHANGED, {"user": user.id, "seen": seen}).all()
+            changed = db.session.execute(_changed_in(scope), {"user": user.id, "seen": seen}).all()
             entry = off_loop(_updated, user.statements_version, before, changed)
             with self._lock:
-                self._entries[user.id] = entry
+                self._entries[user.id, scope] = entry
         return entry.ranking
+
+
+@lru_cache(maxsize=200)
+def _changed_in(scope: MemoryScope) -> Executable:
+    """With those outside the scope, which may just have left it."""
+    with_chats = _CHANGED.join(Turn, Turn.id == Statement.turn_id).join(Chat)
+    return with_chats.add_columns(scope.holds().label("in_scope"))
 
 
 def _updated(version: int, before: Columns, rows: Sequence[Any]) -> _Entry:
     unchanged = ~among(before["id"], [row.id for row in rows])
-    added = columns_of([row for row in rows if row.kept or row.mentioned])
+    added = columns_of([row for row in rows if row.in_scope and (row.kept or row.mentioned)])
     both = {name: np.concatenate([before[name], added[name]]) for name in before}
     places = np.flatnonzero(np.concatenate([unchanged, np.ones(len(added["id"]), bool)]))
     places = places[np.lexsort([both["id"][places], both["said"][places]])]

@@ -1,4 +1,4 @@
-"""What a user can do to their statements. Each change applies to every repeat of the sentence."""
+"""What a user can do to their statements. Each change applies to every repeat in the same scope."""
 
 from flask_babel import gettext as _
 from sqlalchemy import select, update
@@ -6,7 +6,8 @@ from sqlalchemy import select, update
 from about_you.finding import next_version
 from database import db, now, rows_changed, writing
 from errors import UserError
-from models import Statement, User
+from models import Chat, Statement, Turn, User
+from privacy import scope_of
 
 #: A quarter of the default budget.
 MOST_BYTES = 1000
@@ -47,5 +48,7 @@ def correct(statement: Statement, text: str) -> None:
 def _change(statement: Statement, **values: object) -> None:
     with writing():
         version = next_version(statement.user_id)
-        repeats = update(Statement).filter_by(user_id=statement.user_id, key=statement.key)
-        rows_changed(repeats.values(version=version, **values))
+        if chat := db.session.scalar(select(Chat).join(Turn).where(Turn.id == statement.turn_id)):
+            repeats = select(Statement.id).filter_by(user_id=statement.user_id, key=statement.key)
+            ids = db.session.scalars(repeats.join(Turn).join(Chat).where(scope_of(chat).holds())).all()
+            rows_changed(update(Statement).where(Statement.id.in_(ids)).values(version=version, **values))

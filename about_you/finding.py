@@ -6,13 +6,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from sqlalchemy import insert, select, update
+from sqlalchemy import ColumnElement, insert, select, update
 
 from about_you import sentences, typed_requests
 from about_you.cues import CUES
 from background import off_loop
 from database import db, release_connection, rows_changed, writing
 from models import STATEMENT_IS_CHOSEN, Chat, Statement, Topic, Turn, User
+from privacy import separate_project
 from recall.normalising import fold
 from recall.recall_query import is_small_talk
 
@@ -32,6 +33,7 @@ _GOES_ON = re.compile(
     r"(?:it|its|he|his|she|her|they|their|that|both|so|but|to me)\b|[他她它]|所以|但是?|不过", re.IGNORECASE
 )
 _FILLER = re.compile(r"^\W*(?:by the way|btw|also|and|oh|fyi|对了|另外|还有)\b|\W+")
+_SCOPE = separate_project(Chat.project_id).label("scope")
 
 
 class FoundStatement(NamedTuple):
@@ -134,21 +136,43 @@ def store(user_id: int, turns: Iterable[tuple[int, datetime, Sequence[FoundState
     with writing():
         version = next_version(user_id)
         choices = _earlier_choices(user_id, {row["key"] for row in rows})
+        scopes = _scopes_of({row["turn_id"] for row in rows if row["key"] in choices}) if choices else {}
         db.session.connection().execute(
             insert(Statement).values(user_id=user_id, version=version),
-            [row | choices.get(row["key"], {}) for row in rows],
+            [row | choices.get(row["key"], {}).get(scopes.get(row["turn_id"]), {}) for row in rows],
         )
 
 
-def _earlier_choices(user_id: int, keys: set[str]) -> dict[str, dict[str, Any]]:
-    """What the user did to a statement holds when it comes again, as it does with every Regenerate."""
+def _earlier_choices(user_id: int, keys: set[str]) -> dict[str, dict[str | None, dict[str, Any]]]:
+    """What the user did to a statement holds when it comes again, as it does with every Regenerate.
+
+    They are by key, and then by separate project, whose words must stay in it.
+    """
     columns = select(
         Statement.key, Statement.pinned, Statement.removed, Statement.text, Statement.corrected_at
     )
     chosen = columns.where(Statement.user_id == user_id, Statement.key.in_(keys), STATEMENT_IS_CHOSEN)
     # A correction is as much a part of its turn as the words that it replaced.
     chosen = chosen.join(Turn).join(Chat).where(~Turn.forgotten, Chat.binned_at.is_(None))
-    return {row["key"]: dict(row) for row in db.session.execute(chosen).mappings()}
+    choices: dict[str, dict[str | None, dict[str, Any]]] = {}
+    for row in map(dict, db.session.execute(chosen.add_columns(_SCOPE)).mappings()):
+        choices.setdefault(row["key"], {})[row.pop(_SCOPE.name)] = row
+    return choices
+
+
+def _scopes_of(turn_ids: set[int]) -> dict[int, str | None]:
+    return dict(
+        db.session.execute(select(Turn.id, _SCOPE).join_from(Turn, Chat).where(Turn.id.in_(turn_ids))).all()
+    )
+
+
+def mark_changed(user_id: int, chats: ColumnElement[bool]) -> None:
+    """Have every worker read these chats' statements again, because their scope has changed."""
+    # As a subquery of the update, this would have MySQL lock turns after their user.
+    ids = db.session.scalars(select(Statement.id).join(Turn).join(Chat).where(chats)).all()
+    for start in range(0, len(ids), BATCH):
+        some = update(Statement).where(Statement.id.in_(ids[start : start + BATCH]))
+        rows_changed(some.values(version=next_version(user_id)))
 
 
 def next_version(user_id: int) -> int:

@@ -43,6 +43,7 @@ class ListedStatement(NamedTuple):
     turn_id: int
     chat_id: str
     title: str
+    project_id: str | None
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,11 @@ class TopicGroup:
 def groups(user: User, wanted: StatementFilter) -> list[TopicGroup]:
     """The topics that have anything to show."""
     everything = _in_force(
-        Statement.id, Statement.key, case((STATEMENT_IS_KEPT, Statement.topic), else_=None), Statement.text
+        Statement.id,
+        Statement.key,
+        case((STATEMENT_IS_KEPT, Statement.topic), else_=None),
+        Statement.text,
+        privacy.separate_project(Chat.project_id),
     )
     everything = everything.where(Statement.user_id == user.id)
     order = (Statement.pinned.desc(), STATEMENT_DATE.desc(), Statement.id.desc())
@@ -87,7 +92,9 @@ def with_ids(user: User, ids: Sequence[int]) -> dict[int, ListedStatement]:
     if not ids:
         return {}
     own = (Statement.id, Statement.text, Statement.pinned, Statement.corrected_at, Statement.said_at)
-    listed = _in_force(*own, Statement.turn_id, Chat.id, Chat.title).where(Statement.id.in_(ids))
+    listed = _in_force(*own, Statement.turn_id, Chat.id, Chat.title, Chat.project_id).where(
+        Statement.id.in_(ids)
+    )
     return {
         row[0]: ListedStatement._make(row)
         for row in db.session.execute(listed.where(Chat.user_id == user.id))
@@ -102,10 +109,10 @@ def _in_force(*columns: Any) -> Select[*tuple[Any, ...]]:
 def _ids_by_topic(rows: Sequence[Any], wanted: StatementFilter) -> dict[str, list[int]]:
     by_topic: dict[str, list[int]] = {topic: [] for topic in SECTIONS}
     seen = set()
-    for statement_id, key, topic, text in rows:
-        if key not in seen and wanted.matches(text):
+    for statement_id, key, topic, text, scope in rows:
+        if (key, scope) not in seen and wanted.matches(text):
             by_topic[topic or MENTIONED].append(statement_id)
-        seen.add(key)
+        seen.add((key, scope))
     return {topic: ids for topic, ids in by_topic.items() if ids}
 
 

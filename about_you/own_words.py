@@ -132,7 +132,7 @@ def _as_note(user: User, source: Turn, start: int, end: int) -> Outcome | None:
     """What has become of these words already, by "Remember that…" or on the Memory page."""
     record, request = source.memory_request or {}, typed_requests.parse(source.question)
     said = _words(source.question[start:end])
-    notes = [_words(note.text) for note in privacy.notes_in_force(user)]
+    notes = [_words(note.text) for note in privacy.notes_in_force(user, privacy.scope_of(source.chat))]
     if request and request.kind == "remember" and request.start < end and start < request.end:
         if _words(request.text) in notes:
             return Outcome.ALREADY_A_NOTE

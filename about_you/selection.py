@@ -68,6 +68,7 @@ def choose(
     turn: Turn,
     previous: tuple[str, str] | None,
     *,
+    scope: privacy.MemoryScope,
     provider: str,
     window: Collection[int],
     most_bytes: int,
@@ -83,18 +84,19 @@ def choose(
         db.session.refresh(user)
     if not user.statements_version:
         return []
-    choice = _Choice(user, provider, most_bytes, {turn.id})
-    has_many = db.session.scalar(_HAS_MANY, {"user": user.id})
-    few = [] if has_many else list(map(DatedStatement._make, db.session.execute(_OF_USER, {"user": user.id})))
+    choice = _Choice(user, scope, provider, most_bytes, {turn.id})
+    has_many = db.session.scalar(scope.narrow(_HAS_MANY), {"user": user.id})
+    rows = () if has_many else db.session.execute(scope.narrow(_OF_USER), {"user": user.id})
+    few = list(map(DatedStatement._make, rows))
     allowed = sorted(filter(choice.may_have, few), key=_age, reverse=True)
     kept_fit = not has_many and all(choice.add(said) for said in allowed if said.is_kept)
     if not (kept_fit and choice.add(*(said for said in reversed(allowed) if not said.is_kept))):
         if not kept_fit:
             # The model has the window anyway.
-            choice = _Choice(user, provider, most_bytes, {turn.id, *window})
+            choice = _Choice(user, scope, provider, most_bytes, {turn.id, *window})
         choice.known = {said.id: said for said in few}
         query = RecallQuery.of(turn.question, turn.chat_id, previous, now().astimezone(user.zone).date())
-        choice.fill(current_about_you().rankings.ranking_for(user), None if wants_profile else query)
+        choice.fill(current_about_you().rankings.ranking_for(user, scope), None if wants_profile else query)
     return sorted(choice.chosen.values(), key=_age)
 
 
@@ -111,8 +113,16 @@ def _age(said: DatedStatement) -> tuple[datetime, int]:
 
 
 class _Choice:
-    def __init__(self, user: User, provider: str, most_bytes: int, skipped_turns: Collection[int]) -> None:
+    def __init__(
+        self,
+        user: User,
+        scope: privacy.MemoryScope,
+        provider: str,
+        most_bytes: int,
+        skipped_turns: Collection[int],
+    ) -> None:
         self._user, self._provider, self._skipped_turns = user, provider, skipped_turns
+        self._with_ids = scope.narrow(_WITH_IDS)
         self._left = most_bytes - len(f"{OPENING}{CLOSING}\n\n")
         #: By key, so that repeats count once.
         self.chosen: dict[str, DatedStatement] = {}
@@ -181,5 +191,5 @@ class _Choice:
     def _check(self, ids: Iterable[int]) -> None:
         if unknown := [statement_id for statement_id in ids if statement_id not in self.known]:
             self.known |= dict.fromkeys(unknown)
-            rows = db.session.execute(_WITH_IDS, {"ids": unknown, "user": self._user.id})
+            rows = db.session.execute(self._with_ids, {"ids": unknown, "user": self._user.id})
             self.known |= {row.id: DatedStatement._make(row) for row in rows}

@@ -6,6 +6,7 @@ from flask_babel import gettext as _
 from sqlalchemy import delete, select
 
 from accounts import links, users
+from chat import projects
 from chat.attachments import discard_unsent
 from chat.bin import erase
 from database import FRESH, db, rows_changed, writing
@@ -50,7 +51,7 @@ def demote(user: User) -> None:
 
 
 def delete_account(user: User) -> None:
-    """Delete an account with its chats, files, notes and usage.
+    """Delete an account with its chats, projects, files, notes and usage.
 
     Each chat goes in a transaction of its own, so that others can write meanwhile. If the server stops
     part-way, what is left is a disabled account, which can be deleted again.
@@ -58,6 +59,7 @@ def delete_account(user: User) -> None:
     disable(user)
     while chat := db.session.scalar(select(Chat).filter_by(user_id=user.id).limit(1)):
         erase(chat)
+    projects.erase_all(user)
     discard_unsent(user.id)
     with writing():
         rows_changed(delete(User).filter_by(id=user.id))

@@ -25,6 +25,7 @@ from database import db, now, rows_changed, writing
 from local import EMBEDDING_MODEL, EMBEDDING_WIDTH
 from memory import current_memory
 from models import STATEMENT_IS_KEPT, Change, Chat, Statement, Status, Turn, User
+from privacy import SHARED_MEMORY
 from providers import catalogue
 from recall import indexed_turns, tokenising, vectors
 from recall.passages import checksum, passages_of
@@ -56,7 +57,7 @@ def main(folder, files, turns):
 def measure(user, messages, questions):
     def ask(message):
         scope = {"chat_id": "", "previous": None, "window": (), "files": (), "provider": "gemini"}
-        recall.quotes_for(user, message, **scope, held={}, tokens=2000)
+        recall.quotes_for(user, message, **scope, scope=SHARED_MEMORY, held={}, tokens=2000)
 
     process = psutil.Process()
     before = process.memory_info().rss

@@ -8,7 +8,16 @@ from flask_babel import gettext as _
 from sqlalchemy import bindparam, select
 from sqlalchemy.exc import IntegrityError
 
-from chat import attachments, branches, consent, memory_requests, model_choice, tool_switches, withdrawing
+from chat import (
+    attachments,
+    branches,
+    consent,
+    memory_requests,
+    model_choice,
+    projects,
+    tool_switches,
+    withdrawing,
+)
 from chat.allowances import admit_message, checked_text
 from chat.model_choice import is_withdrawn, model_of
 from chat.titles import automatic_title
@@ -75,9 +84,10 @@ def _ask(chat: Chat, draft: Draft, question: str) -> Turn:
         if chat in db.session:
             branches.lock(chat)
         else:
-            if changes.statements or changes.to_remember:
+            if changes.statements or changes.to_remember or chat.project_id:
                 # Storing the chat takes a shared lock on its user, and making that exclusive can deadlock.
                 User.lock(chat.user_id)
+            projects.require(chat.user, chat.project_id)
             db.session.add(chat)
         if repeated := _already_sent(chat, draft):
             return repeated

@@ -1,4 +1,4 @@
-"""Files sent with a question: rows in the database, bytes on disk."""
+"""Files sent with a question, or added to a project: rows in the database, bytes on disk."""
 
 import secrets
 from collections.abc import Collection, Sequence
@@ -92,7 +92,7 @@ def owned(user: User, ids: Sequence[int]) -> list[Attachment]:
     if not ids:
         return []
     found = select(Attachment).where(Attachment.user_id == user.id, Attachment.id.in_(ids[:100]))
-    files = {file.id: file for file in db.session.scalars(found)}
+    files = {file.id: file for file in db.session.scalars(found.filter_by(project_id=None))}
     if len(files) < len(set(ids)):
         raise UserError(_("An attached file is no longer here. Remove it, and attach it again."), 404)
     return [files[file_id] for file_id in dict.fromkeys(ids)]
@@ -179,9 +179,9 @@ def unlink(paths: Sequence[Path]) -> None:
 
 
 def discard(which: ColumnElement[bool]) -> None:
-    """Delete the matching files among those that were never sent."""
+    """Delete the matching files among those that were never sent, and are in no project."""
     with writing():
-        paths = remove(which & Attachment.turn_id.is_(None))
+        paths = remove(which & Attachment.turn_id.is_(None) & Attachment.project_id.is_(None))
     unlink(paths)
 
 

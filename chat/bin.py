@@ -12,7 +12,7 @@ from chat import attachments, branches
 from chat.listing import CHATS_PER_PAGE
 from database import FRESH, db, empty_journal, let_others_write, now, rows_changed, writing
 from memory import current_memory
-from models import Attachment, Chat, Turn, User
+from models import Attachment, Chat, Note, Project, Turn, User
 from repeats import causes, withholding
 from replies.earlier import current_transcripts
 from replies.queue import STOPPABLE
@@ -87,6 +87,8 @@ def restore(chat: Chat) -> None:
             raise branches.AlreadyDeleted
         chat.binned_at = None
         chat.record_change()
+        if project := chat.project:
+            project.binned = False
     withholding.release(chat.user, [chat.origin])
 
 
@@ -113,6 +115,7 @@ def empty_expired(*which: ColumnElement[bool]) -> None:
 
 def erase(*chats: Chat) -> None:
     """Delete chats for good, a few hundred turns at a time so that other writers get their turn."""
+    projects = {(chat.user_id, chat.project_id) for chat in chats if chat.project_id}
     for chat_id in [chat.id for chat in chats]:
         more = True
         while more:
@@ -120,8 +123,26 @@ def erase(*chats: Chat) -> None:
             let_others_write()
         current_memory().evict(chat_id)
         current_transcripts().evict(chat_id)
+    for user_id, project_id in projects:
+        erase_project_if_empty(user_id, project_id)
     if chats:
         empty_journal()
+
+
+def erase_project_if_empty(user_id: int, project_id: str) -> None:
+    """A deleted project lasts as long as its chats do, so that restoring one never lets it out."""
+    with writing():
+        User.lock(user_id)
+        project = db.session.get(Project, project_id, populate_existing=True)
+        has_chats = db.session.scalar(select(Chat.id).filter_by(project_id=project_id).limit(1))
+        if project is None or not project.binned or has_chats:
+            return
+        paths = attachments.remove(Attachment.project_id == project_id)
+        notes = delete(Note) if project.separate else update(Note).values(project_id=None)
+        rows_changed(notes.filter_by(project_id=project_id))
+        db.session.delete(project)
+    attachments.unlink(paths)
+    empty_journal()
 
 
 def _erase_some(chat_id: str) -> bool:

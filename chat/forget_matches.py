@@ -49,19 +49,21 @@ def turns(chat: Chat, request: TypedRequest, last_turn_id: int | None) -> Matchi
     owned = (
         select(Turn).join(Chat).where(Chat.user_id == chat.user_id, Chat.binned_at.is_(None), ~Turn.forgotten)
     )
-    likely = db.session.scalars(
-        owned.where(Turn.id.in_(recall.turns_like(chat.user, request.text, PassageKind.QUESTION)))
-    ).all()
+    scope = privacy.scope_of(chat)
+    alike = recall.turns_like(chat.user, request.text, PassageKind.QUESTION, scope)
+    likely = db.session.scalars(owned.where(Turn.id.in_(alike), scope.holds())).all()
     own = [turn for turn in islice(chat.lineage(last_turn_id), OWN_TURNS) if not turn.forgotten]
     by_words = off_loop(_saying, request.text, {turn.id: turn.question for turn in (*likely, *own)})
-    by_topic, by_meaning = _by_statements(chat.user_id, request.text)
+    by_topic, by_meaning = _by_statements(chat.user_id, scope, request.text)
     sure = sorted({*by_words, *by_topic}, reverse=True)[:MOST] or by_meaning[:1]
     doubtful = [turn_id for turn_id in by_meaning if turn_id not in sure][: MOST - len(sure)]
     return MatchingTurns(sorted(sure + doubtful, reverse=True), doubtful)
 
 
 def notes(chat: Chat, request: TypedRequest) -> list[int]:
-    texts = dict(db.session.execute(select(Note.id, Note.text).filter_by(user_id=chat.user_id)).all())
+    owned = select(Note.id, Note.text).filter_by(user_id=chat.user_id).outerjoin(Turn).outerjoin(Chat)
+    in_scope = owned.where(privacy.scope_of(chat).holds(privacy.PROJECT_OF_NOTE))
+    texts = dict(db.session.execute(in_scope).all())
     return [] if request.means_last else off_loop(_saying, request.text, texts)[:MOST]
 
 
@@ -78,11 +80,11 @@ def _saying(subject: str, texts: dict[int, str]) -> list[int]:
     return [key for key, text in texts.items() if weights and says(text)]
 
 
-def _by_statements(user_id: int, subject: str) -> tuple[set[int], list[int]]:
+def _by_statements(user_id: int, scope: privacy.MemoryScope, subject: str) -> tuple[set[int], list[int]]:
     """The turns with a statement on the subject's topic, and those with one near it, the nearest first."""
     said = select(Statement.turn_id, Statement.topic, Statement.vector).join(Turn).join(Chat)
     said = said.where(Statement.user_id == user_id, privacy.STATEMENT_IN_FORCE).order_by(Statement.id.desc())
-    rows = db.session.execute(said.limit(MOST_COMPARED_BY_MEANING)).all()
+    rows = db.session.execute(said.where(scope.holds()).limit(MOST_COMPARED_BY_MEANING)).all()
     if not tokenising.keywords(subject) and not re.search(_TOPICS[Topic.WORK], fold(subject)):
         # "Forget everything about me."
         return {row.turn_id for row in rows}, []

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from flask_babel import gettext as _
-from sqlalchemy import Row, func, select, sql
+from sqlalchemy import Row, func, select, sql, update
 
 import privacy
 from chat.allowances import checked_text
 from chat.branches import lock_turn
 from database import FRESH, db, empty_journal, now, rows_changed, writing
 from errors import UserError
-from models import Chat, Note, Tombstone, Turn, User
+from models import Chat, Note, Project, Tombstone, Turn, User
 from repeats import causes, withholding
 
 NOTE_CHARACTERS = 4000
@@ -23,10 +23,12 @@ class NoteEdit(NamedTuple):
     #: The `fingerprint` of the wording that the page showed.
     seen: str
     text: str
+    #: The project that the page showed it in.
+    project_id: str | None = None
 
 
-def write(user: User, text: str, source: Turn | None = None) -> Note | None:
-    """Returns the new note, or None if the user already had it."""
+def write(user: User, text: str, source: Turn | None = None, project_id: str | None = None) -> Note | None:
+    """Returns the new note, or None if its scope already had it. `project_id` is for one with no source."""
     text = _checked(text)
     with writing():
         if source and (lock_turn(source).private or source.forgotten):
@@ -35,24 +37,33 @@ def write(user: User, text: str, source: Turn | None = None) -> Note | None:
             )
         # Otherwise two at once would each find the other's note missing.
         User.lock(user.id)
-        if same := db.session.scalar(select(Note).filter_by(user_id=user.id, text=text).limit(1)):
+        project = source.chat.project if source else _own_project(user, project_id)
+        tie = {"turn_id": source.id} if source else {"turn_id": None, "project_id": project and project.id}
+        equal = select(Note).filter_by(user_id=user.id, text=text).outerjoin(Turn).outerjoin(Chat)
+        in_scope = privacy.MemoryScope.of(project).holds(privacy.PROJECT_OF_NOTE)
+        if same := db.session.scalar(equal.where(in_scope).limit(1)):
             # It no longer hangs on the turn that it first came from, which may be in the bin.
-            same.turn_id = same.turn_id and (source.id if source else None)
+            if same.turn_id:
+                rows_changed(update(Note).filter_by(id=same.id).values(tie))
             return None
         if db.session.scalars(select(func.count()).where(Note.user_id == user.id)).one() >= MOST_NOTES:
             raise UserError(
                 _("You have %(count)d notes, which is the limit. Delete one first.", count=MOST_NOTES)
             )
-        db.session.add(note := Note(user_id=user.id, text=text, turn_id=source and source.id))
+        db.session.add(note := Note(user_id=user.id, text=text, **tie))
         db.session.flush()
     return note
 
 
-def listed(user: User) -> Sequence[Row[Note, bool, str, str]]:
-    """All of a user's notes, the newest first, with whether each is in force, and its chat's id and title."""
-    notes = (
-        select(Note, privacy.NOTE_IN_FORCE, Chat.id, Chat.title).outerjoin_from(Note, Turn).outerjoin(Chat)
-    )
+def _own_project(user: User, project_id: str | None) -> Project | None:
+    owned = select(Project).filter_by(id=project_id, user_id=user.id)
+    return db.session.scalar(owned, execution_options=FRESH) if project_id else None
+
+
+def listed(user: User) -> Sequence[Row[Note, bool, str, str, str | None]]:
+    """The newest first, each with whether it is in force, its chat's id and title, and its project's id."""
+    columns = select(Note, privacy.NOTE_IN_FORCE, Chat.id, Chat.title, privacy.PROJECT_OF_NOTE)
+    notes = columns.outerjoin_from(Note, Turn).outerjoin(Chat)
     notes = notes.where(Note.user_id == user.id)
     return db.session.execute(notes.order_by(Note.created_at.desc(), Note.id.desc())).all()
 
@@ -72,12 +83,15 @@ def rewrite(user: User, edit: NoteEdit) -> None:
         return
     text = _checked(edit.text)
     with writing():
+        User.lock(user.id)
         note = find(user, edit.note_id)
         if note and fingerprint(note.text) == edit.seen:
+            of_chat = select(Chat.project_id).join(Turn).where(Turn.id == note.turn_id)
+            note.project_id = note.project_id or db.session.scalar(of_chat)
             note.text, note.written_at, note.turn_id = text, now(), None
         else:
             # Another tab has changed or deleted it, and neither tab's words may be lost.
-            write(user, text)
+            write(user, text, project_id=edit.project_id)
 
 
 def delete(user: User, note: Note) -> int:

@@ -20,7 +20,7 @@ from parts import Part, from_json, thoughts_of
 from tools.memory_tool import stored_references
 
 #: The keys of `Turn.given` that count as memory. The window and its files go with every message.
-KINDS_OF_MEMORY = ("quotes", "statements", "notes", "earlier")
+KINDS_OF_MEMORY = ("quotes", "statements", "notes", "project_files", "earlier")
 #: Longer thoughts, like those of every turn but the newest, are fetched when they are opened.
 THOUGHT_CHARACTERS_SHOWN = 10_000
 STATEMENTS_NEW_FOR = timedelta(days=1)

@@ -28,7 +28,8 @@ class UnreadDocuments:
         """Without `wait`, this does nothing while another process on the machine is at it."""
         newest = db.session.scalar(select(func.max(Attachment.id))) or 0
         # A new upload is read by its own request.
-        is_not_uploading = Attachment.turn_id.is_not(None) | (Attachment.created_at < self._started_at)
+        is_kept = Attachment.turn_id.is_not(None) | Attachment.project_id.is_not(None)
+        is_not_uploading = is_kept | (Attachment.created_at < self._started_at)
         stored = select(Attachment.id, Attachment.file).where(
             Attachment.id > self._checked_up_to, texts.IS_DOCUMENT, is_not_uploading
         )

@@ -12,6 +12,7 @@ from recall.embedder import Embedder
 
 if TYPE_CHECKING:
     from recall.index_cache import IndexCache
+    from recall.project_passages import ProjectPassages
 
 POLL_SECONDS = 2
 PRUNE_SECONDS = 600
@@ -26,6 +27,7 @@ class Recall:
         self._jobs: list[PeriodicJob] = []
         self._lock = threading.Lock()
         self._indexes: IndexCache | None = None
+        self._project_passages: ProjectPassages | None = None
 
     @property
     def indexes(self) -> "IndexCache":
@@ -35,6 +37,14 @@ class Recall:
         with self._lock:
             self._indexes = self._indexes or IndexCache()
             return self._indexes
+
+    @property
+    def project_passages(self) -> "ProjectPassages":
+        from recall.project_passages import ProjectPassages
+
+        with self._lock:
+            self._project_passages = self._project_passages or ProjectPassages()
+            return self._project_passages
 
     def start(self) -> None:
         """Begin the background work, which includes whatever an interrupted import left."""

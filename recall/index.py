@@ -26,6 +26,8 @@ class Index:
         self.has_vectors = False
         self.chats: dict[str, int] = defaultdict(count().__next__)
         self._providers: dict[str, int] = defaultdict(count(ANYONE + 1).__next__)
+        #: The numbers of each project's chats.
+        self._chats_in: dict[str, set[int]] = {}
         self._last_turn_without_tail = 0
         #: The segments' columns joined, until the next change.
         self._columns: dict[str, Array] = {}
@@ -44,6 +46,28 @@ class Index:
         self._columns = {}
         while sum(segment.tail_bytes for segment in self.segments) > MOST_TAIL_BYTES:
             self._drop_oldest_tail()
+
+    @property
+    def has_projects(self) -> bool:
+        return any(self._chats_in.values())
+
+    def set_projects(self, titles: Sequence[IndexedTurn]) -> None:
+        """Record which project, if any, each of these chats is in now."""
+        numbers = self.numbers_of([title.chat_id for title in titles])
+        for chats in self._chats_in.values():
+            chats.difference_update(numbers)
+        for title in titles:
+            if title.project_id:
+                self._chats_in.setdefault(title.project_id, set()).add(self.chats[title.chat_id])
+
+    def in_projects(self, project_ids: Collection[str], *, or_none: bool) -> Array:
+        """Which passages are in one of these projects or, with `or_none`, in no project at all."""
+        wanted = np.full(len(self.chats), or_none)
+        for project_id, chats in self._chats_in.items():
+            if (project_id in project_ids) != or_none:
+                wanted[np.fromiter(chats, np.int64, len(chats))] = not or_none
+        found: Array = wanted.take(self.column("chat"))
+        return found
 
     def wants_tail(self, entry: IndexedTurn) -> bool:
         return entry.turn_id > self._last_turn_without_tail

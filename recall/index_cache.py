@@ -59,7 +59,8 @@ class UserIndex:
         try:
             if self.changes is None or not self._read_log(self.changes, changes):
                 self._reset()
-                self._add(chain([indexed_turns.titles(self.user_id)], indexed_turns.turns(self.user_id)))
+                self.index.set_projects(titles := indexed_turns.titles(self.user_id))
+                self._add(chain([titles], indexed_turns.turns(self.user_id)))
             if batch > self.batch:
                 self._read_vectors(_NEW_VECTORS, user=self.user_id, batch=self.batch)
         except BaseException:
@@ -85,6 +86,7 @@ class UserIndex:
         """Index `turns` afresh, with whatever differs in the `whole` chats and in the titles of `chats`."""
         before = self.index.digests(whole, chats)
         titles = {title.digest: title for title in indexed_turns.titles(self.user_id, chats)}
+        self.index.set_projects(list(titles.values()))
         current = indexed_turns.digests(self.user_id, whole) if whole else {}
         ids = sorted(turns.union(turn for digest, turn in current.items() if digest not in before))
         off_loop(self.index.remove, before.difference(titles, current), ids)

@@ -12,7 +12,7 @@ from sqlalchemy import and_, bindparam, case, select
 from database import db
 from documents import texts
 from models import Attachment, Chat, Turn
-from privacy import RECALLABLE
+from privacy import RECALLABLE, MemoryScope
 
 #: Turns are read so many at a time, but any with more bytes than `LONG` is read alone.
 BATCH, LONG = 500, 40_000
@@ -26,7 +26,8 @@ _CHOSEN_CHATS, _CHOSEN_TURNS = (and_(_OWNED, key.in_(bindparam("ids"))) for key 
 
 _ALL_IDS = select(Turn.id).join(Chat).where(_ALL)
 _ALL_TITLES, _TITLES = (
-    select(Chat.id, Chat.created_at, Chat.title).where(which) for which in (_ALL, _CHOSEN_CHATS)
+    select(Chat.id, Chat.created_at, Chat.title, Chat.project_id).where(which)
+    for which in (_ALL, _CHOSEN_CHATS)
 )
 _DIGESTS = select(Turn.id, RECALLABLE, Turn.withheld, Turn.size).join(Chat).where(_CHOSEN_CHATS)
 _TEXTS = [
@@ -91,6 +92,8 @@ class IndexedTurn(NamedTuple):
     on_branch: bool = True
     forgotten: bool = False
     documents: tuple[IndexedFile, ...] = ()
+    #: Only a title has its chat's.
+    project_id: str | None = None
 
     @property
     def digest(self) -> int:
@@ -118,7 +121,11 @@ class IndexedTurn(NamedTuple):
 
 
 def turns(
-    user_id: int, ids: Collection[int] | None = None, *, documents: bool = True
+    user_id: int,
+    ids: Collection[int] | None = None,
+    *,
+    documents: bool = True,
+    scope: MemoryScope | None = None,
 ) -> Iterator[list[IndexedTurn]]:
     """The user's searchable turns, in batches of bounded size. The long ones come last, newest first.
 
@@ -128,18 +135,18 @@ def turns(
     long = []
     for first in range(0, len(ids), BATCH):
         short = []
-        for entry in _read(user_id, ids[first : first + BATCH], LONG, documents=documents):
+        for entry in _read(user_id, ids[first : first + BATCH], LONG, scope, documents=documents):
             if entry.size + sum(document.size for document in entry.documents) > LONG:
                 long.append(entry.turn_id)
             else:
                 short.append(entry)
         yield short
     for turn_id in sorted(long, reverse=True):
-        yield _read(user_id, [turn_id], ANY_SIZE, documents=documents)
+        yield _read(user_id, [turn_id], ANY_SIZE, scope, documents=documents)
 
 
-def recallable(user_id: int, ids: Collection[int]) -> Iterator[IndexedTurn]:
-    return (entry for batch in turns(user_id, ids) for entry in batch if entry.recallable)
+def recallable(user_id: int, scope: MemoryScope, ids: Collection[int]) -> Iterator[IndexedTurn]:
+    return (entry for batch in turns(user_id, ids, scope=scope) for entry in batch if entry.recallable)
 
 
 def digests(user_id: int, chat_ids: Collection[str]) -> dict[int, int]:
@@ -151,14 +158,16 @@ def digests(user_id: int, chat_ids: Collection[str]) -> dict[int, int]:
 def titles(user_id: int, ids: Collection[str] | None = None) -> list[IndexedTurn]:
     query = _ALL_TITLES if ids is None else _TITLES
     rows = db.session.execute(query, {"user": user_id, "ids": list(ids or ())})
-    return [IndexedTurn(chat_id, 0, created_at, title) for chat_id, created_at, title in rows]
+    return [IndexedTurn(row.id, 0, row.created_at, row.title, project_id=row.project_id) for row in rows]
 
 
-def _read(user_id: int, ids: list[int], most_bytes: int, *, documents: bool) -> list[IndexedTurn]:
+def _read(
+    user_id: int, ids: list[int], most_bytes: int, scope: MemoryScope | None, *, documents: bool
+) -> list[IndexedTurn]:
     """A turn of more than `most_bytes` comes without its text."""
     chosen = {"user": user_id, "ids": ids, "most_bytes": most_bytes}
     attached = defaultdict(list)
     for attachment in db.session.scalars(_DOCUMENTS, chosen) if documents else ():
         attached[attachment.turn_id].append(IndexedFile(attachment))
-    rows = db.session.execute(_TURNS, chosen)
-    return [IndexedTurn._make((*row, tuple(attached.get(row.id, ())))) for row in rows]
+    rows = db.session.execute(scope.narrow(_TURNS) if scope else _TURNS, chosen)
+    return [IndexedTurn._make((*row, tuple(attached.get(row.id, ())), None)) for row in rows]

@@ -10,6 +10,7 @@ from sqlalchemy import select
 import privacy
 from database import db, now
 from models import Chat, Turn, User
+from privacy import MemoryScope
 from recall import ranking, recaps
 from recall.dates import Period
 from recall.extension import current_recall
@@ -47,9 +48,11 @@ class _ScopeOfPeriod(RecallScope):
         return allowed
 
 
-def search(user: User, provider: str, text: str, period: Period | None, room: int) -> list[Quote]:
+def search(
+    user: User, memory: MemoryScope, provider: str, text: str, period: Period | None, room: int
+) -> list[Quote]:
     """The best matches that fit in so many bytes. With no text, how each chat of the period began."""
-    recall, scope = current_recall(), _ScopeOfPeriod(user, provider, (), (), {}, period)
+    recall, scope = current_recall(), _ScopeOfPeriod(user, memory, provider, (), (), {}, period)
     today = now().astimezone(user.zone).date()
     if recap := RecapRequest.of(text, today) if text.strip() else RecapRequest(False, []):
         return recaps.quotes(recap, scope, room)
@@ -66,11 +69,11 @@ def search(user: User, provider: str, text: str, period: Period | None, room: in
 
 
 def read_chat(
-    user: User, provider: str, chat_id: str, start: Position, room: int
+    user: User, memory: MemoryScope, provider: str, chat_id: str, start: Position, room: int
 ) -> tuple[list[Quote], Position | None]:
     """So many bytes of a chat's current branch, and where the rest begins if there is any."""
     references, rest = [], None
-    for whole, offset, text in _texts_from(user, provider, chat_id, start):
+    for whole, offset, text in _texts_from(user, memory, provider, chat_id, start):
         room = max(room - LABEL_BYTES, 0)
         if taken := clip(text[:room], room):
             references.append(whole._replace(end=whole.start + len(taken)))
@@ -78,23 +81,25 @@ def read_chat(
             rest = Position(whole.turn_id, offset + whole.start + len(taken))
             break
         room -= len(taken.encode())
-    return read_again(user, provider, references), rest
+    return read_again(user, memory, provider, references), rest
 
 
-def read_again(user: User, provider: str, references: Iterable[Reference]) -> list[Quote]:
+def read_again(
+    user: User, memory: MemoryScope, provider: str, references: Iterable[Reference]
+) -> list[Quote]:
     """The text of those that this provider may have now."""
     hits = [
         Hit(turn_id, PassageKind[source.upper()], attachment_id or 0, start, end - start, None)
         for turn_id, source, attachment_id, start, end in references
     ]
-    return RecallScope(user, provider, (), (), {}).quotes(hits)
+    return RecallScope(user, memory, provider, (), (), {}).quotes(hits)
 
 
 def _texts_from(
-    user: User, provider: str, chat_id: str, start: Position
+    user: User, memory: MemoryScope, provider: str, chat_id: str, start: Position
 ) -> Iterator[tuple[Reference, int, str]]:
     """Each question and answer that may be given, with the characters of its turn that precede it."""
-    for turn in _turns_from(user, chat_id, start.turn_id):
+    for turn in _turns_from(user, memory, chat_id, start.turn_id):
         if not privacy.has_consent(user, turn.provider, provider):
             continue
         skipped = start.character if turn.id == start.turn_id else 0
@@ -105,11 +110,11 @@ def _texts_from(
             yield Reference(turn.id, "answer", None, skipped, len(turn.answer)), len(turn.question), text
 
 
-def _turns_from(user: User, chat_id: str, turn_id: int) -> Iterator[Turn]:
+def _turns_from(user: User, memory: MemoryScope, chat_id: str, turn_id: int) -> Iterator[Turn]:
     recallable = (
         select(Turn).join(Chat).where(Chat.id == chat_id, Chat.user_id == user.id, privacy.RECALLABLE)
     )
-    page = recallable.order_by(Turn.id).limit(TURNS_AT_ONCE)
+    page = recallable.where(memory.holds()).order_by(Turn.id).limit(TURNS_AT_ONCE)
     while turns := db.session.scalars(page.where(Turn.id >= turn_id)).all():
         yield from turns
         turn_id = turns[-1].id + 1

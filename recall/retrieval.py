@@ -45,6 +45,7 @@ class RecallScope:
     """What one request may be given."""
 
     user: User
+    memory: privacy.MemoryScope
     provider: str
     window: Collection[int]
     files: Collection[int]
@@ -60,7 +61,8 @@ class RecallScope:
                 given |= among(turns, turn_ids) & (kinds == int(kind))
         consented = index.open_to(None if self.user.recall_across_providers else self.provider)
         allowed: Array = consented & ~given & ~among(attachments, self.files)
-        return allowed
+        within = in_scope(index, self.user, self.memory)
+        return allowed if within is None else allowed & within
 
     def quotes(self, hits: list[Hit]) -> list[Quote]:
         """Those hits that the database still allows and that still read the same, in the same order."""
@@ -68,7 +70,7 @@ class RecallScope:
         for hit in hits:
             by_turn[hit.turn].append(hit)
         quotes: dict[Hit, Quote] = {}
-        for entry in indexed_turns.recallable(self.user.id, by_turn):
+        for entry in indexed_turns.recallable(self.user.id, self.memory, by_turn):
             if privacy.has_consent(self.user, entry.provider, self.provider):
                 quotes |= _quotes_from(entry, by_turn[entry.turn_id])
         titles = privacy.titles_in_force(
@@ -76,6 +78,13 @@ class RecallScope:
         )
         best_first = (quotes[hit] for hit in hits if hit in quotes)
         return [replace(quote, title=titles.get(quote.chat_id)) for quote in best_first]
+
+
+def in_scope(index: Index, user: User, scope: privacy.MemoryScope) -> Array | None:
+    """Which passages it holds. None means all of them, and costs no query."""
+    if not (index.segments and (scope.project_id or index.has_projects)):
+        return None
+    return index.in_projects(scope.projects(user), or_none=not scope.project_id)
 
 
 def hits_for(index: Index, best_first: Array, room: int) -> list[Hit]:

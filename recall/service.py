@@ -10,6 +10,7 @@ from config import BYTES_PER_TOKEN
 from database import now
 from errors import UserError
 from models import User
+from privacy import MemoryScope
 from recall.extension import current_recall
 from recall.indexed_turns import PassageKind
 from recall.quotes import Quote, Source, fit
@@ -38,6 +39,7 @@ def quotes_for(
     user: User,
     message: str,
     *,
+    scope: MemoryScope,
     chat_id: str,
     previous: tuple[str, str] | None,
     window: Collection[int],
@@ -63,29 +65,29 @@ def quotes_for(
     if query is None or not tokens:
         return []
     recall = current_recall()
-    scope = retrieval.RecallScope(user, provider, window, files, held)
+    reach = retrieval.RecallScope(user, scope, provider, window, files, held)
     budget, recapped = tokens * BYTES_PER_TOKEN, []
     recap = RecapRequest.of(message, today)
     if looks_back and not recap:
         recap = RecapRequest.likely(message, today, resumes=looks_back == "resume")
     # In a chat that is under way, "Where were we?" is about that chat.
     if recap and (not recap.resumes or previous is None or (len(window) <= 2 and is_small_talk(previous[0]))):
-        recapped = recaps.quotes(recap, scope, budget // 2 if recap.may_have_subject else budget)
+        recapped = recaps.quotes(recap, reach, budget // 2 if recap.may_have_subject else budget)
         if recapped and not recap.may_have_subject:
             return recapped
     with recall.indexes.open(user.id) as index:
         needs_vector = index.has_vectors and (
-            recall.embedder.has_embedded(query.text) or scope.allowed(index).any()
+            recall.embedder.has_embedded(query.text) or reach.allowed(index).any()
         )
     # The index is unlocked meanwhile, so that the user's other messages and searches need not wait.
     vector = recall.embedder.embed_query(query.text) if needs_vector else None
     with recall.indexes.open(user.id) as index:
-        if not (allowed := scope.allowed(index)).any():
+        if not (allowed := reach.allowed(index)).any():
             return []
         best_first, evidence = ranking.rank(index, query, vector, allowed, user.zone)
         room = budget if recapped else evidence.bytes_allowed(budget)
         hits = retrieval.hits_for(index, best_first, room)
-    ranked = [quote for quote in scope.quotes(hits) if not any(map(quote.overlaps, recapped))] if hits else []
+    ranked = [quote for quote in reach.quotes(hits) if not any(map(quote.overlaps, recapped))] if hits else []
     return fit([*recapped, *ranked], room, user.zone)
 
 
@@ -120,12 +122,14 @@ def _within_limit(search: str) -> str:
     return search
 
 
-def turns_like(user: User, text: str, kind: PassageKind) -> list[int]:
-    """The turns whose questions, or answers, share most words with this text."""
-    from recall import shared_words
+def turns_like(user: User, text: str, kind: PassageKind, scope: MemoryScope | None = None) -> list[int]:
+    """The turns whose questions, or answers, share most words with this text. Without a scope, in any."""
+    from recall import retrieval, shared_words
 
     with current_recall().indexes.open(user.id) as index:
-        return shared_words.turn_ids(index, text, kind)
+        return shared_words.turn_ids(
+            index, text, kind, retrieval.in_scope(index, user, scope) if scope else None
+        )
 
 
 def warm(user: User) -> None:

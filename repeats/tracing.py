@@ -242,22 +242,23 @@ class RepeatTracer:
         ids = list(shown.turn_ids)
         if shown.is_imported:
             ids = [earlier.id for earlier in islice(turn.chat.lineage(turn.parent_id), IMPORTED_REACH)]
-        texts = {f"instructions {turn.chat_id}": (f"{self.user.instructions}\n{turn.chat.instructions}", "")}
-        for note in privacy.notes_in_force(self.user):
+        scope = privacy.scope_of(turn.chat)
+        texts = {f"instructions {turn.chat_id}": ("\n".join(privacy.instructions_for(turn.chat)), "")}
+        for note in privacy.notes_in_force(self.user, scope):
             if note.id in shown.note_ids and note_reference(note.id) not in self._sources:
                 texts[note_reference(note.id)] = note.text, ""
         statements = (
             select(Statement.id, Statement.text).join(Turn).join(Chat).where(privacy.STATEMENT_IN_FORCE)
         )
         for statement_id, text in db.session.execute(
-            statements.where(Statement.id.in_(list(shown.statement_ids)))
+            statements.where(Statement.id.in_(list(shown.statement_ids)), scope.holds())
         ):
             if statement_reference(statement_id) not in self._sources:
                 texts[statement_reference(statement_id)] = text, ""
         in_force = (
             select(Turn).join(Chat).where(Turn.id.in_(ids), privacy.TURN_IN_FORCE, Chat.binned_at.is_(None))
         )
-        for other in db.session.scalars(in_force, execution_options=FRESH):
+        for other in db.session.scalars(in_force.where(scope.holds()), execution_options=FRESH):
             if (reference := turn_reference(other.id)) not in self._sources:
                 texts[reference] = other.question, ""
                 if not (other.withheld or self._candidates.get(reference)):

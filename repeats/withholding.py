@@ -1,6 +1,6 @@
 """Keeps the answers that repeat something from models, for as long as that is forgotten."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
 
@@ -19,8 +19,12 @@ CAUSES_AT_ONCE = 2000
 _IN_FORCE = ~Withholding.overruled & Withholding.pending.is_(None)
 
 
+#: Given a cause's name and a chat's id, whether that chat's answers may not repeat it.
+Applies = Callable[[str, str], bool]
+
+
 @contextmanager
-def of_repeats(user: User, taken_away: Sequence[Cause]) -> Iterator[None]:
+def of_repeats(user: User, taken_away: Sequence[Cause], applies: Applies = lambda *_: True) -> Iterator[None]:
     """Withhold whatever repeats the things that the block takes away. Call this outside `writing()`.
 
     The repeats go first, so that a crash leaves too much withheld and never too little.
@@ -30,21 +34,23 @@ def of_repeats(user: User, taken_away: Sequence[Cause]) -> Iterator[None]:
         for n in range(0, len(taken_away), CAUSES_AT_ONCE)
     ]
     for trace in traces:
-        _withhold(trace)
+        _withhold(trace, applies)
     yield
     # Replies that began meanwhile were still shown it.
     for trace in traces:
-        _withhold(trace)
+        _withhold(trace, applies)
 
 
 def release(user: User, names: Collection[str]) -> None:
     """Give back the answers that were withheld for these causes alone."""
     rows = select(Turn.chat_id, Turn.id).join(Withholding).join(Chat).where(Chat.user_id == user.id)
     for chat_id, turn_id in db.session.execute(rows.where(Withholding.cause.in_(names)).distinct()).all():
-        with _changing(chat_id, turn_id):
-            rows_changed(
-                delete(Withholding).where(Withholding.turn_id == turn_id, Withholding.cause.in_(names))
-            )
+        release_answer(chat_id, turn_id, names)
+
+
+def release_answer(chat_id: str, turn_id: int, names: Collection[str]) -> None:
+    with _changing(chat_id, turn_id):
+        rows_changed(delete(Withholding).where(Withholding.turn_id == turn_id, Withholding.cause.in_(names)))
 
 
 def overrule(turn: Turn) -> None:
@@ -130,7 +136,7 @@ def _is_withheld(user: User, names: Collection[str] | None) -> ColumnElement[boo
     )
 
 
-def _withhold(trace: RepeatTracer) -> None:
+def _withhold(trace: RepeatTracer, applies: Applies) -> None:
     # Asked first, so that a reply which ends during the trace is not missed by both.
     running = (
         select(Turn.chat_id, Turn.id)
@@ -141,12 +147,14 @@ def _withhold(trace: RepeatTracer) -> None:
     )
     streaming = db.session.execute(running).all()
     for shown, names in trace.advance():
-        with _changing(shown.chat_id, shown.turn_id) as turn:
-            _add(turn, dict.fromkeys(names))
+        if applying := [name for name in names if applies(name, shown.chat_id)]:
+            with _changing(shown.chat_id, shown.turn_id) as turn:
+                _add(turn, dict.fromkeys(applying))
     for chat_id, turn_id in streaming:
         waiting = {name: cause for name, cause in trace.causes.items() if not trace.is_source(turn_id, name)}
-        with _changing(chat_id, turn_id) as turn:
-            _add(turn, dict(waiting))
+        if waiting := {name: cause for name, cause in waiting.items() if applies(name, chat_id)}:
+            with _changing(chat_id, turn_id) as turn:
+                _add(turn, dict(waiting))
 
 
 def _add(turn: Turn | None, pending: dict[str, Cause | None]) -> None:

@@ -4,7 +4,6 @@ import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from itertools import groupby
 from typing import Any, NamedTuple
 
 import privacy
@@ -20,8 +19,16 @@ from parts import Part, Text, text_of
 from providers.base import THINKING_LEVELS, Message, Model, Overflow, Request
 from repeats import withholding
 from repeats.tracing import ShownSources
-from replies import earlier, generated_images, memory_outcomes, steps, tool_prompt, window_fitting
-from replies.attachment_parts import by_turn
+from replies import (
+    earlier,
+    generated_images,
+    memory_outcomes,
+    project_files,
+    steps,
+    tool_prompt,
+    window_fitting,
+)
+from replies.attachment_parts import by_turn, paragraphs_joined
 from replies.capacity import Capacity, Measurement, TokenBudget
 from replies.tool_loop import ToolUse
 from tokens import MESSAGE, Tokens, estimate
@@ -100,7 +107,8 @@ def build(
     # The message is sent whatever we estimate: only the model can say that it is too long.
     new_files = tuple(map(WindowFile.of, turn.files_given))
     own_files = window_fitting.own_files(new_files, model, room)
-    instructions = estimate(_system(chat, [], "", recalls=False)) + MESSAGE
+    scope, instructed = privacy.scope_of(chat), privacy.instructions_for(chat)
+    instructions = estimate(_system(chat, instructed, [], "", recalls=False)) + MESSAGE
     outcome = memory_outcomes.outcome(turn)
     room.reserve(instructions + estimate(outcome) + _size_of_message(turn, own_files, in_force))
     without_memory = room.used
@@ -112,8 +120,9 @@ def build(
     answered = tool_prompt.with_results(in_force, caller, room, is_last=not may_call)
 
     # Each part of memory has what the parts above it have left, so the lowest makes way first.
-    notes = [] if chat.private else privacy.notes_in_force(chat.user)
+    notes = [] if chat.private else privacy.notes_in_force(chat.user, scope)
     given_notes = room.take_any(notes, _size_of_note)
+    of_project = project_files.choose(turn, window, model, room, own_files)
     fitted = window_fitting.fit(window, model, room, own_files)
     about, recalled = "", ""
     statements: list[selection.DatedStatement] = []
@@ -124,15 +133,16 @@ def build(
         with _optional(failures):
             recall.prepare_for(chat.user, turn.question, _previous(fitted))
             asked = memory_questions.asked_in(turn.question)
-            statements, about = _about_you(turn, asked, fitted, model, room)
+            statements, about = _about_you(turn, scope, asked, fitted, model, room)
     before_id = min(fitted.turn_ids, default=turn.id)
     older = earlier.build(turn, window, model, room, before_id=before_id, previous=_previous(fitted))
     if recalls := recalls and not failures and room.take(RECALL_INSTRUCTIONS):
         with _optional(failures):
-            quotes, recalled = _recall(turn, asked, fitted, older, model, room)
+            quotes, recalled = _recall(turn, scope, asked, fitted, older, model, room)
 
-    measurement = Measurement(model.id, room.capacity, sum(map(_size_of_note, given_notes), instructions))
-    system = _system(chat, given_notes, about, recalls=recalls)
+    standing = sum(map(_size_of_note, given_notes), instructions + of_project.size)
+    measurement = Measurement(model.id, room.capacity, standing)
+    system = _system(chat, instructed, given_notes, about, recalls=recalls)
     if outcome:
         system += f"\n\n{outcome}"
     given = {
@@ -150,6 +160,9 @@ def build(
     }
     if older.references:
         given["earlier"] = older.references
+    # The text so far may have been written from a file that has since been removed.
+    if references := of_project.references or (written and (turn.given or {}).get("project_files")):
+        given["project_files"] = references
     if looked_up := turns_shown_in(written):
         given["looked_up"] = looked_up
     if written and turn.given:
@@ -162,7 +175,10 @@ def build(
         if before.chats or before.is_imported or before.had_files:
             # These name no turns, so anything in the chat counts as shown.
             given["chats"] = sorted({*before.chats, chat.origin})
-    messages = (*_messages(turn, fitted, model, older.text, recalled), *_answer_so_far(answered))
+    messages = (
+        *of_project.added_to(_messages(turn, fitted, model, older.text, recalled)),
+        *_answer_so_far(answered),
+    )
     request = Request(
         model.name, system, messages, _thinking_level(chat), declared, may_call, _runs_code(chat, model)
     )
@@ -201,9 +217,11 @@ def _thinking_level(chat: Chat) -> str | None:
     return level if level in THINKING_LEVELS else None
 
 
-def _system(chat: Chat, given_notes: Sequence[Note], about: str, *, recalls: bool) -> str:
+def _system(
+    chat: Chat, instructions: Sequence[str], given_notes: Sequence[Note], about: str, *, recalls: bool
+) -> str:
     """What changes least comes first, which lets the service cache it."""
-    parts = [ROLE, recall.INSTRUCTIONS if recalls else "", chat.user.instructions, chat.instructions]
+    parts = [ROLE, recall.INSTRUCTIONS if recalls else "", *instructions]
     if given_notes:
         dated = (
             f"- [{note.written_at.astimezone(chat.user.zone).date()}] {note.text}" for note in given_notes
@@ -237,6 +255,7 @@ def _tokens_lent(asked: MemoryQuestion | None) -> int:
 
 def _about_you(
     turn: Turn,
+    scope: privacy.MemoryScope,
     asked: MemoryQuestion | None,
     fitted: window_fitting.FittedWindow,
     model: Model,
@@ -250,6 +269,7 @@ def _about_you(
         statements := selection.choose(
             turn,
             _previous(fitted),
+            scope=scope,
             provider=model.provider.recipient,
             window=fitted.turn_ids,
             most_bytes=int(most_bytes),
@@ -265,6 +285,7 @@ def _about_you(
 
 def _recall(
     turn: Turn,
+    scope: privacy.MemoryScope,
     asked: MemoryQuestion | None,
     fitted: window_fitting.FittedWindow,
     older: earlier.EarlierBlock,
@@ -277,6 +298,7 @@ def _recall(
     while quotes := recall.quotes_for(
         user,
         turn.question,
+        scope=scope,
         chat_id=turn.chat_id,
         previous=_previous(fitted),
         window={*fitted.turn_ids, turn.id},
@@ -309,7 +331,7 @@ def _messages(
         messages += [_asking(pair.questions, files), answer]
     messages.append(_asking([*fitted.unanswered, Question.of(turn)], files, recalled))
     if older:
-        messages[0] = Message("user", tuple(_paragraphs_joined([Text(older), *messages[0].parts])))
+        messages[0] = Message("user", tuple(paragraphs_joined([Text(older), *messages[0].parts])))
     return tuple(messages)
 
 
@@ -325,13 +347,4 @@ def _asking(questions: Sequence[Question], files: dict[int, list[Part]], recalle
     parts: list[Part] = [Text(recalled)]
     for question in questions:
         parts += [*files.get(question.turn_id, ()), Text(question.text)]
-    return Message("user", tuple(_paragraphs_joined(parts)) or (Text(NO_QUESTION),))
-
-
-def _paragraphs_joined(parts: Sequence[Part]) -> Iterator[Part]:
-    """A service may run texts together with nothing between them, and refuses an empty one."""
-    for kind, run in groupby(parts, type):
-        if kind is not Text:
-            yield from run
-        elif text := Message("user", tuple(run)).text:
-            yield Text(text)
+    return Message("user", tuple(paragraphs_joined(parts)) or (Text(NO_QUESTION),))

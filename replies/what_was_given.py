@@ -16,7 +16,7 @@ from about_you import listing
 from database import db
 from documents import images, texts
 from models import Attachment, Chat, Note, Turn
-from privacy import notes_in_force
+from privacy import notes_in_any_scope
 from providers.base import Fault
 from recall.tokenising import keywords
 from tools.memory_tool import references_in
@@ -39,6 +39,13 @@ class GivenQuote:
 
 
 @dataclass(frozen=True)
+class GivenProjectFile:
+    file: Attachment
+    #: Each with its page or sheet. There are none if the file was given whole.
+    excerpts: list[tuple[str, texts.PageOrSheet | None]]
+
+
+@dataclass(frozen=True)
 class GivenEarlierTurns:
     """What the request held of the turns before its window."""
 
@@ -56,6 +63,7 @@ class WhatWasGiven:
     unlisted: int
     earlier: GivenEarlierTurns | None
     files: list[Attachment | None]
+    project_files: list[GivenProjectFile | None]
     notes: list[Note | None]
     #: These two are best first.
     quotes: list[GivenQuote | None]
@@ -79,7 +87,7 @@ def given_for(turn: Turn) -> WhatWasGiven | None:
     turns = {turn.id: turn for turn in db.session.scalars(with_chats.where(Turn.id.in_(wanted), known))}
     sent = select(Attachment).join(Turn).join(Chat).where(Attachment.id.in_(given["files"]), known)
     files = {file.id: file for file in db.session.scalars(sent)}
-    notes = {note.id: note for note in notes_in_force(user)}
+    notes = {note.id: note for note in notes_in_any_scope(user)}
     # An older record has no ranks, and keeps its order.
     ranks = given.get("quote_ranks") or range(len(given["quotes"]))
     quotes = [quote for _, quote in sorted(zip(ranks, given["quotes"], strict=True), key=itemgetter(0))]
@@ -89,6 +97,7 @@ def given_for(turn: Turn) -> WhatWasGiven | None:
         unlisted=len(given["window"]) - len(window),
         earlier=_earlier(earlier, turns) if earlier else None,
         files=[files.get(file_id) for file_id in given["files"]],
+        project_files=_project_files(user.id, given.get("project_files", [])),
         notes=[notes.get(note_id) for note_id in given["notes"]],
         quotes=[_quoted(turns.get(turn_id), *place) for turn_id, *place in quotes],
         statements=_statements(turn, given.get("statements", [])),
@@ -107,6 +116,20 @@ def _statements(turn: Turn, oldest_first: Sequence[int]) -> list[listing.ListedS
         )
 
     return sorted(map(found.get, reversed(oldest_first)), key=relevance, reverse=True)
+
+
+def _project_files(user_id: int, references: Sequence[Any]) -> list[GivenProjectFile | None]:
+    spans = dict(references)
+    owned = select(Attachment).where(Attachment.id.in_(spans), Attachment.user_id == user_id)
+    files = {file.id: file for file in db.session.scalars(owned)} if spans else {}
+
+    def given(file: Attachment) -> GivenProjectFile:
+        whole = texts.read(file) if spans[file.id] and file.path.exists() else texts.FileText()
+        return GivenProjectFile(
+            file, [(whole.text[start:end], whole.place_at(start)) for start, end in spans[file.id]]
+        )
+
+    return [given(files[file_id]) if file_id in files else None for file_id in spans]
 
 
 def _earlier(references: Mapping[str, Any], turns: Mapping[int, Turn]) -> GivenEarlierTurns:

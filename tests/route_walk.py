@@ -16,7 +16,7 @@ from accounts import links
 from chat import attachments, preferences
 from config import current_settings
 from database import Base, db, now, writing
-from models import Chat, Import, McpServer, Note, SignIn, Statement, Status, Topic, Turn, Usage
+from models import Chat, Import, McpServer, Note, Project, SignIn, Statement, Status, Topic, Turn, Usage
 from providers import stored
 from tests.tiers import require_slow_tier
 from tests.visitor import HTMX, PASSWORD, Visitor
@@ -105,7 +105,8 @@ class Household:
         """Enough for most forms to be accepted, so that one odd field gets past the other fields' checks."""
         words = dict.fromkeys(["message", "question", "text", "q"], "boat")
         provider = {"name": self.new_provider, "url": self.provider_url}
-        return words | provider | {"username": self.guest, "password": PASSWORD, "current": PASSWORD}
+        move = {"chat": self.records["chat_id"], "project": self.records["project_id"], "chats": "keep"}
+        return words | provider | move | {"username": self.guest, "password": PASSWORD, "current": PASSWORD}
 
     def visit(self, route, url=None, fields=None, visitor=None, **options):
         fields = self.sound_fields() | (fields or {})
@@ -125,7 +126,8 @@ def _opened(value):
 def _furnish(user, mark):
     text = f"My boat is {mark}"
     user.instructions = text
-    chat = Chat(user=user, title=text, instructions=text)
+    project = Project(id=Chat.new_id(), user=user, name=text, instructions=text)
+    chat = Chat(user=user, title=text, instructions=text, project_id=project.id)
     binned = Chat(user=user, title=text, binned_at=now())
     turn = Turn(chat=chat, question=text, answer=text, model=mark, status=Status.STOPPED)
     note = Note(user_id=user.id, text=text)
@@ -134,8 +136,10 @@ def _furnish(user, mark):
     server = McpServer(name=secrets.token_hex(8), switch=f"mcp_{secrets.token_hex(6)}", revision=1)
     server.url, server.tools, server.safe = f"{current_settings().gemini_base_url}/mcp", [], []
     server.has_unseen_tools = False
-    db.session.add_all([chat, binned, turn, note, device, imported, server])
+    db.session.add_all([project, chat, binned, turn, note, device, imported, server])
     file = attachments.save(user, f"{mark}.txt", text.encode())
+    project_file = attachments.save(user, f"{mark}.md", text.encode())
+    project_file.project_id = project.id
     db.session.flush()
     statement = Statement(user_id=user.id, turn_id=turn.id, text=text, key=key_of(text), topic=Topic.OTHER)
     statement.start, statement.said_at, statement.score, statement.version = 0, now(), 1, 0
@@ -151,6 +155,8 @@ def _furnish(user, mark):
         "note": note,
         "statement": statement,
         "file": file,
+        "project": project,
+        "project_file": project_file,
         "device": device,
         "import": imported,
         "server": server,
@@ -195,7 +201,7 @@ def _watch_fields(app, monkeypatch):
 
         def lists(self):
             # Only the settings forms are read whole.
-            names.update(preferences.OF_A_CHAT, preferences.OF_A_USER)
+            names.update(preferences.OF_A_CHAT, preferences.OF_A_USER, ["project", "name", "separate"])
             return super().lists()
 
     monkeypatch.setattr(app.request_class, "parameter_storage_class", Watched)

@@ -124,11 +124,21 @@ class Visitor:
         assert response.status_code == 200, response.text
         return Page(self, response)
 
-    def new_chat(self, private=False):
+    def new_chat(self, private=False, project=None):
         """Later messages go to a new chat. Returns the address that it will have."""
-        self._blank = self.open("/new?private=1" if private else "/new").composer
+        self._blank = self.open(f"/new?private={int(private)}&project={project or ''}").composer
         self.chat_url = self._blank.action.removesuffix("/turns")
         return self.chat_url
+
+    def new_project(self, name="Work", **fields):
+        """Returns its id."""
+        response = self.post("/projects", data={"name": name, **fields})
+        assert response.status_code == 303, response.text
+        return response.location.removeprefix("/p/")
+
+    def move_chat(self, url, project):
+        response = self.post("/chats/move", data={"chat": url.removeprefix("/c/"), "project": project or ""})
+        assert response.status_code == 303, response.text
 
     def open_chat(self, url):
         """Later messages go to this chat."""

@@ -13,6 +13,7 @@ from flask_babel import lazy_gettext as _
 from database import db
 from models import Chat, User
 from parts import Part, ToolCall, ToolResult, WebSource
+from privacy import SHARED_MEMORY, MemoryScope, scope_of
 from providers.base import Cancellation, ToolDeclaration
 
 Arguments = Mapping[str, Any]
@@ -82,6 +83,8 @@ class Caller:
     #: Both are None for a request that is not stored.
     chat_id: str | None = None
     turn_id: int | None = None
+    #: What such a request reaches. One in a chat reaches what its chat does.
+    reach: MemoryScope = SHARED_MEMORY
 
     @property
     def user(self) -> User:
@@ -90,6 +93,10 @@ class Caller:
     @property
     def chat(self) -> Chat | None:
         return db.session.get_one(Chat, self.chat_id) if self.chat_id else None
+
+    @property
+    def scope(self) -> MemoryScope:
+        return scope_of(chat) if (chat := self.chat) else self.reach
 
 
 class SourceNumbers:

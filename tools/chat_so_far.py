@@ -55,6 +55,8 @@ class ChatSoFar:
             return True
         if any(map(_is_imported, self._turns.values())) or self._has_unseen_tools():
             return True
+        if any("project_files" in self._given(turn_id) for turn_id in self._turns):
+            return True
         if db.session.scalar(
             select(exists().where(Attachment.turn_id.in_(self._turns), ~Attachment.generated))
         ):
@@ -74,10 +76,12 @@ class ChatSoFar:
 
     def memory_given_now(self) -> list[MemoryText]:
         user, chat, turn_id = self._caller.user, self._caller.chat, self._caller.turn_id
-        notes = [] if chat and chat.private else [note.text for note in privacy.notes_in_force(user)]
+        scope = self._caller.scope
+        notes = [] if chat and chat.private else [note.text for note in privacy.notes_in_force(user, scope)]
+        instructions = privacy.instructions_for(chat) if chat else [scope.instructions(user)]
         return [
             *(MemoryText(note, Sensitivity.HIGHEST) for note in notes),
-            *map(MemoryText, filter(None, [user.instructions, chat.instructions if chat else ""])),
+            *map(MemoryText, filter(None, instructions)),
             *self._statements(turn_id),
             *self._quotes([*self._recalled(turn_id), *references_in(self._parts)]),
         ]
@@ -112,7 +116,8 @@ class ChatSoFar:
         from recall import lookups
 
         elsewhere = {each for each in references if each.turn_id not in self._turns}
-        quotes = lookups.read_again(self._caller.user, self._caller.recipient, sorted(elsewhere, key=str))
+        caller = self._caller
+        quotes = lookups.read_again(caller.user, caller.scope, caller.recipient, sorted(elsewhere, key=str))
         labels = {label for quote in quotes for label in (quote.title and quote.title.text, quote.file_name)}
         return [
             *(MemoryText(quote.text, _SENSITIVITY[quote.source]) for quote in quotes),

@@ -31,7 +31,7 @@ class MemoryTool(Tool):
             quote
             if quote.title and quote.title.turn_id in result.references["titles"]
             else replace(quote, title=None)
-            for quote in lookups.read_again(caller.user, caller.recipient, references)
+            for quote in lookups.read_again(caller.user, caller.scope, caller.recipient, references)
         ]
         return result.text + (with_chat_ids(quotes, caller.user.zone) or NO_LONGER_AVAILABLE)
 

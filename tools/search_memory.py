@@ -37,7 +37,8 @@ class SearchMemory(MemoryTool):
         query, period = arguments.get("query", "").strip(), _period(arguments)
         if not (query or period):
             raise ToolError("Give a query, or dates, or both.", ToolFault.BAD_ARGUMENTS)
-        quotes = lookups.search(context.caller.user, context.caller.recipient, query, period, RESULT_BYTES)
+        caller = context.caller
+        quotes = lookups.search(caller.user, caller.scope, caller.recipient, query, period, RESULT_BYTES)
         if not quotes:
             raise ToolError("Nothing in the user's chats matches. Try other words or dates.", ToolFault.EMPTY)
         return output_of(quotes)

@@ -18,6 +18,7 @@ from views import (
     memory_requests,
     presentation,
     previews,
+    projects,
     routing,
     search,
     settings,
@@ -44,6 +45,7 @@ RESOURCES = (
     memory,
     memory_requests,
     previews,
+    projects,
     search,
     settings,
     setup,
@@ -58,7 +60,9 @@ RESOURCES = (
 
 
 def init_app(app: Flask) -> None:
-    app.url_map.converters.update(int=routing.IdConverter, chat=routing.ChatIdConverter)
+    app.url_map.converters.update(
+        int=routing.IdConverter, chat=routing.ChatIdConverter, project=routing.ChatIdConverter
+    )
     # Its context processor would ask the database for the user even on the page that says it is away.
     sign_ins.login_manager.init_app(app, add_context_processor=False)
     presentation.init_app(app)

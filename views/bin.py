@@ -66,9 +66,13 @@ def empty() -> ResponseReturnValue:
 
 def _move_to_bin(chats: Sequence[Chat]) -> None:
     if chats:
-        binned = bin.move_all_to_bin(chats)
-        session["binned"] = {"at": binned.at.isoformat(), "chats": binned.chats, "first": chats[0].id}
-        tell_of_withheld(binned.withheld)
+        offer_undo(chats[0], bin.move_all_to_bin(chats))
+
+
+def offer_undo(first: Chat, binned: bin.BinnedChats) -> None:
+    """Have the next page say what went to the bin."""
+    session["binned"] = {"at": binned.at.isoformat(), "chats": binned.chats, "first": first.id}
+    tell_of_withheld(binned.withheld)
 
 
 def _sent_time(name: str) -> datetime:

@@ -15,7 +15,7 @@ from providers import catalogue
 from replies import window_fitting
 from views.fields import new_key, number, submitted
 from views.history import make_current
-from views.ownership import me, owned_chat_or_404
+from views.ownership import me, owned_chat_or_404, owned_project_or_404
 from views.routing import ChatIdConverter, is_htmx, see_other
 from views.updates import changed_header
 
@@ -38,7 +38,10 @@ def new() -> ResponseReturnValue:
         if listing.find(me(), chat_id):
             return redirect(url_for("chats.show", chat_id=chat_id))
         chat_id = Chat.new_id()
-    chat = Chat(id=chat_id, user=me(), private=request.args.get("private") == "1")
+    project = owned_project_or_404(request.args["project"]) if request.args.get("project") else None
+    chat = Chat(
+        id=chat_id, user=me(), private=request.args.get("private") == "1", project_id=project and project.id
+    )
     return _page(chat, page=pagination.TurnPage([], {}), is_new=True)
 
 

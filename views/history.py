@@ -2,7 +2,7 @@
 
 from flask import g, request, session
 
-from chat import preferences
+from chat import preferences, projects
 from database import db
 from memory import current_memory
 from models import Chat
@@ -20,6 +20,7 @@ def load_history() -> None:
     # In this order, a chat that a double submit stores between the two reads is still found.
     if request.form.get("new") and db.session.get(Chat, chat_id) is None:
         g.chat = preferences.new_chat(me(), chat_id, submitted())
+        projects.require(me(), g.chat.project_id)
     else:
         g.chat = owned_chat_or_404(chat_id)
         g.window = current_memory().load(g.chat)

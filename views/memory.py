@@ -7,7 +7,7 @@ from flask.typing import ResponseReturnValue
 from flask_babel import gettext as _
 
 from about_you import listing
-from chat import notes, preferences
+from chat import notes, preferences, projects
 from config import current_settings
 from database import writing
 from errors import UserError
@@ -21,7 +21,7 @@ from views.routing import is_htmx, see_other
 
 bp = Blueprint("memory", __name__)
 
-NOTE_FIELD = re.compile(r"note-([0-9]{1,9})-(\w+)")
+NOTE_FIELD = re.compile(r"note-([0-9]{1,9})-(\w+)(?:-(\w+))?")
 SEARCH_CHARACTERS = 200
 SWITCHES = ("recall_on", "recall_across_providers")
 
@@ -85,6 +85,7 @@ def _page(
         notes=[row for row in notes.listed(me()) if row.Note.id in edited or wanted.matches(row.Note.text)],
         fingerprint=notes.fingerprint,
         groups=groups,
+        projects=projects.by_id(me()),
         field_of=statements.field_of,
         unlisted_fields=[field[0] for field in statements.rewritten(typed) if field[0] not in listed],
         removed=removed,
@@ -118,7 +119,7 @@ def _save_notes(form: dict[str, str], doomed: Note | None) -> None:
 
 def _rewritten_notes(form: dict[str, str]) -> list[notes.NoteEdit]:
     fields = filter(None, map(NOTE_FIELD.fullmatch, form))
-    edits = (notes.NoteEdit(int(field[1]), field[2], form[field[0]]) for field in fields)
+    edits = (notes.NoteEdit(int(field[1]), field[2], form[field[0]], field[3]) for field in fields)
     return [edit for edit in edits if notes.fingerprint(edit.text) != edit.seen]
 
 

@@ -15,8 +15,8 @@ from views.routing import is_htmx, see_other
 
 bp = Blueprint("statements", __name__)
 
-#: Holds the statement's id, and the `notes.fingerprint` of the wording that the page showed.
-TEXT_FIELD = re.compile(r"statement-([0-9]{1,9})-(\w+)")
+#: Holds the statement's id, the `notes.fingerprint` of the wording that was shown, and any project's id.
+TEXT_FIELD = re.compile(r"statement-([0-9]{1,9})-(\w+)(?:-(\w+))?")
 #: By the name of the button, whose value is a statement's id.
 BUTTONS = {
     "pin": (editing.set_pinned, True),
@@ -39,7 +39,8 @@ def update(statement_id: int) -> ResponseReturnValue:
 
 
 def field_of(statement: listing.ListedStatement) -> str:
-    return f"statement-{statement.id}-{notes.fingerprint(statement.text)}"
+    field = f"statement-{statement.id}-{notes.fingerprint(statement.text)}"
+    return f"{field}-{statement.project_id}" if statement.project_id else field
 
 
 def rewritten(form: dict[str, str]) -> list[re.Match[str]]:
@@ -60,7 +61,7 @@ def save_corrections(form: dict[str, str]) -> bool:
             editing.correct(statement, text)
         else:
             # Another tab has changed or deleted it, and neither tab's words may be lost.
-            notes.write(me(), text)
+            notes.write(me(), text, project_id=field[3])
             became_note = True
     return became_note
 
