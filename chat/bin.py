@@ -111,6 +111,12 @@ def empty(user: User, up_to: datetime) -> None:
 def empty_expired(*which: ColumnElement[bool]) -> None:
     expired = select(Chat).where(Chat.binned_at <= _oldest_kept(), *which)
     erase(*db.session.scalars(expired, execution_options=FRESH))
+    # An erasure or an import may have been cut short.
+    is_empty = ~select(Chat.id).filter_by(project_id=Project.id).exists()
+    for user_id, project_id in db.session.execute(
+        select(Project.user_id, Project.id).where(Project.binned, is_empty)
+    ).all():
+        erase_project_if_empty(user_id, project_id)
 
 
 def erase(*chats: Chat) -> None:

@@ -27,7 +27,7 @@ def add(project: Project, name: str, upload: IO[bytes]) -> None:
     try:
         with writing():
             projects.lock(project)
-            adopt(project, file)
+            project.edited |= adopt(project, file)
     finally:
         attachments.discard(Attachment.id == file.id)
 

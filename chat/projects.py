@@ -79,18 +79,18 @@ def chat_page(project: Project, after: Chat | None) -> tuple[Sequence[Row[str, s
     return rows[:CHATS_PER_PAGE], len(rows) > CHATS_PER_PAGE
 
 
-def has_room(user: User) -> bool:
-    return db.session.scalars(select(func.count()).where(Project.user_id == user.id)).one() < MOST_PROJECTS
+def admit_another(user: User) -> None:
+    if db.session.scalars(select(func.count()).where(Project.user_id == user.id)).one() >= MOST_PROJECTS:
+        raise UserError(
+            _("You have %(count)d projects, which is the limit. Delete one first.", count=MOST_PROJECTS)
+        )
 
 
 def create(user: User, form: Mapping[str, str]) -> Project:
     project = Project(user_id=user.id, edited=True, **_checked({"name": "", **form}))
     with writing():
         User.lock(user.id)
-        if not has_room(user):
-            raise UserError(
-                _("You have %(count)d projects, which is the limit. Delete one first.", count=MOST_PROJECTS)
-            )
+        admit_another(user)
         db.session.add(project)
     return project
 

@@ -15,7 +15,9 @@
   let returned = null;
 
   const isNew = () => Boolean(form.elements.new);
-  const isPrivate = Boolean(form.elements.private);
+  // A draft that was begun in a project must not turn up in a new chat outside it.
+  const newKind = (isPrivate, project) => ["new", project, isPrivate && "private"].filter(Boolean).join("-");
+  const kind = newKind(form.elements.private, form.elements.project?.value);
   const shown = (name) => form.elements[`shown_${name}`];
   const switches = [...form.querySelectorAll("#tool-switches label input")];
 
@@ -28,7 +30,7 @@
     });
   }
 
-  const draft = new Draft(isNew() ? (isPrivate ? "new-private" : "new") : chat, () => {
+  const draft = new Draft(isNew() ? kind : chat, () => {
     const kept = { text: box.value, files: uploads.ids(), settings: isNew() ? changedSettings() : [], returned };
     return kept.text || kept.files.length || kept.settings.length ? kept : null;
   });
@@ -173,7 +175,7 @@
 
   // A first message that may not have arrived goes on in the chat that it was starting, or it could make two.
   const asked = isNew() && new URLSearchParams(location.search).get("chat");
-  const begun = isNew() && !asked && (returned?.chat ?? outbox.abandonedChat(isPrivate));
+  const begun = isNew() && !asked && (returned?.chat ?? outbox.abandonedChat((fields) => newKind(fields.has("private"), fields.get("project")) === kind));
   if (asked || begun) draft.offerTo(asked || begun);
   if (begun) location.replace(addressOf(begun));
   else outbox.restore(asked || chat);

@@ -115,10 +115,10 @@ const outbox = (() => {
   }
 
   /** The chat that a closed tab was starting when it left a message unsent. */
-  function abandonedChat(isPrivate) {
+  function abandonedChat(isSameKind) {
     const [key] = stored.find((key) => key.startsWith(stored.name("outbox", ""))).find(([, message]) => {
       const fields = new Map(message.fields);
-      return fields.has("new") && fields.has("private") === isPrivate && Date.now() - message.at > SENDING_MS;
+      return fields.has("new") && isSameKind(fields) && Date.now() - message.at > SENDING_MS;
     }) ?? [];
     return key?.split(/[:#]/)[2];
   }

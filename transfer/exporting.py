@@ -15,8 +15,9 @@ from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import selectinload, undefer
 
 from background import off_loop
+from chat import project_files
 from database import FRESH, db, let_others_run, release_connection
-from models import Chat, Note, Tombstone, Turn, User
+from models import Attachment, Chat, Note, Project, Tombstone, Turn, User
 from transfer import answer_parts, markdown_export, statements, withheld_answers
 from transfer.bulk_insert import CHAT_COLUMNS, TURN_COLUMNS
 from transfer.schema import (
@@ -27,6 +28,7 @@ from transfer.schema import (
     AttachmentRecord,
     ChatRecord,
     NoteRecord,
+    ProjectRecord,
     SettingsRecord,
     TurnRecord,
     adapter,
@@ -60,6 +62,7 @@ def as_json(chat: Chat, named: Named | None = None) -> Iterator[bytes]:
     about = {name: getattr(chat, name) for name in CHAT_COLUMNS if name != "source"}
     about["tools_on"] = portable_switches(chat.tools_on)
     deleted = tuple(sorted(Tombstone.keys(chat.user_id, Tombstone.Kind.TURN, chat.id)))
+    about["project"] = _project_record(project) if (project := chat.project) else None
     whole = ChatRecord(**about, source=chat.origin, turns=[], deleted=deleted)
     head = _record(CHAT_FORMAT, whole, exclude={"turns", "current"})
     yield head.removesuffix(b"}") + b', "turns": ['
@@ -92,7 +95,7 @@ def as_markdown(chat: Chat, zone: tzinfo) -> Iterator[bytes]:
 
 def _files(user: User) -> Iterator[tuple[str, Iterable[bytes]]]:
     named: Named = {}
-    yield "account.json", [_record(ACCOUNT_FORMAT, _account(user))]
+    yield "account.json", [_record(ACCOUNT_FORMAT, _account(user, named))]
     yield "chats.json", _chats(user, named)
     for sha256, path in named.items():
         try:
@@ -109,10 +112,31 @@ def _pieces(file: io.BufferedReader) -> Iterator[bytes]:
         let_others_run()
 
 
-def _account(user: User) -> AccountRecord:
+def _account(user: User, named: Named) -> AccountRecord:
     settings = SettingsRecord(**{field.name: getattr(user, field.name) for field in fields(SettingsRecord)})
-    notes = db.session.scalars(select(Note).filter_by(user_id=user.id, turn_id=None).order_by(*NOTE_ORDER))
-    return AccountRecord(settings=settings, notes=list(map(_note_record, notes)))
+    notes = defaultdict(list)
+    for note in db.session.scalars(
+        select(Note).filter_by(user_id=user.id, turn_id=None).order_by(*NOTE_ORDER)
+    ):
+        notes[note.project_id].append(_note_record(note))
+    projects = []
+    for project in db.session.scalars(
+        select(Project).filter_by(user_id=user.id).order_by(Project.created_at)
+    ).all():
+        stored = project_files.listed(project)
+        release_connection()
+        files = tuple(_attachment_record(file, named) for file in stored)
+        own_notes = tuple(notes[project.id])
+        projects.append(
+            replace(_project_record(project), instructions=project.instructions, files=files, notes=own_notes)
+        )
+    return AccountRecord(settings=settings, notes=notes[None], projects=tuple(projects))
+
+
+def _project_record(project: Project) -> ProjectRecord:
+    """As much as each of its chats carries, so that one which is exported alone stays separate."""
+    shared = {name: getattr(project, name) for name in ("name", "separate", "binned", "created_at")}
+    return ProjectRecord(source=project.origin, **shared)
 
 
 def _chats(user: User, named: Named) -> Iterator[bytes]:
@@ -150,13 +174,7 @@ def _pages(which: ColumnElement[bool]) -> Iterator[tuple[Sequence[Turn], dict[in
 
 
 def _turn_record(turn: Turn, parent: str | None, notes: list[Note], named: Named) -> TurnRecord:
-    documents = []
-    for file in (*turn.attachments, *turn.generated_images):
-        sha256 = off_loop(_sha256, file.path)
-        named[sha256] = file.path
-        documents.append(
-            AttachmentRecord(name=file.name, sha256=sha256, dropped=file.dropped, generated=file.generated)
-        )
+    documents = [_attachment_record(file, named) for file in (*turn.attachments, *turn.generated_images)]
     columns = {name: getattr(turn, name) for name in TURN_COLUMNS}
     columns["status"] = at_rest(turn.status)
     return TurnRecord(
@@ -166,6 +184,12 @@ def _turn_record(turn: Turn, parent: str | None, notes: list[Note], named: Named
         attachments=tuple(documents),
         notes=tuple(map(_note_record, notes)),
     )
+
+
+def _attachment_record(file: Attachment, named: Named) -> AttachmentRecord:
+    sha256 = off_loop(_sha256, file.path)
+    named[sha256] = file.path
+    return AttachmentRecord(name=file.name, sha256=sha256, dropped=file.dropped, generated=file.generated)
 
 
 def _sha256(path: Path) -> str:

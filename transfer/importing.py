@@ -28,6 +28,7 @@ from transfer.readers import (
     TableReader,
     chatbox,
     cherry_studio,
+    claude,
     grok,
     own,
     takeout,
@@ -60,7 +61,7 @@ def run_import(writer: ChatWriter, source: ArchiveMember | Path, progress: Progr
         report.fail(source.name, aborted)
     # Our own export may rightly hold settings and notes alone.
     is_sound_account = own.APP in report.apps and SkipReason.DAMAGED not in report.skipped
-    if not (report.problems or report.chats or is_sound_account):
+    if not (report.problems or report.chats or run.has_projects or is_sound_account):
         report.fail(source.name, _nothing_found(report))
     progress(1)
 
@@ -71,6 +72,7 @@ class _Run:
     report: ImportReport
     writer: ChatWriter
     unpacker: Unpacker
+    has_projects: bool = False
 
     def read_all(
         self, members: list[ArchiveMember], progress: Progress, *, depth: int, alone: bool = False
@@ -168,7 +170,13 @@ class _File:
                 log.add(takeout.activity(record))
         elif own.is_account(record):
             with self._record(own.APP):
-                self.run.writer.add_account(own.read_account(record))
+                self.run.writer.add_account(own.read_account(record), self._attachment)
+        elif claude.is_project(record):
+            with self._record(claude.APP):
+                project, documents = claude.read_project(record)
+                if project:
+                    self.run.writer.add_project(project, documents.get)
+                    self.run.has_projects = True
         else:
             cherry_studio.refuse_if_unreadable(record)
             return False

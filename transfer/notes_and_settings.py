@@ -8,29 +8,42 @@ from sqlalchemy import select
 from chat import notes, preferences
 from database import FRESH, db, writing
 from errors import UserError
-from models import ImportItem, Note, Tombstone
+from models import Chat, ImportItem, Note, Project, Tombstone, Turn
+from privacy import PROJECT_OF_NOTE, MemoryScope
 from transfer.report import ImportReport, SkipReason
 from transfer.schema import NoteRecord, SettingsRecord, digest
 from transfer.undo_log import UndoLog
 
 
 def add_notes(
-    undo_log: UndoLog, records: Iterable[NoteRecord], report: ImportReport, turn_id: int | None = None
+    undo_log: UndoLog,
+    records: Iterable[NoteRecord],
+    report: ImportReport,
+    turn_id: int | None = None,
+    project: Project | None = None,
 ) -> None:
+    """`project` is that of the turn's chat or, with no turn, the notes' own."""
     for record in records:
         with writing():
             undo_log.lock_user()
-            outcome = _add_note(undo_log, record, turn_id)
+            outcome = _add_note(undo_log, record, turn_id, project)
         if isinstance(outcome, SkipReason):
             report.skip(outcome)
         else:
             report.notes += outcome
 
 
-def _add_note(undo_log: UndoLog, record: NoteRecord, turn_id: int | None) -> bool | SkipReason:
+def _add_note(
+    undo_log: UndoLog, record: NoteRecord, turn_id: int | None, project: Project | None
+) -> bool | SkipReason:
     """Whether a note was written, or why it could not be."""
     user, text = undo_log.user, record.text.strip()
-    here = db.session.scalars(select(Note).filter_by(user_id=user.id), execution_options=FRESH).all()
+    if project and not db.session.get(Project, project.id, populate_existing=True):
+        return SkipReason.DELETED
+    in_scope = MemoryScope.of(project).holds(PROJECT_OF_NOTE)
+    owned = select(Note, in_scope).where(Note.user_id == user.id).outerjoin_from(Note, Turn).outerjoin(Chat)
+    everywhere = db.session.execute(owned, execution_options=FRESH).all()
+    here = [note for note, is_here in everywhere if is_here]
     if any(note.text == text for note in here):
         return False
     key = record.key or Note.key_for(text)
@@ -48,10 +61,13 @@ def _add_note(undo_log: UndoLog, record: NoteRecord, turn_id: int | None) -> boo
 
     created_at = record.created_at or record.written_at
     note = next((note for note in wordings if note.created_at == created_at and not _edited_here(note)), None)
-    if not 0 < len(text) <= notes.NOTE_CHARACTERS or (note is None and len(here) >= notes.MOST_NOTES):
+    if not 0 < len(text) <= notes.NOTE_CHARACTERS or (note is None and len(everywhere) >= notes.MOST_NOTES):
         return SkipReason.NOTE
     before = {"text": note.text, "written_at": note.written_at.isoformat()} if note else None
-    note = note or Note(user_id=user.id, key=key, created_at=created_at, turn_id=turn_id)
+    project_id = project.id if project and not turn_id else None
+    note = note or Note(
+        user_id=user.id, key=key, created_at=created_at, turn_id=turn_id, project_id=project_id
+    )
     note.text, note.written_at = text, record.written_at
     db.session.add(note)
     db.session.flush()

@@ -29,6 +29,8 @@ class SkipReason(StrEnum):
     SHARING = auto()
     DELETED = auto()
     NO_ACCOUNT = auto()
+    PROJECT = auto()
+    DELETED_PROJECT = auto()
 
 
 @dataclass
@@ -43,13 +45,14 @@ class ImportReport:
     extended_turns: int = 0
     known_turns: int = 0
     attachments: int = 0
+    projects: int = 0
     notes: int = 0
     settings: int = 0
     skipped: dict[str, int] = field(default_factory=dict)
     grouped_by_time: bool = False
     #: Why the import is incomplete. Empty if it is not.
     problems: list[str] = field(default_factory=list)
-    #: The chats, answers, notes and settings that an undo has left, because they had changed since.
+    #: The chats, answers, projects, notes and settings that an undo has left, for they had changed since.
     kept: int = 0
 
     @property
@@ -87,6 +90,7 @@ class ImportReport:
             _("Chats already here"): self.known_chats,
             _("Turns already here"): self.known_turns,
             _("Attachments imported"): self.attachments,
+            _("Projects imported"): self.projects,
             _("Notes imported"): self.notes,
             _("Settings imported"): self.settings,
         }
@@ -114,5 +118,7 @@ def _reasons() -> dict[SkipReason, str]:
         SkipReason.SETTING: _("Skipped settings that are not valid here"),
         SkipReason.SHARING: _("Skipped settings and notes that would share more than you do now"),
         SkipReason.DELETED: _("Skipped turns and notes that you have deleted here"),
+        SkipReason.PROJECT: _("Skipped projects that are past the limit"),
+        SkipReason.DELETED_PROJECT: _("Skipped projects and project files that you have deleted here"),
         SkipReason.NO_ACCOUNT: _("Skipped rows whose user has no account here"),
     }

@@ -135,6 +135,14 @@ def project_of(
     )
 
 
+def first_tag(tags: object) -> str:
+    """A chat can be in only one project. A tag is a name, or an object with one."""
+    names = (
+        tag.get("name") if isinstance(tag, dict) else tag for tag in (tags if isinstance(tags, list) else ())
+    )
+    return next((name.strip() for name in names if isinstance(name, str) and name.strip()), "")
+
+
 def assemble(
     app: str,
     source: object,

@@ -13,6 +13,7 @@ from chat import attachments, bin, branches
 from chat.titles import title_from
 from database import FRESH, db, let_others_run, let_others_write, now, rows_changed, writing
 from models import UNFINISHED, Attachment, Chat, Import, ImportItem, Note, Tombstone, Turn, User
+from transfer import projects
 from transfer.schema import SettingsRecord, digest
 from transfer.undo_log import Kind, UndoLog
 
@@ -41,6 +42,11 @@ def undo(user: User, record: Import) -> None:
             let_others_write()
     for items in _batches(record, Kind.NEW_CHAT):
         _move_to_bin(user, record, items)
+    for item in (item for items in _batches(record, Kind.PROJECT) for item in items):
+        if not projects.take_back(user, item):
+            with writing():
+                User.lock(user.id)
+                _count_kept(record, 1)
 
 
 def take_out_of_bin(undo_log: UndoLog, chat: Chat) -> bool:
@@ -148,6 +154,7 @@ def _split_off(undo_log: UndoLog, chat: Chat, turn_ids: list[int]) -> None:
         user_id=chat.user_id,
         title=title_from(_("%(title)s (from an undone import)", title=chat.title)),
         private=chat.private,
+        project_id=chat.project_id,
         recall_on=chat.recall_on and not chat.binned_at,
         created_at=chat.created_at,
     )

@@ -12,13 +12,14 @@ from chat.allowances import admit_bytes
 from chat.titles import title_from
 from database import FRESH, OUTAGES, db, let_others_write, now, rows_changed, writing
 from errors import UserError
-from models import OWN_SOURCE, Change, Chat, Turn, User
-from repeats import causes, withholding
+from models import OWN_SOURCE, Change, Chat, Project, Turn, User
+from repeats import causes, separation, withholding
 from transfer import answer_parts, merging, notes_and_settings, statements, undoing
 from transfer.bulk_insert import CHAT_COLUMNS, Ids, StagedFiles, insert_turns
+from transfer.projects import Fetch, ProjectWriter
 from transfer.removals import RemovedPrompts
 from transfer.report import ImportAborted, ImportReport, SkipReason
-from transfer.schema import TURN_BYTES, AccountRecord, ChatRecord, ParsedChat, TurnRecord
+from transfer.schema import TURN_BYTES, AccountRecord, ChatRecord, ParsedChat, ProjectRecord, TurnRecord
 from transfer.undo_log import UndoLog
 
 # Small chats share a transaction up to these sizes, which take a few hundredths of a second.
@@ -31,6 +32,9 @@ class ChatWriter:
         self.user = user
         self.report = report
         self._undo_log = UndoLog(user, import_id)
+        self._projects = ProjectWriter(self._undo_log, report)
+        separate = select(Project.id).filter_by(user_id=user.id, separate=True)
+        self._had_separate_projects = db.session.scalar(separate.limit(1)) is not None
         self._batch: dict[str, ParsedChat] = {}
         self._turns = self._bytes = 0
         #: The turns that were left out because the user had deleted them.
@@ -68,15 +72,24 @@ class ChatWriter:
                 self._merge(chat, batch[source])
             self._add_notes(batch)
 
-    def add_account(self, account: AccountRecord) -> None:
+    def add_account(self, account: AccountRecord, fetch: Fetch) -> None:
         with _aborting_on_failure():
             notes_and_settings.adopt_settings(self._undo_log, account.settings, self.report)
             notes_and_settings.add_notes(self._undo_log, account.notes, self.report)
+        for project in account.projects:
+            self.add_project(project, fetch)
+
+    def add_project(self, project: ProjectRecord, fetch: Fetch) -> None:
+        with _aborting_on_failure():
+            self._projects.add(project, fetch)
 
     def withhold_repeats(self) -> None:
-        """Withhold the imported answers that repeat something forgotten, deleted or in the bin."""
+        """Withhold the imported answers that repeat something forgotten, deleted, in the bin or separate."""
         if self._deleted or self.user.repeats_unchecked:
             withholding.check_everything(self.user, self._deleted)
+        # An export's own projects and withheld answers agree with each other, but may not with those here.
+        if self._had_separate_projects and (self.report.new_turns or self.report.extended_turns):
+            separation.check_everything(self.user)
 
     @cached_property
     def _removed(self) -> RemovedPrompts:
@@ -116,6 +129,7 @@ class ChatWriter:
         rows = [
             {name: getattr(chat, name) for name in CHAT_COLUMNS}
             | {"id": chat_id, "user_id": self.user.id, "title": title_from(chat.title)}
+            | {"project_id": self._projects.id_for(chat)}
             # Its days in the bin begin again, or it could be erased before the user has seen it.
             | {"binned_at": chat.binned_at and now()}
             for chat_id, chat in chats.items()
@@ -138,9 +152,14 @@ class ChatWriter:
         )
 
     def _merge(self, chat: Chat, parsed: ParsedChat) -> None:
+        binned_project = project if (project := chat.project) and project.binned else None
         restored = bool(chat.binned_at and not parsed.chat.binned_at) and undoing.take_out_of_bin(
             self._undo_log, chat
         )
+        if restored and binned_project:
+            with writing():
+                self._undo_log.lock_user()
+                self._projects.revive(binned_project)
         difference, gained = merging.compare(chat, parsed), False
         if difference.new or difference.extended or difference.lacking or parsed.chat.deleted:
             with self._files() as files:
@@ -186,7 +205,9 @@ class ChatWriter:
                 elif chat.private or _rests_only_there(noted[source].chat, turn, here):
                     self.report.skip(SkipReason.SHARING, len(turn.notes))
                 else:
-                    notes_and_settings.add_notes(self._undo_log, turn.notes, self.report, here.id)
+                    notes_and_settings.add_notes(
+                        self._undo_log, turn.notes, self.report, here.id, chat.project
+                    )
 
     @contextmanager
     def _files(self) -> Iterator[StagedFiles]:

@@ -1,6 +1,7 @@
 """Whatever a user does, no request holds a secret that is out of force, and each in force can be recalled.
 
 The stand-in repeats every secret that it is shown, so each spreads through later answers in every chat.
+A secret is out of force, too, wherever a separate project's bounds lie between its chat and the request's.
 """
 
 import random
@@ -11,11 +12,11 @@ import pytest
 from sqlalchemy import select
 
 from database import db
-from models import Chat, Turn, User
+from models import Chat, Project, Turn, User
 from tests.stand_in import Call, Finish
 from tests.visitor import Visitor
 
-STEPS = 45
+STEPS = 55
 SECRET = re.compile(r"\bqz[a-z]{5}\b")
 THINGS = ["boat", "locker", "horse", "violin", "garden", "bicycle", "dentist", "船", "保险箱", "自行车"]
 
@@ -74,6 +75,28 @@ class Person:
             )
             return db.session.execute(query.order_by(Turn.id)).all()
 
+    def projects(self):
+        """Whether each is separate, by its id."""
+        with self.visitor.app.app_context():
+            own = select(Project.id, Project.separate).join(User).where(User.name == self.visitor.name)
+            return dict(db.session.execute(own.where(~Project.binned).order_by(Project.name)).all())
+
+    def sides(self):
+        """By chat, the separate project that it is in, if any."""
+        separate = self.projects()
+        return {
+            origin: project if separate.get(project) else None
+            for origin, project in self.rows(Chat.origin, Chat.project_id)
+        }
+
+    def in_force_here(self):
+        [(origin,), *_] = self.rows(Chat.origin, where=Chat.id == self.visitor.chat_url.removeprefix("/c/"))
+        sides = self.sides()
+        return {word for word in self.in_force() if sides[self.secrets[word].chat] == sides[origin]}
+
+    def any_project(self):
+        return self.chance.choice([None, *self.projects()])
+
     def chat_url(self, origin):
         return f"/c/{self.rows(Chat.id, where=Chat.origin == origin)[0][0]}"
 
@@ -94,7 +117,7 @@ class Person:
         if self.chance.random() < 0.6 and (origin := self.pick(self.open_chats())):
             self.visitor.open_chat(self.chat_url(origin))
         else:
-            self.visitor.new_chat()
+            self.visitor.new_chat(project=self.any_project())
 
     def new_secret(self):
         word = "qz" + "".join(self.chance.choices("bcdfghjklmnpqrtvwxz", k=5))
@@ -169,6 +192,26 @@ class Person:
             self.binned.remove(origin)
             self.erased.add(origin)
 
+    def start_a_project(self):
+        self.visitor.new_project(self.new_secret()[0].upper(), separate=int(self.chance.random() < 0.7))
+
+    def move_a_chat(self):
+        if origin := self.pick(self.open_chats()):
+            self.visitor.move_chat(self.chat_url(origin), self.any_project())
+
+    def flip_separate(self):
+        if project := self.any_project():
+            self.post(f"/p/{project}", separate=int(not self.projects()[project]))
+
+    def delete_a_project(self):
+        if project := self.any_project():
+            fate = self.chance.choice(["keep", "bin"])
+            if fate == "bin":
+                self.binned |= {
+                    origin for (origin,) in self.rows(Chat.origin, where=Chat.project_id == project)
+                }
+            self.post(f"/p/{project}/delete", chats=fate)
+
     def export(self):
         file = self.folder / f"{len(self.exports)}.zip"
         file.write_bytes(self.visitor.get("/export").data)
@@ -194,8 +237,10 @@ class Person:
 
     def move_to_a_new_account(self):
         self.export()
+        apart = {origin for origin, side in self.sides().items() if side}
         self.visitor = Visitor(self.visitor.app, self.add_user(f"{self.visitor.name}a"))
         self.import_(self.exports[-1][0])
+        assert {origin for origin, side in self.sides().items() if side} == apart
         self.exports = self.exports[-1:]
         self.exports[0][0].rename(moved := self.folder / f"{self.visitor.name}.zip")
         self.exports[0] = (moved, *self.exports[0][1:])
@@ -216,6 +261,10 @@ HABITS = {
     Person.bin: 2,
     Person.restore: 1.5,
     Person.erase: 0.5,
+    Person.start_a_project: 0.7,
+    Person.move_a_chat: 3,
+    Person.flip_separate: 1.5,
+    Person.delete_a_project: 0.5,
     Person.export: 1,
     Person.import_an_older_export: 1,
     Person.move_to_a_new_account: 0.7,
@@ -251,10 +300,11 @@ def live(person, habits):
 
     def check_requests():
         for request in stand_in.requests:
-            assert set(SECRET.findall(request.text)) <= person.in_force(), done
+            assert set(SECRET.findall(request.text)) <= person.in_force_here(), done
         stand_in.requests.clear()
 
-    for step in [*person.chance.choices(list(habits), list(habits.values()), k=STEPS), Person.plant]:
+    chosen = person.chance.choices(list(habits), list(habits.values()), k=STEPS)
+    for step in [Person.start_a_project, *chosen, Person.plant]:
         done.append(step.__name__)
         step(person)
         check_requests()
@@ -262,7 +312,7 @@ def live(person, habits):
     on_show = set(SECRET.findall(str(person.rows(Turn.question, where=Turn.on_branch))))
     assert person.secrets.keys() - person.in_force()
     for word, secret in person.secrets.items():
-        person.visitor.new_chat()
+        person.visitor.new_chat(project=person.sides().get(secret.chat))
         person.visitor.ask(about(secret.thing))
         if word in on_show & person.in_force():
             assert word in stand_in.last.text, done

@@ -10,6 +10,7 @@ from sqlalchemy import inspect, select
 from commands import installation
 from config import current_settings
 from database import Base, db
+from tests.projects.steps import add_files, say, sent_with
 from tests.transfer.exports import unzipped, zipped
 from tests.transfer.histories import make_account
 from tests.visitor import Visitor
@@ -209,3 +210,16 @@ def test_a_restore_sets_aside_the_accounts_and_files_that_it_replaces(cli, tmp_p
     assert everything()[1] != replaced[1]
     assert cli("restore", set_aside, "--replace").exit_code == 0
     assert everything() == replaced
+
+
+def test_a_restored_project_has_its_files_and_is_still_separate(ada, cli, move, stand_in, start_app):
+    project = ada.new_project(separate="1")
+    add_files(ada, project, {"log.txt": "Left port at six."})
+    say(ada, "My boat is called Heron.", project)
+    cli("backup", "all.zip")
+    move("elsewhere")
+    cli("restore", "all.zip")
+
+    restored = Visitor(start_app(), "ada")
+    assert "Left port at six." in sent_with(restored, stand_in, "Hello", project)
+    assert "Heron" not in sent_with(restored, stand_in, "What is my boat called?")

@@ -8,7 +8,7 @@ from transfer.artifacts import Artifact, ArtifactEdit, ArtifactWrite, Part
 from transfer.markdown import paragraphs
 from transfer.readers import chatgpt_markup
 from transfer.schema import ParsedChat
-from transfer.tree import Message, Role, assemble, in_listed_order, moment
+from transfer.tree import Message, Role, assemble, in_listed_order, moment, project_of
 
 APP = "ChatGPT"
 
@@ -42,7 +42,14 @@ def read(record: dict[str, Any]) -> ParsedChat:
         updated=record.get("update_time"),
         archived=record.get("is_archived"),
         pinned=record.get("pinned_time"),
+        project=project_of("chatgpt", _project_id(record)),
     )
+
+
+def _project_id(record: dict[str, Any]) -> str | None:
+    """The same fields name a custom GPT, whose id has no `p`. The export does not name the project."""
+    ids = (str(record.get(field)) for field in ("gizmo_id", "conversation_template_id"))
+    return next((each for each in ids if each.startswith("g-p-")), None)
 
 
 def _message(name: str, node: dict[str, Any]) -> Message:

@@ -1,13 +1,14 @@
 """Claude: a list of messages, which in newer exports name their parents."""
 
+import hashlib
 import re
 from pathlib import PurePosixPath
 from typing import Any
 
 from transfer.artifacts import Artifact, ArtifactEdit, ArtifactWrite, Part
 from transfer.markdown import Markup, as_block, attributes, paragraphs
-from transfer.schema import ParsedChat
-from transfer.tree import Message, Role, assemble, moment
+from transfer.schema import AttachmentRecord, ParsedChat, ProjectRecord
+from transfer.tree import Message, Role, assemble, moment, project_of
 
 APP = "Claude"
 
@@ -40,6 +41,7 @@ def read(record: dict[str, Any]) -> ParsedChat:
     messages: list[Message] = []
     for place, message in enumerate(record.get("chat_messages") or []):
         messages.append(_message(message, place, messages[-1].id if messages else None))
+    named = record["project"] if isinstance(record.get("project"), dict) else {}
     return assemble(
         "claude",
         record.get("uuid"),
@@ -49,7 +51,29 @@ def read(record: dict[str, Any]) -> ParsedChat:
         created=record.get("created_at"),
         updated=record.get("updated_at"),
         pinned=record.get("is_starred"),
+        project=project_of("claude", record.get("project_uuid") or named.get("uuid"), named.get("name")),
     )
+
+
+def is_project(record: dict[str, Any]) -> bool:
+    return "uuid" in record and not record.keys().isdisjoint(
+        {"prompt_template", "is_starter_project", "docs"}
+    )
+
+
+def read_project(record: dict[str, Any]) -> tuple[ProjectRecord | None, dict[str, bytes]]:
+    """With its documents by their SHA-256. None for the guide that Claude puts in every account."""
+    project = project_of("claude", record["uuid"], record.get("name"), record.get("prompt_template"))
+    if project is None or record.get("is_starter_project"):
+        return None, {}
+    project.created_at, contents = moment(record.get("created_at")), {}
+    for document in record.get("docs") or []:
+        data = (document.get("content") or "").encode(errors="replace")
+        contents[sha256 := hashlib.sha256(data).hexdigest()] = data
+        project.files += (
+            AttachmentRecord(name=str(document.get("filename") or "document.txt"), sha256=sha256),
+        )
+    return project, contents
 
 
 def _message(record: dict[str, Any], place: int, previous: str | None) -> Message:

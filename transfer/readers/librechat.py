@@ -7,7 +7,7 @@ from typing import Any
 from transfer.artifacts import Artifact
 from transfer.markdown import attributes, paragraphs
 from transfer.schema import ParsedChat
-from transfer.tree import Message, Role, assemble, moment
+from transfer.tree import Message, Role, assemble, first_tag, moment, project_of
 
 APP = "LibreChat"
 
@@ -24,6 +24,7 @@ def recognises(record: dict[str, Any]) -> bool:
 
 def read(record: dict[str, Any]) -> ParsedChat:
     messages = list(_flatten(record.get("messagesTree") or record.get("messages") or []))
+    tag = first_tag((record.get("options") or {}).get("tags"))
     return assemble(
         "librechat",
         record["conversationId"],
@@ -31,6 +32,7 @@ def read(record: dict[str, Any]) -> ParsedChat:
         title=record.get("title"),
         current=_last_of_last(messages),
         instructions=(record.get("options") or {}).get("promptPrefix"),
+        project=project_of("librechat-tag", tag, tag),
     )
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from transfer.markdown import paragraphs
 from transfer.schema import ParsedChat
-from transfer.tree import Message, Role, assemble, in_listed_order, moment
+from transfer.tree import Message, Role, assemble, first_tag, in_listed_order, moment, project_of
 
 APP = "Open WebUI"
 
@@ -34,6 +34,7 @@ def read(record: dict[str, Any]) -> ParsedChat:
     if isinstance(nodes, list):
         nodes = {node.get("id") or str(place): node for place, node in enumerate(nodes)}
     messages = [_message(name, node) for name, node in nodes.items()]
+    tag = first_tag((record.get("meta") or {}).get("tags") or chat.get("tags"))
     return assemble(
         "open-webui",
         record.get("id") or chat.get("id"),
@@ -45,6 +46,7 @@ def read(record: dict[str, Any]) -> ParsedChat:
         instructions=(chat.get("params") or {}).get("system") or chat.get("system"),
         archived=record.get("archived"),
         pinned=record.get("pinned"),
+        project=project_of("open-webui", record.get("folder_id")) or project_of("open-webui-tag", tag, tag),
     )
 
 
