@@ -2,7 +2,10 @@
 
 from models import Turn
 
-SAVED = "The user has just asked you to remember something. The app has saved it for later chats."
+SAVED = (
+    "The user has just asked you to remember something. The app has saved it for later chats, "
+    "so there is nothing more to do."
+)
 NOT_SAVED = (
     "The user has just asked you to remember something. It was NOT saved for later chats. "
     "Say so, and that they can add it on the Memory page."

@@ -31,7 +31,8 @@ class Remember(Tool):
         {"type": "object", "properties": {"text": {"type": "string"}}, "required": ["text"]},
     )
     doing, done = _("Saving to memory"), _("Asked to save to memory")
-    shown_argument = "text"
+    # What was kept shows under the answer, where it obeys forgetting.
+    shown_argument = ""
     # A second call finds the sentence kept.
     has_side_effects = False
 

@@ -37,7 +37,7 @@ def looking_up_and_repeating(received):
             Call("search_memory", {"query": " ".join(secrets)}),
             Call("remember", {"text": said[0]}),
         ]
-    if len(secrets) % 3 == 1 and received.calls and "Well" not in received.text:
+    if len(secrets) % 2 and received.calls and "Well" not in received.text:
         return ["Well", Finish("MAX_TOKENS")]
     return repeating(received)
 
@@ -134,8 +134,9 @@ class Person:
         self.go_to_a_chat()
         self.visitor.ask(about(self.secrets[word].thing if (word := self.pick(self.secrets)) else "boat"))
 
-    def go_on(self):
+    def forget_and_go_on(self):
         """Continue every answer that was cut short. One that repeats something forgotten is refused."""
+        self.forget()
         cut_short = (Turn.status != "done") & (Turn.id == Chat.last_turn_id) & Chat.binned_at.is_(None)
         for chat_id, turn_id in self.rows(Chat.id, Turn.id, where=cut_short):
             assert self.visitor.post(f"/c/{chat_id}/turns/{turn_id}/continue").status_code in {303, 409}
@@ -290,7 +291,7 @@ def test_the_same_holds_where_only_tools_reach_other_chats(
 ):
     stand_in.default = looking_up_and_repeating
     visitor = Visitor(start_app(history_pairs=2, recall_tokens=1, about_tokens=1), add_user("ada"))
-    habits = HABITS | {Person.go_on: 3, Person.take_note: 0}
+    habits = HABITS | {Person.forget_and_go_on: 2, Person.forget: 1, Person.take_note: 0}
 
     live(Person(visitor, random.Random(seed), stand_in, add_user, cli, tmp_path), habits)
 
