@@ -13,6 +13,7 @@ from sqlalchemy import select
 
 from database import db
 from models import Chat, Project, Turn, User
+from replies.prompt import CONTINUE
 from tests.stand_in import Call, Finish
 from tests.visitor import Visitor
 
@@ -37,7 +38,7 @@ def looking_up_and_repeating(received):
             Call("search_memory", {"query": " ".join(secrets)}),
             Call("remember", {"text": said[0]}),
         ]
-    if len(secrets) % 2 and received.calls and "Well" not in received.text:
+    if len(secrets) % 2 and CONTINUE not in received.text:
         return ["Well", Finish("MAX_TOKENS")]
     return repeating(received)
 
