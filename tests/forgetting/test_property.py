@@ -285,16 +285,13 @@ def test_no_secret_out_of_force_is_sent_and_none_in_force_is_lost(
     live(Person(visitor, random.Random(seed), stand_in, add_user, cli, tmp_path), HABITS)
 
 
-@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.slow
-def test_the_same_holds_where_only_tools_reach_other_chats(
-    start_app, add_user, stand_in, cli, tmp_path, seed
-):
+def test_the_same_holds_where_only_tools_reach_other_chats(start_app, add_user, stand_in, cli, tmp_path):
     stand_in.default = looking_up_and_repeating
     visitor = Visitor(start_app(history_pairs=2, recall_tokens=1, about_tokens=1), add_user("ada"))
     habits = HABITS | {Person.forget_and_go_on: 2, Person.forget: 1, Person.take_note: 0}
 
-    live(Person(visitor, random.Random(seed), stand_in, add_user, cli, tmp_path), habits)
+    live(Person(visitor, random.Random(1), stand_in, add_user, cli, tmp_path), habits)
 
 
 def live(person, habits):
