@@ -99,7 +99,9 @@ class _Simplifier:
         if alternatives := [each for each in _alternatives(schema) if self._has_room(depth)]:
             options = [self._simplified(each, depth + 1) for each in alternatives]
         else:
-            options = [self._of_type(name, schema, depth) for name in _types_of(schema, choices)]
+            names = _types_of(schema, choices)
+            # Several types become an `anyOf`, which is one more level.
+            options = [self._of_type(name, schema, depth + (len(names) > 1)) for name in names]
         flat = [inner for option in options for inner in option.get("anyOf", [option])]
         simple = dict(flat[0] if len(flat) == 1 else {"anyOf": flat} if flat else _ANY_VALUE)
 

@@ -20,8 +20,12 @@ def switches(visitor):
 def test_a_server_is_listed_when_added_and_offered_on_every_worker_until_removed(start_app, ada, bo, server):
     elsewhere = bo.on(start_app())
     server.page_size = 2
+    # MariaDB stores JSON of only 32 levels.
+    deep = {"type": "object", "properties": {"next": {"type": ["object", "string"]}}}
+    for _ in range(12):
+        deep = {"type": "object", "properties": {"next": deep | {"type": ["object", "string"]}}}
     for name in ("查询天气", "b", "c", "d"):
-        server.offer(name)
+        server.offer(name, schema=deep)
 
     office = AddedServer(ada, server.url, "办公室")
 
