@@ -14,7 +14,6 @@
 
   addEventListener("message", async ({ source, data }) => {
     if (source !== parent) return;
-    tell("loading");
     try {
       await DRAW[data.kind](data);
     } catch (error) {
@@ -23,7 +22,8 @@
   });
   addEventListener("keydown", ({ key }) => key === "Escape" && tell("escape"));
   addEventListener("securitypolicyviolation", () => tell("partial"));
-  addEventListener("submit", (event) => event.preventDefault());
+  // Not at once: the parser may still be adding to the document that `display` replaces.
+  addEventListener("load", () => tell("loading"));
 
   const DRAW = {
     html({ code }) {

@@ -34,24 +34,22 @@ export async function show(dialog, kind, code) {
     return say("unreachable");
   }
 
+  const { backgroundColor: background } = getComputedStyle(dialog);
+  const isDark = Number(background.match(/\d+/)) < 128;
   let hasAnswered = false;
   addEventListener("message", ({ source, data }) => {
     if (source !== frame.contentWindow) return;
-    if (data.outcome === "escape") return dialog.close();
+    const { outcome, detail } = data;
+    if (outcome === "escape") return dialog.close();
     hasAnswered = true;
-    frame.classList.toggle("drawn", ["drawn", "partial"].includes(data.outcome));
-    say(data.outcome, data.detail);
+    // The frame's origin has no name to address it by.
+    if (outcome === "loading") source.postMessage({ kind, code, library, background, isDark }, "*");
+    frame.classList.toggle("drawn", ["drawn", "partial"].includes(outcome));
+    say(outcome, detail);
   }, { signal: closed.signal });
 
-  frame.onload = () => {
-    const { backgroundColor: background } = getComputedStyle(dialog);
-    const isDark = Number(background.match(/\d+/)) < 128;
-    // The frame's origin has no name to address it by.
-    frame.contentWindow.postMessage({ kind, code, library, background, isDark }, "*");
-    frame.onload = null;
-    // An error page in the frame's place never answers.
-    setTimeout(() => hasAnswered || say("unreachable"), 5000);
-  };
+  // An error page in the frame's place loads too, but never answers.
+  frame.onload = () => setTimeout(() => hasAnswered || say("unreachable"), 2000);
   frame.src = frame.dataset.src;
 }
 

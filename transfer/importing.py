@@ -245,7 +245,7 @@ class _File:
         self.run.report.saw(app)
         try:
             yield
-        except (AttributeError, LookupError, TypeError, ValueError, RecursionError):
+        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError, RecursionError):
             self.run.report.skip(SkipReason.DAMAGED)
         except TooLarge:
             self.run.report.skip(SkipReason.TOO_LARGE)

@@ -6,8 +6,6 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import Generic, TypeVar
 
-from transfer.schema import CHAT_BYTES, TooLarge
-
 T = TypeVar("T")
 
 
@@ -36,12 +34,14 @@ class Spool(Generic[T]):
         rows = self._store.execute("SELECT name FROM entries GROUP BY name ORDER BY min(rowid)")
         return (name for (name,) in rows)
 
+    def size_of(self, group: str) -> float:
+        """In bytes."""
+        sizes = self._store.execute("SELECT total(length(entry)) FROM entries WHERE name = ?", (group,))
+        return float(sizes.fetchone()[0])
+
     def group(self, name: str) -> list[T]:
         """One group's entries by place."""
-        within = "FROM entries WHERE name = ?"
-        if self._store.execute(f"SELECT total(length(entry)) {within}", (name,)).fetchone()[0] > CHAT_BYTES:
-            raise TooLarge
-        rows = self._store.execute(f"SELECT entry {within} ORDER BY place", (name,))
+        rows = self._store.execute("SELECT entry FROM entries WHERE name = ? ORDER BY place", (name,))
         return [pickle.loads(entry) for (entry,) in rows]
 
     def take(self, groups: tuple[str, str], start: float, end: float) -> list[T]:

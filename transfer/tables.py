@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 from transfer.json_records import VALUE_BYTES
+from transfer.schema import CHAT_BYTES, TooLarge
 from transfer.spool import Spool
 
 Row = dict[str, Any]
@@ -17,6 +18,7 @@ class Tables:
     def __init__(self) -> None:
         self._spools: dict[str, Spool[Row]] = defaultdict(Spool)
         self.added = self.taken = 0
+        self._chat_bytes = 0.0
 
     def add(self, table: str, key: object, row: Row) -> None:
         self.added += 1
@@ -24,6 +26,9 @@ class Tables:
 
     def rows(self, table: str, key: object) -> list[Row]:
         """In the order that they were added."""
+        self._chat_bytes += self._spools[table].size_of(str(key))
+        if self._chat_bytes > CHAT_BYTES:
+            raise TooLarge
         rows = self._spools[table].group(str(key))
         self.taken += len(rows)
         return rows
@@ -33,7 +38,10 @@ class Tables:
         return next(iter(self.rows(table, key)), {})
 
     def keys(self, table: str) -> Iterator[str]:
-        return self._spools[table].names()
+        """One for each chat. What is taken before the next may not pass the limit for a chat."""
+        for key in self._spools[table].names():
+            self._chat_bytes = 0
+            yield key
 
     def close(self) -> None:
         for spool in self._spools.values():
@@ -47,6 +55,7 @@ def sqlite_rows(database: sqlite3.Connection, names: Collection[str], size: int)
     So nothing may be computed, and the rows may not hold much more than the file's `size`.
     """
     database.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, VALUE_BYTES)
+    database.text_factory = lambda text: text.decode(errors="replace")
     database.set_authorizer(_allow_only_reading)
     listed = database.execute("SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage > 0")
     if not {name for (name,) in listed}.issuperset(names):

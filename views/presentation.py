@@ -123,9 +123,19 @@ def _cache_and_compress(response: Response) -> Response:
         and request.accept_encodings["gzip"]
     ):
         response.direct_passthrough = False
-        body, level = response.get_data(), 9 if request.endpoint == "static" else 1
-        is_large = len(body) > COMPRESSED_OFF_LOOP
-        response.set_data(off_loop(gzip.compress, body, level) if is_large else gzip.compress(body, level))
+        body = response.get_data()
+        response.set_data(_gzipped_asset(body) if request.endpoint == "static" else _gzipped(body, 1))
         response.content_encoding = "gzip"
         response.vary.add("Accept-Encoding")
     return response
+
+
+@cache
+def _gzipped_asset(body: bytes) -> bytes:
+    """Anyone may ask for these, and Mermaid is 2.7 MB."""
+    return _gzipped(body, 9)
+
+
+def _gzipped(body: bytes, level: int) -> bytes:
+    is_large = len(body) > COMPRESSED_OFF_LOOP
+    return off_loop(gzip.compress, body, level) if is_large else gzip.compress(body, level)

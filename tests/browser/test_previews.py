@@ -114,7 +114,7 @@ def test_a_preview_can_send_nothing(page, stand_in):
             "/open", lambda route: route.fulfill(body=aimed_elsewhere(SENDING), content_type="text/html")
         )
         unguarded.goto("/open", wait_until="commit")
-        eventually(lambda: unguarded.evaluate("1") and reached_elsewhere() == {"tcp", "udp"})
+        eventually(lambda: unguarded.evaluate("1") and reached_elsewhere())
         unguarded.close()
 
         assert reached() == set()

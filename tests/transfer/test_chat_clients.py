@@ -440,6 +440,14 @@ def test_nextchat_keeps_images_and_drops_errors(bring, stored, answer):
     assert answer("It is") >= {"status": "stopped"}.items()
 
 
+def test_a_nextchat_answer_that_shows_an_error_as_an_example_is_kept(bring, stored):
+    example = 'Like this:\n\n```json\n{\n  "error": {\n    "code": 404\n  }\n}\n```'
+
+    bring(nextchat({"role": "user", "content": "How?"}, {"role": "assistant", "content": example}))
+
+    assert stored() == {"Tea": [("How?", example)]}
+
+
 @pytest.mark.parametrize(
     "date",
     [
@@ -551,3 +559,16 @@ def test_a_cut_backup_of_tables_brings_no_half_chats(bring, stored):
     report = bring(encoded({"data": {"messages": messages}})[:-30])
 
     assert ("cut short" in report.problems[0], stored()) == (True, {})
+
+
+def test_a_chat_whose_rows_are_too_large_together_is_skipped_alone(bring, stored, monkeypatch):
+    monkeypatch.setattr("transfer.tables.CHAT_BYTES", 5000)
+    block = {"id": "b", "type": "main_text", "content": "茶" * 300}
+    topics = [
+        {"id": name, "messages": [{"id": "q", "role": "user", "blocks": ["b"] * repeats}]}
+        for name, repeats in [("large", 9), ("t", 1)]
+    ]
+
+    report = bring(cherry_json({"topics": topics, "message_blocks": [block]}))
+
+    assert (list(stored()), report.skipped) == (["泡茶\ufffd"], {"too_large": 1})

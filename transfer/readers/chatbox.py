@@ -27,7 +27,7 @@ def read(session: dict[str, Any], thread: dict[str, Any]) -> ParsedChat:
     rows = thread["messages"]
     name = session.get("threadName") if thread is session else thread.get("name")
     titles = dict.fromkeys(title for title in (session["name"], name) if title and title != "Untitled")
-    messages = _with_branches(rows, dict(session.get("messageForksHash") or {}))
+    messages = _with_branches(rows, session.get("messageForksHash") or {})
     instructions = None
     if rows and rows[0]["role"] == "system":
         # Versions of the first question hang from it, so a blank answer takes its place.
@@ -47,19 +47,22 @@ def read(session: dict[str, Any], thread: dict[str, Any]) -> ParsedChat:
 
 def _with_branches(rows: list[dict[str, Any]], forks: dict[str, Any]) -> list[Message]:
     """A fork lists what else has followed a message. The list at its `position` is the one in `rows`."""
-    messages = []
+    messages: dict[str, Message] = {}
     pending: list[tuple[str | None, list[dict[str, Any]], int]] = [(None, rows, 0)]
     while pending:
         parent, branch, place = pending.pop()
         if place == len(branch):
             continue
         message = _message(branch[place], parent)
-        messages.append(message)
-        fork = forks.pop(message.id, None) or {"lists": [], "position": 0}
+        if message.id in messages:
+            pending.append((message.id, branch, place + 1))
+            continue
+        messages[message.id] = message
+        fork = forks.get(message.id) or {"lists": [], "position": 0}
         following = [(message.id, each["messages"], 0) for each in fork["lists"]]
-        following.insert(fork["position"], (message.id, branch, place + 1))
+        following.insert(int(fork["position"]), (message.id, branch, place + 1))
         pending += reversed(following)
-    return messages
+    return list(messages.values())
 
 
 def _message(row: dict[str, Any], parent: str | None) -> Message:

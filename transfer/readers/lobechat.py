@@ -117,8 +117,8 @@ def _picked_end(messages: list[Message], picks: dict[str, Any], newest: str | No
         newest = parents[newest]
     at = None
     while below := children[at]:
-        pick = picks.get(at or "")
-        at = below[pick] if pick in range(len(below)) else towards_newest.get(at, below[-1])
+        pick = picks.get(at or "", -1)
+        at = below[int(pick)] if pick in range(len(below)) else towards_newest.get(at, below[-1])
     return at
 
 

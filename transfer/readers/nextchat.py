@@ -15,10 +15,8 @@ _ROLES = {"user": Role.USER, "assistant": Role.ASSISTANT}
 _UNTITLED = {"New Conversation", "新的聊天", "新的對話"}
 #: An export of one chat opens with this and then its title.
 _INTRODUCTION = re.compile(r"(?:You are an assistant that|你是一[个個]助手) (.*)")
-#: What a failed request leaves at the end of its answer. It may quote the API key.
-_ERROR = re.compile(
-    r'```json\n\{\n  "(?:error": [t{]|message": "Incorrect API key)(?:(?!\n```).)*+\n```\s*\Z', re.DOTALL
-)
+_OWN_ERROR = re.compile(r'\{\n  "error": true,\n  "message": ".*"\n\}\n```\s*')
+_PROVIDER_ERROR = re.compile(r'\[?\s*+\{\s*+(?:"type": "error",\s*+)?"error":')
 
 _ZONE_STEP = timedelta(minutes=15)
 _MOST_AHEAD = timedelta(hours=14, minutes=1)
@@ -54,10 +52,11 @@ def read(record: dict[str, Any]) -> ParsedChat:
 
 def _message(row: dict[str, Any], previous: str | None, time: datetime | None) -> Message:
     role = Role.HIDDEN if row.get("isMcpResponse") else _ROLES.get(row["role"], Role.HIDDEN)
-    text, thought, errors = _text(row), "", 0
+    text, thought, has_error = _text(row), "", False
     if role is Role.ASSISTANT:
-        text, errors = _ERROR.subn("", text)
-        text, thought = without_thinking(text.rstrip())
+        answer = _without_error(text)
+        has_error = answer != text
+        text, thought = without_thinking(answer)
     images = (part["image_url"]["url"] for part in _parts(row) if part.get("type") == "image_url")
     return Message(
         # Old ids were times, which a question could share with its answer.
@@ -69,9 +68,19 @@ def _message(row: dict[str, Any], previous: str | None, time: datetime | None) -
         row.get("model"),
         reasoning=thought,
         files=tuple(FileReference("image", image) for image in images),
-        is_cut=bool(errors or row.get("isError") or row.get("streaming")),
-        hidden=errors + len(row.get("tools") or []),
+        is_cut=bool(has_error or row.get("isError") or row.get("streaming")),
+        hidden=has_error + len(row.get("tools") or []),
     )
+
+
+def _without_error(answer: str) -> str:
+    """A failed request leaves its error in the answer, as JSON that may quote the API key."""
+    before, fence, block = answer.rpartition("```json\n")
+    if fence and _OWN_ERROR.fullmatch(block):
+        return before.rstrip()
+    # A provider's error stands alone, or after a notice that links to NextChat's own settings.
+    is_alone = not before.strip() or "](/#/" in before
+    return "" if fence and is_alone and _PROVIDER_ERROR.match(block) else answer
 
 
 def _parts(row: dict[str, Any]) -> list[dict[str, Any]]:
