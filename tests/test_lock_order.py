@@ -34,6 +34,12 @@ def erase_a_chat(ada):
     return lambda: ada.post(f"{ada.chat_url}/erase")
 
 
+def move_a_chat(ada):
+    ada.ask(FACT)
+    fields = {"chat": ada.chat_url.removeprefix("/c/"), "project": ada.new_project(separate="1")}
+    return lambda: ada.post("/chats/move", data=fields)
+
+
 @pytest.mark.parametrize("database_url", ["mariadb"], indirect=True)
 @pytest.mark.parametrize(
     ("prepare", "statement"),
@@ -42,6 +48,7 @@ def erase_a_chat(ada):
         (delete_a_turn, "INSERT INTO tombstones"),
         (delete_a_note, "INSERT INTO tombstones"),
         (erase_a_chat, "DELETE FROM turns"),
+        (move_a_chat, "UPDATE statements"),
     ],
 )
 def test_another_writer_who_arrives_halfway_waits(app, ada, prepare, statement):

@@ -151,7 +151,15 @@ def test_the_manuals_example_imports_and_edited_copies_cannot_break_the_rules(br
 
 @pytest.mark.parametrize(
     "record",
-    ["AccountRecord", "SettingsRecord", "ChatRecord", "TurnRecord", "AttachmentRecord", "NoteRecord"],
+    [
+        "AccountRecord",
+        "SettingsRecord",
+        "ChatRecord",
+        "TurnRecord",
+        "AttachmentRecord",
+        "NoteRecord",
+        "ProjectRecord",
+    ],
 )
 def test_the_manual_names_every_exported_field(record):
     manual = MANUAL.read_text()
