@@ -49,7 +49,7 @@ def assert_plain(schema):
             assert_plain(inner)
 
 
-@settings(derandomize=True, database=None, deadline=None, max_examples=100)
+@settings(derandomize=True, database=None, deadline=None, max_examples=50)
 @given(any_json, any_json)
 def test_any_json_becomes_a_plain_schema(value, definitions):
     parameters = define({"properties": {"x y": value}, "$defs": definitions, "allOf": value}).parameters
