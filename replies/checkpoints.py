@@ -1,6 +1,7 @@
 """Saves the answers of all of a worker's running replies at once, which is also their heartbeat."""
 
 import json
+from collections import deque
 from collections.abc import Collection, Iterator, Sequence
 from threading import Lock
 from typing import Any, NamedTuple
@@ -25,42 +26,54 @@ class _Unsaved(NamedTuple):
 
 
 class Checkpoints:
+    """Whoever writes next does so for all who are waiting, so commits cannot starve the checkpoints."""
+
     def __init__(self) -> None:
+        self._waiting: deque[Reply] = deque()
         # Otherwise an older state of an answer could be written over one that was committed.
         self._one_at_a_time = Lock()
 
     def save(self, replies: Sequence[Reply]) -> None:
         """Write what is new, and hang up on any reply that was stopped, retried or deleted elsewhere."""
-        with self._one_at_a_time:
-            use_reserved_connection()
-            _save(replies)
+        self._write(replies)
 
     def commit(self, reply: Reply) -> None:
         """Save one reply now. It is hung up on if that cannot be, because it was taken for dead."""
-        with self._one_at_a_time, current_app.app_context():
-            use_reserved_connection()
-            if _save([reply]) == 0:
-                reply.was_given_up = True
-                reply.cancellation.set()
+        with current_app.app_context():
+            self._write([reply])
+        if reply.was_given_up:
+            reply.cancellation.set()
+
+    def _write(self, replies: Sequence[Reply]) -> None:
+        use_reserved_connection()
+        self._waiting.extend(replies)
+        with self._one_at_a_time:
+            taken = {self._waiting.popleft() for _ in range(len(self._waiting))}
+            try:
+                _save(taken)
+            except BaseException:
+                # Those who are waiting must not take them for saved.
+                self._waiting.extend(reply for reply in taken if not reply.ended.is_set())
+                raise
 
 
-def _save(replies: Sequence[Reply]) -> int:
-    """Returns how many of them are still running, as far as the database knows."""
-    saved = 0
+def _save(replies: Collection[Reply]) -> None:
     for batch in _batches(sorted(replies, key=lambda reply: reply.turn_id)):
         with writing():
-            saved += _save_answers(batch)
+            _save_answers(batch)
             prompts = {reply: reply.prompt for reply in batch if reply.prompt is not reply.saved_prompt}
             for reply, prompt in prompts.items():
                 rows_changed(_running([reply]).values(given=prompt and prompt.given))
             ids = [reply.turn_id for reply in batch]
-            wanted = set(db.session.scalars(select(Turn.claim).where(Turn.id.in_(ids), ~Turn.stop_requested)))
+            wanted = select(Turn.claim, Turn.heartbeat).where(Turn.id.in_(ids), ~Turn.stop_requested)
+            heartbeats = {row.claim: row.heartbeat for row in db.session.execute(wanted)}
         for reply, unsaved in batch.items():
             reply.saved_revision = unsaved.revision
             reply.saved_prompt = prompts.get(reply, reply.saved_prompt)
-            if reply.claim not in wanted:
+            if reply.claim not in heartbeats:
                 reply.cancellation.set()
-    return saved
+            elif heartbeats[reply.claim] is None:
+                reply.was_given_up = True
 
 
 def _running(replies: Collection[Reply]) -> Update:
@@ -72,18 +85,18 @@ def _running(replies: Collection[Reply]) -> Update:
     )
 
 
-def _save_answers(batch: dict[Reply, _Unsaved]) -> int:
+def _save_answers(batch: dict[Reply, _Unsaved]) -> None:
     statement = _running(batch).values(heartbeat=Clock())
     for column in (Turn.answer, Turn.stored_parts):
         changed = {
-            reply.turn_id: literal(unsaved.columns[column.key], column.type)
+            reply.claim: literal(unsaved.columns[column.key], column.type)
             for reply, unsaved in batch.items()
             if column.key in unsaved.columns
         }
         if changed:
-            statement = statement.values({column: case(changed, value=Turn.id, else_=column)})
+            statement = statement.values({column: case(changed, value=Turn.claim, else_=column)})
     # Each batch has its own shape, and SQLAlchemy's cache of statements would keep its text alive.
-    return db.session.connection().execute(statement, execution_options={"compiled_cache": None}).rowcount
+    db.session.connection().execute(statement, execution_options={"compiled_cache": None})
 
 
 def _batches(replies: Sequence[Reply]) -> Iterator[dict[Reply, _Unsaved]]:

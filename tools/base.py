@@ -7,8 +7,8 @@ from enum import StrEnum
 from threading import Lock
 from typing import Any, ClassVar, NamedTuple
 
-from flask_babel import LazyString
 from flask_babel import lazy_gettext as _
+from flask_babel.speaklater import LazyString
 
 from database import db
 from models import Chat, User
