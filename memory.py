@@ -10,10 +10,10 @@ from datetime import datetime
 from enum import Enum, auto
 from itertools import dropwhile
 from threading import Lock
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from flask import current_app
-from sqlalchemy import and_, or_, select
+from sqlalchemy import Row, and_, or_, select
 
 import privacy
 from database import FRESH, db
@@ -25,6 +25,7 @@ from tokens import FILE_LABEL, MESSAGE, Tokens, estimate
 CACHE_BYTES = 32 * 1024 * 1024
 # With no answer at all, the model would answer the question again.
 WITHHELD_ANSWER = "[This answer is no longer available.]"
+COPIED_QUESTION = "[Copied from someone else's chat. It says nothing about this user.]"
 
 
 class Question(NamedTuple):
@@ -35,8 +36,9 @@ class Question(NamedTuple):
     asked_at: datetime
 
     @classmethod
-    def of(cls, turn: Turn) -> "Question":
-        return cls(turn.id, turn.question, turn.parent_id, turn.provider, turn.created_at)
+    def of(cls, turn: Turn | Row[*tuple[Any, ...]]) -> "Question":
+        text = f"{COPIED_QUESTION}\n{turn.question}" if turn.copied else turn.question
+        return cls(turn.id, text, turn.parent_id, turn.provider, turn.created_at)
 
 
 class Pair(NamedTuple):

@@ -1,4 +1,4 @@
-"""The one rule for what a model may be given, as conditions for queries and for loaded rows."""
+"""The one rule for what a model or a share link may be given, as conditions for queries and loaded rows."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -19,6 +19,7 @@ from models import (
     Chat,
     Note,
     Project,
+    TitleState,
     Tombstone,
     Turn,
     User,
@@ -27,7 +28,10 @@ from models import (
 #: A turn that its own chat's model may have. Its answer may be `Turn.withheld` even so.
 TURN_IN_FORCE = and_(~Turn.forgotten, ~Turn.refused)
 #: A turn whose question any of its owner's chats may have, subject to `has_consent` and `MemoryScope`.
-_SHARED = and_(TURN_IN_FORCE, Turn.on_branch, Chat.recall_on, ~Chat.private, Chat.binned_at.is_(None))
+#: One that was copied from a share link would pass there for the user's own words.
+_SHARED = and_(
+    TURN_IN_FORCE, Turn.on_branch, ~Turn.copied, Chat.recall_on, ~Chat.private, Chat.binned_at.is_(None)
+)
 RECALLABLE = and_(_SHARED, Turn.status.not_in(UNFINISHED))
 STATEMENT_IN_FORCE = and_(_SHARED, STATEMENT_IS_KEPT | STATEMENT_IS_MENTIONED)
 #: A note made from a turn rests while that turn is forgotten or in the bin.
@@ -47,22 +51,47 @@ _other = aliased(Turn)
 _FIRST_TURN = (
     select(_other.id).where(_other.chat_id == Chat.id, _other.on_branch).order_by(_other.id).limit(1)
 )
-#: A title that is not the first question's opening may be a file's name, the user's own, or written by
-#: another app's model from any version of the first turn. Nothing records which.
-_TITLE_IN_DOUBT = or_(
-    Turn.withheld,
-    exists().where(_other.chat_id == Chat.id, _other.parent_id.is_(None), _other.id != Turn.id),
-    exists().where(_other.chat_id == Chat.id, _other.forgotten),
-    exists().where(Tombstone.chat_id == Chat.id),
-    exists().where(Attachment.turn_id == Turn.id, Attachment.dropped),
+_TITLE_TURN = select(_other.id).where(_other.chat_id == Chat.id, _other.key == Chat.title_turn_key)
+_HAS_LOST_A_TURN = or_(
+    exists().where(_other.chat_id == Chat.id, _other.forgotten), exists().where(Tombstone.chat_id == Chat.id)
 )
-_TITLES = (
+_IS_TITLES_SOURCE = Turn.key.is_not_distinct_from(Chat.title_turn_key)
+_HAS_LOST_A_PART = or_(Turn.withheld, exists().where(Attachment.turn_id == Turn.id, Attachment.dropped))
+#: Our own model's title names its turn. Any other that is not the first question's opening may be a file's
+#: name, the user's own, or written by another app's model from any version of the first turn.
+_TITLE_IN_DOUBT = _HAS_LOST_A_PART | ~_IS_TITLES_SOURCE & or_(
+    _HAS_LOST_A_TURN,
+    Chat.title_turn_key.is_not(None),
+    exists().where(_other.chat_id == Chat.id, _other.parent_id.is_(None), _other.id != Turn.id),
+)
+_WITH_TITLES = (
     select(Chat.id, Chat.title, Turn.id, Turn.provider)
     .add_columns(func.substr(Turn.question, 1, 10 * TITLE_CHARACTERS), _TITLE_IN_DOUBT)
-    .join_from(Chat, Turn, Turn.id == _FIRST_TURN.correlate(Chat).scalar_subquery())
-    # The sum keeps SQLite from walking all the user's chats to find a few.
-    .where(Chat.user_id + 0 == bindparam("user"), Chat.id.in_(bindparam("chats")), _SHARED)
+    .join_from(
+        Chat,
+        Turn,
+        Turn.id
+        == func.coalesce(*(turn.correlate(Chat).scalar_subquery() for turn in (_TITLE_TURN, _FIRST_TURN))),
+    )
 )
+# The sum keeps SQLite from walking all the user's chats to find a few.
+_TITLES = _WITH_TITLES.where(Chat.user_id + 0 == bindparam("user"), Chat.id.in_(bindparam("chats")), _SHARED)
+
+#: In a query that joins a share to its chat and its owner.
+LINK_IS_OPEN = and_(Chat.binned_at.is_(None), ~Chat.private, ~User.disabled)
+#: A turn that a link still shows, without its answer if that is `Turn.withheld`. Whoever forgets a
+#: question that they have since edited means the wording on the link too.
+TURN_ON_LINK = ~Turn.forgotten & or_(
+    Turn.on_branch,
+    ~exists().where(
+        _other.chat_id == Turn.chat_id,
+        _other.forgotten,
+        _other.parent_id.is_not_distinct_from(Turn.parent_id),
+        _other.id > Turn.id,
+    ),
+)
+#: In a query that joins a link's title to its turn and its chat.
+TITLE_ON_LINK = and_(TURN_ON_LINK, ~_HAS_LOST_A_PART, _IS_TITLES_SOURCE | ~_HAS_LOST_A_TURN)
 
 
 _Query = TypeVar("_Query", bound=Select[*tuple[Any, ...]])
@@ -133,7 +162,7 @@ def instructions_for(chat: Chat) -> list[str]:
 
 class Title(NamedTuple):
     text: str
-    #: The chat's first turn. A model that reads the title counts as having been shown it.
+    #: The turn that it is drawn from, or else the first. A model that reads it counts as shown that turn.
     turn_id: int
     #: It only repeats how that turn's question begins.
     is_opening: bool
@@ -160,14 +189,28 @@ def has_memory(user: User) -> bool:
 
 
 def titles_in_force(user: User, chat_ids: Collection[str], provider: str) -> dict[str, Title]:
-    """By chat, the titles that this provider may have. Each stands or falls with its chat's first turn."""
+    """By chat, the titles that this provider may have. Each stands or falls with its turn."""
     rows = db.session.execute(_TITLES, {"user": user.id, "chats": list(chat_ids)})
     titles = {}
     for chat_id, title, turn_id, told_to, question, in_doubt in rows:
-        is_opening = " ".join(question.split()).startswith(title.removesuffix("…"))
+        is_opening = _is_opening(title, question)
         if title and has_consent(user, told_to, provider) and (is_opening or not in_doubt):
             titles[chat_id] = Title(title, turn_id, is_opening)
     return titles
+
+
+def title_for_link(chat: Chat) -> Title | None:
+    """The title that a link may be made with. `TITLE_ON_LINK` says for how long it is shown."""
+    current = _WITH_TITLES.where(Chat.id == chat.id, Turn.on_branch, TURN_IN_FORCE, TITLE_ON_LINK)
+    is_users_own = chat.title_state is TitleState.RENAMED and not chat.title_turn_key
+    for _chat_id, title, turn_id, _told_to, question, in_doubt in db.session.execute(current).all():
+        if title and (is_users_own or not in_doubt):
+            return Title(title, turn_id, _is_opening(title, question))
+    return None
+
+
+def _is_opening(title: str, question: str) -> bool:
+    return " ".join(question.split()).startswith(title.removesuffix("…"))
 
 
 def notes_in_force(user: User, scope: MemoryScope) -> Sequence[Note]:

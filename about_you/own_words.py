@@ -52,8 +52,9 @@ class Kept(NamedTuple):
 
 def keep(turn: Turn, quotation: str) -> Kept:
     """Pin the sentences that hold the quotation, from this turn's question or the nearest one before it."""
+    opening = turn.chat.opening
     for source in filter(privacy.may_be_given, islice(turn.chat.lineage(turn.id), TURNS_SEARCHED)):
-        if spans := off_loop(spoken_spans, quotation, source.question, turn.chat.title):
+        if not source.copied and (spans := off_loop(spoken_spans, quotation, source.question, opening)):
             return _keep(source, spans)
     return Kept(Outcome.NOT_THE_USERS_WORDS)
 

@@ -126,6 +126,7 @@ def _add_version(
         if _already_sent(chat, draft) or (keeps_steps and turn.status not in ENDED_EARLY):
             return
         version = Turn(chat=chat, parent_id=turn.parent_id, question=question, key=draft.fingerprint)
+        version.copied = turn.copied
         if keeps_steps and (kept := _steps_to_keep(turn)):
             version.parts, version.given = kept, turn.given
         db.session.add(version)

@@ -57,6 +57,9 @@ def changes_for(chat: Chat, question: str, last_turn_id: int | None) -> MemoryCh
 
 def changes_for_version(turn: Turn, question: str) -> MemoryChanges:
     """For a new version of a turn. Regenerating does not make its request again, and editing replaces it."""
+    if turn.copied:
+        # However it is edited, it began as someone else's words.
+        return MemoryChanges(())
     changes = changes_for(turn.chat, question, turn.parent_id)
     if question == turn.question:
         # Otherwise an old job or address would become the newest.

@@ -10,10 +10,10 @@ from chat import model_choice, tool_switches
 from chat.allowances import checked_text
 from chat.branches import lock
 from chat.model_choice import checked_model, checked_thinking
-from chat.titles import title_from
+from chat.titles import note_rename, title_from
 from database import writing
 from errors import UserError
-from models import ChangeScope, Chat, Tombstone, User
+from models import ChangeScope, Chat, TitleState, Tombstone, User
 
 INSTRUCTION_CHARACTERS = 20_000
 LANGUAGES = {"en": "English", "zh": "简体中文"}
@@ -68,6 +68,7 @@ OF_A_USER: Readers = {
 def new_chat(user: User, chat_id: str, form: Mapping[str, str]) -> Chat:
     """A chat as the form of its first message asks for it. It is stored only with that message."""
     chat = Chat(id=chat_id, user=user, user_id=user.id, project_id=form.get("project") or None)
+    chat.title_state = TitleState.WANTED
     _apply(chat, {**SHARED, "private": _switch}, form)
     return chat
 
@@ -78,6 +79,8 @@ def update_chat(chat: Chat, form: Mapping[str, str]) -> None:
         model_before = chat.model
         changed = _apply(chat, OF_A_CHAT, form)
         switched = tool_switches.apply(chat, tool_switches.chosen_in(form))
+        if "title" in form:
+            note_rename(chat, is_changed="title" in changed)
         if "model" in changed:
             model_choice.accept_picked(chat, model_before)
         if "recall_on" in changed:

@@ -117,11 +117,12 @@ delegate("click", "[data-copy]", async (button, event) => {
   setTimeout(() => delete button.dataset.copied, 1500);
 });
 
-// Answers are rendered once for both languages, so this button is named here. It is hidden until then.
-const { previewUrl, previewLabel } = document.currentScript.dataset;
+// Answers are rendered once for both languages, so their buttons are named here. Preview is hidden until then.
+const { previewUrl, previewLabel, copyLabel } = document.currentScript.dataset;
 for (const type of ["DOMContentLoaded", "htmx:finally:swap"]) {
   on(type, () => {
     for (const button of document.querySelectorAll("[data-preview]:not([title])")) button.title = previewLabel;
+    for (const button of document.querySelectorAll(".copy:not([title])")) button.title = copyLabel;
   });
 }
 

@@ -173,13 +173,6 @@
       (style === "upsert" && upsert(fragment, options)) || (style === "typed" && type(target, fragment)),
   });
 
-  // Answers are rendered once for both languages, so their buttons are named here.
-  function nameCopyButtons() {
-    for (const button of turns.querySelectorAll(".copy:not([title])")) button.title = turns.dataset.copyLabel;
-  }
-  on("htmx:finally:swap", nameCopyButtons);
-  nameCopyButtons();
-
   delegate("htmx:before:request", "[data-toggles]", (link, event) => {
     const panel = $(link.getAttribute("hx-target"));
     if (panel.hasChildNodes()) event.preventDefault();

@@ -13,7 +13,7 @@ from werkzeug.datastructures import ImmutableMultiDict
 import accounts
 from about_you.finding import key_of
 from accounts import links
-from chat import attachments, preferences
+from chat import attachments, preferences, sharing
 from config import current_settings
 from database import Base, db, now, writing
 from models import Chat, Import, McpServer, Note, Project, SignIn, Statement, Status, Topic, Turn, Usage
@@ -24,6 +24,8 @@ from tests.visitor import HTMX, PASSWORD, Visitor
 # Routes that act only on a chat in the bin.
 BINNED = {"bin.destroy", "bin.restore"}
 PROVIDER = "local"
+# A share link is for other people, and its files go by their place on it.
+NOT_IDS = {"token", "filename", "share_token", "position", "index"}
 SHORT_LIVED = {"submissions", "tallies"}
 
 
@@ -43,7 +45,7 @@ class Route:
 
     @property
     def ids(self):
-        return [name for name in self.arguments if name not in {"token", "filename"}]
+        return [name for name in self.arguments if name not in NOT_IDS]
 
 
 def routes(app, method=None):
@@ -148,7 +150,9 @@ def _furnish(user, mark):
     chat.last_turn_id = turn.id
     chat.record_change([turn.id])
     Usage.count(user.id, turn)
+    share = sharing.create(chat, None, with_files=True, public=False)
     records = {
+        "share": share,
         "chat": chat,
         "binned_chat": binned,
         "turn": turn,
@@ -161,7 +165,8 @@ def _furnish(user, mark):
         "import": imported,
         "server": server,
     }
-    return {f"{name}_id": record.id for name, record in records.items()}
+    link = {"share_token": share.token, "position": 1, "index": 0}
+    return {f"{name}_id": record.id for name, record in records.items()} | link
 
 
 def forms(app, monkeypatch):

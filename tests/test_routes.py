@@ -114,7 +114,7 @@ def test_those_ids_do_lead_somewhere_for_their_owner(app):
     reader = Household(app)
 
     for route in routes(app):
-        if route.ids:
+        if route.ids or "share_token" in route.arguments:
             owner = reader if route.method == "GET" else Household(app)
             assert owner.visit(route).status_code in {200, 204, 303}, route
 

@@ -66,8 +66,9 @@ class KnownAddresses:
 
     def given(self, url: str) -> str | None:
         """By the user, or by the search service."""
-        # Anyone may have written an imported question. One that was asked here has a record of its request.
+        # Anyone may have written an imported or copied question. One asked here has a record of its request.
         asked_here = (Turn.id == self._context.caller.turn_id) | Turn.given["at"].as_string().is_not(None)
+        asked_here &= ~Turn.copied
         names_host = Turn.question.icontains(host_of(url), autoescape=True)
         questions = db.session.scalars(select(Turn.question).where(*self._in_force, names_host, asked_here))
         return off_loop(_first_written, url, questions.all(), True) or _among_sources(

@@ -137,6 +137,7 @@ class ChatSoFar:
 
     def _read_turns(self, last_id: int, count: int) -> Sequence[Row[*tuple[Any, ...]]]:
         columns = select(Turn.id, Turn.parent_id, Turn.forgotten, Turn.question, Turn.answer, Turn.given)
+        columns = columns.add_columns(Turn.copied)
         older = columns.where(Turn.chat_id == self._caller.chat_id, Turn.id <= last_id)
         return db.session.execute(older.order_by(Turn.id.desc()).limit(count)).all()
 
@@ -147,5 +148,5 @@ def _has_outside_result(parts: Iterable[Part]) -> bool:
 
 
 def _is_imported(turn: Row[*tuple[Any, ...]]) -> bool:
-    """Anyone may have written the file that it came from."""
-    return bool(turn.answer) and "at" not in (turn.given or {})
+    """Anyone may have written the file or the shared chat that it came from."""
+    return bool(turn.copied or (turn.answer and "at" not in (turn.given or {})))

@@ -28,7 +28,8 @@ _URL_MARKS = "%/:?#[]@!$&'()*+,;="
 
 def blocks(turn: Turn, zone: tzinfo) -> Iterator[str]:
     if turn.question or turn.attachments:
-        yield f"## {_('You')} · {turn.created_at.astimezone(zone):%Y-%m-%d %H:%M}"
+        asker = _("From a shared chat") if turn.copied else _("You")
+        yield f"## {asker} · {turn.created_at.astimezone(zone):%Y-%m-%d %H:%M}"
         yield from (_("Attached: %(name)s", name=file.name) for file in turn.attachments)
         yield turn.question
     parts = [part for part in turn.parts if not isinstance(part, Thought)]

@@ -153,6 +153,7 @@ def _split_off(undo_log: UndoLog, chat: Chat, turn_ids: list[int]) -> None:
     apart = Chat(
         user_id=chat.user_id,
         title=title_from(_("%(title)s (from an undone import)", title=chat.title)),
+        title_turn_key=chat.title_turn_key,
         private=chat.private,
         project_id=chat.project_id,
         recall_on=chat.recall_on and not chat.binned_at,

@@ -6,6 +6,7 @@ from flask_babel import gettext as _
 
 import recall
 from accounts import links, management, usage, users
+from chat import sharing
 from config import current_settings
 from database import db
 from errors import UserError
@@ -60,6 +61,13 @@ def show() -> str:
         embedding_problem=recall.embedding_problem(),
         proxy_ignored="X-Forwarded-For" in request.headers and not current_settings().proxies,
     )
+
+
+@bp.post("/sharing")
+def update_sharing() -> ResponseReturnValue:
+    sharing.set_allows_public("1" in request.form.getlist("public_links"))
+    flash(_("Saved."))
+    return see_other("admin.show")
 
 
 @bp.post("/invitations")

@@ -28,6 +28,10 @@ def show(file_id: int) -> ResponseReturnValue:
     file = _owned_or_404(file_id)
     if is_htmx():
         return render_template("attachments/_unsent.html", file=file)
+    return send_attachment(file)
+
+
+def send_attachment(file: Attachment) -> ResponseReturnValue:
     if not file.path.exists():
         abort(404)
     # Only images are shown in place. Anything else is saved, so that it never runs as one of our pages.

@@ -41,6 +41,7 @@ _TURNS = select(
     Turn.on_branch,
     Turn.status,
     Turn.withheld,
+    Turn.copied,
     Turn.provider,
     Turn.created_at,
     privacy.TURN_IN_FORCE.label("in_force"),
@@ -234,7 +235,7 @@ class _Reader:
     def _from_row(self, row: TurnRow) -> OldTurn:
         is_answered = row.status not in UNFINISHED and row.answer.strip()
         answer = "" if not is_answered else WITHHELD_ANSWER if row.withheld else row.answer
-        return self._turn(Question(row.id, row.question, row.parent_id, row.provider, row.created_at), answer)
+        return self._turn(Question.of(row), answer)
 
     def _turn(self, question: Question, answer: str) -> OldTurn:
         most = max(self._budget, LONGEST_TEXT_BYTES)
