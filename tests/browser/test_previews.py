@@ -5,10 +5,11 @@ from contextlib import ExitStack, contextmanager
 from select import select
 from threading import Event
 
+import pytest
 from playwright.sync_api import expect
 
-from tests.browsing import PHONE, ask, send
-from tests.servers import HOST, Nginx, eventually, free_port
+from tests.browsing import PHONE, ask, send, sign_in
+from tests.servers import HOST, Nginx, eventually, free_port, need
 
 # Every way out that needs no click. `URL` and `STUN` stand for a listener's addresses.
 SENDING = """
@@ -86,7 +87,19 @@ def close(page):
     expect(page.locator("#preview")).to_have_count(0)
 
 
-def test_a_preview_can_send_nothing(page, stand_in):
+@pytest.fixture
+def page_with_profile(browser, site, ada, tmp_path):
+    """Other tests browse incognito, where Chromium opens no connection in advance."""
+    options = {"executable_path": need("chromium"), "base_url": site.url}
+    with browser.browser_type.launch_persistent_context(tmp_path / "profile", **options) as context:
+        (page,) = context.pages
+        page.goto("/login")
+        sign_in(page)
+        yield page
+
+
+def test_a_preview_can_send_nothing(page_with_profile, stand_in):
+    page = page_with_profile
     with listening() as (aimed, reached), listening() as (aimed_elsewhere, reached_elsewhere):
         blocks = block("html", SENDING + CLICKED) + block("svg", DRAWING) + block("mermaid", DIAGRAM)
         stand_in.will(aimed(blocks))
@@ -108,17 +121,13 @@ def test_a_preview_can_send_nothing(page, stand_in):
             close(page)
         assert (page.url, page.context.pages) == (address, [page])
 
-        # The same code outside a preview, which by the time it is heard has given the previews time too.
-        unguarded = page.context.new_page()
-        unguarded.route(
-            "/open", lambda route: route.fulfill(body=aimed_elsewhere(SENDING), content_type="text/html")
-        )
-        unguarded.goto("/open", wait_until="commit")
-        eventually(lambda: unguarded.evaluate("1") and reached_elsewhere())
-        unguarded.close()
+        # Outside a preview, even this is heard. By then anything from the previews has arrived too.
+        unguarded = aimed_elsewhere('<link rel="preconnect" href="URL">')
+        page.route("/open", lambda route: route.fulfill(body=unguarded, content_type="text/html"))
+        page.goto("/open")
+        eventually(reached_elsewhere)
 
         assert reached() == set()
-    page.errors.clear()
 
 
 def test_diagrams_are_drawn_on_demand_on_a_dark_phone_behind_nginx(serve, open_page, stand_in, tmp_path):

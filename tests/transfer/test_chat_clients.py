@@ -11,7 +11,7 @@ import pytest
 from sqlalchemy import select
 
 from database import db
-from models import Attachment, Turn
+from models import Attachment, Project, Turn
 from parts import Thought
 from tests.pictures import flag, saved
 from tests.servers import files_holding
@@ -55,6 +55,7 @@ def answer(app):
         with app.app_context():
             turn = db.session.scalars(select(Turn).filter_by(answer=text)).one()
             files = db.session.scalars(select(Attachment).filter_by(turn_id=turn.id))
+            project = turn.chat.project_id and db.session.get(Project, turn.chat.project_id)
             return {
                 "model": turn.model,
                 "time": turn.created_at,
@@ -63,6 +64,7 @@ def answer(app):
                 "files": [(file.name, file.generated, file.path.read_bytes()) for file in files],
                 "instructions": turn.chat.instructions,
                 "pinned": turn.chat.pinned,
+                "project": project and (project.name, project.instructions),
             }.items()
 
     return answer
@@ -229,6 +231,7 @@ def test_cherry_studio_1_joins_its_tables_and_follows_the_chosen_answer(bring, s
     kept = {"model": "glm-4", "time": NOON, "thought": "想一想", "instructions": "简短", "pinned": True}
     assert answer("八十") >= kept.items()
     assert dict(answer("一百"))["files"] == [("茶.png", False, PNG)]
+    assert answer("好") >= {"project": ("茶艺师", "懂茶")}.items()
     assert dict(answer("好"))["files"] == [("image", True, PNG)]
 
 
@@ -301,6 +304,7 @@ def test_cherry_studio_2_is_read_from_its_database_and_adds_to_a_backup_of_versi
     assert stored() == {"泡茶": [("几度？", "八十")]}
     assert answer("八十") >= {"model": "glm-4", "time": NOON, "thought": "想一想", "pinned": True}.items()
     assert dict(answer("一百"))["files"] == [("茶.png", False, PNG)]
+    assert answer("一百") >= {"project": ("茶艺师", "懂茶")}.items()
     older = bring(cherry_with_blocks())
     assert (older.new_chats, older.known_turns, older.new_turns) == (0, 2, 1)
 
@@ -382,6 +386,8 @@ def test_lobechat_keeps_the_picked_branch_and_threads_and_the_chat_outside_any_t
     drawn = "**Cup**\n\n```svg\n<svg/>\n```"
     assert stored() == {"Tea": [("Which?", "Green."), ("Draw it", drawn)], "Hello": [("Hello", "")]}
     assert answer("Green.") >= {"model": "gpt-5", "time": NOON, "thought": "Hm", "pinned": True}.items()
+    assert answer("Green.") >= {"project": ("Tea master", "Know tea."), "instructions": ""}.items()
+    assert report.projects == 1
     alone = [lobe("system-role", "system", "Know tea.", 99), *messages[:-3]]
     assert bring({"version": "2.0", "title": "Tea", "messages": alone, "exportedAt": iso()}).known_turns == 4
 
