@@ -135,9 +135,11 @@ def _furnish(user, mark):
     note = Note(user_id=user.id, text=text)
     device = SignIn(user=user, token_hash=secrets.token_hex(32), address=mark)
     imported = Import(user_id=user.id, file_name=text)
-    server = McpServer(name=secrets.token_hex(8), switch=f"mcp_{secrets.token_hex(6)}", revision=1)
+    # All households share one, because every page lists every server.
+    server = McpServer(id=1, name="Office", switch="mcp_office", revision=1, has_unseen_tools=False)
     server.url, server.tools, server.safe = f"{current_settings().gemini_base_url}/mcp", [], []
-    server.has_unseen_tools = False
+    server.encrypted_token = None
+    server = db.session.merge(server)
     db.session.add_all([project, chat, binned, turn, note, device, imported, server])
     file = attachments.save(user, f"{mark}.txt", text.encode())
     project_file = attachments.save(user, f"{mark}.md", text.encode())
