@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from flask_babel import gettext as _
-from sqlalchemy import select, update
+from sqlalchemy import func, select, update
 
 from database import FRESH, db, rows_changed, writing
 from errors import UserError
@@ -52,6 +52,14 @@ def path_down(chat: Chat, turn_id: int) -> list[int]:
     while path[-1] != turn_id:
         path.append(parents[path[-1]])
     return path[::-1]
+
+
+def count_later(turn: Turn) -> int:
+    """How many turns follow this one on the branch that is shown with it."""
+    if not turn.on_branch:
+        return len(path_down(turn.chat, turn.id)) - 1
+    later = select(func.count(Turn.id)).filter_by(chat_id=turn.chat_id, on_branch=True)
+    return db.session.scalar(later.where(Turn.id > turn.id)) or 0
 
 
 def switch_to(turn: Turn) -> None:

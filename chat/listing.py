@@ -28,6 +28,9 @@ class ChatListPage:
     #: The chat after which the next page begins.
     more_after: str | None
 
+    def has_chat(self, chat_id: str) -> bool:
+        return any(row.id == chat_id for _heading, rows in self.groups for row in rows)
+
 
 def find(user: User, chat_id: str | None) -> Chat | None:
     """One of this user's chats, unless it is in the bin."""
@@ -53,7 +56,9 @@ def latest(user: User) -> Chat | None:
     return db.session.scalar(ordinary.order_by(Chat.active_at.desc()).limit(1))
 
 
-def page(user: User, folder: Folder = "chats", after: Chat | None = None) -> ChatListPage:
+def page(
+    user: User, folder: Folder = "chats", after: Chat | None = None, size: int = CHATS_PER_PAGE
+) -> ChatListPage:
     """Pinned chats and then the newest, under headings by date in the user's time zone."""
     chats = select(Chat.id, Chat.title, Chat.private, Chat.pinned, Chat.active_at).where(
         Chat.user_id == user.id
@@ -66,8 +71,8 @@ def page(user: User, folder: Folder = "chats", after: Chat | None = None) -> Cha
         # MariaDB sees no range in a comparison of tuples, so this says the same again.
         chats = chats.filter_by(pinned=False).where(Chat.active_at <= after.active_at)
         chats = by_index(chats, Chat, "ix_chats_user_id_archived_binned_at_pinned_active_at_id")
-    rows = db.session.execute(chats.order_by(*(key.desc() for key in order)).limit(CHATS_PER_PAGE + 1)).all()
-    shown, zone = rows[:CHATS_PER_PAGE], user.zone
+    rows = db.session.execute(chats.order_by(*(key.desc() for key in order)).limit(size + 1)).all()
+    shown, zone = rows[:size], user.zone
     today = now().astimezone(zone).date()
     periods = groupby(shown, lambda chat: _period(chat.pinned, chat.active_at.astimezone(zone).date(), today))
     groups = [(period, list(entries)) for period, entries in periods]

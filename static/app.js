@@ -15,6 +15,9 @@ function delegate(type, selector, handler, options) {
 function toast(text) {
   const box = $("#toast");
   if (!box) return;
+  // Shown afresh, it goes above an open drawer or menu.
+  box.hidePopover();
+  box.showPopover();
   box.textContent = text;
   clearTimeout(box.timer);
   box.timer = setTimeout(() => box.replaceChildren(), 12000);
@@ -145,6 +148,23 @@ on("click", ({ target }) => {
 // Safari ends the composition first, and then marks its Enter only by this key code.
 const isComposing = (event) => event.isComposing || event.keyCode === 229;
 
+/** Closes the one thing that Esc should: a menu, or else an edit or a panel. Says whether there was one. */
+function closeInnermost() {
+  const menu = $(".menu[open]");
+  if (menu) {
+    if (menu.contains(document.activeElement)) menu.querySelector("summary").focus();
+    menu.open = false;
+    return true;
+  }
+  const open = [...document.querySelectorAll(".turn > :is(.editor, .panel):not(:empty)")];
+  // An edit goes last unless it has the focus, because closing one discards its text.
+  const chosen = open.find((part) => part.matches(":focus-within")) ?? open.findLast((part) => part.matches(".panel")) ?? open.at(-1);
+  const closer = (chosen ?? document).querySelector("[data-closes]");
+  closer?.click();
+  chosen?.replaceChildren();
+  return Boolean(chosen ?? closer);
+}
+
 on("keydown", (event) => {
   const key = event.key?.toLowerCase();
   if (isComposing(event)) {
@@ -155,13 +175,36 @@ on("keydown", (event) => {
   let control;
   if (command && key === "k") control = $("#search-chats");
   else if (command && event.shiftKey && key === "o") control = $("#new-chat");
-  else if (key === "escape" && !$(":popover-open")) {
-    control = $(".menu[open] summary") ?? $("[data-closes]") ?? $("[data-status=streaming] .stop");
+  else if (key === "escape" && !event.repeat && !event.defaultPrevented) {
+    // The browser closes popovers and dialogs itself.
+    if ($(":popover-open:not(#toast), dialog[open]")) return;
+    if (!closeInnermost()) control = $("[data-status=streaming] .stop");
   }
   if (control) {
     event.preventDefault();
     control.click();
   }
+});
+
+function showTheme(theme) {
+  $("meta[name=color-scheme]").content = theme === "system" ? "light dark" : theme;
+  for (const meta of document.querySelectorAll("meta[name=theme-color]")) {
+    const { scheme } = meta.dataset;
+    meta.media = theme === "system" ? `(prefers-color-scheme: ${scheme})` : theme === scheme ? "all" : "not all";
+  }
+  for (const button of document.querySelectorAll("[name=theme]")) button.ariaPressed = button.value === theme;
+}
+
+// The page's half of views/appearance.py.
+delegate("submit", "[data-appearance]", (form, event) => {
+  event.preventDefault();
+  const { name, value } = event.submitter;
+  document.documentElement.dataset[name] = value;
+  if (name === "theme") showTheme(value);
+  // This cookie serves a page that is opened before the answer comes. Safari keeps only the server's for long.
+  document.cookie = `${name}=${value}; path=/; samesite=lax`;
+  const body = new URLSearchParams({ [name]: value });
+  fetch(form.action, { method: "POST", body, headers: { "HX-Request": "true" }, keepalive: true }).catch(() => {});
 });
 
 const savedZone = $("#timezone")?.dataset;

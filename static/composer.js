@@ -120,7 +120,7 @@
     draft.place = chat;
     draft.save();
     history.replaceState(null, "", form.dataset.chatUrl);
-    if (!$("#chat-list h2 + [aria-current]")?.isSameNode($("#chat-list a"))) htmx.trigger("#frame", "refresh");
+    if (!$("#chat-list > h2 + .chat-row [aria-current]")?.isSameNode($("#chat-list a"))) htmx.trigger("#frame", "refresh");
     $("#toast").replaceChildren();
   });
 

@@ -173,6 +173,8 @@
       (style === "upsert" && upsert(fragment, options)) || (style === "typed" && type(target, fragment)),
   });
 
+  delegate("click", ".turn .panel [data-closes]", (button) => button.closest(".panel").replaceChildren());
+
   delegate("htmx:before:request", "[data-toggles]", (link, event) => {
     const panel = $(link.getAttribute("hx-target"));
     if (panel.hasChildNodes()) event.preventDefault();

@@ -11,6 +11,7 @@ pytestmark = pytest.mark.slow
 
 PUBLIC = {
     "static",
+    "appearance.manifest",
     "health.show",
     "previews.dialog",
     "previews.frame",

@@ -5,6 +5,7 @@ from flask import Flask
 from views import (
     account,
     admin,
+    appearance,
     attachments,
     bin,
     chats,
@@ -25,6 +26,7 @@ from views import (
     setup,
     shared_chats,
     shares,
+    sidebar,
     sign_ins,
     slow_clients,
     statements,
@@ -38,6 +40,7 @@ from views import (
 RESOURCES = (
     account,
     admin,
+    appearance,
     attachments,
     bin,
     chats,
@@ -53,6 +56,7 @@ RESOURCES = (
     setup,
     shared_chats,
     shares,
+    sidebar,
     sign_ins,
     statements,
     transfer,

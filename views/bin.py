@@ -12,6 +12,7 @@ from models import Chat
 from views.forgetting import tell_of_withheld
 from views.ownership import me
 from views.routing import see_other
+from views.sidebar import stay_on_page
 
 bp = Blueprint("bin", __name__)
 
@@ -26,7 +27,7 @@ def index() -> ResponseReturnValue:
 @bp.post("/c/<chat:chat_id>/delete")
 def create(chat_id: str) -> ResponseReturnValue:
     _move_to_bin([listing.find_anywhere(me(), chat_id) or abort(404)])
-    return see_other("chats.new")
+    return stay_on_page() or see_other("chats.new")
 
 
 @bp.post("/<any(chats, archive):folder>/delete")

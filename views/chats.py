@@ -17,6 +17,7 @@ from views.fields import new_key, number, submitted
 from views.history import make_current
 from views.ownership import me, owned_chat_or_404, owned_project_or_404
 from views.routing import ChatIdConverter, is_htmx, see_other
+from views.sidebar import stay_on_page
 from views.updates import changed_header
 
 bp = Blueprint("chats", __name__)
@@ -81,9 +82,11 @@ def frame(chat_id: str) -> ResponseReturnValue:
 def index(folder: listing.Folder) -> ResponseReturnValue:
     after = listing.find_anywhere(me(), request.args["after"]) if "after" in request.args else None
     page = listing.page(me(), folder, after)
-    return render_template(
-        "chats/_list.html" if is_htmx() else "chats/index.html", folder=folder, listing=page
-    )
+    if is_htmx():
+        return render_template(
+            "sidebar/_rows.html", folder=folder, listing=page, open_id=request.args.get("open")
+        )
+    return render_template("chats/index.html", folder=folder, listing=page)
 
 
 @bp.get("/c/<chat:chat_id>/settings")
@@ -100,6 +103,8 @@ def update(chat_id: str) -> ResponseReturnValue:
     chat = owned_chat_or_404(chat_id)
     revision = chat.revision
     preferences.update_chat(chat, submitted())
+    if answer := stay_on_page():
+        return answer
     if is_htmx():
         return render_template(
             "chats/_frame.html", chat=chat

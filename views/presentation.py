@@ -16,7 +16,7 @@ from werkzeug import Response
 
 import rendering
 from background import off_loop
-from chat import listing, tool_switches
+from chat import tool_switches
 from chat.preferences import LANGUAGES
 from database import release_connection
 from models import Turn, User
@@ -24,6 +24,7 @@ from parts import IMAGES_ONLY
 from replies import explanations, watching, what_was_given
 from replies.shown_sources import shown_sources
 from replies.shown_steps import shown_steps
+from views.routing import this_page
 
 COMPRESSED_TYPES = {"text/html", "text/css", "text/javascript"}
 # Compressing more than this takes long enough to be felt in other people's streams.
@@ -47,10 +48,10 @@ def init_app(app: Flask) -> None:
     app.jinja_env.globals.update(
         answer_html=_answer_html,
         is_images_only=_is_images_only,
-        asset=_asset_url,
+        asset=asset_url,
         current_user=current_user,
         language=_language,
-        chat_list=listing.page,
+        this_page=this_page,
         tool_switches=tool_switches.offered,
         explanations=explanations.EXPLANATIONS,
         shown_sources=shown_sources,
@@ -104,7 +105,7 @@ def _plain_text(markdown: str) -> str:
     return rendering.render(markdown[:EXCERPT_CHARACTERS]).striptags()
 
 
-def _asset_url(name: str) -> str:
+def asset_url(name: str) -> str:
     return url_for("static", filename=name, v=_digest(Path(str(current_app.static_folder), name)))
 
 

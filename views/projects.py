@@ -12,6 +12,7 @@ from views.fields import submitted
 from views.forgetting import tell_of_withheld
 from views.ownership import me, owned_chat_or_404, owned_project_or_404
 from views.routing import see_other
+from views.sidebar import stay_on_page
 
 bp = Blueprint("projects", __name__)
 bp.add_app_template_global(projects.newest, "newest_projects")
@@ -109,7 +110,7 @@ def move() -> ResponseReturnValue:
     project = owned_project_or_404(request.form["project"]) if request.form["project"] else None
     tell_of_withheld(projects.move(me(), chats, project))
     if len(chats) == 1:
-        return see_other("chats.show", chat_id=chats[0].id)
+        return stay_on_page() or see_other("chats.show", chat_id=chats[0].id)
     return (
         see_other("projects.show", project_id=project.id)
         if project

@@ -1,17 +1,21 @@
 """Addresses, the marks that a view can carry, and redirects."""
 
+import re
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 from flask import current_app, redirect, request, url_for
 from werkzeug import Response
 from werkzeug.routing import BaseConverter, IntegerConverter, Map
+from werkzeug.urls import iri_to_uri
 
 from config import current_settings
 
 View = TypeVar("View", bound=Callable[..., Any])
 
 LARGEST_ID = 2**31 - 1
+# Browsers read `//host` and `/\host` as other sites, and drop tabs and line breaks before they look.
+PATH_ON_THIS_SITE = re.compile(r"/(?![/\\])[!-~]{0,2000}")
 
 
 class IdConverter(IntegerConverter):
@@ -55,6 +59,19 @@ def is_htmx() -> bool:
 
 def see_other(endpoint: str, **values: Any) -> Response:
     return redirect(url_for(endpoint, **values), 303)
+
+
+def next_page() -> str | None:
+    """Where the field `next` asks to go, if that is on this site."""
+    page = request.values.get("next", "")
+    return page if PATH_ON_THIS_SITE.fullmatch(page) else None
+
+
+def this_page() -> str:
+    """A value for `next` that leads back here. It is empty after a POST, which a redirect cannot repeat."""
+    if request.method != "GET":
+        return ""
+    return iri_to_uri(request.script_root + request.full_path.removesuffix("?"))
 
 
 def public_url_for(endpoint: str, **values: Any) -> str:

@@ -5,7 +5,7 @@ from flask.typing import ResponseReturnValue
 from flask_babel import gettext as _
 from flask_babel import refresh
 
-from chat import preferences
+from chat import listing, preferences
 from providers import catalogue
 from views.fields import submitted
 from views.ownership import me
@@ -31,6 +31,6 @@ def update() -> ResponseReturnValue:
     refresh()
     if is_htmx():
         # The page reports its time zone like this, and the list's headings depend on it.
-        return render_template("chats/_frame.html", current_id=request.form.get("chat"))
+        return render_template("sidebar/_refreshed.html", chat=listing.find(me(), request.form.get("chat")))
     flash(_("Saved."))
     return see_other("settings.show")

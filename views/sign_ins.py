@@ -1,7 +1,6 @@
 """Signing in and out, and finding who is behind a request."""
 
 import ipaddress
-import re
 from contextlib import suppress
 from dataclasses import dataclass
 from urllib.parse import urlsplit, urlunsplit
@@ -29,11 +28,9 @@ from mcp_servers import server_names
 from models import User
 from providers import catalogue
 from views.ownership import me
-from views.routing import is_htmx, public, see_other
+from views.routing import is_htmx, next_page, public, see_other
 
 KNOWN_BROWSER_COOKIE = "known_browser"
-# Browsers read `//host` and `/\host` as other sites, and drop tabs and line breaks before they look.
-PATH_ON_THIS_SITE = re.compile(r"/(?![/\\])[!-~]{0,2000}")
 
 bp = Blueprint("sign_ins", __name__)
 bp.add_app_template_global(lambda: passwords.SHORTEST, "shortest_password")
@@ -154,8 +151,7 @@ def _page_at(url: str | None) -> str | None:
 
 
 def _next_page() -> str:
-    page = request.values.get("next", "")
-    return page if PATH_ON_THIS_SITE.fullmatch(page) else url_for("chats.resume")
+    return next_page() or url_for("chats.resume")
 
 
 def _source_of_guesses(name: str) -> str:

@@ -17,7 +17,9 @@ bp = Blueprint("versions", __name__, url_prefix="/c/<chat:chat_id>/turns/<int:tu
 def new(chat_id: str, turn_id: int) -> ResponseReturnValue:
     turn = owned_turn_or_404(chat_id, turn_id)
     template = "versions/_form.html" if is_htmx() else "versions/new.html"
-    return render_template(template, chat=turn.chat, turn=turn, key=new_key())
+    return render_template(
+        template, chat=turn.chat, turn=turn, key=new_key(), later=branches.count_later(turn)
+    )
 
 
 @bp.post("/edit")

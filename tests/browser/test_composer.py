@@ -108,7 +108,8 @@ def test_a_draft_outlives_an_expired_sign_in_for_its_user_only_but_not_signing_o
     sign_in(page)
     expect(page.locator(BOX)).to_have_value(text)
 
-    page.get_by_title("Sign out").click()
+    page.get_by_title("Account and settings").click()
+    page.locator("#account-menu").get_by_text("Sign out").click()
     sign_in(page)
     expect(page.locator(BOX)).to_have_value("")
     page.errors[:] = [error for error in page.errors if "401" not in error]
