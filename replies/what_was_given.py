@@ -101,7 +101,7 @@ def given_for(turn: Turn) -> WhatWasGiven | None:
         notes=[notes.get(note_id) for note_id in given["notes"]],
         quotes=[_quoted(turns.get(turn_id), *place) for turn_id, *place in quotes],
         statements=_statements(turn, given.get("statements", [])),
-        looked_up=[_quoted(turns.get(turn_id), *place) for turn_id, *place in looked_up],
+        looked_up=[_quoted(turns.get(each.turn_id), *each[1:]) for each in looked_up],
     )
 
 

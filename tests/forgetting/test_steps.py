@@ -14,6 +14,12 @@ SEARCH = Call("search_memory", {"since": "2020-01-01"})
 
 
 @pytest.fixture
+def app(start_app):
+    """Without "About you", which could bring the fact by itself."""
+    return start_app(about_tokens=0)
+
+
+@pytest.fixture
 def fact(ada):
     """A turn in another chat that only a tool brings, since "Hello" recalls nothing."""
     turn = ada.ask(FACT)

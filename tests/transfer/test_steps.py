@@ -1,5 +1,6 @@
 """An answer's tool calls, results and code in exports, imports and the storage quota."""
 
+import pytest
 from sqlalchemy import select
 
 from accounts import find_user
@@ -10,6 +11,12 @@ from tests.stand_in import Call, Finish, Thought
 from tests.transfer.test_thoughts import json_export
 
 FACT = "The spare key is under the geranium"
+
+
+@pytest.fixture
+def app(start_app):
+    """Without "About you", which could bring the fact by itself."""
+    return start_app(about_tokens=0)
 
 
 def newest(visitor, attribute):
