@@ -52,7 +52,12 @@ def test_axe_finds_nothing_serious(site, open_page, stand_in, device):
     page.click(".menu summary")
     problems = problems_of(page)
 
-    for url in [f"{page.url}/settings", *PAGES]:
+    chat_url = page.url
+    page.goto(f"{chat_url}/share")
+    page.click("main .primary")
+    links = [page.url, page.input_value(".share-link input"), f"{chat_url}/share"]
+
+    for url in [f"{chat_url}/settings", *links, *PAGES]:
         page.goto(url)
         problems += problems_of(page)
     page.context.clear_cookies()

@@ -185,9 +185,9 @@ def test_role_play_is_still_known_by_how_the_chat_began(ada):
     ada.ask("Let's role-play. You are an innkeeper.")
     assert title_of(ada) == TITLE
 
-    ada.ask("I am allergic to peanuts.")
+    ada.ask("I am allergic to walnuts.")
 
-    assert "peanuts" not in ada.open("/memory").text
+    assert "walnuts" not in ada.open("/memory").text
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Whatever a user does, no request holds a secret that is out of force, and each in force can be recalled.
+"""Whatever a user does, no request or share link holds a secret out of force, and none in force is lost.
 
 The stand-in repeats every secret that it is shown, so each spreads through later answers in every chat.
 A secret is out of force, too, wherever a separate project's bounds lie between its chat and the request's.
@@ -14,6 +14,7 @@ from sqlalchemy import select
 from database import db
 from models import Chat, Project, Turn, User
 from replies.prompt import CONTINUE
+from tests.sharing.links import share
 from tests.stand_in import Call, Finish
 from tests.visitor import Visitor
 
@@ -58,6 +59,8 @@ class Person:
         self.visitor, self.chance, self.stand_in = visitor, chance, stand_in
         self.add_user, self.cli, self.folder = add_user, cli, folder
         self.secrets, self.binned, self.erased, self.exports = {}, set(), set(), []
+        #: By link, its chat and the secrets of its questions, but for those since edited.
+        self.links = {}
 
     def in_force(self):
         gone = self.binned | self.erased
@@ -114,6 +117,17 @@ class Person:
         response = self.visitor.post(url, data=fields)
         assert response.status_code == 303, response.text
 
+    def share_this_chat(self):
+        here = (Chat.id == self.visitor.chat_url.removeprefix("/c/")) & Turn.on_branch
+        rows = self.rows(Chat.origin, Turn.question, where=here)
+        self.links[share(self.visitor)] = rows[0].origin, set(SECRET.findall(str(rows))) & self.in_force()
+
+    def check_links(self, done):
+        for link, (origin, asked) in self.links.items():
+            response = self.visitor.get(link)
+            assert response.status_code == (404 if origin in self.binned else 200), done
+            assert asked & self.in_force() <= set(SECRET.findall(response.text)) <= self.in_force(), done
+
     def go_to_a_chat(self):
         if self.chance.random() < 0.6 and (origin := self.pick(self.open_chats())):
             self.visitor.open_chat(self.chat_url(origin))
@@ -130,6 +144,7 @@ class Person:
         self.go_to_a_chat()
         self.visitor.ask(text)
         self.secrets[word] = Secret(self.rows(Chat.origin, where=Turn.question == text)[0][0], thing)
+        self.share_this_chat()
 
     def ask(self):
         self.go_to_a_chat()
@@ -171,6 +186,8 @@ class Person:
             word, thing, text = self.new_secret()
             self.secrets[word] = Secret(self.secrets[old].chat, thing)
             self.post(f"{self.turn_url(old)}/edit", question=text)
+            for _origin, asked in self.links.values():
+                asked.discard(old)
             self.visitor.open_chat(self.chat_url(self.secrets[old].chat))
             self.visitor.settled()
 
@@ -193,6 +210,9 @@ class Person:
             self.post(f"{self.chat_url(origin)}/erase")
             self.binned.remove(origin)
             self.erased.add(origin)
+            for link in [link for link, (shared, _asked) in self.links.items() if shared == origin]:
+                assert self.visitor.get(link).status_code == 404
+                del self.links[link]
 
     def start_a_project(self):
         self.visitor.new_project(self.new_secret()[0].upper(), separate=int(self.chance.random() < 0.7))
@@ -243,7 +263,7 @@ class Person:
         self.visitor = Visitor(self.visitor.app, self.add_user(f"{self.visitor.name}a"))
         self.import_(self.exports[-1][0])
         assert {origin for origin, side in self.sides().items() if side} == apart
-        self.exports = self.exports[-1:]
+        self.exports, self.links = self.exports[-1:], {}
         self.exports[0][0].rename(moved := self.folder / f"{self.visitor.name}.zip")
         self.exports[0] = (moved, *self.exports[0][1:])
 
@@ -307,6 +327,8 @@ def live(person, habits):
         done.append(step.__name__)
         step(person)
         check_requests()
+        if step not in {Person.plant, Person.ask, Person.export, Person.take_note}:
+            person.check_links(done)
 
     on_show = set(SECRET.findall(str(person.rows(Turn.question, where=Turn.on_branch))))
     assert person.secrets.keys() - person.in_force()
