@@ -67,6 +67,11 @@ class Message:
     #: How many of its pictures, files and widgets were left out.
     media: int = 0
 
+    def __post_init__(self) -> None:
+        # None stands for the root, so such a message would be its own parent.
+        if self.id is None:
+            raise ValueError("a message has no id")
+
     @property
     def is_shown(self) -> bool:
         # A blank question, such as a picture alone, still parts the answers on either side of it.

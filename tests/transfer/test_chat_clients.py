@@ -375,7 +375,7 @@ def test_lobechat_keeps_the_picked_branch_and_threads_and_the_chat_outside_any_t
         "agents": [{"id": "agent", "title": "Tea master", "systemRole": "Know tea."}],
         "messages": messages,
         "sessions": [{"id": "s", "slug": "green-hill"}],
-        "threads": [{"id": "th", "topicId": "t", "sourceMessageId": "a1"}],
+        "threads": [{"id": th, "topicId": "t", "sourceMessageId": "a1"} for th in ("th", None)],
         "topics": [{"id": "t", "title": "Tea", "sessionId": "s", "favorite": True}],
         "agentsToSessions": [{"agentId": "agent", "sessionId": "s"}],
     }
@@ -578,3 +578,16 @@ def test_a_chat_whose_rows_are_too_large_together_is_skipped_alone(bring, stored
     report = bring(cherry_json({"topics": topics, "message_blocks": [block]}))
 
     assert (list(stored()), report.skipped) == (["泡茶\ufffd"], {"too_large": 1})
+
+
+def test_a_chat_with_a_null_id_among_its_messages_is_skipped_alone(bring, stored):
+    damaged = {
+        "id": "s1",
+        "name": "",
+        "messages": [chatbox("q", "user", "Tea?"), chatbox(None, "user", "Or?")],
+    }
+    sound = {"id": "s2", "name": "", "messages": [chatbox("q", "user", "Cups?")]}
+
+    report = bring({"chat-sessions": [damaged, sound]})
+
+    assert (stored(), report.skipped) == ({"Cups?": [("Cups?", "")]}, {"damaged": 1})

@@ -82,7 +82,7 @@ def join(tables: Tables, topic_id: str) -> ParsedChat:
     is_project = name and "inbox" not in {session_id, session.get("slug"), agent.get("slug")}
     return _chat(
         rows,
-        {thread["id"]: thread.get("sourceMessageId") for thread in tables.rows("threads", topic_id)},
+        {str(thread["id"]): thread.get("sourceMessageId") for thread in tables.rows("threads", topic_id)},
         title=topic.get("title"),
         pinned=topic.get("favorite"),
         instructions=None if is_project else agent.get("systemRole"),
