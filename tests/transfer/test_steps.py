@@ -7,7 +7,8 @@ from accounts import find_user
 from database import db, writing
 from models import Chat, Turn
 from parts import Code, CodeOutput, Text, ToolCall, ToolResult, WebSource
-from tests.stand_in import Call, Finish, Thought
+from tests.chat.test_code_and_images import PNG, images_of
+from tests.stand_in import Call, Finish, Image, RunCode, Thought
 from tests.transfer.test_thoughts import json_export
 
 FACT = "The spare key is under the geranium"
@@ -138,3 +139,17 @@ def test_thoughts_and_steps_count_as_stored_until_every_version_is_deleted(ada, 
 
     ada.post(f"{turn.url}/delete")
     assert stored_bytes(ada) == 0
+
+
+def test_a_generated_image_comes_back_once_as_the_answers_and_not_the_questions(ada, bo, bring, stand_in):
+    stand_in.will(RunCode("plot()"), Image(PNG))
+    bo.ask("Plot it", code="1")
+    export = bo.get("/export").data
+
+    bring(export, "all.zip")
+    bring(export, "all.zip")
+
+    turn = ada.open().turns[0]
+    assert (images_of(turn), turn.element.select(".asked img")) == ([PNG], [])
+    assert "plot()" in turn.text
+    assert newest(ada, lambda turn: turn.chat.tools_on) == ["code"]
