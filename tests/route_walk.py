@@ -17,12 +17,18 @@ from chat import attachments, preferences, sharing
 from config import current_settings
 from database import Base, db, now, writing
 from models import Chat, Import, McpServer, Note, Project, SignIn, Statement, Status, Topic, Turn, Usage
+from parts import ToolCall
 from providers import stored
 from tests.tiers import require_slow_tier
 from tests.visitor import HTMX, PASSWORD, Visitor
 
-# Routes that act only on a chat in the bin.
-BINNED = {"bin.destroy", "bin.restore"}
+# Routes that act only on a chat in the bin, or only on a turn that waits for a click.
+PREFIXES = {
+    "bin.destroy": "binned_",
+    "bin.restore": "binned_",
+    "turns.allow": "paused_",
+    "turns.deny": "paused_",
+}
 PROVIDER = "local"
 # A share link is for other people, and its files go by their place on it.
 NOT_IDS = {"token", "filename", "share_token", "position", "index"}
@@ -97,7 +103,7 @@ class Household:
         """Fails on an argument that it does not know: give the new route a record in `_furnish`."""
         if argument == "token":
             return self.tokens.get(route.endpoint, self.tokens[None])
-        return self.records[f"binned_{argument}" if route.endpoint in BINNED else argument]
+        return self.records[PREFIXES.get(route.endpoint, "") + argument]
 
     def url(self, route, **instead):
         values = {name: self.record(route, name) for name in route.arguments} | instead
@@ -105,7 +111,7 @@ class Household:
 
     def sound_fields(self):
         """Enough for most forms to be accepted, so that one odd field gets past the other fields' checks."""
-        words = dict.fromkeys(["message", "question", "text", "q"], "boat")
+        words = dict.fromkeys(["message", "question", "text", "q"], "boat") | {"step": "1"}
         provider = {"name": self.new_provider, "url": self.provider_url}
         move = {"chat": self.records["chat_id"], "project": self.records["project_id"], "chats": "keep"}
         return words | provider | move | {"username": self.guest, "password": PASSWORD, "current": PASSWORD}
@@ -132,6 +138,9 @@ def _furnish(user, mark):
     chat = Chat(user=user, title=text, instructions=text, project_id=project.id)
     binned = Chat(user=user, title=text, binned_at=now())
     turn = Turn(chat=chat, question=text, answer=text, model=mark, status=Status.STOPPED)
+    paused = Turn(chat=Chat(user=user, title=text), question=text, status=Status.PAUSED)
+    # With a second call still waiting, a click starts no reply.
+    paused.parts = [ToolCall(name, "pay", "{}", awaits="not_marked_safe") for name in "ab"]
     note = Note(user_id=user.id, text=text)
     device = SignIn(user=user, token_hash=secrets.token_hex(32), address=mark)
     imported = Import(user_id=user.id, file_name=text)
@@ -140,7 +149,7 @@ def _furnish(user, mark):
     server.url, server.tools, server.safe = f"{current_settings().gemini_base_url}/mcp", [], []
     server.encrypted_token = None
     server = db.session.merge(server)
-    db.session.add_all([project, chat, binned, turn, note, device, imported, server])
+    db.session.add_all([project, chat, binned, turn, paused, note, device, imported, server])
     file = attachments.save(user, f"{mark}.txt", text.encode())
     project_file = attachments.save(user, f"{mark}.md", text.encode())
     project_file.project_id = project.id
@@ -149,7 +158,7 @@ def _furnish(user, mark):
     statement.start, statement.said_at, statement.score, statement.version = 0, now(), 1, 0
     db.session.add(statement)
     attachments.attach(turn, [file])
-    chat.last_turn_id = turn.id
+    chat.last_turn_id, paused.chat.last_turn_id = turn.id, paused.id
     chat.record_change([turn.id])
     Usage.count(user.id, turn)
     share = sharing.create(chat, None, with_files=True, public=False)
@@ -157,6 +166,8 @@ def _furnish(user, mark):
         "share": share,
         "chat": chat,
         "binned_chat": binned,
+        "paused_chat": paused.chat,
+        "paused_turn": paused,
         "turn": turn,
         "note": note,
         "statement": statement,
