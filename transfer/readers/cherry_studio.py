@@ -131,7 +131,7 @@ def _listed_message(tables: Tables, row: Row) -> Message:
     if "blocks" in row:
         return _filled(message, [tables.row("blocks", block_id) for block_id in row["blocks"]])
     generated = (row.get("metadata") or {}).get("generateImage")
-    blocks = [
+    blocks: list[Row] = [
         {"type": "thinking", "content": row.get("reasoning_content")},
         {"type": "main_text", "content": row.get("content")},
         {"type": "image", "metadata": {"generateImageResponse": generated}},

@@ -90,7 +90,7 @@ def join(tables: Tables, topic_id: str) -> ParsedChat:
     )
 
 
-def _chat(rows: list[Row], thread_starts: dict[str, str | None], **details: Any) -> ParsedChat:
+def _chat(rows: list[Row], thread_starts: dict[str | None, str | None], **details: Any) -> ParsedChat:
     """A thread, which LobeChat shows beside its topic, becomes a branch."""
     by_id = {row["id"]: row for row in rows}
     messages = by_time([_message(row) for row in by_id.values()])
