@@ -672,7 +672,7 @@ class Statement(Base):
     __table_args__ = (Index(None, "user_id", "version"), Index(None, "user_id", "key"), TABLE_OPTIONS)
 
     #: To be kept as lasting, and to count as mentioned in passing once its embedding has been judged too.
-    LEAST_SCORE, LEAST_MENTIONED_SCORE = 0.5, 0.06
+    LEAST_SCORE, LEAST_MENTIONED_SCORE = 0.5, 0.05
 
     id: Mapped[int] = mapped_column(primary_key=True)
     user_id: Mapped[int] = _owner()

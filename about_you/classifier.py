@@ -29,7 +29,7 @@ CUE_VALUE, PAIR_VALUE = 2.0, 0.7
 #: The embedding's share of the vote. It tells what a sentence means, and words tell better whom it is about.
 SHARE_FOR_STATEMENTS, SHARE_FOR_QUESTIONS = 0.35, 0.6
 #: In log odds. Half of the training sentences are lasting, and far fewer of those that people type.
-CAUTION = 1.3
+CAUTION = 1.5
 
 _TOKEN = re.compile(f"[{tokenising.UNSPACED}]|[^\\W_{tokenising.UNSPACED}]+|[?,:]")
 _DIGITS = re.compile(r"\d+")

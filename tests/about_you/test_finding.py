@@ -34,6 +34,9 @@ def known(ada, stand_in):
         ("", "我住在杭州", ""),
         ("", "Does that change if I'm on warfarin for life?", ""),
         ("", "我有糖尿病，早餐吃什么？", ""),
+        ("", "why is the oven smoking, cant bend to look with my bad knee", ""),
+        ("", "Big news!! I work as a nurse now.", ""),
+        ('Translate "I am a pilot" into Thai. ', "I am allergic to peanuts.", ""),
     ],
 )
 def test_a_lasting_statement_is_kept_word_for_word_from_any_part_of_a_message(
@@ -47,6 +50,8 @@ def test_a_lasting_statement_is_kept_word_for_word_from_any_part_of_a_message(
     [
         "translate: I am a pilot",
         "Translate into French: I live in Paris. I am allergic to nuts.",
+        'Translate: "Good morning to you," he said. I am a pilot and I live in Cairo.',
+        'Proofread this: "A new start for me".\nI am a nurse and I live in Leeds.',
         "How do you say I am vegetarian in Thai?",
         "I am allergic to nuts. I live in Leeds.\n\nTranslate the above into German",
         "Proofread this paragraph.\n\nI am a nurse and I live in Leeds.",

@@ -68,6 +68,16 @@ def test_past_the_budget_the_core_goes_with_what_is_nearest_the_message(start_ap
     assert len(given.encode()) <= 90 * 4
 
 
+@pytest.mark.parametrize("message", ["so what do you remember about me then", "你都知道我些什么"])
+def test_asking_what_it_knows_borrows_room_from_recall(start_app, add_user, stand_in, message):
+    ada = Visitor(start_app(about_tokens=60), add_user("ada"))
+    tell(ada, *(f"I really love {hobby}, it is my favourite hobby." for hobby in HOBBIES[:6]))
+
+    assert about(ada, stand_in).count("I really love") == 3
+    assert about(ada, stand_in, message).count("I really love") == 6
+    assert about(ada.on(start_app(about_tokens=0)), stand_in, message) == ""
+
+
 def test_an_old_statement_never_arrives_without_the_one_that_replaced_it(start_app, add_user, stand_in):
     ada = Visitor(start_app(about_tokens=50), add_user("ada"))
     tell(ada, "I love drinking strong black coffee.", "I can't stand strong coffee any more.")

@@ -87,6 +87,33 @@ def test_a_new_chat_is_given_the_end_of_the_latest_one(ada, told, recalled, mess
     assert lines[2:-1] == [line for n in range(7, 12) for line in (f"User: Step {n}", f"AI: Done {n}")]
 
 
+@pytest.mark.parametrize(
+    "message", ["my laptop died, what were we in the middle of", "刚掉线了，咱们弄到哪一步了"]
+)
+def test_unusual_words_bring_the_end_of_the_latest_chat_too(ada, told, recalled, message):
+    told(ada, "Plan a shed", "Now the roof", at=now() - timedelta(2))
+
+    assert "Now the roof" in recalled(ada, message)
+
+
+def test_a_recap_that_may_have_a_subject_comes_with_ranked_quotes_and_repeats_none(ada, told, recalled):
+    told(ada, "Is a fixed mortgage better?")
+    told(ada, "Plan a shed", "Can a mortgage pay for it?", at=now() - timedelta(2))
+
+    block = recalled(ada, "Where did we leave off, was it the mortgage?")
+
+    assert [block.count(text) for text in ("fixed mortgage", "Plan a shed", "pay for it")] == [1, 1, 1]
+
+
+def test_a_period_also_brings_the_chats_just_outside_it(ada, told, recalled):
+    for day in (1, 9, 10, 25):
+        told(ada, f"Day {day}", at=now().replace(2024, 6, day))
+
+    block = recalled(ada, "What did we discuss on 10 June 2024?")
+
+    assert [line[6:] for line in block.splitlines() if "Day" in line] == ["Day 9", "Day 10"]
+
+
 def test_a_long_last_answer_gives_its_ends_and_leaves_room_for_the_turn_before(ada, told, recalled):
     answer = "\n\n".join(f"Part {n}. " + "Words and words. " * 45 for n in range(40))
     told(ada, "First the walls", ("Now the roof", answer))
