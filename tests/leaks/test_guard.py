@@ -9,6 +9,7 @@ import pytest
 
 from tests.about_you.memory_page import MemoryPage
 from tests.mcp_server import AddedServer, LoopbackMcpServer
+from tests.projects.steps import add_files
 from tests.stand_in import Call
 from tests.web.sites import Site, searxng_answer
 
@@ -201,3 +202,13 @@ def test_an_error_that_repeats_a_code_does_not_make_it_pass(ada, read_page, sear
 
     assert search(code, before=[Call("web_search", {"query": [code]})]) == [code]
     assert code in stand_in.requests[-1].results[-1].text
+
+
+def test_a_projects_file_is_outside_text_and_its_instructions_are_memory(ada, search):
+    project = ada.new_project(instructions="The client is Zygmunt Holdings.", separate="1")
+    ada.new_chat(project=project)
+    assert search("Zygmunt") == []
+
+    add_files(ada, project, {"orders.txt": ORDERS})
+    ada.new_chat(project=project)
+    assert [word.lower() for word in search("Zygmunt")] == ["zygmunt"]

@@ -8,6 +8,8 @@ from sqlalchemy import update
 from chat import attachments
 from database import db, now, writing
 from models import Attachment
+from tests.office import pdf
+from tests.pictures import PNG
 from tests.projects.steps import add_files, file_names, say, sent_with
 
 FILLER = "The committee met and adjourned without any decision of note. " * 60
@@ -94,3 +96,10 @@ def test_files_are_not_taken_for_unsent_uploads(ada, app, project):
 
     assert ada.send("Hello", attachment="1").status_code == 404
     assert file_names(ada, project) == ["log.txt"]
+
+
+def test_a_document_goes_as_text_and_an_image_as_a_file(ada, stand_in, project):
+    add_files(ada, project, {"log.pdf": pdf("Left port at six."), "flag.png": PNG})
+
+    assert "[page 1]\nLeft port at six." in sent_with(ada, stand_in, "Hello", project)
+    assert [media_type.partition("/")[0] for media_type, _content in stand_in.last.files] == ["image"]

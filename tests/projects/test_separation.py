@@ -176,3 +176,20 @@ def test_correcting_a_statement_leaves_its_twin_on_the_other_side(ada, stand_in,
 
     assert "latex" not in sent_with(ada, stand_in, "Suggest a snack")
     assert "latex" in sent_with(ada, stand_in, "Suggest a snack", work)
+
+
+def test_a_chat_that_moves_during_a_reply_loses_what_it_had_looked_up(ada, stand_in, work):
+    say(ada, BOAT)
+    mover = ada.on(ada.app)
+    url = ada.new_chat()
+
+    def move_and_search(_received):
+        stand_in.default = lambda _: ["Done."]
+        mover.move_chat(url, work)
+        return [Call("search_memory", {"query": "my boat"})]
+
+    stand_in.will(Call("search_memory", {"query": "boat"}))
+    stand_in.default = move_and_search
+    ada.ask("Look it up")
+
+    assert ["Heron" in request.text for request in stand_in.requests[-2:]] == [True, False]
