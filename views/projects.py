@@ -79,9 +79,11 @@ def add_files(project_id: str) -> ResponseReturnValue:
             project_files.add(project, upload.filename or "", upload.stream)
         except UserError as error:
             errors.append(error)
-    if errors := errors if uploads else [UserError(_("Choose the files to add."))]:
+    if not uploads:
+        flash(_("Choose the files to add."))
+    if errors:
         return _page(owned_project_or_404(project_id), file_errors=errors), errors[0].status
-    return see_other("projects.show", project_id=project_id, _anchor="files")
+    return see_other("projects.show", project_id=project_id, _anchor="files" if uploads else None)
 
 
 @bp.post("/p/<project:project_id>/files/<int:project_file_id>/delete")

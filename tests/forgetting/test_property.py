@@ -18,7 +18,7 @@ from tests.sharing.links import share
 from tests.stand_in import Call, Finish
 from tests.visitor import Visitor
 
-STEPS = 55
+STEPS = 48
 SECRET = re.compile(r"\bqz[a-z]{5}\b")
 THINGS = ["boat", "locker", "horse", "violin", "garden", "bicycle", "dentist", "船", "保险箱", "自行车"]
 
@@ -59,6 +59,7 @@ class Person:
         self.visitor, self.chance, self.stand_in = visitor, chance, stand_in
         self.add_user, self.cli, self.folder = add_user, cli, folder
         self.secrets, self.binned, self.erased, self.exports = {}, set(), set(), []
+        self.done = []
         #: By link, its chat and the secrets of its questions, but for those since edited.
         self.links = {}
 
@@ -97,6 +98,12 @@ class Person:
         [(origin,), *_] = self.rows(Chat.origin, where=Chat.id == self.visitor.chat_url.removeprefix("/c/"))
         sides = self.sides()
         return {word for word in self.in_force() if sides[self.secrets[word].chat] == sides[origin]}
+
+    def check_requests(self):
+        """Those since the last check, which must all have come from the open chat."""
+        for request in self.stand_in.requests:
+            assert set(SECRET.findall(request.text)) <= self.in_force_here(), self.done
+        self.stand_in.requests.clear()
 
     def any_project(self):
         return self.chance.choice([None, *self.projects()])
@@ -158,6 +165,7 @@ class Person:
             assert self.visitor.post(f"/c/{chat_id}/turns/{turn_id}/continue").status_code in {303, 409}
             self.visitor.open_chat(f"/c/{chat_id}")
             self.visitor.settled()
+            self.check_requests()
 
     def forget(self):
         if word := self.pick(self.in_force()):
@@ -220,6 +228,17 @@ class Person:
     def move_a_chat(self):
         if origin := self.pick(self.open_chats()):
             self.visitor.move_chat(self.chat_url(origin), self.any_project())
+
+    def repeat_and_move_away(self):
+        """Have a secret repeated in a new chat, and go on with that chat in a new separate project."""
+        if word := self.pick(self.in_force()):
+            self.visitor.new_chat(project=self.sides()[self.secrets[word].chat])
+            self.visitor.ask(about(self.secrets[word].thing))
+            self.check_requests()
+            self.visitor.move_chat(
+                self.visitor.chat_url, self.visitor.new_project(self.new_secret()[0].upper(), separate=1)
+            )
+            self.visitor.ask("Go on")
 
     def flip_separate(self):
         if project := self.any_project():
@@ -315,18 +334,12 @@ def test_the_same_holds_where_only_tools_reach_other_chats(start_app, add_user, 
 
 
 def live(person, habits):
-    stand_in, done = person.stand_in, []
-
-    def check_requests():
-        for request in stand_in.requests:
-            assert set(SECRET.findall(request.text)) <= person.in_force_here(), done
-        stand_in.requests.clear()
-
+    stand_in, done = person.stand_in, person.done
     chosen = person.chance.choices(list(habits), list(habits.values()), k=STEPS)
-    for step in [Person.start_a_project, *chosen, Person.plant]:
+    for step in [Person.plant, Person.repeat_and_move_away, *chosen, Person.plant]:
         done.append(step.__name__)
         step(person)
-        check_requests()
+        person.check_requests()
         if step not in {Person.plant, Person.ask, Person.export, Person.take_note}:
             person.check_links(done)
 
@@ -337,4 +350,4 @@ def live(person, habits):
         person.visitor.ask(about(secret.thing))
         if word in on_show & person.in_force():
             assert word in stand_in.last.text, done
-        check_requests()
+        person.check_requests()
