@@ -5,13 +5,13 @@ from contextlib import suppress
 from datetime import timedelta
 
 from flask_babel import gettext as _
-from sqlalchemy import ColumnElement, bindparam, delete, or_, select, update
+from sqlalchemy import ColumnElement, Row, bindparam, delete, exists, or_, select, update
 from sqlalchemy.orm import contains_eager
 
 from accounts import passwords, secret_tokens, users
 from database import OUTAGES, db, now, rows_changed, writing
 from errors import UserError
-from models import SignIn, User
+from models import Project, SignIn, User
 
 IDLE_LIFETIME = timedelta(days=30)
 LONGEST_LIFETIME = timedelta(days=365)
@@ -26,7 +26,7 @@ _EXPIRED = or_(
     SignIn.created_at < bindparam("made_before", callable_=lambda: now() - LONGEST_LIFETIME),
 )
 _LIVE = (
-    select(SignIn)
+    select(SignIn, exists().where(Project.user_id == SignIn.user_id))
     .join(SignIn.user)
     .options(contains_eager(SignIn.user))
     .where(SignIn.token_hash == bindparam("digest"), ~_EXPIRED, ~User.disabled)
@@ -61,9 +61,9 @@ def sign_in(user: User, *, user_agent: str, address: str) -> tuple[str, SignIn]:
     return token, device
 
 
-def find(token: str) -> SignIn | None:
-    """The live sign-in behind a cookie, with its user, in one query."""
-    return db.session.scalar(_LIVE, {"digest": secret_tokens.digest(token)})
+def find(token: str) -> Row[SignIn, bool] | None:
+    """The live sign-in behind a cookie, with its user, and whether they have projects, in one query."""
+    return db.session.execute(_LIVE, {"digest": secret_tokens.digest(token)}).first()
 
 
 def mark_seen(device: SignIn, address: str) -> bool:

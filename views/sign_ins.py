@@ -48,6 +48,8 @@ class Device(UserMixin):  # type: ignore[misc]
     sign_in_id: int
     user_id: int
     user: User
+    #: It spares the sidebar of everyone else a query.
+    has_projects: bool = False
 
     def get_id(self) -> str:
         return self.token
@@ -110,15 +112,15 @@ def form_with_error(error: UserError, page: str) -> ResponseReturnValue:
 
 
 def _load_device(token: str) -> Device | None:
-    row = devices.find(token)
-    if row is None:
+    if (found := devices.find(token)) is None:
         return None
+    row, has_projects = found
     catalogue().catch_up(row.providers_revision)
     server_names().catch_up(row.mcp_servers_revision)
     if devices.mark_seen(row, request.remote_addr or ""):
         # Sending the cookie again puts off its expiry too.
         session.modified = True
-    return Device(token, row.id, row.user_id, row.user)
+    return Device(token, row.id, row.user_id, row.user, has_projects)
 
 
 def _ask_to_sign_in() -> ResponseReturnValue:
