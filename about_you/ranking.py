@@ -134,7 +134,9 @@ class Ranking:
             return self._ids(places[np.argsort(-scores[places], kind="stable")])
         # A statement that has yet to be embedded is new, and loses nothing by that.
         embedded = self._all["length"] > 1
-        rough = np.where(embedded, vectors.rough_cosines(self._signs, vector), 1)
+        rough = vectors.rough_cosines(self._signs, vector)
+        if embedded.any() and not embedded.all():
+            rough[~embedded] = np.quantile(rough[embedded], 0.9)
         places = vectors.highest(scores + rough, MOST_NEAREST)
         cosines = self._cosines(vector, places)
         scores = scores[places] + np.where(embedded[places], cosines, np.quantile(cosines, 0.9))

@@ -1,4 +1,4 @@
-"""Hashing passwords and limiting guesses, without holding up anybody's reply."""
+"""Hashing and checking passwords, without holding up anybody's reply."""
 
 import unicodedata
 from collections.abc import Iterator
@@ -10,18 +10,14 @@ from argon2.exceptions import VerifyMismatchError
 from flask_babel import gettext as _
 
 import rate_limits
-from accounts import secret_tokens
+from accounts import lockout
 from background import off_loop
 from database import release_connection
 from errors import UserError
-from rate_limits import Limit
 
 SHORTEST = 8
 LONGEST = 1024
 
-GUESSES_AT_ONE_NAME = 10
-GUESSES_AT_ALL_NAMES = 100
-GUESS_SECONDS = 15 * 60
 QUEUE_SECONDS = 45
 
 # One of OWASP's Argon2id settings. A block this large goes back to the system as soon as it is freed.
@@ -44,12 +40,7 @@ def verify(password: str, stored_hash: str | None, *, name: str, source: str) ->
 
     A name with no account has no `stored_hash`, and costs the same time and the same guess.
     """
-    limits = [
-        Limit(f"guesses:{secret_tokens.digest(source)}", GUESSES_AT_ALL_NAMES, GUESS_SECONDS, _too_many),
-        Limit(
-            _guesses_at(name) + secret_tokens.digest(source), GUESSES_AT_ONE_NAME, GUESS_SECONDS, _too_many
-        ),
-    ]
+    limits = lockout.limits(name, source)
     with _slot():
         # Paying first keeps guesses sent together within the limit; paying only once it is their turn
         # keeps right passwords that are still queueing from using it up.
@@ -58,19 +49,6 @@ def verify(password: str, stored_hash: str | None, *, name: str, source: str) ->
         if right:
             rate_limits.refund(limits)
     return right
-
-
-def end_lockout(name: str) -> None:
-    """Stop counting the wrong guesses at this name, from every source."""
-    rate_limits.reset(_guesses_at(name))
-
-
-def _guesses_at(name: str) -> str:
-    return f"guesses:{secret_tokens.digest(name)[:32]}:"
-
-
-def _too_many(wait: str) -> str:
-    return _("Too many wrong passwords. Try again in %(wait)s.", wait=wait)
 
 
 def _encode(password: str) -> bytes:

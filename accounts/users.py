@@ -7,7 +7,7 @@ from sqlalchemy import delete, select
 from sqlalchemy.exc import IntegrityError
 
 import rate_limits
-from accounts import passwords, secret_tokens
+from accounts import lockout, passwords, secret_tokens
 from database import db, rows_changed, writing
 from errors import UserError
 from models import Link, SignIn, User
@@ -98,7 +98,7 @@ def replace_password(user: User, password_hash: str) -> None:
         if User.lock(user.id):
             user.password_hash = password_hash
             end_sign_ins_and_resets(user)
-            passwords.end_lockout(user.folded_name)
+            lockout.end(user.folded_name)
 
 
 def end_sign_ins_and_resets(user: User) -> None:

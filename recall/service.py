@@ -23,7 +23,7 @@ SEARCH_CHARACTERS = 500
 
 
 def prepare_for(user: User, message: str, previous: tuple[str, str] | None) -> None:
-    """Have the model embed a message while the index catches up. This never builds an index."""
+    """Have the model embed a message while the index catches up. A cold index is left for later."""
     recall = current_recall()
     if not recall.indexes.has_vectors(user.id):
         return

@@ -132,6 +132,7 @@ def build(
     if recalls:
         with _optional(failures):
             recall.prepare_for(chat.user, turn.question, _previous(fitted))
+        with _optional(failures):
             asked = memory_questions.asked_in(turn.question)
             statements, about = _about_you(turn, scope, asked, fitted, model, room)
     before_id = min(fitted.turn_ids, default=turn.id)

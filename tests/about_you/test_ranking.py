@@ -20,7 +20,7 @@ def meanings():
     return vectors.unit(np.random.default_rng(1).normal(size=(COUNT, EMBEDDING_WIDTH)))
 
 
-def ranking_of(meanings, texts=None):
+def ranking_of(meanings, texts=None, embedded=COUNT):
     began = now()
     shared = {"corrected_at": None, "topic": Topic.TASTE, "score": 0.9, "kept": True, "pinned": False}
     rows = [
@@ -29,7 +29,7 @@ def ranking_of(meanings, texts=None):
             key=f"{number:015x}",
             text=(texts or {}).get(number, "I like it"),
             said_at=began + timedelta(minutes=number),
-            vector=vector.tobytes(),
+            vector=vector.tobytes() if number < embedded else None,
             **shared,
         )
         for number, vector in enumerate(vectors.quantise(meanings))
@@ -41,6 +41,12 @@ def test_the_nearest_statements_come_in_the_order_of_their_cosines(meanings):
     message = vectors.unit(meanings[7] + 0.6 * meanings[4000] + 0.4 * meanings[90])
 
     assert ranking_of(meanings).nearest({}, message)[:3] == [7, 4000, 90]
+
+
+def test_statements_that_wait_for_their_vectors_do_not_crowd_out_a_near_one(meanings):
+    message = vectors.unit(meanings[7] + meanings[4000])
+
+    assert ranking_of(meanings, embedded=100).nearest({}, message)[0] == 7
 
 
 def test_a_rare_word_finds_its_statement_without_a_vector(meanings):

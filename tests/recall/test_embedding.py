@@ -355,3 +355,16 @@ def test_the_real_model_finds_other_words_and_the_other_language(start_app, add_
         assert "cello" in recalled(ada, "Which musical instrument do I play?")
         assert "豆沙" in recalled(ada, "What is my cat called?")
         assert recalled(ada, "Why did the Roman Empire fall?") == ""
+
+
+def test_an_index_that_fails_to_catch_up_costs_only_the_quotes(ada, stand_in, monkeypatch):
+    ada.ask("I have a severe shellfish allergy.")
+    assert embed_all(ada)
+    ada.new_chat()
+    ada.ask("Which car should I drive?")
+    monkeypatch.setattr("recall.index_cache.UserIndex.catch_up", lambda _: 1 / 0)
+
+    ada.new_chat()
+    ada.ask("What shall I eat in New Orleans?")
+
+    assert "shellfish" in stand_in.last.system
