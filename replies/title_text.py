@@ -53,7 +53,7 @@ def _unwrapped(text: str) -> str:
     text = text.strip().rstrip(".。")
     if tagged := _WRAPPING_TAG.fullmatch(text):
         return tagged[2]
-    for opening, closing in _PAIRS:
+    for opening, closing in map(tuple, _PAIRS):
         if (
             text.startswith(opening)
             and text.endswith(closing)

@@ -3,13 +3,15 @@
 import hashlib
 import secrets
 from contextlib import suppress
+from pathlib import Path
 
 from flask_babel import gettext as _
+from sqlalchemy import select
 
 from chat import shared_turns
 from chat.allowances import admit_bytes
 from chat.shared_turns import VisibleTurn
-from database import FRESH, db, let_others_run, now, release_connection, writing
+from database import db, let_others_run, now, release_connection, writing
 from errors import UserError
 from models import Chat, Share, Status, User
 from tools.address_rule import WEB_SEARCH
@@ -21,7 +23,7 @@ from transfer.schema import AttachmentRecord, ChatRecord, ParsedChat, PartRecord
 def copy(share: Share, reader: User, key: str) -> str:
     """Returns the new chat's id, which is the same for the same `key`, so a double click makes one chat."""
     chat_id = hashlib.sha256(ascii((reader.id, share.token, key)).encode()).hexdigest()[:24]
-    if db.session.get(Chat, chat_id):
+    if _exists(chat_id):
         return chat_id
     parsed = _read(share, reader)
     turns, size = parsed.chat.turns, sum(turn.size for turn in parsed.chat.turns)
@@ -29,7 +31,7 @@ def copy(share: Share, reader: User, key: str) -> str:
     with StagedFiles(reader).held() as files:
         files.save(parsed, turns)
         with writing():
-            if User.lock(reader.id) is None or db.session.get(Chat, chat_id, execution_options=FRESH):
+            if User.lock(reader.id) is None or _exists(chat_id):
                 return chat_id
             admit_bytes(reader, size)
             chat = Chat(id=chat_id, user_id=reader.id, title=parsed.chat.title)
@@ -43,10 +45,15 @@ def copy(share: Share, reader: User, key: str) -> str:
     return chat_id
 
 
+def _exists(chat_id: str) -> bool:
+    return db.session.scalar(select(Chat.id).filter_by(id=chat_id)) is not None
+
+
 def _read(share: Share, reader: User) -> ParsedChat:
     """Stops as soon as what it has read would not fit in the reader's storage."""
     turns: list[TurnRecord] = []
-    paths, size = {}, 0
+    paths: dict[str, Path] = {}
+    size = 0
     for turn in shared_turns.on_link(share):
         turns.append(record := _record(turn, turns[-1].key if turns else None))
         paths |= {file.file: file.path for file in turn.files}
