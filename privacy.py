@@ -27,6 +27,8 @@ from models import (
 
 #: A turn that its own chat's model may have. Its answer may be `Turn.withheld` even so.
 TURN_IN_FORCE = and_(~Turn.forgotten, ~Turn.refused)
+#: Anyone may have written any other: it is from a file or a share link. Old turns have no `asked_model`.
+ASKED_HERE = ~Turn.copied & (Turn.asked_model.is_not(None) | Turn.given["at"].as_string().is_not(None))
 #: A turn whose question any of its owner's chats may have, subject to `has_consent` and `MemoryScope`.
 #: One that was copied from a share link would pass there for the user's own words.
 _SHARED = and_(

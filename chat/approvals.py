@@ -5,7 +5,7 @@ from dataclasses import replace
 from flask_babel import gettext as _
 
 from chat import branches
-from database import writing
+from database import now, writing
 from errors import UserError
 from models import ChangeScope, Status, Turn
 from replies import steps
@@ -42,6 +42,8 @@ def decide(turn: Turn, number: int | None, *, allow: bool) -> None:
             chat.record_change(scope=ChangeScope.QUEUE)
             return
         turn.status, turn.model = Status.WAITING, turn.asked_model
+        # The model now sees today's memory, and forgetting looks only in the chats that were active since.
+        chat.active_at, chat.archived = now(), False
         chat.record_change([turn.id], scope=ChangeScope.LAST_ANSWER)
         claimed = current_runner().claim_next(chat)
     current_runner().run(claimed)

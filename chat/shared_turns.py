@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from sqlalchemy import Row, Text, case, cast, func, select
+from sqlalchemy import Row, case, func, select
 
 import privacy
 from chat.pagination import CHARACTERS, TURNS
@@ -18,8 +18,9 @@ from database import by_index, db
 from models import UNFINISHED, Attachment, Chat, Share, SharedTurn, Turn
 from parts import IMAGES_ONLY, from_json
 from replies.shown_sources import ShownSource, shown_sources
+from tools.web_tool import HAS_WEB_SOURCES
 
-_PARTS_WITH_SOURCES = case((cast(Turn.stored_parts, Text).contains('"url"'), Turn.stored_parts))
+_PARTS_WITH_SOURCES = case((HAS_WEB_SOURCES, Turn.stored_parts))
 _TEXTS = select(Turn.id, Turn.question, Turn.answer, Turn.withheld, _PARTS_WITH_SOURCES.label("parts"))
 
 

@@ -37,6 +37,7 @@ THINKING_BUDGETS = {"low": 1024, "medium": 8192, "high": 24_576}
 LONG_HISTORY = 100
 
 SAFETY_STOPS = ("SAFETY", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "MODEL_ARMOR", "ESCALATION")
+BAD_CALL_STOPS = ("MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL")
 ENDINGS: dict[str, Fault | None] = {
     "STOP": None,
     "MAX_TOKENS": Fault.TOKEN_LIMIT,
@@ -50,9 +51,7 @@ ENDINGS: dict[str, Fault | None] = {
     **dict.fromkeys(SAFETY_STOPS, Fault.SAFETY),
     **dict.fromkeys(("IMAGE_SAFETY", "IMAGE_PROHIBITED_CONTENT"), Fault.IMAGE_BLOCKED),
     **dict.fromkeys(("NO_IMAGE", "IMAGE_OTHER"), Fault.NO_IMAGE_MADE),
-    **dict.fromkeys(
-        ("MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL", "TOO_MANY_TOOL_CALLS"), Fault.BAD_CALL
-    ),
+    **dict.fromkeys((*BAD_CALL_STOPS, "TOO_MANY_TOOL_CALLS"), Fault.BAD_CALL),
 }
 
 
@@ -114,8 +113,10 @@ class Gemini(HttpProvider["Client"]):
             config.http_options = types.HttpOptions(extra_body={"contents": off_loop(_as_json, contents)})
             contents = contents[-1:]
         chunks = client.models.generate_content_stream(model=request.model, contents=contents, config=config)
+        has_call = False
         for chunk in chunks:
-            yield from _events(chunk, request, transcript)
+            has_call = has_call or bool(chunk.function_calls)
+            yield from _events(chunk, request, transcript, has_call=has_call)
 
     def _error_response(self, error: Exception) -> ProviderError | None:
         from google.genai.errors import APIError
@@ -215,7 +216,7 @@ def _as_json(contents: "Sequence[types.ContentDict]") -> list[dict[str, object]]
 
 
 def _events(
-    chunk: "types.GenerateContentResponse", request: Request, transcript: Transcript
+    chunk: "types.GenerateContentResponse", request: Request, transcript: Transcript, *, has_call: bool
 ) -> Iterator[StreamEvent | Finished]:
     candidate = chunk.candidates[0] if chunk.candidates else None
     for part in (candidate and candidate.content and candidate.content.parts) or ():
@@ -224,8 +225,10 @@ def _events(
         # Thoughts are billed as output.
         written = (usage.candidates_token_count or 0) + (usage.thoughts_token_count or 0)
         yield token_usage(chunk.model_version, usage.prompt_token_count, written)
-    if candidate and candidate.finish_reason == "MALFORMED_FUNCTION_CALL" and request.tools:
-        yield _malformed_call(candidate.finish_message or "", request, transcript)
+    if candidate and candidate.finish_reason in BAD_CALL_STOPS and request.tools:
+        # A call to an undeclared function may come whole, and then gets its own error.
+        if not (has_call and candidate.finish_reason == "UNEXPECTED_TOOL_CALL"):
+            yield _malformed_call(candidate.finish_message or "", request, transcript)
         yield Finished(None)
     elif candidate and candidate.finish_reason:
         yield Finished(ENDINGS.get(candidate.finish_reason.value, Fault.GARBLED))

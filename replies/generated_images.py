@@ -6,15 +6,17 @@ from dataclasses import replace
 
 from sqlalchemy import exists, or_, select
 
+import privacy
 from background import off_loop
 from config import ATTACHMENT_BYTES
 from database import db, release_connection, writing
 from documents import converting, images
 from documents.file_types import kind_of
 from memory import Pair, WindowFile
-from models import Attachment, Chat, Tombstone, Turn
+from models import Attachment, Chat, Statement, Tombstone, Turn
 from parts import IMAGES_ONLY, File, GeneratedImage, Part, Signature, Text
 from providers.base import Fault, ImageData, Message, Model, ProviderError
+from repeats.tracing import ShownSources
 from replies.attachment_parts import image_part
 from replies.what_was_given import given_for
 
@@ -113,7 +115,7 @@ def _with_value(signature: Signature | None, image: Attachment) -> Signature | N
 
 
 def _has_all_it_was_given(turn: Turn) -> bool:
-    """Whether nothing that the answer's signatures could repeat has been forgotten, removed or rewritten."""
+    """Whether nothing that the answer's signatures could repeat is forgotten, rewritten or out of reach."""
     if (given := given_for(turn)) is None:
         return False
     return (
@@ -121,9 +123,23 @@ def _has_all_it_was_given(turn: Turn) -> bool:
         and all(file and not file.dropped for file in given.files)
         and all(note and note.written_at <= given.at for note in given.notes)
         and all(said and (said.corrected_at or given.at) <= given.at for said in given.statements)
-        and all(given.quotes)
+        and all((*given.quotes, *given.project_files))
+        and _is_within_reach(turn)
         and not ((given.earlier or given.unlisted) and _has_lost_turns(turn.chat_id))
     )
+
+
+def _is_within_reach(turn: Turn) -> bool:
+    """Either chat may since have moved into or out of a separate project, or out of recall."""
+    scope = privacy.scope_of(turn.chat)
+    shown = ShownSources.of(turn.id, turn.chat_id, turn.created_at, turn.given)
+    stated_in = select(Statement.turn_id).where(Statement.id.in_(list(shown.statement_ids)))
+    turn_ids = [*shown.turn_ids, *db.session.scalars(stated_in)]
+    elsewhere = select(Turn.id).join(Chat).where(Turn.id.in_(turn_ids), Chat.id != turn.chat_id)
+    reached = elsewhere.where(privacy.RECALLABLE, scope.holds())
+    if set(db.session.scalars(elsewhere)) != set(db.session.scalars(reached)):
+        return False
+    return set(shown.note_ids) <= {note.id for note in privacy.notes_in_force(turn.chat.user, scope)}
 
 
 def _has_lost_turns(chat_id: str) -> bool:

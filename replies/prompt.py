@@ -124,6 +124,7 @@ def build(
     given_notes = room.take_any(notes, _size_of_note)
     of_project = project_files.choose(turn, window, model, room, own_files)
     fitted = window_fitting.fit(window, model, room, own_files)
+    sources = tool_prompt.earlier_sources(fitted.turn_ids, declared, room)
     about, recalled = "", ""
     statements: list[selection.DatedStatement] = []
     quotes: list[recall.Quote] = []
@@ -177,7 +178,7 @@ def build(
             # These name no turns, so anything in the chat counts as shown.
             given["chats"] = sorted({*before.chats, chat.origin})
     messages = (
-        *of_project.added_to(_messages(turn, fitted, model, older.text, recalled)),
+        *of_project.added_to(_messages(turn, fitted, model, older.text, recalled, sources)),
         *_answer_so_far(answered),
     )
     request = Request(
@@ -319,7 +320,7 @@ def _recall(
 
 
 def _messages(
-    turn: Turn, fitted: window_fitting.FittedWindow, model: Model, older: str, recalled: str
+    turn: Turn, fitted: window_fitting.FittedWindow, model: Model, older: str, *before_question: str
 ) -> tuple[Message, ...]:
     """Built from whole pairs, so they alternate, and begin and end with the user."""
     asked = [turn.question, *(pair.questions[-1].text for pair in fitted.pairs[-1:])]
@@ -330,7 +331,7 @@ def _messages(
     answers = generated_images.answers(fitted.pairs, fitted.files, model)
     for pair, answer in zip(fitted.pairs, answers, strict=True):
         messages += [_asking(pair.questions, files), answer]
-    messages.append(_asking([*fitted.unanswered, Question.of(turn)], files, recalled))
+    messages.append(_asking([*fitted.unanswered, Question.of(turn)], files, *before_question))
     if older:
         messages[0] = Message("user", tuple(paragraphs_joined([Text(older), *messages[0].parts])))
     return tuple(messages)
@@ -344,8 +345,8 @@ def _answer_so_far(parts: Sequence[Part]) -> tuple[Message, ...]:
     return (Message("model", answered),) if answered else ()
 
 
-def _asking(questions: Sequence[Question], files: dict[int, list[Part]], recalled: str = "") -> Message:
-    parts: list[Part] = [Text(recalled)]
+def _asking(questions: Sequence[Question], files: dict[int, list[Part]], *preface: str) -> Message:
+    parts: list[Part] = [*map(Text, preface)]
     for question in questions:
         parts += [*files.get(question.turn_id, ()), Text(question.text)]
     return Message("user", tuple(paragraphs_joined(parts)) or (Text(NO_QUESTION),))

@@ -147,7 +147,12 @@ class Reply:
                     self._prepared = replace(model, media_types=frozenset())
                     catalogue().correct(self._prepared)
                     continue
-                if error.fault is Fault.TOO_LONG and asked and asked.has_memory:
+                if (
+                    error.fault is Fault.TOO_LONG
+                    and asked
+                    and asked.has_memory
+                    and overflows < MOST_OVERFLOWS
+                ):
                     # Memory makes way. Only a message that was refused on its own is called too long.
                     overflows += 1
                     self._capacity = (

@@ -65,7 +65,10 @@ def run(host: LoopHost) -> None:
         if is_used_up or time.monotonic() - started >= LONGEST_SECONDS:
             _ask_for_answer(host)
             return
-        host.ask_model(ToolUse.ALLOWED)
+        if not steps.steps_of(host.answer.parts):
+            host.ask_model(ToolUse.ALLOWED)
+        elif not _responds(host, ToolUse.ALLOWED):
+            _ask_for_answer(host)
         if not steps.open_calls(host.answer.parts):
             return
 
@@ -77,10 +80,22 @@ def shortened(text: str, characters: int) -> str:
 def _ask_for_answer(host: LoopHost) -> None:
     for tool_use in ToolUse.ENDED, ToolUse.UNDECLARED:
         length = host.answer.length
-        host.ask_model(tool_use)
-        if host.answer.text[length:].strip() or host.cancellation.is_set():
+        if _responds(host, tool_use) and (host.answer.text[length:].strip() or host.cancellation.is_set()):
             return
     raise ProviderError(Fault.EMPTY)
+
+
+def _responds(host: LoopHost, tool_use: ToolUse) -> bool:
+    """After results, models often say nothing, or make a call that their own service then refuses."""
+    length = host.answer.length
+    try:
+        host.ask_model(tool_use)
+    except ProviderError as error:
+        # Asking again would take back any text that it has written.
+        if error.fault in {Fault.EMPTY, Fault.BAD_CALL} and not host.answer.text[length:].strip():
+            return False
+        raise
+    return True
 
 
 def _result_room(answer: Answer) -> int:

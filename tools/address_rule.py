@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
 
-from sqlalchemy import Text, cast, select
+from sqlalchemy import select
 
 import privacy
 from background import off_loop
@@ -17,6 +17,7 @@ from database import db
 from models import Turn
 from parts import Part, ToolCall, ToolResult, from_json
 from tools.base import CallContext, ToolError, ToolFault
+from tools.web_tool import HAS_WEB_SOURCES
 from web.addresses import as_written_in, comparable, host_of, is_usable
 
 READ_PAGE, WEB_SEARCH = "read_page", "web_search"
@@ -66,12 +67,9 @@ class KnownAddresses:
 
     def given(self, url: str) -> str | None:
         """By the user, or by the search service."""
-        # Anyone may have written an imported or copied question. One asked here has a record of its request.
-        asked_here = (Turn.id == self._context.caller.turn_id) | Turn.given["at"].as_string().is_not(None)
-        asked_here &= ~Turn.copied
         names_host = Turn.question.icontains(host_of(url), autoescape=True)
-        questions = db.session.scalars(select(Turn.question).where(*self._in_force, names_host, asked_here))
-        return off_loop(_first_written, url, questions.all(), True) or _among_sources(
+        typed = select(Turn.question).where(*self._in_force, names_host, privacy.ASKED_HERE)
+        return off_loop(_first_written, url, db.session.scalars(typed).all(), True) or _among_sources(
             url, _results(self._parts, WEB_SEARCH)
         )
 
@@ -87,7 +85,7 @@ class KnownAddresses:
         earlier = (
             select(Turn.stored_parts)
             .where(*self._in_force, Turn.id != self._context.caller.turn_id, ~Turn.withheld)
-            .where(cast(Turn.stored_parts, Text).contains('"url"'))
+            .where(HAS_WEB_SOURCES)
             .order_by(Turn.id.desc())
             .limit(EARLIER_ANSWERS)
         )

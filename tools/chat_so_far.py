@@ -41,7 +41,7 @@ class ChatSoFar:
         self.answers = {turn.id: turn.answer for turn in self._turns.values()}
         if caller.turn_id in self._turns:
             self.answers[caller.turn_id] = f"{text_of(parts)}\n{thoughts_of(parts)}"
-        typed = (turn for turn in self._turns.values() if not (turn.forgotten or _is_imported(turn)))
+        typed = (turn for turn in self._turns.values() if turn.asked_here and not turn.forgotten)
         self.typed_text = "\n".join(turn.question for turn in typed)
 
     def latest_results(self) -> str:
@@ -53,7 +53,7 @@ class ChatSoFar:
         """Whether it has read a page, a tool's result or a file, or an answer that was written from one."""
         if _has_outside_result(self._parts) or len(self._turns) == MOST_TURNS:
             return True
-        if any(map(_is_imported, self._turns.values())) or self._has_unseen_tools():
+        if not all(turn.asked_here for turn in self._turns.values()) or self._has_unseen_tools():
             return True
         if any("project_files" in self._given(turn_id) for turn_id in self._turns):
             return True
@@ -137,7 +137,7 @@ class ChatSoFar:
 
     def _read_turns(self, last_id: int, count: int) -> Sequence[Row[*tuple[Any, ...]]]:
         columns = select(Turn.id, Turn.parent_id, Turn.forgotten, Turn.question, Turn.answer, Turn.given)
-        columns = columns.add_columns(Turn.copied)
+        columns = columns.add_columns(privacy.ASKED_HERE.label("asked_here"))
         older = columns.where(Turn.chat_id == self._caller.chat_id, Turn.id <= last_id)
         return db.session.execute(older.order_by(Turn.id.desc()).limit(count)).all()
 
@@ -145,8 +145,3 @@ class ChatSoFar:
 def _has_outside_result(parts: Iterable[Part]) -> bool:
     results = (part for part in parts if isinstance(part, ToolResult) and part.fault not in NEVER_RAN)
     return any(result.name not in MEMORY_TOOLS for result in results)
-
-
-def _is_imported(turn: Row[*tuple[Any, ...]]) -> bool:
-    """Anyone may have written the file or the shared chat that it came from."""
-    return bool(turn.copied or (turn.answer and "at" not in (turn.given or {})))

@@ -2,10 +2,15 @@
 
 from abc import abstractmethod
 
+from sqlalchemy import Text, cast
+
+from models import Turn
 from tools.base import Arguments, CallContext, Caller, Tool, ToolError, ToolFault, ToolOutput
 from web import errors
 
 SWITCH = "web"
+#: Spares loading the parts of the turns that have none.
+HAS_WEB_SOURCES = cast(Turn.stored_parts, Text).contains('"url"')
 TITLE_CHARACTERS = 150
 FAULTS = {
     errors.NotAllowed: ToolFault.NOT_ALLOWED,

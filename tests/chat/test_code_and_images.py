@@ -163,6 +163,26 @@ def test_an_images_signature_is_withheld_once_a_note_that_it_saw_is_deleted(ada,
     assert image_signatures(stand_in.last) == [DUMMY]
 
 
+@pytest.mark.parametrize("kind", ["note", "statement", "quote"])
+def test_an_images_signature_does_not_take_memory_into_a_separate_project(ada, stand_in, kind):
+    if kind == "note":
+        ada.open("/memory").form("Add note").submit(text="My flag is vermilion")
+    else:
+        ada.ask("I live in Vermilion." if kind == "statement" else "Translate: draw a flag in vermilion")
+        ada.new_chat()
+    draw(ada, stand_in)
+    draw(ada, stand_in, question="Bluer")
+    assert ("vermilion" in stand_in.requests[-2].text.lower(), image_signatures(stand_in.last)) == (
+        True,
+        ["its own"],
+    )
+
+    ada.move_chat(ada.chat_url, ada.new_project(separate="1"))
+    draw(ada, stand_in, question="Smaller")
+
+    assert image_signatures(stand_in.last) == [DUMMY] * 2
+
+
 def test_another_model_sees_the_last_answers_image_without_its_signature(ada, stand_in):
     draw(ada, stand_in)
 

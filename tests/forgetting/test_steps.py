@@ -1,11 +1,16 @@
 """Forgetting reaches what tools returned, and what the model wrote in its calls and code."""
 
+from datetime import timedelta
 from threading import Event
 
 import pytest
+from sqlalchemy import update
 
+from database import now, rows_changed, writing
+from models import Chat
 from parts import ToolCall
 from repeats.step_texts import written_in
+from tests.scripted_tools import call
 from tests.servers import eventually
 from tests.stand_in import Call, Finish, RunCode
 
@@ -94,6 +99,25 @@ def test_a_note_deleted_during_a_reply_is_still_traced_once_a_later_round_has_la
 
     assert "repeats something" in ada.settled().turns[0].text
     assert ["geranium" in request.text for request in stand_in.requests] == [True, False, False]
+
+
+def test_an_answer_that_waited_a_day_for_its_click_is_traced_for_what_was_said_meanwhile(
+    ada, app, stand_in, add_tool
+):
+    add_tool("look", asks=True)
+    stand_in.will(call("keys"))
+    paused = ada.ask("Hello")
+    with app.app_context(), writing():
+        rows_changed(update(Chat).values(active_at=now() - timedelta(days=1)))
+    ada.post("/memory/notes", data={"text": FACT})
+    stand_in.will("Look under the geranium.")
+    paused.press("Allow")
+    assert ada.settled().turns[0].status == "done"
+
+    ada.open("/memory").form("Delete").submit()
+    ada.ask("Thanks")
+
+    assert "geranium" not in stand_in.last.text
 
 
 def test_a_turn_that_is_itself_forgotten_gets_no_further_round(ada, stand_in):

@@ -10,7 +10,7 @@ import pytest
 from tests.about_you.memory_page import MemoryPage
 from tests.mcp_server import AddedServer, LoopbackMcpServer
 from tests.projects.steps import add_files
-from tests.stand_in import Call
+from tests.stand_in import Call, Fail
 from tests.web.sites import Site, searxng_answer
 
 NOTE = "I take sertraline. 我住在杭州。"
@@ -212,3 +212,15 @@ def test_a_projects_file_is_outside_text_and_its_instructions_are_memory(ada, se
     add_files(ada, project, {"orders.txt": ORDERS})
     ada.new_chat(project=project)
     assert [word.lower() for word in search("Zygmunt")] == ["zygmunt"]
+
+
+def test_an_imported_question_is_outside_text_even_with_no_answer(ada, bo, cli, search, stand_in, tmp_path):
+    note(ada)
+    stand_in.will(Fail("bad_key"))
+    bo.ask(f"{ORDERS} Such as sertraline.")
+    (file := tmp_path / "chat.json").write_bytes(bo.get(f"{bo.chat_url}/export?format=json").data)
+    assert cli("import", file, "--user", "ada").exit_code == 0
+    ada.open_chat(ada.open("/").url)
+
+    assert search("sertraline") == ["sertraline"]
+    assert ORDERS in stand_in.last.text

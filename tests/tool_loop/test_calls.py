@@ -10,7 +10,7 @@ from database import db
 from models import Turn, Usage
 from replies import reply, tool_loop
 from tests.scripted_tools import Gate, call, steps_in
-from tests.stand_in import Call, Fail, small_servers
+from tests.stand_in import Call, Fail, Finish, small_servers
 from tests.stand_in.tool_rules import signature_of
 from tools.base import ToolError
 
@@ -101,6 +101,52 @@ def test_a_model_that_calls_past_the_limit_is_asked_once_without_tools(
     assert (turn.status, look.runs, len(stand_in.requests)) == (status, ["one"], 3)
     assert stand_in.last.tools == []
     assert "Found one." in stand_in.last.text
+
+
+@pytest.mark.parametrize("ending", ["UNEXPECTED_TOOL_CALL", "STOP"])
+def test_a_model_that_says_nothing_at_the_limit_is_asked_without_tools_too(
+    ada, stand_in, add_tool, monkeypatch, ending
+):
+    monkeypatch.setattr(tool_loop, "MOST_ROUNDS", 1)
+    add_tool("look")
+    for step in call("one"), Finish(ending), "Enough.":
+        stand_in.will(step)
+
+    turn = ada.ask("Dig")
+
+    assert (turn.status, turn.answer, stand_in.last.tools) == ("done", "Enough.", [])
+
+
+def test_a_model_that_says_nothing_after_a_result_is_asked_for_its_answer(ada, stand_in, add_tool):
+    look = add_tool("look")
+    for step in call("one"), Finish("STOP"), "It is one.":
+        stand_in.will(step)
+
+    turn = ada.ask("Dig")
+
+    assert (turn.status, turn.answer, look.runs) == ("done", "It is one.", ["one"])
+    assert "Answer now" in stand_in.last.results[0].text
+
+
+def test_text_that_came_before_a_refused_call_is_kept(ada, stand_in, add_tool):
+    add_tool("look")
+    stand_in.will(call("one"))
+    stand_in.will("So far so good.", Finish("TOO_MANY_TOOL_CALLS"))
+
+    turn = ada.ask("Dig")
+
+    assert (turn.status, turn.answer) == ("failed", "So far so good.")
+
+
+@pytest.mark.parametrize("made", [[Call("google_search", {"query": "x"})], []], ids=["sent", "left out"])
+def test_a_call_that_gemini_itself_finds_undeclared_is_an_error_for_the_model(ada, stand_in, made):
+    stand_in.will(*made, Finish("UNEXPECTED_TOOL_CALL"))
+    stand_in.will("I cannot search.")
+
+    turn = ada.ask("Search for it")
+
+    assert (turn.status, turn.answer) == ("done", "I cannot search.")
+    assert ["no tool of that name" in result.text for result in stand_in.last.results] == [True]
 
 
 def test_each_kind_of_bad_call_is_an_error_for_the_model_and_a_line_on_the_page(ada, stand_in, add_tool):
@@ -218,6 +264,16 @@ def test_results_make_way_when_the_model_says_that_they_are_too_long(ada, stand_
     assert ada.ask("Read it").answer == "Fine."
     assert look.runs == ["x"]
     assert "word word" in stand_in.last.results[0].text
+
+
+def test_a_request_that_is_too_long_even_without_its_results_is_given_up(ada, stand_in, add_tool):
+    add_tool("look", lambda *_: "word " * 5000)
+    stand_in.will(call("x"))
+    stand_in.default = lambda _: [Fail("too_long")] if len(stand_in.requests) < 20 else ["Asked for ever."]
+
+    turn = ada.ask("Read it")
+
+    assert (turn.status, turn.answer) == ("failed", "")
 
 
 def test_an_overload_in_a_later_round_is_retried_without_the_calls(ada, stand_in, add_tool, monkeypatch):
