@@ -17,6 +17,7 @@ from chat import attachments, bin
 from chat.unread_documents import SECONDS_BETWEEN_CHECKS, UnreadDocuments
 from config import ATTACHMENT_BYTES, Settings, load_settings
 from local import LocalModels
+from long_jobs import running
 from mcp_servers import ServerNames
 from memory import Memory
 from migrations import migrate
@@ -72,7 +73,7 @@ def create_app(settings: Settings | None = None, *, serving: bool = True) -> Fla
 
 def close_app(app: Flask) -> None:
     """End the app's background work, saving running replies as interrupted."""
-    for name in ("expiry", "documents", "replies", "recall", "about_you", "models", "local"):
+    for name in ("expiry", "long_jobs", "documents", "replies", "recall", "about_you", "models", "local"):
         if part := app.extensions.get(name):
             part.close()
     with app.app_context():
@@ -93,6 +94,12 @@ def _start_background_work(app: Flask) -> None:
     app.extensions["about_you"].start()
     app.extensions["models"].warm()
     app.extensions["documents"] = PeriodicJob(app, UnreadDocuments().read, seconds=SECONDS_BETWEEN_CHECKS)
+    app.extensions["long_jobs"] = PeriodicJob(
+        app,
+        running.resume_abandoned,
+        seconds=running.SECONDS_BETWEEN_CHECKS,
+        delay=running.ABANDONED_AFTER.seconds,
+    )
     app.extensions["expiry"] = PeriodicJob(app, delete_expired, seconds=3600, delay=5)
 
 
@@ -100,4 +107,5 @@ def delete_expired() -> None:
     bin.empty_expired()
     attachments.discard_abandoned()
     accounts.delete_expired()
+    running.delete_expired()
     disk_reserve.keep()

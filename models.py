@@ -36,6 +36,8 @@ from database import FRESH, TABLE_OPTIONS, Base, LongText, by_index, db, now, ro
 from parts import Part, from_json, size_of, text_of, to_json
 
 TITLE_CHARACTERS = 120
+#: Of a saved prompt's name, or an invitation's label.
+LABEL_CHARACTERS = 80
 #: How much of the first question names a chat that has no other title.
 OPENING_CHARACTERS = 60
 #: The origin of a chat that began in Forget-me-not is this, then its first id.
@@ -204,6 +206,8 @@ class Link(Base):
     user_id: Mapped[int | None] = mapped_column(ForeignKey("users.id", ondelete="CASCADE"), index=True)
     #: The admin who made it, with whose rights it ends. None if it came from the server's shell.
     maker_id: Mapped[int | None]
+    #: Whom an invitation is for.
+    label: Mapped[str] = mapped_column(String(LABEL_CHARACTERS), default="", server_default="")
     expires_at: Mapped[datetime]
 
 
@@ -654,6 +658,27 @@ class Note(Base):
         return hashlib.sha256(text.encode()).hexdigest()
 
 
+class SavedPrompt(Base):
+    """A text that the user can put in the message box by typing `/`."""
+
+    __tablename__ = "saved_prompts"
+    __table_args__ = TABLE_OPTIONS
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    user_id: Mapped[int] = _owner()
+    name: Mapped[str] = mapped_column(String(LABEL_CHARACTERS))
+    text: Mapped[str] = mapped_column(LongText)
+
+    @property
+    def key(self) -> str:
+        """Tells one wording from another."""
+        return self.key_for(self.name, self.text)
+
+    @staticmethod
+    def key_for(name: str, text: str) -> str:
+        return Note.key_for(f"{name}\n{text}")
+
+
 class Topic(StrEnum):
     HEALTH = "health"
     #: How the user wants to be answered.
@@ -807,6 +832,7 @@ class ImportItem(Base):
         MERGED_CHAT = auto()
         ANSWER = auto()
         NOTE = auto()
+        SAVED_PROMPT = auto()
         SETTING = auto()
         PROJECT = auto()
         #: A new chat that an undo has put in the bin.
@@ -833,6 +859,7 @@ class Tombstone(Base):
         #: A turn that was forgotten when an undone import took it out of its chat.
         FORGOTTEN_TURN = auto()
         NOTE = auto()
+        SAVED_PROMPT = auto()
         SETTING = auto()
         #: A project, or one of its files.
         PROJECT = auto()
@@ -854,6 +881,38 @@ class Tombstone(Base):
         """Call this in the transaction that removes what `keys` name."""
         for key in sorted(set(keys) - Tombstone.keys(user_id, kind, chat_id)):
             db.session.add(Tombstone(user_id=user_id, kind=kind, key=key, chat_id=chat_id))
+
+
+class LongJob(Base):
+    """Work that goes on after its request; see `long_jobs`. It has no owner, because it may delete them."""
+
+    __tablename__ = "long_jobs"
+    __table_args__ = TABLE_OPTIONS
+
+    class Kind(StrEnum):
+        DELETE_ACCOUNT = auto()
+        EMPTY_BIN = auto()
+        UNDO_IMPORT = auto()
+        #: Deleting a project with its chats, and without them.
+        BIN_PROJECT = auto()
+        DISSOLVE_PROJECT = auto()
+
+    token: Mapped[str] = mapped_column(String(64), primary_key=True)
+    kind: Mapped[Kind] = mapped_column(_words(Kind))
+    #: The id of the user, import or project.
+    subject: Mapped[str] = mapped_column(String(24))
+    #: How much work there was at the start.
+    size: Mapped[int]
+    locale: Mapped[str] = mapped_column(String(16))
+    alive_at: Mapped[datetime] = mapped_column(default=now)
+    ended: Mapped[bool] = mapped_column(default=False)
+    #: Why it ended unfinished.
+    problem: Mapped[str | None] = mapped_column(types.Text)
+
+    @staticmethod
+    def under_way(kind: Kind, subject: int | str) -> "LongJob | None":
+        running = select(LongJob).filter_by(kind=kind, subject=str(subject), ended=False)
+        return db.session.scalar(running.limit(1))
 
 
 class RateCounter(Base):

@@ -7,9 +7,10 @@ from flask_babel import gettext as _
 from sqlalchemy import delete, select
 
 from accounts import passwords, secret_tokens, users
+from chat.allowances import checked_text
 from database import db, now, rows_changed, writing
 from errors import UserError
-from models import Link, LinkPurpose, User
+from models import LABEL_CHARACTERS, Link, LinkPurpose, User
 
 LIFETIMES = {
     LinkPurpose.SETUP: timedelta(days=1),
@@ -23,11 +24,15 @@ def setup_token() -> str | None:
     return None if users.anyone_exists() else _issue(LinkPurpose.SETUP)
 
 
-def invitation_token(maker: User | None = None) -> str:
-    """A link with which one person can create an account. Only the server's shell has no `maker`."""
+def invitation_token(maker: User | None = None, label: str = "") -> str:
+    """A link with which one person can create an account. Only the server's shell has no `maker`.
+
+    The `label` tells admins whom it is for. The person invited never sees it.
+    """
+    label = checked_text(" ".join(label.split()), LABEL_CHARACTERS)
     with writing():
         _lock_maker(maker)
-        return _issue(LinkPurpose.INVITE, maker=maker)
+        return _issue(LinkPurpose.INVITE, maker=maker, label=label)
 
 
 def reset_token(user: User, maker: User | None = None) -> str:
@@ -112,12 +117,14 @@ def _lock_maker(maker: User | None, *others: User) -> None:
         raise UserError(_("Your account is not allowed to open this page."), 403)
 
 
-def _issue(purpose: LinkPurpose, user_id: int | None = None, maker: User | None = None) -> str:
+def _issue(
+    purpose: LinkPurpose, user_id: int | None = None, maker: User | None = None, label: str = ""
+) -> str:
     token = secret_tokens.generate()
     link = Link(
         purpose=purpose, token_hash=secret_tokens.digest(token), expires_at=now() + LIFETIMES[purpose]
     )
-    link.user_id, link.maker_id = user_id, maker.id if maker else None
+    link.user_id, link.maker_id, link.label = user_id, maker.id if maker else None, label
     with writing():
         db.session.add(link)
     return token

@@ -11,7 +11,7 @@ from chat.attachments import discard_unsent
 from chat.bin import erase
 from database import FRESH, db, rows_changed, writing
 from errors import UserError
-from models import Chat, User
+from models import Chat, LongJob, User
 from replies.stopping import stop_all
 
 
@@ -33,6 +33,8 @@ def disable(user: User) -> None:
 
 def enable(user: User) -> None:
     with writing():
+        if LongJob.under_way(LongJob.Kind.DELETE_ACCOUNT, user.id):
+            raise UserError(_("%(name)s is being deleted, so cannot be enabled.", name=user.name), 409)
         if User.lock(user.id):
             user.disabled = False
 

@@ -100,16 +100,18 @@ def restore_all(user: User, binned_at: datetime) -> Sequence[Chat]:
     return chats
 
 
-def empty(user: User, up_to: datetime) -> None:
-    """Erase what was in the bin at a time. A chat that another tab has put there since was never seen."""
+def expire(user: User, which: ColumnElement[bool]) -> None:
+    """Put chats in the bin out of sight and beyond restoring, all at once. `empty_expired` erases them."""
     with writing():
-        seen = update(Chat).where(_in_bin(user), Chat.binned_at <= up_to)
-        rows_changed(seen.values(binned_at=_oldest_kept()))
-    empty_expired(Chat.user_id == user.id)
+        rows_changed(update(Chat).where(_in_bin(user), which).values(binned_at=_oldest_kept()))
+
+
+def is_expired() -> ColumnElement[bool]:
+    return Chat.binned_at <= _oldest_kept()
 
 
 def empty_expired(*which: ColumnElement[bool]) -> None:
-    expired = select(Chat).where(Chat.binned_at <= _oldest_kept(), *which)
+    expired = select(Chat).where(is_expired(), *which)
     erase(*db.session.scalars(expired, execution_options=FRESH))
     # An erasure or an import may have been cut short.
     is_empty = ~select(Chat.id).filter_by(project_id=Project.id).exists()

@@ -40,10 +40,11 @@ def list_all() -> None:
 
 
 @user.command()
-def invite() -> None:
+@click.option("--label", default="", help="Whom it is for. Only admins see this, on /admin.")
+def invite(label: str) -> None:
     """Print a link with which one person can create an account."""
     with installation() as app:
-        _print_link(app, "setup.invitation", links.invitation_token())
+        _print_link(app, "setup.invitation", links.invitation_token(label=label))
 
 
 @user.command()

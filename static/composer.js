@@ -1,6 +1,9 @@
 // The message box: Enter, its draft, and the choice of model and tools. What is sent goes to outbox.js.
 "use strict";
 
+// With a Chinese input method, the slash key types one of the other two.
+const PROMPT_SLASH = /^[/／、]/;
+
 (() => {
   const CHOICES = ["model", "thinking"];
   // The outbox adds these itself. The form's other fields go as they stood at Enter.
@@ -163,6 +166,7 @@
   });
 
   on("input", ({ target }) => (target === form || target.form === form) && edited(), { capture: true });
+  box.addEventListener("input", () => PROMPT_SLASH.test(box.value) && import(form.dataset.promptsScript).catch(() => {}));
   on("htmx:finally:swap", takeWithdrawn);
   delegate("click", "[data-takes-draft]", (link) => draft.offerTo(link.dataset.takesDraft));
 

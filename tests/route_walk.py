@@ -16,7 +16,21 @@ from accounts import links
 from chat import attachments, preferences, sharing
 from config import current_settings
 from database import Base, db, now, writing
-from models import Chat, Import, McpServer, Note, Project, SignIn, Statement, Status, Topic, Turn, Usage
+from models import (
+    Chat,
+    Import,
+    LongJob,
+    McpServer,
+    Note,
+    Project,
+    SavedPrompt,
+    SignIn,
+    Statement,
+    Status,
+    Topic,
+    Turn,
+    Usage,
+)
 from parts import ToolCall
 from providers import stored
 from tests.tiers import require_slow_tier
@@ -31,7 +45,7 @@ PREFIXES = {
 }
 PROVIDER = "local"
 # A share link is for other people, and its files go by their place on it.
-NOT_IDS = {"token", "filename", "share_token", "position", "index"}
+NOT_IDS = {"token", "filename", "share_token", "job_token", "position", "index"}
 SHORT_LIVED = {"submissions", "tallies"}
 
 
@@ -142,6 +156,8 @@ def _furnish(user, mark):
     # With a second call still waiting, a click starts no reply.
     paused.parts = [ToolCall(name, "pay", "{}", awaits="not_marked_safe") for name in "ab"]
     note = Note(user_id=user.id, text=text)
+    prompt = SavedPrompt(user_id=user.id, name=mark, text=text)
+    job = LongJob(token=secrets.token_hex(24), kind="empty_bin", subject="0", size=1, locale="en", ended=True)
     device = SignIn(user=user, token_hash=secrets.token_hex(32), address=mark)
     imported = Import(user_id=user.id, file_name=text)
     # All households share one, because every page lists every server.
@@ -149,7 +165,7 @@ def _furnish(user, mark):
     server.url, server.tools, server.safe = f"{current_settings().gemini_base_url}/mcp", [], []
     server.encrypted_token = None
     server = db.session.merge(server)
-    db.session.add_all([project, chat, binned, turn, paused, note, device, imported, server])
+    db.session.add_all([project, chat, binned, turn, paused, note, prompt, job, device, imported, server])
     file = attachments.save(user, f"{mark}.txt", text.encode())
     project_file = attachments.save(user, f"{mark}.md", text.encode())
     project_file.project_id = project.id
@@ -170,6 +186,7 @@ def _furnish(user, mark):
         "paused_turn": paused,
         "turn": turn,
         "note": note,
+        "prompt": prompt,
         "statement": statement,
         "file": file,
         "project": project,
@@ -178,7 +195,7 @@ def _furnish(user, mark):
         "import": imported,
         "server": server,
     }
-    link = {"share_token": share.token, "position": 1, "index": 0}
+    link = {"share_token": share.token, "position": 1, "index": 0, "job_token": job.token}
     return {f"{name}_id": record.id for name, record in records.items()} | link
 
 

@@ -13,6 +13,7 @@ PUBLIC = {
     "static",
     "appearance.manifest",
     "health.show",
+    "long_jobs.show",
     "previews.dialog",
     "previews.frame",
     "sign_ins.new",

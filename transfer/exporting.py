@@ -15,7 +15,7 @@ from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import selectinload, undefer
 
 from background import off_loop
-from chat import project_files
+from chat import project_files, saved_prompts
 from database import FRESH, db, let_others_run, release_connection
 from models import Attachment, Chat, Note, Project, Tombstone, Turn, User
 from transfer import answer_parts, markdown_export, statements, withheld_answers
@@ -29,6 +29,7 @@ from transfer.schema import (
     ChatRecord,
     NoteRecord,
     ProjectRecord,
+    SavedPromptRecord,
     SettingsRecord,
     TurnRecord,
     adapter,
@@ -130,7 +131,10 @@ def _account(user: User, named: Named) -> AccountRecord:
         projects.append(
             replace(_project_record(project), instructions=project.instructions, files=files, notes=own_notes)
         )
-    return AccountRecord(settings=settings, notes=notes[None], projects=tuple(projects))
+    prompts = tuple(SavedPromptRecord(name=each.name, text=each.text) for each in saved_prompts.listed(user))
+    return AccountRecord(
+        settings=settings, notes=notes[None], projects=tuple(projects), saved_prompts=prompts
+    )
 
 
 def _project_record(project: Project) -> ProjectRecord:

@@ -27,7 +27,6 @@ from config import Settings, current_settings
 from database import FRESH, OUTAGES, Clock, db, now, rows_changed, writing
 from errors import UserError
 from models import Import, ImportItem, User
-from transfer import undoing
 from transfer.archive import ArchiveMember
 from transfer.report import ImportReport
 from transfer.writer import ChatWriter
@@ -105,15 +104,14 @@ def admit(user: User) -> None:
         raise UserError(_("Other people's imports are running. Try again in a minute."), 429, retry_after=60)
 
 
-def undo(user: User, import_id: int) -> bool:
+def can_undo(user: User, import_id: int) -> bool:
     """False if the user has no such import."""
     found = db.session.execute(select(Import, _ALIVE).filter_by(id=import_id, user_id=user.id)).first()
     if found is None:
         return False
-    record, alive = found
+    _record, alive = found
     if alive:
         raise _still_running()
-    undoing.undo(user, record)
     return True
 
 

@@ -31,6 +31,8 @@ class SkipReason(StrEnum):
     NO_ACCOUNT = auto()
     PROJECT = auto()
     DELETED_PROJECT = auto()
+    SAVED_PROMPT = auto()
+    DELETED_SAVED_PROMPT = auto()
 
 
 @dataclass
@@ -47,6 +49,7 @@ class ImportReport:
     attachments: int = 0
     projects: int = 0
     notes: int = 0
+    saved_prompts: int = 0
     settings: int = 0
     skipped: dict[str, int] = field(default_factory=dict)
     grouped_by_time: bool = False
@@ -92,6 +95,7 @@ class ImportReport:
             _("Attachments imported"): self.attachments,
             _("Projects imported"): self.projects,
             _("Notes imported"): self.notes,
+            _("Saved prompts imported"): self.saved_prompts,
             _("Settings imported"): self.settings,
         }
         counts |= {label: self.skipped.get(reason, 0) for reason, label in _reasons().items()}
@@ -120,5 +124,7 @@ def _reasons() -> dict[SkipReason, str]:
         SkipReason.DELETED: _("Skipped turns and notes that you have deleted here"),
         SkipReason.PROJECT: _("Skipped projects that are past the limit"),
         SkipReason.DELETED_PROJECT: _("Skipped projects and project files that you have deleted here"),
+        SkipReason.SAVED_PROMPT: _("Skipped saved prompts that are empty or past a limit"),
+        SkipReason.DELETED_SAVED_PROMPT: _("Skipped saved prompts that you have changed or deleted here"),
         SkipReason.NO_ACCOUNT: _("Skipped rows whose user has no account here"),
     }

@@ -200,12 +200,19 @@ class SettingsRecord:
 
 
 @dataclass(slots=True, kw_only=True)
+class SavedPromptRecord:
+    name: str
+    text: str
+
+
+@dataclass(slots=True, kw_only=True)
 class AccountRecord:
     """What a user has outside their chats."""
 
     settings: SettingsRecord
     notes: list[NoteRecord]
     projects: tuple[ProjectRecord, ...] = ()
+    saved_prompts: tuple[SavedPromptRecord, ...] = ()
 
 
 @dataclass(slots=True)

@@ -9,7 +9,7 @@ from sqlalchemy import func, insert, select
 
 from database import db
 from errors import UserError
-from models import Import, ImportItem, Note, Turn, User
+from models import Import, ImportItem, Note, SavedPrompt, Turn, User
 from transfer.schema import digest
 
 Kind = ImportItem.Kind
@@ -55,6 +55,9 @@ class UndoLog:
 
     def note(self, note: Note, before: dict[str, str] | None) -> None:
         self._add(Kind.NOTE, {"text": digest(note.text), "before": before}, note_id=note.id)
+
+    def saved_prompt(self, prompt: SavedPrompt) -> None:
+        self._add(Kind.SAVED_PROMPT, {"id": prompt.id, "key": prompt.key})
 
     def setting(self, name: str) -> None:
         self._add(Kind.SETTING, {"name": name})

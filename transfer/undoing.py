@@ -13,7 +13,7 @@ from chat import attachments, bin, branches
 from chat.titles import title_from
 from database import FRESH, db, let_others_run, let_others_write, now, rows_changed, writing
 from models import UNFINISHED, Attachment, Chat, Import, ImportItem, Note, Tombstone, Turn, User
-from transfer import projects
+from transfer import projects, saved_prompts
 from transfer.schema import SettingsRecord, digest
 from transfer.undo_log import Kind, UndoLog
 
@@ -27,7 +27,13 @@ def undo(user: User, record: Import) -> None:
         User.lock(user.id)
         record.undone_at = record.undone_at or now()
     # In this order, a note that is still on a turn is the user's, and merged turns are a chat to be binned.
-    steps = {Kind.SETTING: _reset, Kind.NOTE: _remove_note, Kind.MERGED_CHAT: _unmerge, Kind.ANSWER: _shorten}
+    steps = {
+        Kind.SETTING: _reset,
+        Kind.SAVED_PROMPT: saved_prompts.take_back,
+        Kind.NOTE: _remove_note,
+        Kind.MERGED_CHAT: _unmerge,
+        Kind.ANSWER: _shorten,
+    }
     for kind, step in steps.items():
         for item in (item for items in _batches(record, kind) for item in items):
             with writing():

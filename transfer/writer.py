@@ -14,7 +14,7 @@ from database import FRESH, OUTAGES, db, let_others_write, now, rows_changed, wr
 from errors import UserError
 from models import OWN_SOURCE, Change, Chat, Project, Turn, User
 from repeats import causes, separation, withholding
-from transfer import answer_parts, merging, notes_and_settings, statements, undoing
+from transfer import answer_parts, merging, notes_and_settings, saved_prompts, statements, undoing
 from transfer.bulk_insert import CHAT_COLUMNS, Ids, StagedFiles, insert_turns
 from transfer.projects import Fetch, ProjectWriter
 from transfer.removals import RemovedPrompts
@@ -76,6 +76,7 @@ class ChatWriter:
         with _aborting_on_failure():
             notes_and_settings.adopt_settings(self._undo_log, account.settings, self.report)
             notes_and_settings.add_notes(self._undo_log, account.notes, self.report)
+            saved_prompts.add_all(self._undo_log, account.saved_prompts, self.report)
         for project in account.projects:
             self.add_project(project, fetch)
 

@@ -12,15 +12,18 @@ from views import (
     consent,
     errors,
     forgetting,
+    form_errors,
     guards,
     health,
     history,
+    long_jobs,
     memory,
     memory_requests,
     presentation,
     previews,
     projects,
     routing,
+    saved_prompts,
     search,
     settings,
     setup,
@@ -47,10 +50,12 @@ RESOURCES = (
     consent,
     forgetting,
     health,
+    long_jobs,
     memory,
     memory_requests,
     previews,
     projects,
+    saved_prompts,
     search,
     settings,
     setup,
@@ -75,6 +80,7 @@ def init_app(app: Flask) -> None:
     sign_ins.login_manager.init_app(app, add_context_processor=False)
     presentation.init_app(app)
     errors.init_app(app)
+    form_errors.init_app(app)
     slow_clients.init_app(app)
     guards.init_app(app)
     # After the guards, so that history is loaded only for someone who is signed in.

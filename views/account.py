@@ -1,30 +1,31 @@
 """A user's own account: password, signed-in devices, and leaving."""
 
-from flask import Blueprint, abort, flash, render_template, request
+from flask import Blueprint, abort, flash, make_response, render_template, request
 from flask.typing import ResponseReturnValue
 from flask_babel import gettext as _
 from flask_login import current_user
 
 from accounts import devices, management, users
-from errors import UserError
+from long_jobs import running
+from models import LongJob
+from views.form_errors import errors_shown_on
+from views.long_jobs import see_progress
 from views.ownership import me
 from views.routing import see_other
-from views.sign_ins import finish_sign_out, form_with_error, sign_in
+from views.sign_ins import finish_sign_out, sign_in
 
 bp = Blueprint("account", __name__, url_prefix="/account")
 
 
 @bp.get("")
-def show(**errors: UserError) -> str:
-    return render_template("account/show.html", user=me(), devices=devices.of(me()), **errors)
+def show() -> str:
+    return render_template("account/show.html", user=me(), devices=devices.of(me()))
 
 
 @bp.post("/password")
+@errors_shown_on("account.show")
 def change_password() -> ResponseReturnValue:
-    try:
-        users.change_password(me(), request.form.get("current", ""), request.form.get("password", ""))
-    except UserError as error:
-        return form_with_error(error, show(password_error=error))
+    users.change_password(me(), request.form.get("current", ""), request.form.get("password", ""))
     sign_in(me())
     flash(_("Your password is changed, and your other devices are signed out."))
     return see_other("account.show")
@@ -48,12 +49,14 @@ def sign_out_others() -> ResponseReturnValue:
 
 
 @bp.post("/delete")
+@errors_shown_on("account.show")
 def destroy() -> ResponseReturnValue:
-    try:
-        users.confirm(me(), request.form.get("password", ""))
-        management.delete_account(me())
-    except UserError as error:
-        return form_with_error(error, show(delete_error=error))
-    response = finish_sign_out()
-    flash(_("Your account and everything in it are deleted."))
+    users.confirm(me(), request.form.get("password", ""))
+    management.disable(me())
+    job = running.run(LongJob.Kind.DELETE_ACCOUNT, me().id)
+    response = make_response(finish_sign_out())
+    if job:
+        response.location = see_progress(job).location
+    else:
+        flash(_("Your account and everything in it are deleted."))
     return response

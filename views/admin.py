@@ -10,10 +10,13 @@ from chat import sharing
 from config import current_settings
 from database import db
 from errors import UserError
+from long_jobs import running
 from mcp_servers.stored import all_servers
-from models import User
+from models import LongJob, User
 from providers import catalogue
 from views import mcp_servers, providers, web_search
+from views.form_errors import errors_shown_on
+from views.long_jobs import see_progress
 from views.ownership import me
 from views.routing import public_url_for, see_other
 from views.usage import chosen_period
@@ -71,10 +74,12 @@ def update_sharing() -> ResponseReturnValue:
 
 
 @bp.post("/invitations")
+@errors_shown_on("admin.show")
 def invite() -> ResponseReturnValue:
+    token = links.invitation_token(me(), request.form.get("label", ""))
     # Only its digest is stored, so the link rides in the admin's cookie to the page that shows it once.
-    session["invitation_link"] = public_url_for("setup.invitation", token=links.invitation_token(me()))
-    return see_other("admin.show")
+    session["invitation_link"] = public_url_for("setup.invitation", token=token)
+    return see_other("admin.show", _anchor="invitations")
 
 
 @bp.post("/invitations/<int:link_id>/delete")
@@ -97,6 +102,7 @@ def show_user(user_id: int) -> str:
 
 
 @bp.post("/users/<int:user_id>/reset")
+@errors_shown_on("admin.show_user")
 def reset_password(user_id: int) -> ResponseReturnValue:
     token = links.reset_token(db.get_or_404(User, user_id), me())
     session["reset_link"] = user_id, public_url_for("setup.reset", token=token)
@@ -104,12 +110,14 @@ def reset_password(user_id: int) -> ResponseReturnValue:
 
 
 @bp.post(f"/users/<int:user_id>/<any({', '.join(CHANGES)}):change>")
+@errors_shown_on("admin.show_user")
 def change_user(user_id: int, change: str) -> ResponseReturnValue:
     CHANGES[change](db.get_or_404(User, user_id))
     return see_other("admin.show_user", user_id=user_id) if me().is_admin else see_other("chats.resume")
 
 
 @bp.post("/users/<int:user_id>/delete")
+@errors_shown_on("admin.show_user")
 def destroy_user(user_id: int) -> ResponseReturnValue:
     user = db.session.get(User, user_id)
     if user is None:
@@ -117,6 +125,8 @@ def destroy_user(user_id: int) -> ResponseReturnValue:
         return see_other("admin.show")
     if users.fold(request.form.get("username", "")) != user.folded_name:
         raise UserError(_("Nothing was deleted. To confirm, type the name %(name)s.", name=user.name))
-    management.delete_account(user)
+    management.disable(user)
+    if job := running.run(LongJob.Kind.DELETE_ACCOUNT, user.id):
+        return see_progress(job)
     flash(_("%(name)s and all their chats are deleted.", name=user.name))
     return see_other("admin.show")

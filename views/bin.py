@@ -6,10 +6,13 @@ from datetime import datetime
 from flask import Blueprint, abort, flash, render_template, request, session
 from flask.typing import ResponseReturnValue
 from flask_babel import gettext as _
+from sqlalchemy import ColumnElement
 
 from chat import bin, listing
-from models import Chat
+from long_jobs import running
+from models import Chat, LongJob
 from views.forgetting import tell_of_withheld
+from views.long_jobs import see_progress
 from views.ownership import me
 from views.routing import see_other
 from views.sidebar import stay_on_page
@@ -55,14 +58,19 @@ def destroy(chat_id: str) -> ResponseReturnValue:
     chat = listing.find_anywhere(me(), chat_id)
     if chat is None or chat.binned_at is None:
         abort(404)
-    bin.erase(chat)
-    return see_other("bin.index")
+    return _erase(Chat.id == chat.id)
 
 
 @bp.post("/bin/empty")
 def empty() -> ResponseReturnValue:
-    bin.empty(me(), _sent_time("up_to"))
-    return see_other("bin.index")
+    # A chat that another tab has put there since was never seen.
+    return _erase(Chat.binned_at <= _sent_time("up_to"))
+
+
+def _erase(which: ColumnElement[bool]) -> ResponseReturnValue:
+    bin.expire(me(), which)
+    job = running.run(LongJob.Kind.EMPTY_BIN, me().id)
+    return see_progress(job) if job else see_other("bin.index")
 
 
 def _move_to_bin(chats: Sequence[Chat]) -> None:

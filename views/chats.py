@@ -14,6 +14,7 @@ from models import Chat
 from providers import catalogue
 from replies import window_fitting
 from views.fields import new_key, number, submitted
+from views.form_errors import errors_shown_on
 from views.history import make_current
 from views.ownership import me, owned_chat_or_404, owned_project_or_404
 from views.routing import ChatIdConverter, is_htmx, see_other
@@ -99,6 +100,7 @@ def settings(chat_id: str) -> ResponseReturnValue:
 
 
 @bp.post("/c/<chat:chat_id>/settings")
+@errors_shown_on("chats.settings")
 def update(chat_id: str) -> ResponseReturnValue:
     chat = owned_chat_or_404(chat_id)
     revision = chat.revision

@@ -3,7 +3,7 @@
 import logging
 from contextlib import suppress
 
-from flask import Flask, render_template, request
+from flask import Flask, flash, redirect, render_template, request
 from flask.typing import ResponseReturnValue
 from flask_babel import gettext as _
 from sqlalchemy.orm.exc import ObjectDeletedError, StaleDataError
@@ -12,16 +12,17 @@ from werkzeug.exceptions import HTTPException, NotFound
 
 from database import OUTAGES, is_full
 from errors import UserError
-from views.routing import is_htmx
+from views.routing import is_htmx, page_at
 
 log = logging.getLogger(__name__)
 
 #: Blueprints whose forms hold typed text, which an error page hands back.
-BLUEPRINTS_WITH_TEXT = {"chats", "memory", "settings", "turns", "versions"}
+BLUEPRINTS_WITH_TEXT = {"chats", "memory", "saved_prompts", "settings", "turns", "versions"}
+TEXT_FIELDS = {"message", "question", "text", "instructions"}
 
 
 def init_app(app: Flask) -> None:
-    app.register_error_handler(UserError, _error_page)
+    app.register_error_handler(UserError, _user_error)
     app.register_error_handler(HTTPException, _http_error)
     # Another request deleted a row between this one's reading it and using it.
     for deleted in (ObjectDeletedError, StaleDataError):
@@ -30,10 +31,22 @@ def init_app(app: Flask) -> None:
         app.register_error_handler(outage, _storage_failed)
 
 
+def _user_error(error: UserError) -> ResponseReturnValue:
+    """A button that was refused leads back to its page, which says why. See `form_errors` for other forms."""
+    if request.method != "POST" or is_htmx() or error.status in {403, 404}:
+        return _error_page(error)
+    page = page_at(request.referrer)
+    if page is None or request.files or not TEXT_FIELDS.isdisjoint(request.form):
+        return _error_page(error)
+    flash(str(error), "error")
+    return redirect(page, 303)
+
+
 def _error_page(error: UserError) -> ResponseReturnValue:
-    headers = {"Retry-After": str(error.retry_after)} if error.retry_after else {}
-    page = render_template("_error.html" if is_htmx() else "error.html", error=error, unsent=_unsent())
-    return page, error.status, headers
+    page = render_template(
+        "_error.html" if is_htmx() else "error.html", error=error, unsent=_unsent(), text_fields=TEXT_FIELDS
+    )
+    return page, error.status, error.headers
 
 
 def _http_error(error: HTTPException) -> ResponseReturnValue:

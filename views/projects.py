@@ -6,10 +6,12 @@ from flask_babel import gettext as _
 
 from chat import listing, project_files, projects
 from errors import UserError
-from models import Chat, Project
+from long_jobs import running
+from models import Chat, LongJob, Project
 from views.bin import offer_undo
 from views.fields import submitted
 from views.forgetting import tell_of_withheld
+from views.long_jobs import see_progress
 from views.ownership import me, owned_chat_or_404, owned_project_or_404
 from views.routing import see_other
 from views.sidebar import stay_on_page
@@ -61,8 +63,11 @@ def destroy(project_id: str) -> ResponseReturnValue:
     project = owned_project_or_404(project_id)
     match request.form.get("chats"):
         case "keep":
-            projects.delete_keeping_chats(project)
+            if job := running.run(LongJob.Kind.DISSOLVE_PROJECT, project.id):
+                return see_progress(job)
         case "bin":
+            if job := running.start_if_large(LongJob.Kind.BIN_PROJECT, project.id):
+                return see_progress(job)
             if binned := projects.delete_with_chats(project):
                 offer_undo(*binned)
         case _:

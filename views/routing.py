@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar
+from urllib.parse import urlsplit, urlunsplit
 
 from flask import current_app, redirect, request, url_for
 from werkzeug import Response
@@ -72,6 +74,16 @@ def this_page() -> str:
     if request.method != "GET":
         return ""
     return iri_to_uri(request.script_root + request.full_path.removesuffix("?"))
+
+
+def page_at(url: str | None) -> str | None:
+    """The URL without its site, unless GET cannot fetch it, as when a refused form was shown there."""
+    with suppress(ValueError):
+        _scheme, _host, path, query, _fragment = urlsplit(url or "")
+        if path and current_app.url_map.bind("").test(path.removeprefix(request.script_root), "GET"):
+            page = iri_to_uri(urlunsplit(("", "", path, query, "")))
+            return page if PATH_ON_THIS_SITE.match(page) else None
+    return None
 
 
 def public_url_for(endpoint: str, **values: Any) -> str:

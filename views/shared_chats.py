@@ -12,6 +12,7 @@ from models import Share
 from transfer import share_copy
 from views.attachments import send_attachment
 from views.fields import number
+from views.form_errors import errors_shown_on
 from views.ownership import me
 from views.routing import is_htmx, public, see_other
 from views.sign_ins import login_manager
@@ -45,6 +46,7 @@ def file(share_token: str, position: int, index: int) -> ResponseReturnValue:
 
 
 @bp.post("/copy")
+@errors_shown_on("shared_chats.show")
 def copy(share_token: str) -> ResponseReturnValue:
     chat_id = share_copy.copy(_readable(share_token), me(), request.form.get("key", ""))
     return see_other("chats.show", chat_id=chat_id)

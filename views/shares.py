@@ -7,6 +7,7 @@ from flask_babel import gettext as _
 from chat import shared_turns, sharing
 from models import Share
 from views.fields import number
+from views.form_errors import errors_shown_on
 from views.ownership import me, owned_chat_or_404
 from views.routing import is_htmx, public_url_for, see_other
 
@@ -38,6 +39,7 @@ def new(chat_id: str) -> str:
 
 
 @bp.post("/c/<chat:chat_id>/share")
+@errors_shown_on("shares.new")
 def create(chat_id: str) -> ResponseReturnValue:
     share = sharing.create(
         owned_chat_or_404(chat_id),

@@ -3,7 +3,6 @@
 import ipaddress
 from contextlib import suppress
 from dataclasses import dataclass
-from urllib.parse import urlsplit, urlunsplit
 
 from flask import (
     Blueprint,
@@ -19,7 +18,6 @@ from flask.typing import ResponseReturnValue
 from flask_login import LoginManager, UserMixin, current_user, login_user, logout_user
 from itsdangerous import BadData, URLSafeSerializer
 from werkzeug import Response
-from werkzeug.urls import iri_to_uri
 
 from accounts import devices, passwords, secret_tokens, users
 from config import current_settings
@@ -28,7 +26,7 @@ from mcp_servers import server_names
 from models import User
 from providers import catalogue
 from views.ownership import me
-from views.routing import is_htmx, next_page, public, see_other
+from views.routing import is_htmx, next_page, page_at, public, see_other
 
 KNOWN_BROWSER_COOKIE = "known_browser"
 
@@ -108,7 +106,7 @@ def network() -> str:
 
 def form_with_error(error: UserError, page: str) -> ResponseReturnValue:
     """Answer with a form that shows why it was refused."""
-    return page, error.status, {"Retry-After": str(error.retry_after)} if error.retry_after else {}
+    return page, error.status, error.headers
 
 
 def _load_device(token: str) -> Device | None:
@@ -126,10 +124,10 @@ def _load_device(token: str) -> Device | None:
 def _ask_to_sign_in() -> ResponseReturnValue:
     """Send the visitor to sign in, and afterwards to the page that they were on or asked for."""
     if is_htmx():
-        page = _page_at(request.headers.get("HX-Current-URL"))
+        page = page_at(request.headers.get("HX-Current-URL"))
         return "", 401, {"HX-Redirect": url_for("sign_ins.new", next=page)}
     named = getattr(current_app.view_functions.get(request.endpoint or ""), "after_sign_in", None)
-    page = named() if named else _page_at(request.referrer if request.method == "POST" else request.url)
+    page = named() if named else page_at(request.referrer if request.method == "POST" else request.url)
     return redirect(url_for("sign_ins.new", next=page), 303)
 
 
@@ -141,15 +139,6 @@ def _form(error: UserError | None = None) -> str:
     if not users.anyone_exists():
         return render_template("sign_ins/no_accounts.html")
     return render_template("sign_ins/new.html", error=error, open_signup=current_settings().open_signup)
-
-
-def _page_at(url: str | None) -> str | None:
-    """The URL without its site, unless GET cannot fetch it, as when a refused form was shown there."""
-    with suppress(ValueError):
-        _scheme, _host, path, query, _fragment = urlsplit(url or "")
-        if path and current_app.url_map.bind("").test(path.removeprefix(request.script_root), "GET"):
-            return iri_to_uri(urlunsplit(("", "", path, query, "")))
-    return None
 
 
 def _next_page() -> str:

@@ -19,8 +19,11 @@ from background import off_loop
 from config import current_settings
 from database import now
 from errors import UserError
+from long_jobs import running
+from models import LongJob
 from transfer import exporting, jobs
 from transfer.archive import UPLOAD_BYTES
+from views.long_jobs import see_progress
 from views.ownership import me, owned_chat_or_404
 from views.routing import after_sign_in, is_htmx, see_other
 from views.sign_ins import form_with_error
@@ -70,9 +73,10 @@ def create() -> ResponseReturnValue:
 
 @bp.post("/import/<int:import_id>/undo")
 def undo(import_id: int) -> ResponseReturnValue:
-    if not jobs.undo(me(), import_id):
+    if not jobs.can_undo(me(), import_id):
         raise NotFound
-    return see_other("transfer.show")
+    job = running.run(LongJob.Kind.UNDO_IMPORT, import_id)
+    return see_progress(job) if job else see_other("transfer.show")
 
 
 @bp.get("/export")

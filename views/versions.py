@@ -7,6 +7,7 @@ from chat import asking, branches
 from chat.model_choice import checked_model
 from views import updates
 from views.fields import new_key, number, sent_key
+from views.form_errors import errors_shown_on
 from views.ownership import owned_turn_or_404
 from views.routing import is_htmx
 
@@ -23,6 +24,7 @@ def new(chat_id: str, turn_id: int) -> ResponseReturnValue:
 
 
 @bp.post("/edit")
+@errors_shown_on("versions.new")
 def edit(chat_id: str, turn_id: int) -> ResponseReturnValue:
     draft = asking.Draft(request.form.get("question", ""), sent_key())
     asking.edit(owned_turn_or_404(chat_id, turn_id), draft, request.form.getlist("without", type=number))

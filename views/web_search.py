@@ -7,6 +7,7 @@ from flask_babel import ngettext
 
 from database import release_connection
 from providers.base import Cancellation
+from views.form_errors import errors_shown_on
 from views.routing import see_other
 from web import search_setup
 from web.errors import WebError
@@ -17,6 +18,7 @@ bp = Blueprint("web_search", __name__, url_prefix="/search")
 
 
 @bp.post("")
+@errors_shown_on("admin.show")
 def update() -> ResponseReturnValue:
     search_setup.save_key(request.form.get("service", ""), request.form.get("api_key", ""))
     flash(_("The search key is saved. Choose Test to see whether it works."))

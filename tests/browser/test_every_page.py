@@ -13,6 +13,7 @@ PAGES = [
     "/search?q=tea",
     "/memory",
     "/settings",
+    "/prompts",
     "/account",
     "/usage",
     "/transfer",

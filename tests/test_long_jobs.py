@@ -1,0 +1,79 @@
+"""Large deletions and undos go on after their request, show how far they are, and survive a crash."""
+
+import pytest
+
+from chat import bin
+from database import now
+from long_jobs import running
+from models import Chat, LongJob, User
+from tests.accounts.steps import admin_page, change_all, count
+from tests.seeding import seed_chat
+from tests.servers import eventually
+from tests.visitor import HTMX, PASSWORD
+
+
+@pytest.fixture(autouse=True)
+def every_job_is_large(monkeypatch):
+    monkeypatch.setattr(running, "MOST_WORK_IN_A_REQUEST", 0)
+
+
+def outcome(visitor, response):
+    assert response.location.startswith("/progress/")
+    eventually(lambda: visitor.get(response.location, headers=HTMX).headers.get("HX-Refresh"))
+    return visitor.open(response.location).html.select_one("main .stack [role=status]").text
+
+
+def test_someone_who_deletes_their_account_follows_it_signed_out(app, ada, bo):
+    seed_chat(app, 2, name="bo")
+
+    response = bo.post("/account/delete", data={"password": PASSWORD})
+
+    assert bo.get("/new").location.startswith("/login")
+    assert outcome(bo, response) == "The account and everything in it are deleted."
+    assert (count(app, User), count(app, Chat)) == (1, 0)
+
+
+@pytest.mark.both_databases
+def test_a_job_that_died_half_way_shows_its_progress_and_is_taken_up_again(app, ada, bo, monkeypatch, caplog):
+    for _ in range(2):
+        seed_chat(app, 2, name="bo")
+
+    def erase_and_die(chat):
+        bin.erase(chat)
+        raise RuntimeError
+
+    def delete():
+        return admin_page(ada, bo).form("Delete this account").submit(username="bo")
+
+    with monkeypatch.context() as patched:
+        patched.setattr("accounts.management.erase", erase_and_die)
+        response = delete()
+        eventually(lambda: "will be tried again" in caplog.text)
+
+    assert ada.open(response.location).html.progress["value"] == "50"
+    assert delete().location == response.location
+    assert "is being deleted" in admin_page(ada, bo).form("Enable").submit().text
+
+    change_all(app, LongJob, alive_at=now() - running.ABANDONED_AFTER)
+    with app.app_context():
+        running.resume_abandoned()
+
+    assert outcome(ada, response) == "The account and everything in it are deleted."
+    assert (count(app, User), count(app, Chat)) == (1, 0)
+
+
+def test_emptying_the_bin_leaves_other_chats(app, ada):
+    kept, binned = seed_chat(app, 2), seed_chat(app, 2)
+    ada.post(f"{binned}/delete")
+
+    assert outcome(ada, ada.open("/bin").form("Empty").submit()) == "The chats are deleted for good."
+    assert (count(app, Chat), ada.get(kept).status_code) == (1, 200)
+
+
+@pytest.mark.parametrize(("choice", "status"), [("keep", 200), ("bin", 404)])
+def test_deleting_a_project(app, ada, choice, status):
+    project, chat = ada.new_project(), seed_chat(app, 1)
+    ada.move_chat(chat, project)
+
+    assert "The project is deleted" in outcome(ada, ada.post(f"/p/{project}/delete", data={"chats": choice}))
+    assert (ada.get(f"/p/{project}").status_code, ada.get(chat).status_code) == (404, status)
