@@ -59,7 +59,7 @@ class Person:
         self.visitor, self.chance, self.stand_in = visitor, chance, stand_in
         self.add_user, self.cli, self.folder = add_user, cli, folder
         self.secrets, self.binned, self.erased, self.exports = {}, set(), set(), []
-        self.done = []
+        self.done, self.ages = [], {}
         #: By link, its chat and the secrets of its questions, but for those since edited.
         self.links = {}
 
@@ -118,7 +118,11 @@ class Person:
         return sorted({origin for (origin,) in self.rows(Chat.origin)} - self.binned)
 
     def pick(self, among):
-        return self.chance.choice(sorted(among)) if among else None
+        """Chats go by their age, because their ids are random and would make each run a different one."""
+        for (origin,) in self.rows(Chat.origin):
+            self.ages.setdefault(origin, len(self.ages))
+        in_order = sorted(among, key=lambda each: (self.ages.get(each, 0), each))
+        return self.chance.choice(in_order) if in_order else None
 
     def post(self, url, **fields):
         response = self.visitor.post(url, data=fields)
