@@ -14,8 +14,10 @@
   function recover() {
     if (!lastUsed || lastUsed.checkVisibility()) return;
     const isAdrift = [lastUsed, document.body, $("#scroller")].includes(document.activeElement);
+    // Someone who is stepping through versions by keyboard is not done with them.
+    const isBrowsing = !usesPointer && lastUsed.closest(".pager");
     lastUsed = null;
-    if (isAdrift && !$(":popover-open:not(#toast)")) focusBox();
+    if (isAdrift && !isBrowsing && !$(":popover-open:not(#toast)")) focusBox();
   }
 
   on("focusin", ({ target }) => { lastUsed = target; });

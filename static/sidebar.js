@@ -55,7 +55,7 @@
   delegate("click", "#sidebar a", savePlace);
   delegate("htmx:after:settle", "#chat-list", savePlace);
   $("#sidebar").addEventListener("toggle", restorePlace);
-  delegate("submit", "#sidebar > header form", (form) => {
+  delegate("submit", "#sidebar-top form", (form) => {
     restorePlace();
     form.querySelector(`[value]:not([type=hidden], [value=${document.documentElement.dataset.sidebar}])`).focus();
   });
@@ -112,7 +112,7 @@
 
   delegate("toggle", "#row-menu details", (details) => {
     const title = details.querySelector("[name=title]");
-    // The list of projects unfolds where it is, so that no other item comes under the pointer.
+    // The list of projects unfolds where it is, and does not send the menu to the other side of its button.
     if (!title) return moveMenu(menu.offsetTop);
     placeMenu();
     if (details.open) title.select();

@@ -1,7 +1,8 @@
 """The sidebar's list of chats, and the menu on each of its rows."""
 
-from flask import Blueprint, redirect, render_template, request
+from flask import Blueprint, flash, redirect, render_template, request
 from flask.typing import ResponseReturnValue
+from flask_babel import gettext as _
 
 from chat import listing, projects
 from models import User
@@ -34,6 +35,18 @@ def menu(chat_id: str) -> ResponseReturnValue:
 
 def stay_on_page() -> ResponseReturnValue | None:
     """The answer to a form in a row's menu, which leaves the user where they were. None for other forms."""
-    if is_htmx() and "open" in request.form:
+    page = next_page()
+    in_place = is_htmx() and "open" in request.form
+    if page or in_place:
+        _say_where_it_went()
+    if in_place:
         return render_template("sidebar/_changed.html", chat=listing.find(me(), request.form["open"]))
-    return redirect(page, 303) if (page := next_page()) else None
+    return redirect(page, 303) if page else None
+
+
+def _say_where_it_went() -> None:
+    """A new title or a pin shows in the list, but these do not."""
+    if request.form.get("archived") == "1":
+        flash(_("Moved to Archived chats."))
+    elif "project" in request.form:
+        flash(_("Moved to the project.") if request.form["project"] else _("Moved out of the project."))

@@ -42,14 +42,16 @@ def test_a_rows_menu_acts_on_its_chat_and_comes_back_to_the_page(ada, app):
 
     assert "Boats" in press("Save", "chat 1", title="Boats").chat_list
     assert press("Pin").chat_list[:2] == ["Pinned", "Boats"]
-    press("Work")
+    assert "Moved to the project." in press("Work").text
     assert ada.open(other).html.select_one("#chat-header .project").text == "Work"
-    press("No project")
+    assert "Moved out of the project." in press("No project").text
     assert ada.open(other).html.select("#chat-header .project") == []
     deleted = press("Delete")
     assert "Boats" not in deleted.chat_list
     deleted.form("Undo").submit()
-    assert "Boats" not in press("Archive").chat_list
+    archived = press("Archive")
+    assert "Boats" not in archived.chat_list
+    assert "Moved to Archived chats." in archived.text
     assert "Boats" in ada.open("/archive").text
 
 
