@@ -308,7 +308,7 @@ def _recall(
         held=older.held,
         provider=model.provider.recipient,
         tokens=int(budget),
-        looks_back=None if asked in (None, MemoryQuestion.PROFILE) else asked.value,
+        looks_back=asked.recap if asked else None,
     ):
         block = recall.present(quotes, user.timezone)
         if room.take(size := estimate(block)):
