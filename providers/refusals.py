@@ -26,7 +26,7 @@ class Refusal(Enum):
         r"|^\W*(tool|function)(s|.call\w*| use)\W* (is|are) not (enabled|supported)"
     )
     #: The fault may lie in one tool's schema, or in what the tools are combined with.
-    THESE_TOOLS = r"(?<![a-z])(tool|function)"
+    THESE_TOOLS = r"(?<![a-z])(tool|function)|工具|函数"
 
 
 def refusal_in(error: ProviderError, request: Request, known: set[Refusal]) -> Refusal | None:
@@ -35,9 +35,9 @@ def refusal_in(error: ProviderError, request: Request, known: set[Refusal]) -> R
         return None
     possible = {
         Refusal.MISSING_REASONING: bool(request.tools),
-        Refusal.SIGNATURES: any(
-            getattr(part, "signature", None) for m in request.messages for part in m.parts
-        ),
+        # With tools go the stand-ins for reasoning and signatures that are missing.
+        Refusal.SIGNATURES: bool(request.tools)
+        or any(getattr(part, "signature", None) for m in request.messages for part in m.parts),
         Refusal.CODE: request.code_execution,
         Refusal.ALL_TOOLS: bool(request.tools),
         Refusal.THESE_TOOLS: bool(request.tools) and error.fault is not Fault.OVERLOADED,

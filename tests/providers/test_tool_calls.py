@@ -1,6 +1,7 @@
 """Function calling, through both SDKs."""
 
 import json
+import re
 from dataclasses import replace
 
 import pytest
@@ -294,6 +295,19 @@ def test_a_model_of_any_name_that_demands_reasoning_refuses_only_once(openai, st
     ]
 
 
+def test_a_server_that_hosts_deepseek_but_refuses_reasoning_takes_a_second_message(
+    openai, stand_in, monkeypatch
+):
+    # The stand-in would hold a model with such a name to DeepSeek's own rule.
+    monkeypatch.setattr("providers.openai_compatible.DEMANDS_REASONING", re.compile("hosted"))
+    stand_in.will(error(400, "Extra inputs are not permitted, field: 'messages[2].reasoning_content'"))
+
+    outcome = ask(openai, QUESTION, Message.of("model", "No"), QUESTION, tools=TOOLS, model="hosted")
+
+    assert outcome.fault is None
+    assert ["reasoning_content" in each.body["messages"][2] for each in stand_in.requests] == [True, False]
+
+
 def test_openrouters_reasoning_details_go_back_as_whole_blocks(openai, stand_in):
     model = "anthropic/claude"
     stand_in.will(scripted.Thought("Ask "), scripted.Thought("the tool"), Call("weather"))
@@ -339,6 +353,13 @@ def test_other_servers_refusals_of_tools_are_understood(openai, stand_in, status
 
     assert [go_on(openai).fault for _ in range(2)] == [None, None]
     assert [bool(each.tools) for each in stand_in.requests] == [True, False, False]
+
+
+@pytest.mark.parametrize("wording", ["该模型不支持工具调用", "当前模型不支持函数调用"])
+def test_a_refusal_of_tools_in_chinese_is_understood(openai, stand_in, wording):
+    stand_in.will(error(400, wording))
+
+    assert (go_on(openai).fault, stand_in.last.tools) == (None, [])
 
 
 def test_one_tools_bad_schema_does_not_cost_other_requests_their_tools(provider, stand_in):
