@@ -37,7 +37,7 @@ _TAKES_IT_BACK = re.compile(
 )
 
 
-class Outcome(Enum):
+class KeepOutcome(Enum):
     KEPT = auto()
     ALREADY_A_NOTE = auto()
     NOT_THE_USERS_WORDS = auto()
@@ -45,18 +45,18 @@ class Outcome(Enum):
     TOO_MUCH = auto()
 
 
-class Kept(NamedTuple):
-    outcome: Outcome
+class KeepResult(NamedTuple):
+    outcome: KeepOutcome
     statement_ids: tuple[int, ...] = ()
 
 
-def keep(turn: Turn, quotation: str) -> Kept:
+def keep(turn: Turn, quotation: str) -> KeepResult:
     """Pin the sentences that hold the quotation, from this turn's question or the nearest one before it."""
     opening = turn.chat.opening
     for source in filter(privacy.may_be_given, islice(turn.chat.lineage(turn.id), TURNS_SEARCHED)):
         if not source.copied and (spans := off_loop(spoken_spans, quotation, source.question, opening)):
             return _keep(source, spans)
-    return Kept(Outcome.NOT_THE_USERS_WORDS)
+    return KeepResult(KeepOutcome.NOT_THE_USERS_WORDS)
 
 
 def spoken_spans(quotation: str, message: str, chat_title: str = "") -> list[sentences.Span]:
@@ -114,35 +114,35 @@ def _whole_sentences(message: str) -> list[sentences.Span]:
     return whole
 
 
-def _keep(source: Turn, spans: list[sentences.Span]) -> Kept:
+def _keep(source: Turn, spans: list[sentences.Span]) -> KeepResult:
     start, end = spans[0][0], spans[-1][1]
     if len(source.question[start:end].encode()) > editing.MOST_BYTES:
-        return Kept(Outcome.TOO_MUCH)
+        return KeepResult(KeepOutcome.TOO_MUCH)
     chat_id, user_id, source_id = source.chat_id, source.chat.user_id, source.id
     with writing():
         chat = Chat.lock(chat_id)
         current = db.session.get(Turn, source_id, populate_existing=True)
         if not (chat and current and privacy.may_be_given(current) and (user := User.lock(user_id))):
-            return Kept(Outcome.NOT_THE_USERS_WORDS)
+            return KeepResult(KeepOutcome.NOT_THE_USERS_WORDS)
         if outcome := _as_note(user, source, start, end):
-            return Kept(outcome)
+            return KeepResult(outcome)
         return _pin(source, spans)
 
 
-def _as_note(user: User, source: Turn, start: int, end: int) -> Outcome | None:
+def _as_note(user: User, source: Turn, start: int, end: int) -> KeepOutcome | None:
     """What has become of these words already, by "Remember that…" or on the Memory page."""
     record, request = source.memory_request or {}, typed_requests.parse(source.question)
     said = _words(source.question[start:end])
     notes = [_words(note.text) for note in privacy.notes_in_force(user, privacy.scope_of(source.chat))]
     if request and request.kind == "remember" and request.start < end and start < request.end:
         if _words(request.text) in notes:
-            return Outcome.ALREADY_A_NOTE
+            return KeepOutcome.ALREADY_A_NOTE
         if record.get("saved") or record.get("undone"):
-            return Outcome.REMOVED_BY_THE_USER
-    return Outcome.ALREADY_A_NOTE if said in notes else None
+            return KeepOutcome.REMOVED_BY_THE_USER
+    return KeepOutcome.ALREADY_A_NOTE if said in notes else None
 
 
-def _pin(source: Turn, spans: list[sentences.Span]) -> Kept:
+def _pin(source: Turn, spans: list[sentences.Span]) -> KeepResult:
     """A sentence that is already a statement, or part of one, gets no second."""
     from about_you.classifier import judge
 
@@ -156,14 +156,14 @@ def _pin(source: Turn, spans: list[sentences.Span]) -> Kept:
         if not known:
             new.append(finding.FoundStatement(start, text, *judge(text)))
     if new and len(stored) + len(new) > MOST_PER_TURN:
-        return Kept(Outcome.TOO_MUCH)
+        return KeepResult(KeepOutcome.TOO_MUCH)
     finding.store(source.chat.user_id, [(source.id, source.created_at, new)])
     statements = db.session.scalars(of_turn.where(Statement.key.in_(keys)), execution_options=FRESH).all()
     if any(statement.removed for statement in statements):
-        return Kept(Outcome.REMOVED_BY_THE_USER)
+        return KeepResult(KeepOutcome.REMOVED_BY_THE_USER)
     for statement in statements:
         editing.set_pinned(statement, True)
-    return Kept(Outcome.KEPT, tuple(statement.id for statement in statements))
+    return KeepResult(KeepOutcome.KEPT, tuple(statement.id for statement in statements))
 
 
 def _holds(statement: Statement, start: int, sentence: str) -> bool:

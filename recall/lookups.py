@@ -28,7 +28,7 @@ LABEL_BYTES = 40
 TURNS_AT_ONCE = 20
 
 
-class Position(NamedTuple):
+class ChatPosition(NamedTuple):
     """A place in a chat. Characters count through the turn's question, and on through its answer."""
 
     turn_id: int = 0
@@ -69,8 +69,8 @@ def search(
 
 
 def read_chat(
-    user: User, memory: MemoryScope, provider: str, chat_id: str, start: Position, room: int
-) -> tuple[list[Quote], Position | None]:
+    user: User, memory: MemoryScope, provider: str, chat_id: str, start: ChatPosition, room: int
+) -> tuple[list[Quote], ChatPosition | None]:
     """So many bytes of a chat's current branch, and where the rest begins if there is any."""
     references, rest = [], None
     for whole, offset, text in _texts_from(user, memory, provider, chat_id, start):
@@ -78,7 +78,7 @@ def read_chat(
         if taken := clip(text[:room], room):
             references.append(whole._replace(end=whole.start + len(taken)))
         if taken != text:
-            rest = Position(whole.turn_id, offset + whole.start + len(taken))
+            rest = ChatPosition(whole.turn_id, offset + whole.start + len(taken))
             break
         room -= len(taken.encode())
     return read_again(user, memory, provider, references), rest
@@ -96,7 +96,7 @@ def read_again(
 
 
 def _texts_from(
-    user: User, memory: MemoryScope, provider: str, chat_id: str, start: Position
+    user: User, memory: MemoryScope, provider: str, chat_id: str, start: ChatPosition
 ) -> Iterator[tuple[Reference, int, str]]:
     """Each question and answer that may be given, with the characters of its turn that precede it."""
     for turn in _turns_from(user, memory, chat_id, start.turn_id):

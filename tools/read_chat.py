@@ -40,7 +40,7 @@ class ReadChat(MemoryTool):
             )
         if not _CHAT_ID.fullmatch(chat_id):
             raise ToolError(NOTHING_TO_READ, ToolFault.EMPTY)
-        start = lookups.Position(*map(int, position.groups()))
+        start = lookups.ChatPosition(*map(int, position.groups()))
         quotes, rest = lookups.read_chat(
             caller.user, caller.scope, caller.recipient, chat_id, start, PORTION_BYTES
         )

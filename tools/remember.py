@@ -5,7 +5,7 @@ from collections.abc import Callable
 from flask_babel import lazy_gettext as _
 
 from about_you import own_words
-from about_you.own_words import Outcome
+from about_you.own_words import KeepOutcome
 from config import current_settings
 from database import db
 from errors import UserError
@@ -17,10 +17,10 @@ from tools.memory_tool import MemoryTool
 SAVED = "Saved."
 ALREADY_SAVED = "The app has already saved what the user asked it to remember."
 _NOT_SAVED = {
-    Outcome.NOT_THE_USERS_WORDS: "Not saved. Only a sentence that the user stated in this chat can be, "
+    KeepOutcome.NOT_THE_USERS_WORDS: "Not saved. Only a sentence that the user stated in this chat can be, "
     "copied word for word. They can write a note on the Memory page.",
-    Outcome.REMOVED_BY_THE_USER: "Not saved. The user has removed or changed this in their memory.",
-    Outcome.TOO_MUCH: "Not saved. That is too much: choose the sentence that matters most.",
+    KeepOutcome.REMOVED_BY_THE_USER: "Not saved. The user has removed or changed this in their memory.",
+    KeepOutcome.TOO_MUCH: "Not saved. That is too much: choose the sentence that matters most.",
 }
 
 
@@ -54,16 +54,16 @@ class Remember(Tool):
             return self._without_a_chat(caller, arguments["text"])
         was_saved = bool((turn.memory_request or {}).get("saved"))
         outcome, statement_ids = own_words.keep(turn, arguments["text"])
-        if outcome is Outcome.KEPT:
+        if outcome is KeepOutcome.KEPT:
             return ToolOutput(SAVED, references={"statements": list(statement_ids)})
-        if outcome is Outcome.ALREADY_A_NOTE:
+        if outcome is KeepOutcome.ALREADY_A_NOTE:
             return ToolOutput(ALREADY_SAVED)
         # Otherwise a model that reworded "Remember that…" would tell the user that it had failed.
         raise ToolError(f"{_NOT_SAVED[outcome]} {ALREADY_SAVED * was_saved}".strip(), ToolFault.NOT_ALLOWED)
 
     def _without_a_chat(self, caller: Caller, text: str) -> ToolOutput:
         if caller.chat_id or self._write_note is None:
-            raise ToolError(_NOT_SAVED[Outcome.NOT_THE_USERS_WORDS], ToolFault.NOT_ALLOWED)
+            raise ToolError(_NOT_SAVED[KeepOutcome.NOT_THE_USERS_WORDS], ToolFault.NOT_ALLOWED)
         try:
             self._write_note(caller.user, text)
         except UserError as error:

@@ -10,7 +10,7 @@ from tools import memory_guard
 from tools.base import Approval, Arguments, CallContext, Caller, ToolError, ToolFault, ToolOutput
 from tools.web_tool import WebTool, one_line
 from web import search_setup
-from web.search_services import Period
+from web.search_services import Recency
 
 #: Brave and Tavily take no more.
 QUERY_CHARACTERS = 400
@@ -26,7 +26,7 @@ class WebSearch(WebTool):
             "type": "object",
             "properties": {
                 "query": {"type": "string"},
-                "within": {"type": "string", "enum": list(get_args(Period))},
+                "within": {"type": "string", "enum": list(get_args(Recency))},
             },
             "required": ["query"],
         },

@@ -17,7 +17,7 @@ from web.errors import TooSlow, Unreachable, WebError
 
 MOST_RESULTS = 8
 
-Period = Literal["day", "month", "year"]
+Recency = Literal["day", "month", "year"]
 
 
 class SearchResult(NamedTuple):
@@ -44,12 +44,12 @@ class ServiceRequest(NamedTuple):
 class SearchService(ABC):
     label: ClassVar[str]
 
-    def search(self, query: str, period: Period | None, cancellation: Cancellation) -> SearchAnswer:
+    def search(self, query: str, recency: Recency | None, cancellation: Cancellation) -> SearchAnswer:
         """Raises `WebError`. Release the database connection first."""
         from web.download import ask_service
 
         try:
-            status, body = ask_service(*self._request(query, period), cancellation=cancellation)
+            status, body = ask_service(*self._request(query, recency), cancellation=cancellation)
         except (TooSlow, Unreachable) as error:
             advice = _("%(name)s did not answer. Check that this server can reach it.", name=self.label)
             raise type(error)(advice) from error
@@ -65,7 +65,7 @@ class SearchService(ABC):
         return answer._replace(results=list(distinct.values())[:MOST_RESULTS])
 
     @abstractmethod
-    def _request(self, query: str, period: Period | None) -> ServiceRequest: ...
+    def _request(self, query: str, recency: Recency | None) -> ServiceRequest: ...
 
     @abstractmethod
     def _answer(self, sent: Any) -> SearchAnswer: ...
@@ -80,8 +80,8 @@ class SearXNG(SearchService):
     label = "SearXNG"
     url: str = field(repr=False)
 
-    def _request(self, query: str, period: Period | None) -> ServiceRequest:
-        fields = {"q": query, "format": "json"} | ({"time_range": period} if period else {})
+    def _request(self, query: str, recency: Recency | None) -> ServiceRequest:
+        fields = {"q": query, "format": "json"} | ({"time_range": recency} if recency else {})
         base = self.url.partition("?")[0].rstrip("/").removesuffix("/search")
         return ServiceRequest(f"{base}/search?{urlencode(fields)}", {})
 
@@ -144,9 +144,9 @@ class Brave(KeyedService):
     label = "Brave"
     url = "https://api.search.brave.com/res/v1/web/search"
 
-    def _request(self, query: str, period: Period | None) -> ServiceRequest:
+    def _request(self, query: str, recency: Recency | None) -> ServiceRequest:
         fields = {"q": query, "count": str(MOST_RESULTS), "text_decorations": "false"}
-        fields |= {"freshness": f"p{period[0]}"} if period else {}
+        fields |= {"freshness": f"p{recency[0]}"} if recency else {}
         headers = {"X-Subscription-Token": self.key, "Accept": "application/json"}
         return ServiceRequest(f"{self.url}?{urlencode(fields)}", headers)
 
@@ -169,8 +169,8 @@ class Tavily(KeyedService):
     label = "Tavily"
     url = "https://api.tavily.com/search"
 
-    def _request(self, query: str, period: Period | None) -> ServiceRequest:
-        fields = {"query": query, "max_results": MOST_RESULTS} | ({"time_range": period} if period else {})
+    def _request(self, query: str, recency: Recency | None) -> ServiceRequest:
+        fields = {"query": query, "max_results": MOST_RESULTS} | ({"time_range": recency} if recency else {})
         return ServiceRequest(self.url, {"Authorization": f"Bearer {self.key}"}, fields)
 
     def _answer(self, sent: Any) -> SearchAnswer:
