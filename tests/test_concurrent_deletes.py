@@ -72,6 +72,8 @@ def test_a_chats_pages_and_streams_survive_a_delete_before_each_of_their_reads(
     monkeypatch.setattr("recall.turns_like", lambda *_: [])
     interruption, home, failures, tried = Interruption(app), Household(app), [], 0
     other_tab = home.visitor.on(app)
+    # So would one that is halted while it loads the providers and MCP servers for the first time.
+    home.visitor.get("/new")
 
     for route in routes(app):
         if not {"chat_id", "file_id"} & {*route.arguments}:
