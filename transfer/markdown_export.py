@@ -40,16 +40,16 @@ def blocks(turn: Turn, zone: tzinfo) -> Iterator[str]:
 
 
 def _answer(parts: Sequence[Part]) -> Iterator[str]:
-    failed = {part.call_id for part in parts if isinstance(part, ToolResult) and part.is_error}
+    answered = {part.call_id for part in parts if isinstance(part, ToolResult) and not part.is_error}
     for is_text, run in groupby(parts, lambda part: isinstance(part, Text)):
         if is_text:
-            yield text_of(run)
+            yield text_of(run).strip("\n")
             continue
         for part in run:
             match part:
                 case ToolCall(call_id, name, arguments):
                     call = f"{_plain(name)} {_plain(arguments)}"
-                    if call_id in failed:
+                    if call_id not in answered:
                         yield "> " + _("Tool, with no result: %(call)s", call=call)
                     else:
                         yield "> " + _("Tool: %(call)s", call=call)

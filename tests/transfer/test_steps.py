@@ -106,11 +106,12 @@ def test_markdown_has_the_steps_in_place_and_strangers_text_stays_text(app, ada)
             Text("Looking."),
             ToolCall("a", "web_search", '{"query": "euro"}'),
             ToolCall("b", "read_page", "{}"),
+            ToolCall("c", "pay", "{}", awaits="not_marked_safe"),
             ToolResult("a", "web_search", "A long page", sources=(source,)),
             ToolResult("b", "read_page", "No", is_error=True),
             Code("print('```')"),
             CodeOutput("```\n"),
-            Text("It is 7.8 [1]."),
+            Text("\n\nIt is 7.8 [1]."),
         ]
 
     link = ada.open().html.select_one("a:-soup-contains('Markdown')")
@@ -118,6 +119,7 @@ def test_markdown_has_the_steps_in_place_and_strangers_text_stays_text(app, ada)
     assert ada.get(link["href"]).text.partition("Looking.")[2].strip().split("\n\n") == [
         r'> Tool: web\_search {"query": "euro"}',
         r"> Tool, with no result: read\_page {}",
+        "> Tool, with no result: pay {}",
         "````python\nprint('```')\n````",
         "````text\n```\n````",
         "It is 7.8 [1].",
