@@ -9,7 +9,7 @@ def test_picking_another_provider_asks_once_and_the_message_need_not_wait(page, 
     ask(page, "My boat is called Heron")
     cli("provider", "add", "local", "--url", f"{stand_in.url}/v1", "--model", "llama3.2")
     page.goto("/new")
-    allow = page.get_by_role("button", name="Allow")
+    allow = page.get_by_role("button", name="Share my memory")
     expect(allow).to_have_count(0)
 
     page.select_option("#model", "local:llama3.2")

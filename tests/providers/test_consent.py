@@ -25,7 +25,7 @@ def is_asked(page):
 
 
 @pytest.mark.both_databases
-@pytest.mark.parametrize(("answer", "crosses"), [("Allow", True), ("Keep them apart", False)])
+@pytest.mark.parametrize(("answer", "crosses"), [("Share my memory", True), ("Keep them apart", False)])
 def test_the_question_comes_once_and_holds_up_nothing(ada, local, answer, crosses):
     assert not is_asked(ada.ask(FACT).page)
     ada.new_chat()
@@ -86,7 +86,7 @@ def test_three_providers_serve_one_user_on_two_workers(serve, add_user, cli, sta
             {"key-2"},
         ]
 
-        tabs[0].open().form("Allow").submit()
+        tabs[0].open().form("Share my memory").submit()
 
         for tab in one_connection_to_each_worker(server, tabs[0]):
             assert boats_heard(tab, "two:llama3.2", QUESTION) == set(boats.values())
