@@ -74,6 +74,8 @@ TOOL_FAULTS: dict[str | None, LazyString] = {
     ToolFault.TIMEOUT: _("It took too long."),
     ToolFault.EMPTY: _("Nothing came back."),
     ToolFault.UNREACHABLE: _("It could not be reached."),
+    ToolFault.UNKNOWN_ADDRESS: _("Not read, because the link did not come from you or from a search."),
+    ToolFault.PRIVATE_ADDRESS: _("Not read, because it is on a private network. An admin can allow it."),
     ToolFault.NOT_ALLOWED: _("This is not allowed."),
     ToolFault.FAILED: _("It failed."),
     ToolFault.LIMIT: _("Skipped: too many steps."),

@@ -32,8 +32,8 @@ class ShownStep:
     name: str
     #: The query or the address. For a tool that has neither, its name and arguments.
     subject: str
-    #: All of them, laid out for someone who must decide.
-    arguments: str
+    #: Each one's name and value, laid out for someone who must decide.
+    arguments: list[tuple[str, str]]
     #: Why it failed, or why it waits for a click.
     explanation: LazyString | None
     flagged_words: tuple[str, ...]
@@ -72,12 +72,12 @@ def _shown(number: int, step: Step, is_over: bool) -> ShownStep:
     name = server_names().of_tools.get(call.name, call.name)
     state, explanation = _state(step, is_over)
     subject = "" if tool.shown_argument == "" else (arguments or {}).get(tool.shown_argument or "")
-    in_full = call.arguments if arguments is None else json.dumps(arguments, ensure_ascii=False, indent=2)
     folded = _opening(result.text.strip(), EXCERPT_CHARACTERS) if result and not result.references else ""
     if not isinstance(subject, str):
         in_line = call.arguments if arguments is None else json.dumps(arguments, ensure_ascii=False)
         subject = name if arguments == {} else f"{name} {_opening(in_line, LINE_CHARACTERS)}"
         if len(in_line) > LINE_CHARACTERS:
+            in_full = call.arguments if arguments is None else _laid_out(arguments)
             folded = f"{_visible(in_full)}\n\n{folded}".strip()
     return ShownStep(
         number,
@@ -85,11 +85,16 @@ def _shown(number: int, step: Step, is_over: bool) -> ShownStep:
         tool.done if state == "done" else tool.doing,
         _visible(name) if tool.doing is Tool.doing else "",
         _visible(subject),
-        _visible(in_full),
+        [(_visible(key), _visible(_laid_out(value))) for key, value in (arguments or {}).items()],
         explanation,
         call.flagged_words or (),
         folded,
     )
+
+
+def _laid_out(value: object) -> str:
+    """A text, such as the body of an email, reads as it will be sent."""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=2)
 
 
 def _opening(text: str, characters: int) -> str:

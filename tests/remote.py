@@ -9,6 +9,7 @@ from functools import cache
 import httpx2
 from bs4 import BeautifulSoup
 
+from tests.scripted_tools import arguments_in
 from tests.servers import eventually
 from tests.visitor import HTMX, PASSWORD, Visitor
 
@@ -67,7 +68,7 @@ class LiveTurn:
     tail: str
     activity: str
     #: For each call that has its buttons showing, its number and its arguments.
-    asking: dict[str, str]
+    asking: dict[str, dict[str, str]]
 
     @property
     def words(self):
@@ -142,7 +143,7 @@ class Tab:
         number = int(article["id"].removeprefix("turn-"))
         question = article.find(class_="question").text
         steps = [step for step in article.find_all(class_="asking") if step.button]
-        asking = {step.select_one("[name=step]")["value"]: step.pre.text for step in steps}
+        asking = {step.select_one("[name=step]")["value"]: arguments_in(step) for step in steps}
         turn = LiveTurn(number, article["data-status"], question, answer.text, typing, "", asking)
         self.turns[number] = turn
         if tail:

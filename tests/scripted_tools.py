@@ -61,3 +61,8 @@ def call(query, name="look"):
 
 def steps_in(turn):
     return [" ".join(step.select_one("summary, p").text.split()) for step in turn.element.select(".step")]
+
+
+def arguments_in(element):
+    """Those of the call that waits for a click."""
+    return {name.text: name.find_next("dd").text for name in element.select(".asking dt")}

@@ -40,7 +40,7 @@ def permitted_address(url: str, context: CallContext) -> str:
         raise ToolError(
             "Not read. An address must stand, exactly, in the user's messages, in search results or in a "
             "page that you have read. Search for the page, or ask the user to paste its address.",
-            ToolFault.NOT_ALLOWED,
+            ToolFault.UNKNOWN_ADDRESS,
         )
     followed = (url for url in _urls_tried_before(context) if not known.given(url) and known.linked(url))
     if sum(1 for _ in followed) >= MOST_LINKS_FOLLOWED:

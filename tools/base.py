@@ -27,7 +27,10 @@ class ToolFault(StrEnum):
     TIMEOUT = "timeout"
     EMPTY = "empty"
     UNREACHABLE = "unreachable"
-    #: A rule of ours forbids the call.
+    #: The model composed it: it stands in no message, search result or page.
+    UNKNOWN_ADDRESS = "unknown_address"
+    PRIVATE_ADDRESS = "private_address"
+    #: Another rule of ours forbids the call.
     NOT_ALLOWED = "not_allowed"
     FAILED = "failed"
     #: The reply had used up its calls or its time.

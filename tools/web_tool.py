@@ -14,6 +14,7 @@ HAS_WEB_SOURCES = cast(Turn.stored_parts, Text).contains('"url"')
 TITLE_CHARACTERS = 150
 FAULTS = {
     errors.NotAllowed: ToolFault.NOT_ALLOWED,
+    errors.PrivateAddress: ToolFault.PRIVATE_ADDRESS,
     errors.Unreachable: ToolFault.UNREACHABLE,
     errors.TooSlow: ToolFault.TIMEOUT,
     errors.NoText: ToolFault.EMPTY,

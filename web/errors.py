@@ -9,6 +9,10 @@ class NotAllowed(WebError):
     pass
 
 
+class PrivateAddress(NotAllowed):
+    pass
+
+
 class Unreachable(WebError):
     pass
 

@@ -10,7 +10,7 @@ from urllib.request import getproxies, proxy_bypass
 import httpx2
 
 from web.addresses import is_public
-from web.errors import NotAllowed
+from web.errors import PrivateAddress
 
 #: Clash and similar proxies answer every DNS query from this range.
 PROXY_PLACEHOLDERS = ip_network("198.18.0.0/15")
@@ -113,7 +113,7 @@ def _is_placeholder(address: str) -> bool:
 def _check(url: httpx2.URL, addresses: list[str]) -> None:
     if not all(map(is_public, addresses)):
         host = f"[{url.host}]" if ":" in url.host else url.host
-        raise NotAllowed(
+        raise PrivateAddress(
             f"{host} is on a private network, so it was not read. "
             f"An admin can allow it by adding {host}:{_port(url)} to FORGETMENOT_WEB_ALLOW."
         )

@@ -1,6 +1,5 @@
 """Impatient people on bad connections, who write down everything that they are told."""
 
-import json
 import math
 import random
 import time
@@ -103,7 +102,7 @@ class Person:
             return False
         button = habit.split()[0]
         if button == "allow":
-            self.allowed.add(json.loads(arguments)["ticket"])
+            self.allowed.add(arguments["ticket"])
         try:
             for _ in habit.split():
                 url = f"{self.tab.chat_url}/turns/{turn.id}/{button}"

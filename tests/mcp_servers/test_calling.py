@@ -62,7 +62,7 @@ def test_a_call_shows_its_arguments_and_waits_for_a_click_even_across_a_restart(
     turn = call(office, text="你好")
 
     assert (turn.status, server.calls) == ("paused", [])
-    assert 'Office: echo { "text": "你好" } This tool runs only with your permission.' in turn.text
+    assert "Office: echo text 你好 This tool runs only with your permission." in turn.text
     later = ada.on(start_app())
     later.open().turns[-1].press("Allow")
     assert later.settled().turns[-1].status == "done"

@@ -4,6 +4,7 @@ from threading import Event
 
 import pytest
 
+from tests.scripted_tools import steps_in
 from tests.stand_in import Call
 from tests.web.sites import searxng_answer
 from tools import read_page
@@ -119,7 +120,7 @@ def test_a_pasted_link_is_fetched_as_the_user_wrote_it_and_no_other_is(ask, stan
     page = website.serve("/page", "words")
     composed = f"{page}?notes=secret"
 
-    ask(
+    turn = ask(
         f"看看{page}，好吗",
         [read(composed), read(f"{website.url}/p%61ge#secret"), read(website.url)],
         read(composed),
@@ -127,6 +128,7 @@ def test_a_pasted_link_is_fetched_as_the_user_wrote_it_and_no_other_is(ask, stan
 
     assert website.targets == ["/page"]
     assert [REFUSED in text for text in results(stand_in)] == [True, False, True, True]
+    assert steps_in(turn)[0].endswith("the link did not come from you or from a search.")
 
 
 @pytest.mark.both_databases
@@ -225,6 +227,7 @@ def test_failures_reach_the_model_and_the_page(ask, stand_in, search_service, st
         assert is_error
         assert advice in text
         assert advice in turn.text
+    assert steps_in(turn)[1].endswith("on a private network. An admin can allow it.")
     assert (private.visits, sources(turn)) == ([], [])
 
 
