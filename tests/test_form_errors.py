@@ -64,7 +64,9 @@ def test_a_refused_button_leads_back_to_its_page(ada):
     turn = ada.ask("hello")
     ada.post(f"{turn.url}/forget")
 
-    response = ada.post(f"{turn.url}/remember", headers={"Referer": f"http://localhost{ada.chat_url}"})
+    response = ada.post(
+        f"{turn.url}/remember", data={"near": "1"}, headers={"Referer": f"http://localhost{ada.chat_url}"}
+    )
 
     assert response.location == ada.chat_url
     assert "forgotten" in ada.open().html.select_one(".flash.error").text

@@ -19,7 +19,7 @@ def every_job_is_large(monkeypatch):
 
 def outcome(visitor, response):
     assert response.location.startswith("/progress/")
-    eventually(lambda: visitor.get(response.location, headers=HTMX).headers.get("HX-Refresh"))
+    eventually(lambda: visitor.get(response.location, headers=HTMX).headers.get("HX-Refresh"), 120)
     return visitor.open(response.location).html.select_one("main .stack [role=status]").text
 
 

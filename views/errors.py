@@ -33,10 +33,10 @@ def init_app(app: Flask) -> None:
 
 def _user_error(error: UserError) -> ResponseReturnValue:
     """A button that was refused leads back to its page, which says why. See `form_errors` for other forms."""
-    if request.method != "POST" or is_htmx() or error.status in {403, 404}:
+    if request.mimetype != "application/x-www-form-urlencoded" or is_htmx() or error.status in {403, 404}:
         return _error_page(error)
     page = page_at(request.referrer)
-    if page is None or request.files or not TEXT_FIELDS.isdisjoint(request.form):
+    if page is None or not TEXT_FIELDS.isdisjoint(request.form):
         return _error_page(error)
     flash(str(error), "error")
     return redirect(page, 303)

@@ -6,11 +6,11 @@ from flask_babel import gettext as _
 from flask_babel import lazy_gettext, ngettext
 
 from database import db
-from errors import UserError
 from mcp_servers import stored
 from mcp_servers.base import McpError, McpFault
 from models import McpServer
 from tools.mcp import MOST_TOOLS
+from views.form_errors import errors_shown_on
 from views.routing import see_other
 
 ADVICE = {
@@ -32,21 +32,19 @@ bp = Blueprint("mcp_servers", __name__, url_prefix="/mcp")
 
 
 @bp.get("")
-def new(error: UserError | None = None) -> str:
-    return render_template("mcp_servers/new.html", typed=request.form, error=error)
+def new() -> str:
+    return render_template("mcp_servers/new.html", typed=request.form)
 
 
 @bp.post("")
+@errors_shown_on("admin.mcp_servers.new")
 def create() -> ResponseReturnValue:
-    try:
-        server = stored.add(_details())
-    except UserError as error:
-        return new(error), error.status
+    server = stored.add(_details())
     return test(server.id)
 
 
 @bp.get("/<int:server_id>")
-def show(server_id: int, error: UserError | None = None) -> str:
+def show(server_id: int) -> str:
     server = db.get_or_404(McpServer, server_id)
     return render_template(
         "mcp_servers/show.html",
@@ -54,17 +52,14 @@ def show(server_id: int, error: UserError | None = None) -> str:
         tools=stored.tools_of(server),
         most_tools=MOST_TOOLS,
         token_problem=ADVICE[McpFault.TOKEN_UNREADABLE] if stored.has_unreadable_token(server) else None,
-        typed=request.form if error else server,
-        error=error,
+        typed=request.form or server,
     )
 
 
 @bp.post("/<int:server_id>")
+@errors_shown_on("admin.mcp_servers.show")
 def update(server_id: int) -> ResponseReturnValue:
-    try:
-        stored.change(server_id, _details())
-    except UserError as error:
-        return show(server_id, error), error.status
+    stored.change(server_id, _details())
     flash(_("Saved."))
     return test(server_id)
 

@@ -11,6 +11,7 @@ from models import Chat, LongJob, Project
 from views.bin import offer_undo
 from views.fields import submitted
 from views.forgetting import tell_of_withheld
+from views.form_errors import errors_shown_on
 from views.long_jobs import see_progress
 from views.ownership import me, owned_chat_or_404, owned_project_or_404
 from views.routing import see_other
@@ -22,15 +23,15 @@ bp.add_app_template_global(projects.newest, "newest_projects")
 
 @bp.get("/projects")
 def index() -> ResponseReturnValue:
-    return _index()
+    return render_template(
+        "projects/index.html", projects=projects.listed(me()), counts=projects.chat_counts(me())
+    )
 
 
 @bp.post("/projects")
+@errors_shown_on("projects.index")
 def create() -> ResponseReturnValue:
-    try:
-        project = projects.create(me(), submitted())
-    except UserError as error:
-        return _index(error), error.status
+    project = projects.create(me(), submitted())
     return see_other("projects.show", project_id=project.id)
 
 
@@ -40,25 +41,26 @@ def show(project_id: str) -> ResponseReturnValue:
 
 
 @bp.post("/p/<project:project_id>")
+@errors_shown_on("projects.show")
 def update(project_id: str) -> ResponseReturnValue:
     project, form = owned_project_or_404(project_id), submitted()
     # A tab that was left open must not undo what another has chosen since.
     if form.get("separate_was") == form.get("separate", ""):
         form.pop("separate", None)
-    try:
-        tell_of_withheld(projects.update(project, form))
-    except UserError as error:
-        return _page(owned_project_or_404(project_id), error=error), error.status
+    tell_of_withheld(projects.update(project, form))
     flash(_("Saved."))
     return see_other("projects.show", project_id=project_id)
 
 
 @bp.get("/p/<project:project_id>/delete")
 def confirm_deletion(project_id: str) -> ResponseReturnValue:
-    return _question(owned_project_or_404(project_id))
+    project = owned_project_or_404(project_id)
+    count = projects.chat_counts(me()).get(project.id, 0)
+    return render_template("projects/delete.html", project=project, count=count)
 
 
 @bp.post("/p/<project:project_id>/delete")
+@errors_shown_on("projects.confirm_deletion")
 def destroy(project_id: str) -> ResponseReturnValue:
     project = owned_project_or_404(project_id)
     match request.form.get("chats"):
@@ -71,7 +73,7 @@ def destroy(project_id: str) -> ResponseReturnValue:
             if binned := projects.delete_with_chats(project):
                 offer_undo(*binned)
         case _:
-            return _question(project, UserError(_("Choose what becomes of its chats."))), 400
+            raise UserError(_("Choose what becomes of its chats."), 400)
     return see_other("projects.index")
 
 
@@ -129,16 +131,6 @@ def _ticked_chats() -> list[Chat]:
     return [chat for chat in listing.find_all(me(), request.values.getlist("chat")) if not chat.binned_at]
 
 
-def _index(error: UserError | None = None) -> str:
-    return render_template(
-        "projects/index.html",
-        projects=projects.listed(me()),
-        counts=projects.chat_counts(me()),
-        error=error,
-        typed=submitted(),
-    )
-
-
 def _page(project: Project, **problems: object) -> str:
     after = listing.find_anywhere(me(), request.args["after"]) if "after" in request.args else None
     chats, has_more = projects.chat_page(project, after)
@@ -148,14 +140,8 @@ def _page(project: Project, **problems: object) -> str:
         chats=chats,
         has_more=has_more,
         files=project_files.listed(project),
-        typed=submitted(),
         **problems,
     )
-
-
-def _question(project: Project, error: UserError | None = None) -> str:
-    count = projects.chat_counts(me()).get(project.id, 0)
-    return render_template("projects/delete.html", project=project, count=count, error=error)
 
 
 def _choice(chats: list[Chat]) -> str:

@@ -10,6 +10,7 @@ from errors import UserError
 from providers import catalogue, stored
 from providers.configuration import OPENAI, PRESETS
 from providers.diagnosis import try_out
+from views.form_errors import errors_shown_on
 from views.routing import see_other
 
 LIST_SECONDS = 3
@@ -22,22 +23,21 @@ bp = Blueprint("providers", __name__, url_prefix="/providers")
 @bp.get("")
 def new() -> str:
     name = request.args.get("preset", "")
-    return _new_page({"name": name, **PRESETS[name]._asdict()} if name in PRESETS else {})
+    preset = {"name": name, **PRESETS[name]._asdict()} if name in PRESETS else {}
+    return render_template("providers/new.html", presets=PRESETS, typed=request.form or preset)
 
 
 @bp.post("")
+@errors_shown_on("admin.providers.new")
 def create() -> ResponseReturnValue:
     name = request.form.get("name", "").strip()
-    try:
-        stored.add(name, request.form.get("protocol", OPENAI), _details())
-    except UserError as error:
-        return _new_page(request.form.to_dict(), error), error.status
+    stored.add(name, request.form.get("protocol", OPENAI), _details())
     flash(_("%(name)s is added. Choose Test to see whether it answers.", name=name))
     return see_other(".show", name=name)
 
 
 @bp.get("/<name>")
-def show(name: str, error: UserError | None = None) -> str:
+def show(name: str) -> str:
     row, model_list = stored.find(name) or abort(404), catalogue().models_of(name)
     config = stored.config_of(row)
     in_use = catalogue().configs.get(name) == config
@@ -50,18 +50,15 @@ def show(name: str, error: UserError | None = None) -> str:
         provider=config,
         is_overridden=name in catalogue().configs and catalogue().configs[name].from_environment,
         listed=list(model_list.listed) if model_list and in_use else [],
-        offered=request.form.getlist("offered") if error else config.offered,
-        typed=request.form if error else saved,
-        error=error,
+        offered=request.form.getlist("offered") if request.form else config.offered,
+        typed=request.form or saved,
     )
 
 
 @bp.post("/<name>")
+@errors_shown_on("admin.providers.show")
 def update(name: str) -> ResponseReturnValue:
-    try:
-        stored.change(name, _details())
-    except UserError as error:
-        return show(name, error), error.status
+    stored.change(name, _details())
     flash(_("Saved."))
     return see_other(".show", name=name)
 
@@ -84,10 +81,6 @@ def destroy(name: str) -> ResponseReturnValue:
     stored.remove(name)
     flash(_("%(name)s is removed, and its key erased.", name=name))
     return see_other("admin.show")
-
-
-def _new_page(typed: dict[str, str], error: UserError | None = None) -> str:
-    return render_template("providers/new.html", presets=PRESETS, typed=typed, error=error)
 
 
 def _details() -> stored.ProviderDetails:

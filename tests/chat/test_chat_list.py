@@ -9,6 +9,7 @@ from app import delete_expired
 from database import db, now
 from models import Turn, User
 from tests.seeding import seed_chat
+from tests.test_long_jobs import outcome
 from tests.visitor import HTMX, Page
 
 
@@ -99,8 +100,9 @@ def test_ten_thousand_turns_can_be_branched_and_deleted_for_good(ada, app):
     assert ada.post(f"{url}/erase").status_code == 404
 
     ada.post(f"{url}/delete")
-    ada.open("/bin").form("Delete now").submit()
+    response = ada.open("/bin").form("Delete now").submit()
 
+    assert outcome(ada, response) == "The chats are deleted for good."
     assert count_turns(app) == 0
     assert "Nothing here" in ada.open("/bin").text
 
