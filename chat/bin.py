@@ -124,7 +124,8 @@ def empty_expired(*which: ColumnElement[bool]) -> None:
 def erase(*chats: Chat) -> None:
     """Delete chats for good, a few hundred turns at a time so that other writers get their turn."""
     projects = {(chat.user_id, chat.project_id) for chat in chats if chat.project_id}
-    for chat_id in [chat.id for chat in chats]:
+    for chat_id, user_id, origin in [(chat.id, chat.user_id, chat.origin) for chat in chats]:
+        withholding.make_lasting(user_id, origin)
         more = True
         while more:
             more = _erase_some(chat_id)

@@ -100,6 +100,12 @@ class RepeatTracer:
         self._read_earlier_findings()
 
     def is_source(self, turn_id: int, cause: str) -> bool:
+        """Whether the turn is itself taken away."""
+        reference = turn_reference(turn_id)
+        return self.causes[cause].sources.get(reference) == reference
+
+    def _is_version_of_source(self, turn_id: int, cause: str) -> bool:
+        """Its answer may well be like the source's, and can have seen that only by way of memory."""
         return turn_reference(turn_id) in self.causes[cause].sources
 
     def advance(self) -> Iterator[tuple[ShownSources, set[str]]]:
@@ -216,11 +222,12 @@ class RepeatTracer:
             chat_ids.append(shown.chat_id)
         for chat_id in chat_ids:
             for cause, of_cause in self._chat_candidates[chat_id].items():
-                if not self.is_source(shown.turn_id, cause):
+                if chat_id != shown.chat_id or not self._is_version_of_source(shown.turn_id, cause):
                     candidates |= of_cause
+        alike = (each for each in suspected if not self._is_version_of_source(shown.turn_id, each.cause))
         return {
             candidate: candidate in candidates
-            for candidate in (*suspected, *candidates)
+            for candidate in (*alike, *candidates)
             if not self.is_source(shown.turn_id, candidate.cause)
             and (shown.turn_id, candidate.cause) not in self._overruled
         }
@@ -228,7 +235,7 @@ class RepeatTracer:
     def _earlier_with_candidates(self, shown: ShownSources) -> Iterator[int]:
         if shown.earlier_runs:
             for cause, turn_ids in self._turns_with_candidates[shown.chat_id].items():
-                if not self.is_source(shown.turn_id, cause):
+                if not self._is_version_of_source(shown.turn_id, cause):
                     yield from filter(shown.had_earlier, turn_ids)
 
     def _chat_id(self, origin: str) -> str:

@@ -1,5 +1,6 @@
 """Keeps the answers that repeat something from models, for as long as that is forgotten."""
 
+import secrets
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -51,6 +52,16 @@ def release(user: User, names: Collection[str]) -> None:
 def release_answer(chat_id: str, turn_id: int, names: Collection[str]) -> None:
     with _changing(chat_id, turn_id):
         rows_changed(delete(Withholding).where(Withholding.turn_id == turn_id, Withholding.cause.in_(names)))
+
+
+def make_lasting(user_id: int, origin: str) -> None:
+    """For a chat that is to be erased: an older export can bring its name back, with only some of it."""
+    of_chat = (Withholding.cause == origin) & _IN_FORCE
+    owned = select(Turn.id).join(Withholding).join(Chat).where(Chat.user_id == user_id)
+    for turn_id in db.session.scalars(owned.where(of_chat)).all():
+        with writing():
+            repeat = update(Withholding).where(Withholding.turn_id == turn_id, of_chat)
+            rows_changed(repeat.values(cause=f"erased {secrets.token_hex(8)}"))
 
 
 def overrule(turn: Turn) -> None:

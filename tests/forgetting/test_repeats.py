@@ -70,6 +70,53 @@ def test_a_repeat_in_another_chat_goes_with_its_source_and_comes_back_with_it(ad
         assert ("model", case["repeat"]) in stand_in.last.messages
 
 
+@pytest.mark.parametrize("is_running", [False, True])
+def test_the_answer_to_another_wording_goes_too_if_it_heard_the_old_one_elsewhere(
+    ada, say, stand_in, is_running
+):
+    fact = say(ENGLISH["fact"])
+    say(ENGLISH["question"], ENGLISH["repeat"], anew=True)
+    stand_in.will("Well. ", go_on := Event(), ENGLISH["repeat"])
+    ada.open_chat(fact.page.url)
+    ada.post(f"{fact.url}/edit", data={"question": ENGLISH["question"]})
+    eventually(lambda: len(stand_in.requests) == 3)
+    assert ENGLISH["repeat"] in stand_in.last.text
+    if not is_running:
+        go_on.set()
+        ada.settled()
+
+    act(ada, AWAY["forget"], fact)
+    go_on.set()
+    ada.settled()
+
+    say("ok")
+    assert "diabetes" not in stand_in.last.text
+    act(ada, BACK["forget"], fact)
+    say("ok")
+    assert ("model", f"Well. {ENGLISH['repeat']}") in stand_in.last.messages
+
+
+@pytest.mark.both_databases
+def test_what_was_erased_stays_withheld_when_an_older_export_brings_its_chat_back(
+    ada, say, stand_in, cli, tmp_path
+):
+    say("Hello")
+    (older := tmp_path / "export.zip").write_bytes(ada.get("/export").data)
+    fact = say(ENGLISH["fact"])
+    repeat = say(ENGLISH["question"], ENGLISH["repeat"], anew=True)
+    act(ada, AWAY["bin"], fact)
+    act(ada, "{chat}/erase", fact)
+
+    assert cli("import", older, "--user", "ada").exit_code == 0
+    returned = ada.open("/chats").html.main.find("a", string="Hello")["href"]
+    for action in ("delete", "restore"):
+        assert ada.post(f"{returned}/{action}").status_code == 303
+
+    ada.open_chat(repeat.page.url)
+    say("ok")
+    assert "diabetes" not in stand_in.last.text
+
+
 def test_it_is_followed_down_a_chain_of_answers_that_never_saw_the_source(ada, say, start_app, stand_in):
     fact = say(ENGLISH["fact"])
     say(ENGLISH["question"], ENGLISH["repeat"], anew=True)
