@@ -60,7 +60,7 @@ class Person:
         self.add_user, self.cli, self.folder = add_user, cli, folder
         self.secrets, self.binned, self.erased, self.exports = {}, set(), set(), []
         self.done, self.ages = [], {}
-        #: By link, its chat and the secrets of its questions, but for those since edited.
+        #: By link, its chat and the secrets of its questions.
         self.links = {}
 
     def in_force(self):
@@ -133,11 +133,25 @@ class Person:
         rows = self.rows(Chat.origin, Turn.question, where=here)
         self.links[share(self.visitor)] = rows[0].origin, set(SECRET.findall(str(rows))) & self.in_force()
 
+    def reworded_and_forgotten(self):
+        """The secrets that leave a link because a later wording of their question is forgotten."""
+        turns = self.rows(Turn.chat_id, Turn.parent_id, Turn.question, Turn.on_branch, Turn.forgotten)
+        return {
+            word
+            for place, turn in enumerate(turns)
+            if not turn.on_branch
+            and any(later.forgotten and later[:2] == turn[:2] for later in turns[place + 1 :])
+            for word in SECRET.findall(turn.question)
+        }
+
     def check_links(self, done):
+        due = self.in_force() - self.reworded_and_forgotten()
         for link, (origin, asked) in self.links.items():
             response = self.visitor.get(link)
             assert response.status_code == (404 if origin in self.binned else 200), done
-            assert asked & self.in_force() <= set(SECRET.findall(response.text)) <= self.in_force(), done
+            shown = set(SECRET.findall(response.text))
+            assert shown <= self.in_force(), done
+            assert shown >= asked & due, done
 
     def go_to_a_chat(self):
         if self.chance.random() < 0.6 and (origin := self.pick(self.open_chats())):
@@ -198,8 +212,6 @@ class Person:
             word, thing, text = self.new_secret()
             self.secrets[word] = Secret(self.secrets[old].chat, thing)
             self.post(f"{self.turn_url(old)}/edit", question=text)
-            for _origin, asked in self.links.values():
-                asked.discard(old)
             self.visitor.open_chat(self.chat_url(self.secrets[old].chat))
             self.visitor.settled()
 
