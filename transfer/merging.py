@@ -114,6 +114,7 @@ def apply(
         undo_log.answer(here, before)
     # What was kept from other chats there is kept from them here.
     chat.recall_on &= parsed.chat.recall_on and parsed.chat.private <= chat.private
+    chat.recall_on &= not is_separate_only_there(chat, parsed.chat)
     chat.record_change(grown=grown)
 
     shown, active = chat.last_turn_id, chat.active_at
@@ -124,6 +125,13 @@ def apply(
     times = {"active_before": active.isoformat(), "active_after": chat.active_at.isoformat()}
     sizes = [(ids[chat.id, turn.key], turn.size) for turn in new]
     undo_log.merged_chat(chat.id, sizes, late, {"last_turn_id": shown, **times})
+
+
+def is_separate_only_there(chat: Chat, record: ChatRecord) -> bool:
+    """Whether the export has the chat in a separate project that it is not in here."""
+    if not (record.project and record.project.separate):
+        return False
+    return (project := chat.project) is None or project.origin != record.project.source
 
 
 def remember_deleted(user_id: int, chat_id: str, record: ChatRecord) -> None:

@@ -12,7 +12,7 @@ from sqlalchemy import delete, select, update
 from chat import attachments, bin, branches
 from chat.titles import title_from
 from database import FRESH, db, let_others_run, let_others_write, now, rows_changed, writing
-from models import UNFINISHED, Attachment, Chat, Import, ImportItem, Note, Tombstone, Turn, User
+from models import UNFINISHED, Attachment, Chat, Import, ImportItem, Note, SharedTurn, Tombstone, Turn, User
 from transfer import projects, saved_prompts
 from transfer.schema import SettingsRecord, digest
 from transfer.undo_log import Kind, UndoLog
@@ -171,6 +171,7 @@ def _split_off(undo_log: UndoLog, chat: Chat, turn_ids: list[int]) -> None:
         db.session.flush()
         rows_changed(update(Turn).where(Turn.id.in_(some)).values(chat_id=apart.id, on_branch=False))
         rows_changed(update(Attachment).where(Attachment.turn_id.in_(some)).values(chat_id=apart.id))
+        rows_changed(delete(SharedTurn).where(SharedTurn.turn_id.in_(some)))
     moved = select(Turn.id, Turn.parent_id, Turn.size, Turn.key, Turn.forgotten).filter_by(chat_id=apart.id)
     turns = {turn.id: turn for turn in db.session.execute(moved)}
     for turn in turns.values():

@@ -197,13 +197,15 @@ class ChatWriter:
             source: each for source, each in batch.items() if any(turn.notes for turn in each.chat.turns)
         }
         for source, chat in self._find(noted).items() if noted else ():
-            for turn in (turn for turn in noted[source].chat.turns if turn.notes):
+            record = noted[source].chat
+            takes_no_notes = chat.private or merging.is_separate_only_there(chat, record)
+            for turn in (turn for turn in record.turns if turn.notes):
                 here = db.session.scalar(
                     select(Turn).filter_by(chat=chat, key=turn.key), execution_options=FRESH
                 )
                 if here is None:
                     self.report.skip(SkipReason.DELETED, len(turn.notes))
-                elif chat.private or _rests_only_there(noted[source].chat, turn, here):
+                elif takes_no_notes or _rests_only_there(record, turn, here):
                     self.report.skip(SkipReason.SHARING, len(turn.notes))
                 else:
                     notes_and_settings.add_notes(

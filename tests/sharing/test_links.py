@@ -108,6 +108,19 @@ def test_a_turn_that_is_taken_away_leaves_with_its_file_title_and_repeats(ada, b
     assert "zebra" not in str(everything_stored(app)[0]["shared_turns"]) or action != "delete"
 
 
+def test_turns_that_an_undone_import_sends_to_the_bin_leave_it(ada, bo, cli, tmp_path):
+    for question in ("One", "Two"):
+        bo.ask(question)
+        (file := tmp_path / f"{question}.zip").write_bytes(bo.get("/export").data)
+        assert cli("import", file, "--user", "ada").exit_code == 0
+    link = share(ada, ada.get("/").location)
+    assert bo.open(link).questions == ["One", "Two"]
+
+    assert ada.open("/transfer").form("Undo this import").submit().status_code == 303
+
+    assert bo.open(link).questions == ["One"]
+
+
 def test_a_title_that_is_a_files_name_is_left_out_with_the_file(ada, bo):
     ada.ask("", files=(BytesIO(b"text"), "diagnosis.txt"))
 

@@ -72,6 +72,19 @@ def test_a_chat_that_is_exported_alone_stays_separate(ada, bo, bring, stand_in):
     assert "Heron" not in sent_with(ada, stand_in, ASK)
 
 
+def test_what_a_chat_gained_in_a_separate_project_there_is_not_shared_here(ada, bo, bring, stand_in):
+    chat = say(bo, "Hello")
+    bring(bo.get("/export").data, "export.zip")
+    bo.move_chat(chat, bo.new_project("Sailing", separate="1"))
+    bo.ask(BOAT)
+    bo.ask("Remember that the gate code is Egret.")
+
+    assert bring(bo.get("/export").data, "export.zip").new_turns == 2
+
+    outside = sent_with(ada, stand_in, ASK)
+    assert [word for word in ("Heron", "Egret") if word in outside] == []
+
+
 @pytest.mark.both_databases
 def test_an_undo_takes_projects_back_and_the_same_file_returns_them(ada, bring, export):
     for _ in range(2):
