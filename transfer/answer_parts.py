@@ -6,7 +6,7 @@ references to memory stay behind in both directions, and every imported call has
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -22,6 +22,7 @@ from parts import (
     WebSource,
     to_json,
 )
+from replies import steps
 from replies.answer import REASONING_CHARACTERS
 from tools.base import ToolFault
 from transfer.schema import TURN_BYTES, PartRecord, SourceRecord, TurnRecord
@@ -37,9 +38,9 @@ _IDENTIFIER = re.compile(r"[\w.:|/+=-]{1,200}", re.ASCII)
 _WEB_ADDRESS = re.compile(r"https?://[^\s<>]{1,4000}", re.IGNORECASE)
 
 
-def records(parts: Iterable[Part]) -> tuple[PartRecord, ...]:
+def records(parts: Sequence[Part]) -> tuple[PartRecord, ...]:
     """Nothing for an answer that is only text."""
-    return _unless_only_text(tuple(filter(None, map(_record, parts))))
+    return _unless_only_text(tuple(filter(None, map(_record, steps.closed(parts)))))
 
 
 def _record(part: Part) -> PartRecord | None:

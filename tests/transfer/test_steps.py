@@ -8,6 +8,7 @@ from database import db, writing
 from models import Chat, Turn
 from parts import Code, CodeOutput, Text, ToolCall, ToolResult, WebSource
 from tests.chat.test_code_and_images import PNG, images_of
+from tests.scripted_tools import steps_in
 from tests.stand_in import Call, Finish, Image, RunCode, Thought
 from tests.transfer.test_thoughts import json_export
 
@@ -84,6 +85,16 @@ def test_a_file_can_plant_no_call_approval_reference_or_server(ada, bo, bring, s
     assert ada.settled().turns[0].status == "done"
     assert "geranium" not in stand_in.last.text
     assert not any("Saved" in result.text for result in stand_in.last.results)
+
+
+def test_a_call_that_was_waiting_is_known_not_to_have_run(ada, bo, bring, stand_in, add_tool):
+    add_tool("pay", asks=True)
+    stand_in.will(Call("pay", {"query": "rent"}))
+    assert bo.ask("Pay up").status == "paused"
+
+    bring(json_export(bo))
+
+    assert steps_in(ada.open().turns[0]) == ["Using a tool rent It was not run."]
 
 
 def test_steps_are_cut_so_that_their_turn_still_fits(ada, bo, bring, monkeypatch):
