@@ -41,6 +41,10 @@
     if (!lists.offsetHeight) return;
     const row = rowLinks().find((link) => link.pathname === place.row);
     lists.scrollTop = row ? lists.scrollTop + offsetOf(row) - place.offset : place.top;
+    showNewlyOpened();
+  }
+
+  function showNewlyOpened() {
     const open = openLink();
     if (open && open.pathname !== place.open) {
       const isInView = offsetOf(open) > -open.offsetHeight && offsetOf(open) < lists.clientHeight;
@@ -53,7 +57,7 @@
   // The cookie is shared with other tabs.
   addEventListener("focus", askForRows);
   delegate("click", "#sidebar a", savePlace);
-  delegate("htmx:after:settle", "#chat-list", savePlace);
+  delegate("htmx:after:settle", "#chat-list", showNewlyOpened);
   $("#sidebar").addEventListener("toggle", restorePlace);
   delegate("submit", "#sidebar-top form", (form) => {
     restorePlace();

@@ -52,6 +52,12 @@ def test_the_list_keeps_its_place_across_pages_actions_and_collapsing(page, app)
     page.goto(urls[3])
     expect(row(page, "chat 3")).to_be_in_viewport()
 
+    row(page, "chat 25").click()
+    page.wait_for_url(f"**{urls[25]}")
+    page.goto("/new")
+    ask(page, "Canals")
+    expect(row(page, "Canals")).to_be_in_viewport()
+
 
 def test_on_a_phone_a_rows_menu_deletes_a_chat_without_closing_the_list(site, open_page, app):
     page = open_page(site, **PHONE)
