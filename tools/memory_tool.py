@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from operator import itemgetter
 from typing import Any
 
 import privacy
@@ -37,8 +38,13 @@ class MemoryTool(Tool):
 
 
 def references_in(parts: Iterable[Part]) -> list[Reference]:
-    """All that an answer's calls returned from the user's chats, once each."""
-    return list(dict.fromkeys(Reference(*stored) for stored in stored_references(parts, "quotes")))
+    """All that an answer's calls returned from the user's chats, once each, with each call's best first."""
+    ranked: list[Reference] = []
+    for part in parts:
+        quotes, ranks = stored_references([part], "quotes"), stored_references([part], "ranks")
+        pairs = sorted(zip(ranks or range(len(quotes)), quotes, strict=True), key=itemgetter(0))
+        ranked += [Reference(*stored) for _, stored in pairs]
+    return list(dict.fromkeys(ranked))
 
 
 def turns_shown_in(parts: Sequence[Part]) -> list[int]:
@@ -52,7 +58,9 @@ def stored_references(parts: Iterable[Part], key: str) -> list[Any]:
 
 
 def output_of(quotes: Sequence[Quote], preface: str = "") -> ToolOutput:
-    titles = sorted({quote.title.turn_id for quote in quotes if quote.title})
-    return ToolOutput(
-        preface, references={"quotes": [list(quote.reference) for quote in quotes], "titles": titles}
-    )
+    references = {
+        "quotes": [list(quote.reference) for quote in quotes],
+        "ranks": [quote.rank for quote in quotes],
+        "titles": sorted({quote.title.turn_id for quote in quotes if quote.title}),
+    }
+    return ToolOutput(preface, references=references)

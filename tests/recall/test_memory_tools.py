@@ -60,6 +60,16 @@ def test_a_hit_names_its_chat_and_is_listed_but_never_stored(app, ada, told, sta
     assert not re.search("Heron|canal", json.dumps(list(stored)))
 
 
+def test_what_was_looked_up_is_listed_best_first(ada, told, stand_in):
+    told(ada, "We saw a boat go by while we had lunch")
+    told(ada, FACT)
+    stand_in.will(Call("search_memory", {"query": "boat called Heron"}))
+
+    listed = ada.open(ada.ask("Hello").url).html.select_one(".given").text
+
+    assert listed.index(FACT) < listed.index("We saw a boat")
+
+
 def test_dates_are_the_users_own_days_and_need_no_query(ada, told, call):
     ada.post("/settings", data={"timezone": "Asia/Shanghai"})
     for day, hour, name in [(4, 15, "Avocet"), (4, 16, "Bittern"), (6, 15, "Curlew"), (6, 16, "Dunlin")]:
