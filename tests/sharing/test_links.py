@@ -178,7 +178,7 @@ def test_a_private_chat_is_not_shared(ada):
     ada.new_chat(private=True)
     ada.ask("Hello")
 
-    assert "/share" not in ada.open().response.text
+    assert f"{ada.chat_url}/share" not in ada.open().response.text
     assert (
         ada.post(f"{ada.chat_url}/share").status_code == ada.get(f"{ada.chat_url}/share").status_code == 409
     )
