@@ -23,6 +23,7 @@ MOST_STATEMENTS = 20_000
 _CHANGED = select(
     *(
         Statement.id,
+        Statement.turn_id,
         Statement.key,
         Statement.text,
         Statement.said_at,
@@ -47,16 +48,36 @@ class RankingCache:
             MOST_BYTES, lambda entry: entry.ranking.nbytes + 5000
         )
 
-    def ranking_for(self, user: User, scope: MemoryScope) -> Ranking:
+    def ranking_for(self, user: User, scope: MemoryScope, turn_id: int) -> Ranking:
+        """Up to date but for this turn's own statements, which its request has no use for."""
+        return self._caught_up(user.id, scope, user.statements_version, turn_id).ranking
+
+    def refresh(self) -> None:
+        """Catch up now, so that the next message has less to do."""
         with self._lock:
-            entry = self._entries.get((user.id, scope))
-        if entry is None or entry.version < user.statements_version:
-            seen, before = (entry.version, entry.statements) if entry else (0, columns_of([]))
-            changed = db.session.execute(_changed_in(scope), {"user": user.id, "seen": seen}).all()
-            entry = off_loop(_updated, user.statements_version, before, changed)
-            with self._lock:
-                self._entries[user.id, scope] = entry
-        return entry.ranking
+            seen = {key: entry.version for key, entry in self._entries.items()}
+        if seen:
+            users = select(User.id, User.statements_version).where(User.id.in_({key[0] for key in seen}))
+            versions = {row.id: row.statements_version for row in db.session.execute(users)}
+            for (user_id, scope), version in seen.items():
+                if versions.get(user_id, 0) > version:
+                    self._caught_up(user_id, scope, versions[user_id])
+
+    def _caught_up(
+        self, user_id: int, scope: MemoryScope, version: int, turn_id: int | None = None
+    ) -> _Entry:
+        with self._lock:
+            entry = self._entries.get((user_id, scope))
+        if entry and entry.version >= version:
+            return entry
+        seen, before = (entry.version, entry.statements) if entry else (0, columns_of([]))
+        changed = db.session.execute(_changed_in(scope), {"user": user_id, "seen": seen}).all()
+        if entry and changed and all(row.turn_id == turn_id for row in changed):
+            return entry
+        entry = off_loop(_updated, version, before, changed)
+        with self._lock:
+            self._entries[user_id, scope] = entry
+        return entry
 
 
 @lru_cache(maxsize=200)

@@ -37,12 +37,17 @@ class AboutYou:
             return self._rankings
 
     def start(self) -> None:
-        self._job = PeriodicJob(self._app, self.catch_up, seconds=POLL_SECONDS, delay=POLL_SECONDS)
+        self._job = PeriodicJob(self._app, self._work, seconds=POLL_SECONDS, delay=POLL_SECONDS)
 
     def close(self) -> None:
         self._closed = True
         if self._job:
             self._job.close()
+
+    def _work(self) -> None:
+        self.catch_up()
+        if self._rankings:
+            self._rankings.refresh()
 
     def catch_up(self, *, wait: bool = False) -> None:
         """Read the turns from before an upgrade, and embed new statements, one process at a time."""

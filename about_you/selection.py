@@ -96,7 +96,8 @@ def choose(
             choice = _Choice(user, scope, provider, most_bytes, {turn.id, *window})
         choice.known = {said.id: said for said in few}
         query = RecallQuery.of(turn.question, turn.chat_id, previous, now().astimezone(user.zone).date())
-        choice.fill(current_about_you().rankings.ranking_for(user, scope), None if wants_profile else query)
+        ranking = current_about_you().rankings.ranking_for(user, scope, turn.id)
+        choice.fill(ranking, None if wants_profile else query)
     return sorted(choice.chosen.values(), key=_age)
 
 

@@ -19,6 +19,7 @@ from sqlalchemy import bindparam, func, insert, select, update
 
 import recall
 from about_you import finding
+from about_you.extension import current_about_you
 from bench.recall_setup import add_user, installation
 from chat import memory_requests
 from database import db, now, rows_changed, writing
@@ -28,6 +29,7 @@ from models import STATEMENT_IS_KEPT, Change, Chat, Statement, Status, Turn, Use
 from privacy import SHARED_MEMORY
 from providers import catalogue
 from recall import indexed_turns, tokenising, vectors
+from recall.extension import current_recall
 from recall.passages import checksum, passages_of
 from recall.tables import Embedding, EmbeddingCursor
 from replies import prompt, queue
@@ -45,7 +47,7 @@ def main(folder, files, turns):
     data = [json.loads(file.read_text("utf-8")) for file in sorted(folder.glob(files))]
     messages = [message for each in data for chat in each["chats"] for message in chat["messages"]]
     questions = [question["question"] for each in data for question in each["questions"]]
-    # With no background work, each new turn is indexed in the time of the message after it.
+    # Background work runs only where a measurement asks for it.
     with installation(serving=False) as (app, _model), app.app_context():
         list(app.extensions["local"].wait_for_embedder())
         app.extensions["local"].embed(["Load the model."], urgent=True, timeout=60)
@@ -77,7 +79,8 @@ def measure(user, messages, questions):
         add_chat(user, 1, messages, now())
         after_news.append(timed(ask)(question))
     report("recall after a new turn", after_news)
-    report("the whole request", whole_requests(user, messages, questions))
+    report("the whole request", whole_requests(user, messages, questions, after_a_pause=True))
+    report("the same, with no pause", whole_requests(user, messages, questions, after_a_pause=False))
     statements = db.session.scalar(
         select(func.count()).where(Statement.user_id == user.id, STATEMENT_IS_KEPT)
     )
@@ -85,14 +88,20 @@ def measure(user, messages, questions):
     click.echo(f"  {'memory gained':<26}{(process.memory_info().rss - before) / 1e6:.0f} MB")
 
 
-def whole_requests(user, messages, questions):
-    """Each question goes at the end of a chat that is longer than the window, after the one before it."""
+def whole_requests(user, messages, questions, *, after_a_pause):
+    """Each question goes at the end of a chat that is longer than the window, after the one before it.
+
+    In a pause of two seconds, a server's background jobs take in the last answer. Otherwise the request must.
+    """
     add_chat(user, LONG_CHAT_TURNS, messages, now())
     chat = db.session.scalar(
         select(Chat).filter_by(user_id=user.id).order_by(Chat.created_at.desc()).limit(1)
     )
     build = timed(lambda turn: prompt.build(turn, catalogue().find(None)))
     for question in random.choices(questions, k=SAMPLES):
+        if after_a_pause:
+            current_recall().indexes.refresh()
+            current_about_you().rankings.refresh()
         changes = memory_requests.changes_for(chat, question, chat.last_turn_id)
         with writing():
             turn = Turn(

@@ -111,7 +111,7 @@ class Index:
         audience = self.column("audience")
         if provider is None:
             return np.not_equal(audience, NOBODY)
-        return np.equal(audience, ANYONE) | (audience == self._providers.get(provider, ANYONE))
+        return np.logical_or(audience == ANYONE, audience == self._providers.get(provider, ANYONE))
 
     def column(self, name: str) -> Array:
         if name not in self._columns:

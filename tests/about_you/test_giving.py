@@ -68,6 +68,19 @@ def test_past_the_budget_the_core_goes_with_what_is_nearest_the_message(start_ap
     assert len(given.encode()) <= 90 * 4
 
 
+@pytest.mark.parametrize("after_a_pause", [False, True])
+def test_past_the_budget_the_last_messages_statement_is_there_for_the_next(
+    start_app, add_user, stand_in, after_a_pause
+):
+    ada = Visitor(app := start_app(about_tokens=60), add_user("ada"))
+    tell(ada, *(f"I really love {hobby}, it is my favourite hobby." for hobby in HOBBIES[:5]), ALLERGY)
+    if after_a_pause:
+        with app.app_context():
+            app.extensions["about_you"].rankings.refresh()
+
+    assert ALLERGY in about(ada, stand_in)
+
+
 @pytest.mark.parametrize("message", ["so what do you remember about me then", "你都知道我些什么"])
 def test_asking_what_it_knows_borrows_room_from_recall(start_app, add_user, stand_in, message):
     ada = Visitor(start_app(about_tokens=60), add_user("ada"))
