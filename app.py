@@ -14,12 +14,12 @@ import views
 from about_you.extension import AboutYou
 from background import PeriodicJob
 from chat import attachments, bin
-from chat.unread_documents import SECONDS_BETWEEN_CHECKS, UnreadDocuments
+from chat.extraction_backlog import SECONDS_BETWEEN_CHECKS, ExtractionBacklog
 from config import ATTACHMENT_BYTES, Settings, load_settings
 from local import LocalModels
 from long_jobs import running
 from mcp_servers import ServerNames
-from memory import Memory
+from memory import WindowCache
 from migrations import migrate
 from providers import Catalogue, catalogue
 from recall import Recall
@@ -58,7 +58,7 @@ def create_app(settings: Settings | None = None, *, serving: bool = True) -> Fla
         local=local_models,
         models=Catalogue(settings, local_models),
         mcp_servers=ServerNames(),
-        memory=Memory(settings.history_pairs),
+        memory=WindowCache(settings.history_pairs),
         transcripts=Transcripts(settings.chat_tokens),
         replies=ReplyRunner(app),
     )
@@ -93,7 +93,7 @@ def _start_background_work(app: Flask) -> None:
     app.extensions["recall"].start()
     app.extensions["about_you"].start()
     app.extensions["models"].warm()
-    app.extensions["documents"] = PeriodicJob(app, UnreadDocuments().read, seconds=SECONDS_BETWEEN_CHECKS)
+    app.extensions["documents"] = PeriodicJob(app, ExtractionBacklog().read, seconds=SECONDS_BETWEEN_CHECKS)
     app.extensions["long_jobs"] = PeriodicJob(
         app,
         running.resume_abandoned,

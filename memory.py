@@ -141,7 +141,7 @@ def _is_answered(turn: Turn) -> bool:
     return privacy.may_be_given(turn) and not turn.unfinished and bool(turn.answer.strip())
 
 
-class Memory:
+class WindowCache:
     def __init__(self, pairs: int, capacity: int = CACHE_BYTES) -> None:
         self._pairs = pairs
         self._capacity = capacity
@@ -234,6 +234,6 @@ def _files_up_to(chat: Chat, last: Turn) -> tuple[WindowFile, ...]:
     return tuple(map(WindowFile.of, db.session.scalars(files, execution_options=FRESH)))
 
 
-def current_memory() -> Memory:
-    memory: Memory = current_app.extensions["memory"]
+def current_memory() -> WindowCache:
+    memory: WindowCache = current_app.extensions["memory"]
     return memory

@@ -554,7 +554,7 @@ class Withholding(Base):
     __table_args__ = TABLE_OPTIONS
 
     turn_id: Mapped[int] = mapped_column(ForeignKey("turns.id", ondelete="CASCADE"), primary_key=True)
-    #: The name of a `repeats.causes.Cause`. It outlives what it names, and holds in another account too.
+    #: The name of a `RemovedItem`. It outlives what it names, and holds in another account too.
     cause: Mapped[str] = mapped_column(String(200), primary_key=True, index=True)
     #: The user chose to keep the answer.
     overruled: Mapped[bool] = mapped_column(default=False)

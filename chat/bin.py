@@ -13,7 +13,7 @@ from chat.listing import CHATS_PER_PAGE
 from database import FRESH, db, empty_journal, let_others_write, now, rows_changed, writing
 from memory import current_memory
 from models import Attachment, Chat, Note, Project, Turn, User
-from repeats import causes, withholding
+from repeats import removed_items, withholding
 from replies.earlier import current_transcripts
 from replies.queue import STOPPABLE
 from replies.stopping import stop
@@ -61,7 +61,7 @@ def move_all_to_bin(chats: Sequence[Chat]) -> BinnedChats:
     moment = now()
     if not chats:
         return BinnedChats(moment, 0, 0)
-    user, taken_away = chats[0].user, causes.of_chats(chats)
+    user, taken_away = chats[0].user, removed_items.of_chats(chats)
     ids = sorted(chat.id for chat in chats)
     with withholding.of_repeats(user, taken_away):
         for start in range(0, len(ids), CHATS_PER_TRANSACTION):

@@ -9,7 +9,7 @@ from chat.titles import automatic_title, titles_drawn_from
 from database import FRESH, db, empty_journal, rows_changed, writing
 from memory import current_memory
 from models import Attachment, Chat, Note, Tombstone, Turn
-from repeats import causes, withholding
+from repeats import removed_items, withholding
 from replies.stopping import stop
 
 
@@ -33,7 +33,7 @@ def delete_turn(turn: Turn) -> int:
     """
     user = turn.chat.user
     stop(turn.chat, only={version.id for version in branches.versions_of(turn)})
-    taken_away = list(map(causes.of_turn, branches.versions_of(turn)))
+    taken_away = list(map(removed_items.of_turn, branches.versions_of(turn)))
     with withholding.of_repeats(user, taken_away):
         _delete(turn)
     current_memory().evict(turn.chat_id)

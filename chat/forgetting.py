@@ -3,13 +3,13 @@
 from chat.branches import lock_turn, with_regenerations
 from database import writing
 from models import Turn
-from repeats import causes, withholding
+from repeats import removed_items, withholding
 
 
 def forget(*turns: Turn) -> None:
     """Forget some of one user's turns, with the later answers that repeat them. Their notes rest."""
     versions = {version for turn in turns for version in with_regenerations(turn)}
-    with withholding.of_repeats(turns[0].chat.user, list(map(causes.of_turn, versions))):
+    with withholding.of_repeats(turns[0].chat.user, list(map(removed_items.of_turn, versions))):
         for turn in turns:
             _set_forgotten(turn, True)
 
@@ -20,7 +20,7 @@ def remember_again(turn: Turn) -> None:
 
 
 def cause_names(turn: Turn) -> list[str]:
-    return list(map(causes.name_of_turn, with_regenerations(turn)))
+    return list(map(removed_items.name_of_turn, with_regenerations(turn)))
 
 
 def _set_forgotten(turn: Turn, forgotten: bool) -> None:

@@ -17,7 +17,7 @@ from chat.branches import lock_turn, with_regenerations
 from database import db, rows_changed, writing
 from errors import UserError
 from models import Chat, Note, Turn
-from repeats import causes, withholding
+from repeats import removed_items, withholding
 
 Record = dict[str, Any]
 
@@ -117,7 +117,7 @@ def forget(turn: Turn, turn_ids: Collection[int], note_ids: Collection[int]) -> 
     ]
     for note in found.notes:
         if note.id in note_ids:
-            names.append(causes.of_note(note).name)
+            names.append(removed_items.of_note(note).name)
             notes.delete(user, note)
     return withholding.count(user, names)
 

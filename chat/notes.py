@@ -12,7 +12,7 @@ from chat.branches import lock_turn
 from database import FRESH, db, empty_journal, now, rows_changed, writing
 from errors import UserError
 from models import Chat, Note, Project, Tombstone, Turn, User
-from repeats import causes, withholding
+from repeats import removed_items, withholding
 
 NOTE_CHARACTERS = 4000
 MOST_NOTES = 500
@@ -96,7 +96,7 @@ def rewrite(user: User, edit: NoteEdit) -> None:
 
 def delete(user: User, note: Note) -> int:
     """Returns how many answers repeat the note, and so are withheld from models."""
-    cause = causes.of_note(note)
+    cause = removed_items.of_note(note)
     with withholding.of_repeats(user, [cause]), writing():
         Tombstone.leave(user.id, Tombstone.Kind.NOTE, [note.key])
         rows_changed(sql.delete(Note).filter_by(id=note.id))

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from sqlalchemy import bindparam, select
 from sqlalchemy.orm.attributes import set_committed_value
 
-from chat import thoughts_and_memory
+from chat import answer_details
 from chat.branches import path_down
 from chat.listing import find_again
 from database import FRESH, by_index, db
@@ -42,7 +42,7 @@ class TurnPage:
     versions: dict[int | None, list[int]]
     has_newer: bool = False
     #: By turn.
-    extras: dict[int, thoughts_and_memory.ThoughtsAndMemory] = field(default_factory=dict)
+    extras: dict[int, answer_details.AnswerDetails] = field(default_factory=dict)
 
     @property
     def has_older(self) -> bool:
@@ -115,7 +115,7 @@ def _page(chat: Chat, turns: list[Turn], *, has_newer: bool = False) -> TurnPage
     parent_ids = {row.id: row.parent_id for row in rows} | {turn.id: turn.parent_id for turn in turns}
     for turn_id, parent_id in sorted(parent_ids.items()):
         versions[parent_id].append(turn_id)
-    return TurnPage(turns, versions, has_newer, thoughts_and_memory.load(chat, turns))
+    return TurnPage(turns, versions, has_newer, answer_details.load(chat, turns))
 
 
 def _load_attachments(turns: list[Turn]) -> None:

@@ -10,11 +10,11 @@ import click
 import recall
 from about_you.extension import current_about_you
 from accounts import find_user
-from chat.unread_documents import UnreadDocuments
+from chat.extraction_backlog import ExtractionBacklog
 from commands import installation
 from config import current_settings
 from errors import UserError
-from transfer import exporting, jobs, table_import
+from transfer import database_import, exporting, jobs
 from transfer.archive import ArchiveMember
 from transfer.atomic_write import PendingFile, open_atomically
 from transfer.importing import Progress, run_import
@@ -47,7 +47,7 @@ def import_file(file: Path, name: str) -> None:
             except KeyboardInterrupt:
                 report.problems.append("The import was interrupted. Run it again to bring in the rest.")
                 _conclude(report)
-        UnreadDocuments().read(wait=True)
+        ExtractionBacklog().read(wait=True)
         if report.chats and current_settings().embeddings:
             with _bar("Indexing") as advance:
                 embedded = recall.embed_all(user, lambda done, total: advance(done / max(total, 1)))
@@ -95,10 +95,10 @@ def import_table(
     URL, or the variable SOURCE_DATABASE_URL, names the site's database, which is only read. Rows go to the
     account that --map or --names-from names, or else to the one whose name is the user column's value.
     """
-    site = table_import.SourceSite(url, table_name, users=names_from, accounts=accounts, **columns)
+    site = database_import.SourceDatabase(url, table_name, users=names_from, accounts=accounts, **columns)
     with installation():
         report = ImportReport()
-        table_import.copy(site, report, click.echo, create=create_accounts, dry_run=dry_run)
+        database_import.copy(site, report, click.echo, create=create_accounts, dry_run=dry_run)
         if dry_run:
             click.echo("This was a dry run: nothing was changed.")
             return

@@ -10,7 +10,7 @@ from parts import File, Part, Text, Thought, ToolCall, ToolResult, text_of, thou
 from providers.base import Cancellation, Fault, Message, ProviderError, Request, ToolDeclaration
 from providers.configuration import ProviderConfig
 from providers.protocols import connect
-from providers.refusals import Refusal
+from providers.unsupported_options import Unsupported
 
 LOOK_UP = ToolDeclaration(
     "look_up_locker",
@@ -93,7 +93,7 @@ class AbilityCheck:
                 known.get(error.fault) or f"the request failed ({error.fault}).{said}"
             ) from error
 
-    def _note_refusal(self, refusal: Refusal, error: ProviderError) -> None:
+    def _note_refusal(self, refusal: Unsupported, error: ProviderError) -> None:
         # That one is put right with nothing lost.
-        if refusal is not Refusal.MISSING_REASONING:
+        if refusal is not Unsupported.MISSING_REASONING:
             self._refusal = error.detail

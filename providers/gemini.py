@@ -11,9 +11,9 @@ from providers.base import Fault, Model, ProviderError, Request, StreamEvent
 from providers.error_responses import classify
 from providers.gemini_parts import from_part, to_content
 from providers.http_provider import Finished, HttpProvider, token_usage
-from providers.refusals import Refusal
 from providers.request_body import InlineFiles
-from providers.transcript import Transcript
+from providers.request_messages import RequestMessages
+from providers.unsupported_options import Unsupported
 
 if TYPE_CHECKING:
     from google.genai import Client, types
@@ -97,14 +97,16 @@ class Gemini(HttpProvider["Client"]):
         return replace(model, label=entry.display_name or model.name, context_tokens=limit - room)
 
     def _reply(
-        self, client: "Client", request: Request, files: InlineFiles, refusals: set[Refusal]
+        self, client: "Client", request: Request, files: InlineFiles, refusals: set[Unsupported]
     ) -> Generator[StreamEvent | Finished]:
         from google.genai import types
 
         model = self.model(request.model)
         request = _within_abilities(request, model)
         config = _config(request, model)
-        transcript = Transcript(request, model.id, with_signatures=Refusal.SIGNATURES not in refusals)
+        transcript = RequestMessages(
+            request, model.id, with_signatures=Unsupported.SIGNATURES not in refusals
+        )
         contents = [
             to_content(message, files, must_sign=_must_sign(model)) for message in transcript.messages
         ]
@@ -216,7 +218,7 @@ def _as_json(contents: "Sequence[types.ContentDict]") -> list[dict[str, object]]
 
 
 def _events(
-    chunk: "types.GenerateContentResponse", request: Request, transcript: Transcript, *, has_call: bool
+    chunk: "types.GenerateContentResponse", request: Request, transcript: RequestMessages, *, has_call: bool
 ) -> Iterator[StreamEvent | Finished]:
     candidate = chunk.candidates[0] if chunk.candidates else None
     for part in (candidate and candidate.content and candidate.content.parts) or ():
@@ -236,7 +238,7 @@ def _events(
         yield Finished(Fault.BLOCKED)
 
 
-def _malformed_call(report: str, request: Request, transcript: Transcript) -> ToolCall:
+def _malformed_call(report: str, request: Request, transcript: RequestMessages) -> ToolCall:
     """Gemini only reports what it could not read. As a call, it gets an error that the model can act on."""
     declared = {tool.name for tool in request.tools}
     name = next((word for word in re.findall(r"[\w-]+", report) if word in declared), None)

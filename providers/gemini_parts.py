@@ -10,7 +10,7 @@ from parts import Code, CodeOutput, File, Part, Text, Thought, ToolCall, ToolRes
 from providers.base import ImageData, Message, StreamEvent
 from providers.http_provider import file_label
 from providers.request_body import InlineFiles
-from providers.transcript import DUMMY_SIGNATURE, OUR_ID, Transcript
+from providers.request_messages import DUMMY_SIGNATURE, OUR_ID, RequestMessages
 
 if TYPE_CHECKING:
     from google.genai import types
@@ -75,7 +75,7 @@ def _their_id(call_id: str) -> str | None:
     return None if OUR_ID.fullmatch(call_id) else call_id
 
 
-def from_part(part: "types.Part", transcript: Transcript) -> Iterator[StreamEvent]:
+def from_part(part: "types.Part", transcript: RequestMessages) -> Iterator[StreamEvent]:
     signed = part.thought_signature
     signature = transcript.sign(base64.b64encode(signed).decode()) if signed else None
     if call := part.function_call:

@@ -23,8 +23,8 @@ from providers.base import (
     TokenUsage,
 )
 from providers.configuration import ProviderConfig
-from providers.refusals import KnownRefusals, Refusal, refusal_in, without
 from providers.request_body import InlineFiles
+from providers.unsupported_options import KnownUnsupported, Unsupported, refusal_in, without
 
 if TYPE_CHECKING:
     from providers.http_client import CancellableClient
@@ -72,9 +72,9 @@ class HttpProvider(ABC, Generic[Client]):
         #: What must not be shown if an error response repeats it.
         self._secrets = [secret for secret in (config.key, urlsplit(config.url).password) if secret]
         self._silence_seconds = silence_seconds
-        self._refusals = KnownRefusals()
+        self._refusals = KnownUnsupported()
         #: Told whenever a request is about to be sent again without something that was refused.
-        self.on_refusal: Callable[[Refusal, ProviderError], None] = self._log_refusal
+        self.on_refusal: Callable[[Unsupported, ProviderError], None] = self._log_refusal
         self._lock = threading.Lock()
         self._loaded: tuple[CancellableClient, Client] | None = None
 
@@ -89,7 +89,7 @@ class HttpProvider(ABC, Generic[Client]):
 
     @abstractmethod
     def _reply(
-        self, client: Client, request: Request, files: InlineFiles, refusals: set[Refusal]
+        self, client: Client, request: Request, files: InlineFiles, refusals: set[Unsupported]
     ) -> Generator[StreamEvent | Finished]: ...
 
     @abstractmethod
@@ -101,7 +101,7 @@ class HttpProvider(ABC, Generic[Client]):
             return self._list(client)
 
     def prepare(self, model: Model, cancellation: Cancellation) -> Model:
-        refuses_tools = Refusal.ALL_TOOLS in self._refusals.of(Request(model.name, "", ()))
+        refuses_tools = Unsupported.ALL_TOOLS in self._refusals.of(Request(model.name, "", ()))
         return replace(model, takes_tools=False) if refuses_tools else model
 
     def stream(self, request: Request, cancellation: Cancellation) -> Generator[StreamEvent]:
@@ -123,11 +123,11 @@ class HttpProvider(ABC, Generic[Client]):
                 self.on_refusal(refusal, error)
                 refusals.add(refusal)
 
-    def _log_refusal(self, refusal: Refusal, _: ProviderError) -> None:
+    def _log_refusal(self, refusal: Unsupported, _: ProviderError) -> None:
         log.warning("A model of %s is asked again after a refusal: %s", self.name, refusal.name.lower())
 
     def _attempt(
-        self, request: Request, refusals: set[Refusal], cancellation: Cancellation
+        self, request: Request, refusals: set[Unsupported], cancellation: Cancellation
     ) -> Generator[StreamEvent]:
         finished: Finished | None = None
         has_answer = False

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from parts import ToolCall
 from providers.base import Fault, ProviderError
-from providers.transcript import Transcript, json_object
+from providers.request_messages import RequestMessages, json_object
 
 if TYPE_CHECKING:
     from openai.types.chat.chat_completion_chunk import ChoiceDelta, ChoiceDeltaToolCall
@@ -56,7 +56,7 @@ class StreamedCalls:
         for fragment in delta.tool_calls or ():
             self._add_fragment(fragment)
 
-    def whole(self, transcript: Transcript) -> Iterator[ToolCall]:
+    def whole(self, transcript: RequestMessages) -> Iterator[ToolCall]:
         reasoning: dict[str, Any] = {name: "".join(texts) for name, texts in self._reasoning.items()}
         if self._details:
             reasoning = {"reasoning_details": self._details}

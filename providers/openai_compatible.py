@@ -23,10 +23,10 @@ from providers.context_length import GenericServer, identify, readable
 from providers.error_responses import classify
 from providers.http_provider import Finished, HttpProvider, file_label, token_usage
 from providers.openai_calls import StreamedCalls
-from providers.refusals import Refusal
 from providers.request_body import InlineFiles
+from providers.request_messages import DUMMY_SIGNATURE, RequestMessages
 from providers.think_tags import CLOSING, ThinkTags
-from providers.transcript import DUMMY_SIGNATURE, Transcript
+from providers.unsupported_options import Unsupported
 
 if TYPE_CHECKING:
     from openai import OpenAI
@@ -137,16 +137,16 @@ class OpenAICompatible(HttpProvider["OpenAI"]):
         )
 
     def _reply(
-        self, client: "OpenAI", request: Request, files: InlineFiles, refusals: set[Refusal]
+        self, client: "OpenAI", request: Request, files: InlineFiles, refusals: set[Unsupported]
     ) -> Generator[StreamEvent | Finished]:
         from openai import omit
 
         name = request.model or self._first_model(client).name
-        transcript = Transcript(
-            request, self.model(name).id, with_signatures=Refusal.SIGNATURES not in refusals
+        transcript = RequestMessages(
+            request, self.model(name).id, with_signatures=Unsupported.SIGNATURES not in refusals
         )
-        demands_reasoning = Refusal.MISSING_REASONING in refusals or (
-            bool(DEMANDS_REASONING.match(name)) and Refusal.SIGNATURES not in refusals
+        demands_reasoning = Unsupported.MISSING_REASONING in refusals or (
+            bool(DEMANDS_REASONING.match(name)) and Unsupported.SIGNATURES not in refusals
         )
         messages: list[ChatCompletionMessageParam] = []
         for message in transcript.messages:

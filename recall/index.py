@@ -111,7 +111,8 @@ class Index:
         audience = self.column("audience")
         if provider is None:
             return np.not_equal(audience, NOBODY)
-        return np.logical_or(audience == ANYONE, audience == self._providers.get(provider, ANYONE))
+        is_open: Array = (audience == ANYONE) | (audience == self._providers.get(provider, ANYONE))
+        return is_open
 
     def column(self, name: str) -> Array:
         if name not in self._columns:

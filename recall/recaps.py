@@ -12,7 +12,7 @@ from recall.postings import Array
 from recall.quotes import Quote, fit
 from recall.ranking import date_closeness, earlier_counts
 from recall.recap_requests import RecapRequest
-from recall.retrieval import RecallScope, hits_at
+from recall.retrieval import RecallFilter, hits_at
 
 LAST_TURNS, MOST_PASSAGES = 5, 60
 #: The more chats a period has, the shorter their openings are cut, between these limits.
@@ -22,7 +22,7 @@ HEADING_BYTES = 80
 LEAST_CLOSENESS = 0.35
 
 
-def quotes(request: RecapRequest, scope: RecallScope, room: int) -> list[Quote]:
+def quotes(request: RecapRequest, scope: RecallFilter, room: int) -> list[Quote]:
     with current_recall().indexes.open(scope.user.id) as index:
         if not (allowed := scope.allowed(index)).any():
             return []

@@ -41,7 +41,7 @@ class Hit(NamedTuple):
 
 
 @dataclass(frozen=True)
-class RecallScope:
+class RecallFilter:
     """What one request may be given."""
 
     user: User

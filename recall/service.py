@@ -65,7 +65,7 @@ def quotes_for(
     if query is None or not tokens:
         return []
     recall = current_recall()
-    reach = retrieval.RecallScope(user, scope, provider, window, files, held)
+    reach = retrieval.RecallFilter(user, scope, provider, window, files, held)
     budget, recapped = tokens * BYTES_PER_TOKEN, []
     recap = RecapRequest.of(message, today)
     if looks_back and not recap:

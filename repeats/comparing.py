@@ -7,7 +7,7 @@ from typing import NamedTuple
 from background import off_loop
 from recall.file_excerpts import PassageFinder
 from repeats import matching, translations
-from repeats.causes import Cause, Texts
+from repeats.removed_items import RemovedItem, Texts
 
 #: Each takes the embedding model some hundredths of a second. The earliest answers get them.
 MOST_COMPARED_BY_MEANING = 150
@@ -23,7 +23,7 @@ class CandidateText(NamedTuple):
 
 
 class Comparer:
-    def __init__(self, causes: Mapping[str, Cause]) -> None:
+    def __init__(self, causes: Mapping[str, RemovedItem]) -> None:
         self._causes = causes
         self._originals: dict[CandidateText, matching.ForgottenText | None] = {}
         self._long_files: dict[CandidateText, list[PassageFinder]] = {}

@@ -15,9 +15,9 @@ from sqlalchemy import select
 from database import db
 from models import Chat, Note, Statement, Turn, User, Withholding
 from privacy import MemoryScope, separate_project
-from repeats import causes, withholding
-from repeats.causes import Cause
-from repeats.tracing import ShownSources
+from repeats import removed_items, withholding
+from repeats.removed_items import RemovedItem
+from repeats.tracing import GivenContext
 
 #: Comes before the name that the same chat or note has as a cause when it is deleted.
 PREFIX = "separate "
@@ -74,7 +74,7 @@ _Scopes = dict[str, str | None]
 @contextmanager
 def _traced(
     user: User,
-    own: Sequence[Cause],
+    own: Sequence[RemovedItem],
     chats: Sequence[Chat],
     scope: MemoryScope,
     of_chats: _Scopes,
@@ -94,24 +94,28 @@ def _scopes(user: User) -> tuple[_Scopes, _Scopes]:
     listed = select(Chat.id, Chat.origin, separate_project(Chat.project_id)).where(Chat.user_id == user.id)
     chats = db.session.execute(listed).all()
     untied = select(Note, separate_project(Note.project_id)).filter_by(user_id=user.id, turn_id=None)
-    of_notes = {PREFIX + causes.of_note(note).name: scope for note, scope in db.session.execute(untied)}
+    of_notes = {
+        PREFIX + removed_items.of_note(note).name: scope for note, scope in db.session.execute(untied)
+    }
     return {chat_id: scope for chat_id, _, scope in chats}, of_notes | {
         PREFIX + origin: scope for _, origin, scope in chats
     }
 
 
-def _causes(chats: Collection[Chat], notes: Collection[Note]) -> list[Cause]:
-    of_chats = (cause for some in _batches(chats) for cause in causes.of_chats(some))
-    return [replace(cause, name=PREFIX + cause.name) for cause in (*of_chats, *map(causes.of_note, notes))]
+def _causes(chats: Collection[Chat], notes: Collection[Note]) -> list[RemovedItem]:
+    of_chats = (cause for some in _batches(chats) for cause in removed_items.of_chats(some))
+    return [
+        replace(cause, name=PREFIX + cause.name) for cause in (*of_chats, *map(removed_items.of_note, notes))
+    ]
 
 
-def _shown_to(user: User, chats: Sequence[Chat]) -> list[Cause]:
+def _shown_to(user: User, chats: Sequence[Chat]) -> list[RemovedItem]:
     """Every chat and note from which these chats' answers may have been given something."""
     if not chats:
         return []
     answers = select(Turn.id, Turn.chat_id, Turn.created_at, Turn.given)
     shown = [
-        ShownSources.of(*row)
+        GivenContext.of(*row)
         for some in _batches([chat.id for chat in chats])
         for row in db.session.execute(answers.where(Turn.chat_id.in_(some)))
     ]

@@ -18,8 +18,8 @@ from models import UNFINISHED, Chat, Statement, Turn, User, Withholding
 from parts import from_json
 from recall.indexed_turns import PassageKind
 from repeats import step_texts
-from repeats.causes import Cause, Texts, note_reference, statement_reference, turn_reference
 from repeats.comparing import CandidateText, Comparer
+from repeats.removed_items import RemovedItem, Texts, note_reference, statement_reference, turn_reference
 
 TURNS_AT_ONCE, TEXTS_AT_ONCE = 500, 50
 #: Retry, Continue and the queue answer a turn after newer ones exist, but only near the end of its chat.
@@ -32,7 +32,7 @@ EARLIER_REACH = 50
 QUEUE_TIME = timedelta(hours=1)
 
 
-class ShownSources(NamedTuple):
+class GivenContext(NamedTuple):
     """What the model had before it when it wrote an answer."""
 
     at: datetime
@@ -51,7 +51,7 @@ class ShownSources(NamedTuple):
     @classmethod
     def of(
         cls, turn_id: int, chat_id: str, created_at: datetime, given: Mapping[str, Any] | None
-    ) -> "ShownSources":
+    ) -> "GivenContext":
         given = given or {}
         quoted = [*(quote[0] for quote in given.get("quotes", ())), *given.get("titles", ())]
         quoted += given.get("looked_up", ())
@@ -76,7 +76,7 @@ class ShownSources(NamedTuple):
 
 
 class RepeatTracer:
-    def __init__(self, user: User, causes: Collection[Cause]) -> None:
+    def __init__(self, user: User, causes: Collection[RemovedItem]) -> None:
         self.user = user
         self.causes = {cause.name: cause for cause in causes}
         #: What a model could have learnt from a turn or a note and, by cause, from anything in a chat.
@@ -108,7 +108,7 @@ class RepeatTracer:
         """Its answer may well be like the source's, and can have seen that only by way of memory."""
         return turn_reference(turn_id) in self.causes[cause].sources
 
-    def advance(self) -> Iterator[tuple[ShownSources, set[str]]]:
+    def advance(self) -> Iterator[tuple[GivenContext, set[str]]]:
         """Each finished answer that repeats something, with its causes. Another call sees only newer ones."""
         answers = sorted(self._unexamined(), key=lambda shown: (shown.at, shown.turn_id))
         suspected = self._suspected() if any(shown.is_imported for shown in answers) else {}
@@ -128,11 +128,11 @@ class RepeatTracer:
 
     def examine_text(self, turn: Turn, text: str) -> set[str]:
         """The causes that some of this answer repeats."""
-        shown = ShownSources.of(turn.id, turn.chat_id, turn.created_at, turn.given)
+        shown = GivenContext.of(turn.id, turn.chat_id, turn.created_at, turn.given)
         return self._judge(shown, self._leads_for(shown, ()), turn.question, text)
 
     def _judge(
-        self, shown: ShownSources, candidates: dict[CandidateText, bool], question: str, answer: str
+        self, shown: GivenContext, candidates: dict[CandidateText, bool], question: str, answer: str
     ) -> set[str]:
         candidates = self._comparer.repeated(candidates, question, answer)
         # What else it was shown is read only for the few answers that seem to repeat something.
@@ -161,7 +161,7 @@ class RepeatTracer:
                 self._candidates[turn_reference(turn_id)].update(CandidateText(name, text) for text in texts)
                 self._turns_with_candidates[chat_id][name].add(turn_id)
 
-    def _unexamined(self) -> Iterator[ShownSources]:
+    def _unexamined(self) -> Iterator[GivenContext]:
         since = min(datetime.fromisoformat(cause.since) for cause in self.causes.values())
         active = (
             select(Turn.id)
@@ -188,7 +188,7 @@ class RepeatTracer:
                 if status in UNFINISHED:
                     self._examined.remove(turn_id)
                 else:
-                    yield ShownSources.of(turn_id, chat_id, created_at, given)
+                    yield GivenContext.of(turn_id, chat_id, created_at, given)
             # The worker's other requests get their turn.
             time.sleep(0.001)
 
@@ -202,7 +202,7 @@ class RepeatTracer:
         return suspected
 
     def _leads_for(
-        self, shown: ShownSources, suspected: Collection[CandidateText]
+        self, shown: GivenContext, suspected: Collection[CandidateText]
     ) -> dict[CandidateText, bool]:
         """What to look for in an answer, each with whether its model is known to have been shown that."""
         references = [
@@ -232,7 +232,7 @@ class RepeatTracer:
             and (shown.turn_id, candidate.cause) not in self._overruled
         }
 
-    def _earlier_with_candidates(self, shown: ShownSources) -> Iterator[int]:
+    def _earlier_with_candidates(self, shown: GivenContext) -> Iterator[int]:
         if shown.earlier_runs:
             for cause, turn_ids in self._turns_with_candidates[shown.chat_id].items():
                 if not self._is_version_of_source(shown.turn_id, cause):
@@ -244,7 +244,7 @@ class RepeatTracer:
             self._chat_ids = dict(chats.all())
         return self._chat_ids.get(origin, origin)
 
-    def _other_texts(self, turn: Turn, shown: ShownSources) -> dict[str, Texts]:
+    def _other_texts(self, turn: Turn, shown: GivenContext) -> dict[str, Texts]:
         """By reference, everything else that the model was shown, and may still be."""
         ids = list(shown.turn_ids)
         if shown.is_imported:
@@ -272,7 +272,7 @@ class RepeatTracer:
                     texts[f"answer {other.id}"] = "", other.answer
         return self._earlier_questions(shown) | texts
 
-    def _earlier_questions(self, shown: ShownSources) -> dict[str, Texts]:
+    def _earlier_questions(self, shown: GivenContext) -> dict[str, Texts]:
         """The nearest of them. Their answers may have been cut or left out, so they account for nothing."""
         if not shown.earlier_runs:
             return {}

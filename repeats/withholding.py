@@ -10,8 +10,8 @@ from sqlalchemy import ColumnElement, delete, func, select, update
 from database import db, empty_journal, rows_changed, writing
 from models import UNFINISHED, Chat, Status, Turn, User, Withholding
 from parts import Part
-from repeats import causes, step_texts
-from repeats.causes import Cause
+from repeats import removed_items, step_texts
+from repeats.removed_items import RemovedItem
 from repeats.tracing import RepeatTracer
 
 MOST_LISTED = 200
@@ -25,7 +25,9 @@ Applies = Callable[[str, str], bool]
 
 
 @contextmanager
-def of_repeats(user: User, taken_away: Sequence[Cause], applies: Applies = lambda *_: True) -> Iterator[None]:
+def of_repeats(
+    user: User, taken_away: Sequence[RemovedItem], applies: Applies = lambda *_: True
+) -> Iterator[None]:
     """Withhold whatever repeats the things that the block takes away. Call this outside `writing()`.
 
     The repeats go first, so that a crash leaves too much withheld and never too little.
@@ -97,12 +99,12 @@ def settle(turn: Turn) -> None:
     )
 
 
-def check_everything(user: User, deleted: Sequence[Cause] = ()) -> None:
+def check_everything(user: User, deleted: Sequence[RemovedItem] = ()) -> None:
     """Look for repeats of all that is forgotten or in the bin, as `User.repeats_unchecked` asks."""
     own = Chat.user_id == user.id
     forgotten = db.session.scalars(select(Turn).join(Chat).where(own, Turn.forgotten)).all()
     binned = db.session.scalars(select(Chat).where(own, Chat.binned_at.is_not(None))).all()
-    taken_away = [*map(causes.of_turn, forgotten), *causes.of_chats(binned), *deleted]
+    taken_away = [*map(removed_items.of_turn, forgotten), *removed_items.of_chats(binned), *deleted]
     with of_repeats(user, taken_away), writing():
         rows_changed(update(User).filter_by(id=user.id).values(repeats_unchecked=False))
 
@@ -124,9 +126,9 @@ def _verdicts(turn: Turn) -> dict[str, bool]:
     return {cause.name: cause.name in repeated for cause in pending}
 
 
-def _pending(turn: Turn) -> list[Cause]:
+def _pending(turn: Turn) -> list[RemovedItem]:
     rows = db.session.scalars(select(Withholding.pending).filter_by(turn_id=turn.id))
-    return [Cause(**row) for row in rows if row]
+    return [RemovedItem(**row) for row in rows if row]
 
 
 def _record(turn: Turn, verdicts: dict[str, bool]) -> None:
@@ -168,7 +170,7 @@ def _withhold(trace: RepeatTracer, applies: Applies) -> None:
                 _add(turn, dict(waiting))
 
 
-def _add(turn: Turn | None, pending: dict[str, Cause | None]) -> None:
+def _add(turn: Turn | None, pending: dict[str, RemovedItem | None]) -> None:
     if turn:
         known = set(db.session.scalars(select(Withholding.cause).filter_by(turn_id=turn.id)))
         for name, cause in pending.items():

@@ -105,7 +105,7 @@ class TokenBudget:
 
 
 @dataclass(frozen=True)
-class Measurement:
+class RequestFit:
     """How an answer's request was fitted. It is stored with the turn, so that every worker knows it."""
 
     model_id: str
@@ -113,7 +113,7 @@ class Measurement:
     #: The instructions and notes, which the page does not load.
     system: Tokens
 
-    def measured(self, sent: Tokens, counted: int | None) -> "Measurement":
+    def measured(self, sent: Tokens, counted: int | None) -> "RequestFit":
         return replace(self, capacity=self.capacity.measured(sent, counted))
 
     def as_given(self) -> dict[str, Any]:
@@ -122,16 +122,16 @@ class Measurement:
         }
 
     @staticmethod
-    def latest(window: Window, model: Model) -> "Measurement":
+    def latest(window: Window, model: Model) -> "RequestFit":
         """That of the window's newest answer if this model gave it, or else what can be assumed."""
         if window.pairs and not _is_far_from_full(window, model):
             given = db.session.scalar(_GIVEN, {"turn": window.pairs[-1].questions[-1].turn_id}) or {}
             model_id, capacity, system = given.get("measurement", ("", (), ()))
             # A model with no name is the server's first, which this worker has yet to learn.
             if model_id == model.id or (not model.name and model_id.startswith(model.id)):
-                return Measurement(model_id, Capacity(*capacity), Tokens(*system))
+                return RequestFit(model_id, Capacity(*capacity), Tokens(*system))
         rates = CAUTIOUS_RATES if model.truncates else ()
-        return Measurement(model.id, Capacity(model.context_tokens, *rates), Tokens())
+        return RequestFit(model.id, Capacity(model.context_tokens, *rates), Tokens())
 
 
 def _is_far_from_full(window: Window, model: Model) -> bool:

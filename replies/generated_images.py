@@ -16,7 +16,7 @@ from memory import Pair, WindowFile
 from models import Attachment, Chat, Statement, Tombstone, Turn
 from parts import IMAGES_ONLY, File, GeneratedImage, Part, Signature, Text
 from providers.base import Fault, ImageData, Message, Model, ProviderError
-from repeats.tracing import ShownSources
+from repeats.tracing import GivenContext
 from replies.attachment_parts import image_part
 from replies.what_was_given import given_for
 
@@ -132,7 +132,7 @@ def _has_all_it_was_given(turn: Turn) -> bool:
 def _is_within_reach(turn: Turn) -> bool:
     """Either chat may since have moved into or out of a separate project, or out of recall."""
     scope = privacy.scope_of(turn.chat)
-    shown = ShownSources.of(turn.id, turn.chat_id, turn.created_at, turn.given)
+    shown = GivenContext.of(turn.id, turn.chat_id, turn.created_at, turn.given)
     stated_in = select(Statement.turn_id).where(Statement.id.in_(list(shown.statement_ids)))
     turn_ids = [*shown.turn_ids, *db.session.scalars(stated_in)]
     elsewhere = select(Turn.id).join(Chat).where(Turn.id.in_(turn_ids), Chat.id != turn.chat_id)

@@ -18,7 +18,7 @@ from models import Chat, Note, Turn
 from parts import Part, Text, text_of
 from providers.base import THINKING_LEVELS, Message, Model, Overflow, Request
 from repeats import withholding
-from repeats.tracing import ShownSources
+from repeats.tracing import GivenContext
 from replies import (
     earlier,
     generated_images,
@@ -29,7 +29,7 @@ from replies import (
     window_fitting,
 )
 from replies.attachment_parts import by_turn, paragraphs_joined
-from replies.capacity import Capacity, Measurement, TokenBudget
+from replies.capacity import Capacity, RequestFit, TokenBudget
 from replies.tool_loop import ToolUse
 from tokens import MESSAGE, Tokens, estimate
 from tools.base import Caller
@@ -72,7 +72,7 @@ class Prompt:
     size: Tokens
     #: Whether it holds anything that could make way for the message.
     has_memory: bool
-    measurement: Measurement
+    measurement: RequestFit
     recall_failed: bool
 
     def after(self, overflow: Overflow) -> Capacity:
@@ -101,7 +101,7 @@ def build(
     in_force = withholding.parts_in_force(turn, written)
     window = current_memory().window_for(turn)
     room = TokenBudget(
-        capacity or replace(Measurement.latest(window, model).capacity, tokens=model.context_tokens)
+        capacity or replace(RequestFit.latest(window, model).capacity, tokens=model.context_tokens)
     )
 
     # The message is sent whatever we estimate: only the model can say that it is too long.
@@ -143,7 +143,7 @@ def build(
             quotes, recalled = _recall(turn, scope, asked, fitted, older, model, room)
 
     standing = sum(map(_size_of_note, given_notes), instructions + of_project.size)
-    measurement = Measurement(model.id, room.capacity, standing)
+    measurement = RequestFit(model.id, room.capacity, standing)
     system = _system(chat, instructed, given_notes, about, recalls=recalls)
     if outcome:
         system += f"\n\n{outcome}"
@@ -169,7 +169,7 @@ def build(
         given["looked_up"] = looked_up
     if written and turn.given:
         # The text so far may repeat what only the earlier request held.
-        before = ShownSources.of(turn.id, chat.id, turn.created_at, turn.given)
+        before = GivenContext.of(turn.id, chat.id, turn.created_at, turn.given)
         given["notes"] = list(dict.fromkeys([*before.note_ids, *given["notes"]]))
         given["before_continuing"] = sorted(set(before.turn_ids))
         given["statements_before_continuing"] = sorted(set(before.statement_ids))

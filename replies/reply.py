@@ -29,8 +29,8 @@ from providers.base import (
 )
 from replies import generated_images, prompt, steps, tool_loop
 from replies.answer import Answer
-from replies.calling import ARGUMENT_CHARACTERS
 from replies.capacity import MOST_OVERFLOWS, Capacity
+from replies.tool_calls import ARGUMENT_CHARACTERS
 from replies.tool_loop import CALLS_PER_ROUND, ToolUse
 from tools.base import Caller, Tool
 

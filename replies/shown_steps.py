@@ -10,7 +10,7 @@ from flask_babel.speaklater import LazyString
 from mcp_servers import server_names
 from models import Status
 from parts import Code, CodeOutput, Part, ToolCall
-from replies import explanations
+from replies import error_messages
 from replies.steps import Step, steps_of
 from tools import BUILT_IN
 from tools.base import Tool
@@ -106,9 +106,9 @@ def _state(step: Step, is_over: bool) -> tuple[State, LazyString | None]:
     if result and not result.is_error:
         return "done", None
     if result or is_over:
-        return "failed", explanations.of_tool_fault(result.fault if result else step.fault_if_ended)
+        return "failed", error_messages.of_tool_fault(result.fault if result else step.fault_if_ended)
     if call.awaits:
-        return "asking", explanations.APPROVAL_REASONS.get(call.awaits)
+        return "asking", error_messages.APPROVAL_REASONS.get(call.awaits)
     return "allowed" if call.allowed else "running", None
 
 

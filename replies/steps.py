@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from parts import GeneratedImage, Part, ToolCall, ToolResult
-from providers.transcript import json_object
+from providers.request_messages import json_object
 from tools.base import ToolFault
 
 _ERRORS = {

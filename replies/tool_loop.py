@@ -12,7 +12,7 @@ from typing import Protocol
 
 from parts import ToolCall, ToolResult
 from providers.base import Cancellation, Fault, ProviderError
-from replies import calling, steps
+from replies import steps, tool_calls
 from replies.answer import Answer
 from tools.base import CallContext, Caller, SourceNumbers, Tool, ToolError, ToolFault
 
@@ -114,12 +114,12 @@ def _run_round(host: LoopHost) -> None:
         for checked in ready:
             answer.add_part(steps.error(checked.context.call, ToolFault.NOT_RUN))
         return
-    for result in calling.run(ready, host.cancellation):
+    for result in tool_calls.run(ready, host.cancellation):
         answer.add_part(replace(result, text=shortened(result.text, characters)))
         host.commit()
 
 
-def _check(host: LoopHost, calls: Sequence[ToolCall]) -> list[calling.CheckedCall]:
+def _check(host: LoopHost, calls: Sequence[ToolCall]) -> list[tool_calls.CheckedCall]:
     """The calls that may run. Each of the others is given an error, or marked as waiting for a click."""
     answer, tools = host.answer, {tool.declaration.name: tool for tool in host.find_tools()}
     if host.cancellation.is_set():
@@ -129,9 +129,9 @@ def _check(host: LoopHost, calls: Sequence[ToolCall]) -> list[calling.CheckedCal
     for place, call in enumerate(calls):
         try:
             checked = _checked(place, tools, CallContext(host.caller, call, parts, numbers=numbers))
-            approval = calling.approval_needed(checked)
+            approval = tool_calls.approval_needed(checked)
         except Exception as failure:
-            answer.add_part(calling.result_of_failure(call, failure))
+            answer.add_part(tool_calls.result_of_failure(call, failure))
             continue
         if approval:
             answer.update_call(replace(call, awaits=approval.reason, flagged_words=approval.words or None))
@@ -141,9 +141,9 @@ def _check(host: LoopHost, calls: Sequence[ToolCall]) -> list[calling.CheckedCal
     return ready
 
 
-def _checked(place: int, tools: Mapping[str, Tool], context: CallContext) -> calling.CheckedCall:
+def _checked(place: int, tools: Mapping[str, Tool], context: CallContext) -> tool_calls.CheckedCall:
     if place >= CALLS_PER_ROUND:
         raise ToolError(f"At most {CALLS_PER_ROUND} calls run at once, so this did not.", ToolFault.LIMIT)
-    tool = calling.find_tool(context.call, tools)
-    arguments = calling.checked_arguments(context.call, tool)
-    return calling.CheckedCall(tool, arguments, replace(context, seconds=tool.seconds))
+    tool = tool_calls.find_tool(context.call, tools)
+    arguments = tool_calls.checked_arguments(context.call, tool)
+    return tool_calls.CheckedCall(tool, arguments, replace(context, seconds=tool.seconds))

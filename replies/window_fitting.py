@@ -7,7 +7,7 @@ from memory import FileForm, Pair, Question, Window, WindowFile
 from models import Chat
 from providers.base import Model
 from replies import earlier
-from replies.capacity import Measurement, TokenBudget
+from replies.capacity import RequestFit, TokenBudget
 from tokens import MESSAGE, PDF_PAGE, Tokens, estimate
 
 TEXT_FILES_SHARE = 0.6
@@ -120,7 +120,7 @@ class RequestPreview:
 
 
 def overview(chat: Chat, window: Window, model: Model) -> RequestPreview:
-    measurement = Measurement.latest(window, model)
+    measurement = RequestFit.latest(window, model)
     room = TokenBudget(measurement.capacity)
     room.reserve(measurement.system + SHORT_MESSAGE)
     fitted = fit(window, model, room)

@@ -20,7 +20,7 @@ Arguments = Mapping[str, Any]
 
 
 class ToolFault(StrEnum):
-    """Why a call gave no result. `replies.explanations` has the page's words for each."""
+    """Why a call gave no result. `replies.error_messages` has the page's words for each."""
 
     UNKNOWN_TOOL = "unknown_tool"
     BAD_ARGUMENTS = "bad_arguments"
@@ -43,7 +43,7 @@ class ToolFault(StrEnum):
 
 
 class ApprovalReason(StrEnum):
-    """Why a call waits for the user's click. `replies.explanations` has the page's words for each."""
+    """Why a call waits for the user's click. `replies.error_messages` has the page's words for each."""
 
     NOT_MARKED_SAFE = "not_marked_safe"
     CARRIES_MEMORY = "carries_memory"

@@ -113,11 +113,13 @@ class ChatSoFar:
         return [MemoryText(text, Sensitivity.of(topic)) for text, topic in rows]
 
     def _quotes(self, references: Iterable[Reference]) -> list[MemoryText]:
-        from recall import lookups
+        from recall import tool_lookups
 
         elsewhere = {each for each in references if each.turn_id not in self._turns}
         caller = self._caller
-        quotes = lookups.read_again(caller.user, caller.scope, caller.recipient, sorted(elsewhere, key=str))
+        quotes = tool_lookups.read_again(
+            caller.user, caller.scope, caller.recipient, sorted(elsewhere, key=str)
+        )
         labels = {label for quote in quotes for label in (quote.title and quote.title.text, quote.file_name)}
         return [
             *(MemoryText(quote.text, _SENSITIVITY[quote.source]) for quote in quotes),

@@ -6,7 +6,7 @@ from mcp_servers.base import McpError, McpFault
 from mcp_servers.definitions import ToolDefinition
 from models import McpServer
 from providers.base import ToolDeclaration
-from tools import memory_guard
+from tools import leak_check
 from tools.base import (
     Approval,
     ApprovalReason,
@@ -43,7 +43,7 @@ class McpTool(Tool):
         )
 
     def needs_approval(self, arguments: Arguments, context: CallContext) -> Approval | None:
-        leak = memory_guard.approval_for(arguments, self.declaration, context)
+        leak = leak_check.approval_for(arguments, self.declaration, context)
         return leak or (None if self._is_safe else Approval(ApprovalReason.NOT_MARKED_SAFE))
 
     def run(self, arguments: Arguments, context: CallContext) -> ToolOutput:

@@ -22,7 +22,7 @@ class MemoryTool(Tool):
         return privacy.uses_memory(chat) if chat else privacy.has_memory(caller.user)
 
     def text_for_model(self, result: ToolResult, caller: Caller) -> str:
-        from recall import lookups
+        from recall import tool_lookups
 
         if not (result.references and self.is_offered(caller)):
             return NO_LONGER_AVAILABLE
@@ -32,7 +32,7 @@ class MemoryTool(Tool):
             quote
             if quote.title and quote.title.turn_id in result.references["titles"]
             else replace(quote, title=None)
-            for quote in lookups.read_again(caller.user, caller.scope, caller.recipient, references)
+            for quote in tool_lookups.read_again(caller.user, caller.scope, caller.recipient, references)
         ]
         return result.text + (with_chat_ids(quotes, caller.user.zone) or NO_LONGER_AVAILABLE)
 

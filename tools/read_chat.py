@@ -31,7 +31,7 @@ class ReadChat(MemoryTool):
     shown_argument = ""
 
     def run(self, arguments: Arguments, context: CallContext) -> ToolOutput:
-        from recall import lookups
+        from recall import tool_lookups
 
         chat_id, caller = arguments["chat_id"].strip(), context.caller
         if (position := _POSITION.fullmatch(arguments.get("start") or "0:0")) is None:
@@ -40,8 +40,8 @@ class ReadChat(MemoryTool):
             )
         if not _CHAT_ID.fullmatch(chat_id):
             raise ToolError(NOTHING_TO_READ, ToolFault.EMPTY)
-        start = lookups.ChatPosition(*map(int, position.groups()))
-        quotes, rest = lookups.read_chat(
+        start = tool_lookups.ChatPosition(*map(int, position.groups()))
+        quotes, rest = tool_lookups.read_chat(
             caller.user, caller.scope, caller.recipient, chat_id, start, PORTION_BYTES
         )
         if not quotes:

@@ -32,13 +32,13 @@ class SearchMemory(MemoryTool):
     shown_argument = "query"
 
     def run(self, arguments: Arguments, context: CallContext) -> ToolOutput:
-        from recall import lookups
+        from recall import tool_lookups
 
         query, period = arguments.get("query", "").strip(), _period(arguments)
         if not (query or period):
             raise ToolError("Give a query, or dates, or both.", ToolFault.BAD_ARGUMENTS)
         caller = context.caller
-        quotes = lookups.search(caller.user, caller.scope, caller.recipient, query, period, RESULT_BYTES)
+        quotes = tool_lookups.search(caller.user, caller.scope, caller.recipient, query, period, RESULT_BYTES)
         if not quotes:
             raise ToolError("Nothing in the user's chats matches. Try other words or dates.", ToolFault.EMPTY)
         return output_of(quotes)

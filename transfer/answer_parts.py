@@ -74,7 +74,7 @@ def checked(turn: TurnRecord) -> tuple[PartRecord, ...]:
     if not turn.parts:
         return ()
     parts = list(_with_every_call_answered(turn.parts[:MOST_PARTS]))
-    room = _Room(TURN_BYTES - replace(turn, parts=()).size - PART_BYTES * len(parts))
+    room = _ByteBudget(TURN_BYTES - replace(turn, parts=()).size - PART_BYTES * len(parts))
     kept, unplaced, reasoning = [], len(turn.answer), REASONING_CHARACTERS
     for part in parts if room.left > 0 else ():
         match part.kind:
@@ -92,7 +92,7 @@ def checked(turn: TurnRecord) -> tuple[PartRecord, ...]:
     return _unless_only_text(tuple(kept))
 
 
-class _Room:
+class _ByteBudget:
     """The bytes of stored JSON that are left for a turn's parts."""
 
     def __init__(self, left: int) -> None:
@@ -136,7 +136,7 @@ def _closed(unanswered: dict[str, str]) -> list[PartRecord]:
     ]
 
 
-def _checked_sources(sources: Sequence[SourceRecord], room: _Room) -> Iterator[SourceRecord]:
+def _checked_sources(sources: Sequence[SourceRecord], room: _ByteBudget) -> Iterator[SourceRecord]:
     for source in sources[:MOST_SOURCES]:
         room.left -= PART_BYTES // 10
         if _WEB_ADDRESS.fullmatch(source.url) and room.take(source.url) == source.url:

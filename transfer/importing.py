@@ -20,6 +20,7 @@ from errors import UserError
 from models import User
 from transfer.archive import DAMAGE, ArchiveMember, Unpacker, folder_members, packing
 from transfer.attached_files import AttachedFiles
+from transfer.backup_tables import SQLITE_OPENING, BackupTables, sqlite_rows
 from transfer.imported_prompts import ImportedPrompts
 from transfer.json_records import Records, TableRow
 from transfer.readers import (
@@ -36,7 +37,6 @@ from transfer.readers import (
 )
 from transfer.report import ImportAborted, ImportReport, SkipReason
 from transfer.schema import ParsedChat, TooLarge
-from transfer.tables import SQLITE_OPENING, Tables, sqlite_rows
 from transfer.writer import ChatWriter
 
 #: Told what share of the work is done, from 0 to 1.
@@ -118,7 +118,7 @@ class _File:
     progress: Progress
     #: How many of its records are in a format that we know.
     known: int = 0
-    tables: dict[TableReader, Tables] = field(default_factory=lambda: defaultdict(Tables))
+    tables: dict[TableReader, BackupTables] = field(default_factory=lambda: defaultdict(BackupTables))
 
     def read(self) -> None:
         head = self.member.head()

@@ -8,7 +8,7 @@ from sqlalchemy import insert, select
 
 from database import db
 from models import Chat, Statement, Turn, Withholding
-from repeats.tracing import ShownSources
+from repeats.tracing import GivenContext
 from transfer.schema import TurnRecord, WithholdingRecord
 
 
@@ -21,7 +21,7 @@ def record_fields(turns: Sequence[Turn]) -> dict[int, dict[str, Any]]:
     ):
         withholdings[row.turn_id].append(WithholdingRecord(cause=row.cause, overruled=row.overruled))
     given = select(Turn.id, Turn.chat_id, Turn.created_at, Turn.given).where(Turn.id.in_(ids))
-    shown = [ShownSources.of(*row) for row in db.session.execute(given)]
+    shown = [GivenContext.of(*row) for row in db.session.execute(given)]
     seen = {turn_id for each in shown for turn_id in each.turn_ids}
     others = (
         select(Turn.id, Chat.origin)
@@ -35,7 +35,7 @@ def record_fields(turns: Sequence[Turn]) -> dict[int, dict[str, Any]]:
 
     own_origins = {turn.chat_id: turn.chat.origin for turn in turns}
 
-    def quoted_chats(each: ShownSources) -> tuple[str, ...]:
+    def quoted_chats(each: GivenContext) -> tuple[str, ...]:
         found = [*each.chats, *map(origins.get, each.turn_ids), *map(stated_in.get, each.statement_ids)]
         if each.earlier_runs:
             found.append(own_origins[each.chat_id])

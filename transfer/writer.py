@@ -13,7 +13,7 @@ from chat.titles import title_from
 from database import FRESH, OUTAGES, db, let_others_write, now, rows_changed, writing
 from errors import UserError
 from models import OWN_SOURCE, Change, Chat, Project, Turn, User
-from repeats import causes, separation, withholding
+from repeats import removed_items, separation, withholding
 from transfer import answer_parts, merging, notes_and_settings, saved_prompts, statements, undoing
 from transfer.bulk_insert import CHAT_COLUMNS, Ids, StagedFiles, insert_turns
 from transfer.projects import Fetch, ProjectWriter
@@ -38,7 +38,7 @@ class ChatWriter:
         self._batch: dict[str, ParsedChat] = {}
         self._turns = self._bytes = 0
         #: The turns that were left out because the user had deleted them.
-        self._deleted: list[causes.Cause] = []
+        self._deleted: list[removed_items.RemovedItem] = []
 
     def add(self, parsed: ParsedChat) -> None:
         """Store a chat, by the next `flush` at the latest. Raises `ImportAborted` if none can be stored."""
@@ -176,7 +176,7 @@ class ChatWriter:
                     merging.remember_deleted(self.user.id, chat.id, parsed.chat)
 
         self._deleted += (
-            causes.of_deleted_turn(chat, turn.key, turn.created_at, (turn.question, turn.answer))
+            removed_items.of_deleted_turn(chat, turn.key, turn.created_at, (turn.question, turn.answer))
             for turn in difference.deleted
         )
 

@@ -19,7 +19,6 @@ from views import (
     long_jobs,
     memory,
     memory_requests,
-    presentation,
     previews,
     projects,
     routing,
@@ -27,12 +26,13 @@ from views import (
     search,
     settings,
     setup,
-    shared_chats,
-    shares,
+    share_owner,
+    share_reader,
     sidebar,
     sign_ins,
     slow_clients,
     statements,
+    templating,
     transfer,
     turns,
     updates,
@@ -59,8 +59,8 @@ RESOURCES = (
     search,
     settings,
     setup,
-    shared_chats,
-    shares,
+    share_reader,
+    share_owner,
     sidebar,
     sign_ins,
     statements,
@@ -78,7 +78,7 @@ def init_app(app: Flask) -> None:
     )
     # Its context processor would ask the database for the user even on the page that says it is away.
     sign_ins.login_manager.init_app(app, add_context_processor=False)
-    presentation.init_app(app)
+    templating.init_app(app)
     errors.init_app(app)
     form_errors.init_app(app)
     slow_clients.init_app(app)

@@ -76,7 +76,7 @@ def _page(chat: Chat, **shown: object) -> str:
 @bp.get("/c/<chat:chat_id>/frame")
 def frame(chat_id: str) -> ResponseReturnValue:
     """The header and the chat list, which a message may have changed."""
-    return render_template("chats/_frame.html", chat=owned_chat_or_404(chat_id))
+    return render_template("chats/_title_and_header.html", chat=owned_chat_or_404(chat_id))
 
 
 @bp.get("/<any(chats, archive):folder>")
@@ -109,6 +109,6 @@ def update(chat_id: str) -> ResponseReturnValue:
         return answer
     if is_htmx():
         return render_template(
-            "chats/_frame.html", chat=chat
+            "chats/_title_and_header.html", chat=chat
         ), changed_header() if chat.revision > revision else {}
     return see_other("chats.show", chat_id=chat.id)

@@ -60,7 +60,7 @@ def keep(chat_id: str, turn_id: int) -> ResponseReturnValue:
     withholding.overrule(owned_turn_or_404(chat_id, turn_id))
     if "listed" not in request.form:
         return updates.changed(chat_id, near=turn_id)
-    return render_template("memory/_kept.html") if is_htmx() else see_other("forgetting.index")
+    return render_template("memory/_statement_kept.html") if is_htmx() else see_other("forgetting.index")
 
 
 def changed_and_withheld(chat_id: str, near: int | None, count: int) -> ResponseReturnValue:

@@ -60,7 +60,7 @@ def update() -> ResponseReturnValue:
 def remember(chat_id: str, turn_id: int) -> ResponseReturnValue:
     turn = owned_turn_or_404(chat_id, turn_id)
     notes.write(me(), request.form.get("text", turn.question), source=turn)
-    return render_template("memory/_remembered.html") if is_htmx() else see_other("memory.show")
+    return render_template("memory/_note_saved.html") if is_htmx() else see_other("memory.show")
 
 
 def _filter(search: str, topic: str = "", page: str = "") -> listing.StatementFilter:

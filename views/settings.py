@@ -34,6 +34,6 @@ def update() -> ResponseReturnValue:
     refresh()
     if is_htmx():
         # The page reports its time zone like this, and the list's headings depend on it.
-        return render_template("sidebar/_refreshed.html", chat=listing.find(me(), request.form.get("chat")))
+        return render_template("sidebar/_list_update.html", chat=listing.find(me(), request.form.get("chat")))
     flash(_("Saved."))
     return see_other("settings.show")

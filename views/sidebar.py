@@ -40,7 +40,9 @@ def stay_on_page() -> ResponseReturnValue | None:
     if page or in_place:
         _say_where_it_went()
     if in_place:
-        return render_template("sidebar/_changed.html", chat=listing.find(me(), request.form["open"]))
+        return render_template(
+            "sidebar/_header_and_notices.html", chat=listing.find(me(), request.form["open"])
+        )
     return redirect(page, 303) if page else None
 
 

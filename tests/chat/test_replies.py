@@ -10,7 +10,7 @@ from database import db, writing
 from models import Turn
 from providers.base import Fault
 from replies import prompt
-from replies.explanations import EXPLANATIONS
+from replies.error_messages import EXPLANATIONS
 from tests.servers import eventually
 from tests.stand_in import CUT, Fail, Finish
 from tests.visitor import HTMX

@@ -4,7 +4,7 @@ from threading import Event
 
 import pytest
 
-from memory import Memory
+from memory import WindowCache
 from tests.servers import eventually
 from tests.stand_in import Fail, Finish, Thought
 from tests.visitor import Visitor
@@ -27,9 +27,9 @@ def app(start_app):
 @pytest.fixture
 def reads(monkeypatch):
     """The chats whose windows were read from the database."""
-    reads, read = [], Memory.read
+    reads, read = [], WindowCache.read
     monkeypatch.setattr(
-        Memory, "read", lambda self, chat, last: reads.append(chat.id) or read(self, chat, last)
+        WindowCache, "read", lambda self, chat, last: reads.append(chat.id) or read(self, chat, last)
     )
     return reads
 
@@ -95,9 +95,9 @@ def test_consecutive_messages_are_served_from_the_dict(ada, reads, stand_in, cap
 
 def test_the_hook_loads_a_window_in_one_write(ada, start_app, monkeypatch):
     hold_a_chat(ada, 3)
-    stored, store = [], Memory._store
+    stored, store = [], WindowCache._store
     monkeypatch.setattr(
-        Memory, "_store", lambda self, chat, window: stored.append(window) or store(self, chat, window)
+        WindowCache, "_store", lambda self, chat, window: stored.append(window) or store(self, chat, window)
     )
 
     ada.on(start_app()).open()
@@ -115,7 +115,7 @@ def test_a_message_whose_history_cannot_load_is_refused_and_handed_back(
     def fail(*_):
         raise OSError
 
-    monkeypatch.setattr(Memory, "read", fail)
+    monkeypatch.setattr(WindowCache, "read", fail)
     response = composer.submit(message="my long letter")
 
     assert response.status_code == 503
@@ -124,7 +124,7 @@ def test_a_message_whose_history_cannot_load_is_refused_and_handed_back(
 
 
 def test_the_least_recently_used_window_makes_way(ada, app, reads):
-    app.extensions["memory"] = Memory(10, capacity=5000)
+    app.extensions["memory"] = WindowCache(10, capacity=5000)
     urls = []
     for letter in "abc":
         urls.append(ada.new_chat())

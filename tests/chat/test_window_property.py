@@ -5,7 +5,7 @@ import random
 import pytest
 
 from database import db
-from memory import Memory
+from memory import WindowCache
 from models import Chat
 from tests.stand_in import CUT, Fail, Finish
 
@@ -65,7 +65,7 @@ def test_the_cached_window_always_equals_a_fresh_one(ada, start_app, stand_in, s
             with worker.app.app_context():
                 chat = db.session.get(Chat, chat_id)
                 if cached := worker.app.extensions["memory"].cached(chat):
-                    assert cached == Memory(PAIRS).read(chat, chat.last_turn_id)
+                    assert cached == WindowCache(PAIRS).read(chat, chat.last_turn_id)
                     compared += 1
 
     assert compared > 25

@@ -2,9 +2,9 @@
 
 import pytest
 
-from chat.unread_documents import UnreadDocuments
+from chat.extraction_backlog import ExtractionBacklog
 from documents import texts
-from repeats.causes import FILE_CHARACTERS
+from repeats.removed_items import FILE_CHARACTERS
 from tests import office
 from tests.office import cell
 from tests.visitor import Visitor
@@ -111,7 +111,7 @@ def test_an_index_that_was_built_before_a_document_was_read_takes_it_up(ada, att
         assert found(restarted, "1840") == []
 
     with ada.app.app_context():
-        UnreadDocuments().read(wait=True)
+        ExtractionBacklog().read(wait=True)
 
     restarted.until(lambda _page: found(restarted, "1840"))
 

@@ -7,7 +7,6 @@ from dataclasses import replace
 import pytest
 
 from parts import Code, CodeOutput, Text, Thought, ToolCall, ToolResult
-from providers import refusals
 from providers.base import Cancellation, Fault, Message, ToolDeclaration
 from providers.gemini import LONG_HISTORY
 from tests import stand_in as scripted
@@ -330,7 +329,7 @@ def test_a_model_that_refuses_tools_is_asked_without_them_from_then_on(provider,
 
 
 def test_a_refusal_is_not_remembered_for_ever(provider, stand_in, monkeypatch):
-    monkeypatch.setattr(refusals, "REMEMBERED_SECONDS", 0)
+    monkeypatch.setattr("providers.unsupported_options.REMEMBERED_SECONDS", 0)
     stand_in.will(error(500, "tools param requires --jinja flag"))
 
     go_on(provider)

@@ -111,7 +111,7 @@ def test_bad_and_fruitless_calls_come_back_as_errors(ada, told, stand_in):
 
 def test_a_long_chat_comes_whole_in_portions(ada, told, call, monkeypatch):
     monkeypatch.setattr("tools.read_chat.PORTION_BYTES", 900)
-    monkeypatch.setattr("recall.lookups.TURNS_AT_ONCE", 2)
+    monkeypatch.setattr("recall.tool_lookups.TURNS_AT_ONCE", 2)
     turns = [("船" * 400, "a" * 50), ("b" * 100, "c" * 1000), ("d", "e")]
     chat_id = id_of(told(ada, *turns))
 

@@ -568,7 +568,7 @@ def test_a_cut_backup_of_tables_brings_no_half_chats(bring, stored):
 
 
 def test_a_chat_whose_rows_are_too_large_together_is_skipped_alone(bring, stored, monkeypatch):
-    monkeypatch.setattr("transfer.tables.CHAT_BYTES", 5000)
+    monkeypatch.setattr("transfer.backup_tables.CHAT_BYTES", 5000)
     block = {"id": "b", "type": "main_text", "content": "茶" * 300}
     topics = [
         {"id": name, "messages": [{"id": "q", "role": "user", "blocks": ["b"] * repeats}]}

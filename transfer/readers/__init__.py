@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, Protocol
 
+from transfer.backup_tables import BackupTables
 from transfer.json_records import KeyPath
 from transfer.readers import (
     ai_studio,
@@ -18,7 +19,6 @@ from transfer.readers import (
     own,
 )
 from transfer.schema import ParsedChat
-from transfer.tables import Tables
 
 
 class Reader(Protocol):
@@ -36,11 +36,11 @@ class TableReader(Protocol):
 
     APP: str
 
-    def keep(self, tables: Tables, table: str, row: Any, /) -> None: ...
+    def keep(self, tables: BackupTables, table: str, row: Any, /) -> None: ...
 
-    def chat_keys(self, tables: Tables, /) -> Iterator[str]: ...
+    def chat_keys(self, tables: BackupTables, /) -> Iterator[str]: ...
 
-    def join(self, tables: Tables, key: str, /) -> ParsedChat: ...
+    def join(self, tables: BackupTables, key: str, /) -> ParsedChat: ...
 
 
 # DeepSeek's records would pass for ChatGPT's, so it is asked first.

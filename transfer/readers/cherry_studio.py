@@ -7,11 +7,11 @@ from typing import Any
 from flask_babel import gettext as _
 
 from errors import UserError
+from transfer.backup_tables import BackupTables, Row
 from transfer.json_records import inner_json
 from transfer.markdown import fenced, paragraphs, without_thinking
 from transfer.readers import timeline
 from transfer.schema import ParsedChat
-from transfer.tables import Row, Tables
 from transfer.tree import FileReference, Message, Role, assemble, by_time, moment, project_of
 
 APP = "Cherry Studio"
@@ -58,7 +58,7 @@ def refuse_if_unreadable(record: dict[str, Any]) -> None:
         )
 
 
-def keep(tables: Tables, table: str, row: Any) -> None:
+def keep(tables: BackupTables, table: str, row: Any) -> None:
     match table:
         case "store":
             _keep_assistants(tables, inner_json(inner_json(row)["assistants"])["assistants"])
@@ -74,7 +74,7 @@ def keep(tables: Tables, table: str, row: Any) -> None:
             tables.add(table, row["entity_id"], row)
 
 
-def _keep_assistants(tables: Tables, assistants: list[Row]) -> None:
+def _keep_assistants(tables: BackupTables, assistants: list[Row]) -> None:
     """The store also holds API keys, so only the fields that are needed go to disk."""
     for assistant in assistants:
         tables.add(
@@ -84,11 +84,11 @@ def _keep_assistants(tables: Tables, assistants: list[Row]) -> None:
             tables.add("listed", topic["id"], topic | {"messages": None, "assistant_id": assistant["id"]})
 
 
-def chat_keys(tables: Tables) -> Iterator[str]:
+def chat_keys(tables: BackupTables) -> Iterator[str]:
     return tables.keys("topic")
 
 
-def join(tables: Tables, topic_id: str) -> ParsedChat:
+def join(tables: BackupTables, topic_id: str) -> ParsedChat:
     topic = tables.row("listed", topic_id) | tables.row("topic", topic_id)
     if "messages" in topic:
         listed = topic["messages"] or []
@@ -117,7 +117,7 @@ def join(tables: Tables, topic_id: str) -> ParsedChat:
     )
 
 
-def _listed_message(tables: Tables, row: Row) -> Message:
+def _listed_message(tables: BackupTables, row: Row) -> Message:
     """Of version 1. Since 1.3 its content is in blocks, which have a table of their own."""
     is_spoken = row.get("type") != "clear" and not row.get("isPreset")
     message = Message(

@@ -7,9 +7,9 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from transfer.artifacts import tagged_artifact
+from transfer.backup_tables import BackupTables, Row
 from transfer.markdown import Markup, paragraphs
 from transfer.schema import ParsedChat
-from transfer.tables import Row, Tables
 from transfer.tree import FileReference, Message, Role, assemble, by_time, moment
 
 APP = "Grok"
@@ -83,15 +83,15 @@ def _time(value: Any) -> datetime | None:
     return moment(value)
 
 
-def keep(tables: Tables, table: str, row: Row) -> None:
+def keep(tables: BackupTables, table: str, row: Row) -> None:
     tables.add(table, row["chatId"], row)
 
 
-def chat_keys(tables: Tables) -> Iterator[str]:
+def chat_keys(tables: BackupTables) -> Iterator[str]:
     return tables.keys(X_ITEM)
 
 
-def join(tables: Tables, chat_id: str) -> ParsedChat:
+def join(tables: BackupTables, chat_id: str) -> ParsedChat:
     """A chat from X, which has no title, models or branches."""
     return assemble("grok", chat_id, by_time([_item(row) for row in tables.rows(X_ITEM, chat_id)]))
 

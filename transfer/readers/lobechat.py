@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from transfer.artifacts import tagged_artifact
+from transfer.backup_tables import BackupTables, Row
 from transfer.markdown import Markup, paragraphs, without_thinking
 from transfer.readers import timeline
 from transfer.schema import ParsedChat
-from transfer.tables import Row, Tables
 from transfer.tree import Message, Role, assemble, by_time, moment, project_of
 
 APP = "LobeChat"
@@ -39,7 +39,7 @@ def read(record: dict[str, Any]) -> ParsedChat:
     return _chat(rows, {}, title=record.get("title"), instructions=paragraphs(prompts))
 
 
-def keep(tables: Tables, table: str, row: Row) -> None:
+def keep(tables: BackupTables, table: str, row: Row) -> None:
     match table:
         case "messages" if "role" in row:
             owner = row.get("sessionId") or row.get("agentId") or row.get("groupId")
@@ -68,11 +68,11 @@ def keep(tables: Tables, table: str, row: Row) -> None:
             tables.add(table, row["id"], row)
 
 
-def chat_keys(tables: Tables) -> Iterator[str]:
+def chat_keys(tables: BackupTables) -> Iterator[str]:
     return tables.keys("messages")
 
 
-def join(tables: Tables, topic_id: str) -> ParsedChat:
+def join(tables: BackupTables, topic_id: str) -> ParsedChat:
     rows, topic = tables.rows("messages", topic_id), tables.row("topics", topic_id)
     session_id = topic.get("sessionId") or rows[0].get("sessionId")
     session = tables.row("sessions", session_id)

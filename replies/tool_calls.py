@@ -13,7 +13,7 @@ from flask import Flask, current_app, g
 from database import release_connection, whole_characters
 from parts import ToolCall, ToolResult
 from providers.base import Cancellation
-from providers.transcript import json_object
+from providers.request_messages import json_object
 from replies import steps
 from tools.base import Approval, ApprovalReason, Arguments, CallContext, Tool, ToolError, ToolFault
 

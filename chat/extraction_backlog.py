@@ -17,7 +17,7 @@ SECONDS_BETWEEN_CHECKS = 5
 log = logging.getLogger(__name__)
 
 
-class UnreadDocuments:
+class ExtractionBacklog:
     """Looks at all stored documents once, and from then on only at new ones."""
 
     def __init__(self) -> None:

@@ -1,8 +1,8 @@
 """How often the guard on memory asks about an ordinary search, and how much of a real leak it catches.
 
-    python -m bench.memory_guard
+    python -m bench.leak_check
 
-Each simulated user's memory is drawn from about_you/. memory_guard.tsv holds a message and a query that
+Each simulated user's memory is drawn from about_you/. leak_check.tsv holds a message and a query that
 answers it, all model-written. Its `test` rows were not used to make the guard ask less often.
 """
 
@@ -69,7 +69,7 @@ def asks(query, message, memory):
 
 def main():
     for language in ("en", "zh"):
-        searches = [row for row in rows("memory_guard.tsv") if row[1].isascii() == (language == "en")]
+        searches = [row for row in rows("leak_check.tsv") if row[1].isascii() == (language == "en")]
         for label, (size, as_notes) in MEMORIES.items():
             asked, tried = Counter(), Counter()
             for facts in memories(language, size):

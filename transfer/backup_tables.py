@@ -14,7 +14,7 @@ Row = dict[str, Any]
 SQLITE_OPENING = b"SQLite format 3\0"
 
 
-class Tables:
+class BackupTables:
     def __init__(self) -> None:
         self._spools: dict[str, Spool[Row]] = defaultdict(Spool)
         self.added = self.taken = 0

@@ -19,7 +19,7 @@ DUMMY_SIGNATURE = "skip_thought_signature_validator"
 UNKNOWN_TOOL = "unknown"
 
 
-class Transcript:
+class RequestMessages:
     """Each round of an answer's calls is a model's message, followed by a user's that holds their results.
 
     Another model refuses a signature, and after any other prompt it could bring back what is forgotten. So

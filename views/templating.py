@@ -21,7 +21,7 @@ from chat.preferences import LANGUAGES
 from database import release_connection
 from models import Turn, User
 from parts import IMAGES_ONLY
-from replies import explanations, watching, what_was_given
+from replies import error_messages, watching, what_was_given
 from replies.shown_sources import shown_sources
 from replies.shown_steps import shown_steps
 from views.routing import this_page
@@ -53,7 +53,7 @@ def init_app(app: Flask) -> None:
         language=_language,
         this_page=this_page,
         tool_switches=tool_switches.offered,
-        explanations=explanations.EXPLANATIONS,
+        explanations=error_messages.EXPLANATIONS,
         shown_sources=shown_sources,
         shown_steps=shown_steps,
         activity_of=watching.activity_of,

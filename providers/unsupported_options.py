@@ -15,7 +15,7 @@ REMEMBERED_SECONDS = 6 * 3600
 REFUSING_FAULTS = frozenset({Fault.REJECTED, Fault.OVERLOADED, Fault.THINKING_LEVEL})
 
 
-class Refusal(Enum):
+class Unsupported(Enum):
     """Each value is how services word it. The first that fits a request decides."""
 
     MISSING_REASONING = r"reasoning_content.*(must be passed back|is missing)|missing .?reasoning_content"
@@ -29,52 +29,52 @@ class Refusal(Enum):
     THESE_TOOLS = r"(?<![a-z])(tool|function)|工具|函数"
 
 
-def refusal_in(error: ProviderError, request: Request, known: set[Refusal]) -> Refusal | None:
+def refusal_in(error: ProviderError, request: Request, known: set[Unsupported]) -> Unsupported | None:
     """What to change in `request`, which already allows for `known`, if `error` is cured by that."""
     if error.fault not in REFUSING_FAULTS:
         return None
     possible = {
-        Refusal.MISSING_REASONING: bool(request.tools),
+        Unsupported.MISSING_REASONING: bool(request.tools),
         # With tools go the stand-ins for reasoning and signatures that are missing.
-        Refusal.SIGNATURES: bool(request.tools)
+        Unsupported.SIGNATURES: bool(request.tools)
         or any(getattr(part, "signature", None) for m in request.messages for part in m.parts),
-        Refusal.CODE: request.code_execution,
-        Refusal.ALL_TOOLS: bool(request.tools),
-        Refusal.THESE_TOOLS: bool(request.tools) and error.fault is not Fault.OVERLOADED,
+        Unsupported.CODE: request.code_execution,
+        Unsupported.ALL_TOOLS: bool(request.tools),
+        Unsupported.THESE_TOOLS: bool(request.tools) and error.fault is not Fault.OVERLOADED,
     }
-    untried = (refusal for refusal in Refusal if possible[refusal] and refusal not in known)
+    untried = (refusal for refusal in Unsupported if possible[refusal] and refusal not in known)
     return next((refusal for refusal in untried if re.search(refusal.value, error.detail.lower())), None)
 
 
-def without(refusals: set[Refusal], request: Request) -> Request:
-    if refusals & {Refusal.ALL_TOOLS, Refusal.THESE_TOOLS}:
+def without(refusals: set[Unsupported], request: Request) -> Request:
+    if refusals & {Unsupported.ALL_TOOLS, Unsupported.THESE_TOOLS}:
         request = replace(request, tools=())
-    return replace(request, code_execution=False) if Refusal.CODE in refusals else request
+    return replace(request, code_execution=False) if Unsupported.CODE in refusals else request
 
 
-class KnownRefusals:
+class KnownUnsupported:
     """Those of one provider's models, in one worker."""
 
     def __init__(self) -> None:
         self._until: dict[Hashable, float] = {}
 
-    def of(self, request: Request) -> set[Refusal]:
+    def of(self, request: Request) -> set[Unsupported]:
         now = time.monotonic()
-        return {refusal for refusal in Refusal if self._until.get(_scope(refusal, request), 0) > now}
+        return {refusal for refusal in Unsupported if self._until.get(_scope(refusal, request), 0) > now}
 
-    def remember(self, refusals: set[Refusal], request: Request) -> None:
+    def remember(self, refusals: set[Unsupported], request: Request) -> None:
         """Call it once the request has been taken without them, which shows that they were the cause."""
-        lasting = refusals - {Refusal.SIGNATURES}
+        lasting = refusals - {Unsupported.SIGNATURES}
         if any(isinstance(part, ToolCall) for message in request.messages for part in message.parts):
             # It took these tools a moment ago, so it was something in this answer that it refused.
-            lasting -= {Refusal.THESE_TOOLS}
+            lasting -= {Unsupported.THESE_TOOLS}
         for refusal in lasting:
             self._until[_scope(refusal, request)] = time.monotonic() + REMEMBERED_SECONDS
 
 
-def _scope(refusal: Refusal, request: Request) -> Hashable:
+def _scope(refusal: Unsupported, request: Request) -> Hashable:
     """What the requests have in common that would meet the same refusal."""
-    if refusal is not Refusal.THESE_TOOLS:
+    if refusal is not Unsupported.THESE_TOOLS:
         return refusal, request.model
     names = frozenset(tool.name for tool in request.tools)
     return refusal, request.model, request.thinking, request.code_execution, names

@@ -29,7 +29,7 @@ Row = tuple[str, str, str]
 
 
 @dataclass(frozen=True)
-class SourceSite:
+class SourceDatabase:
     """Where the rows are, and whose accounts they go to."""
 
     url: str
@@ -45,7 +45,7 @@ class SourceSite:
 
 
 def copy(
-    site: SourceSite, report: ImportReport, tell: Callable[[str], None], *, create: bool, dry_run: bool
+    site: SourceDatabase, report: ImportReport, tell: Callable[[str], None], *, create: bool, dry_run: bool
 ) -> None:
     """Copy every user's rows, and `tell` where each user's went.
 
@@ -75,7 +75,7 @@ def copy(
                 )
 
 
-def _refuse_shared_accounts(site: SourceSite, names: dict[str, str], *, create: bool) -> None:
+def _refuse_shared_accounts(site: SourceDatabase, names: dict[str, str], *, create: bool) -> None:
     """Only `--map` may give one account the histories of two of the site's users, in one run or in two."""
     by_account = defaultdict(list)
     for user_id, name in names.items():
@@ -105,11 +105,11 @@ def _describe(user_id: str, name: str) -> str:
     return repr(name) if name == user_id else f"{user_id!r} ({name})"
 
 
-def _import_name(site: SourceSite, user_id: str) -> str:
+def _import_name(site: SourceDatabase, user_id: str) -> str:
     return f"{site.table}, user {user_id}"
 
 
-def _store(site: SourceSite, user_id: str, rows: list[Row], user: User) -> ImportReport:
+def _store(site: SourceDatabase, user_id: str, rows: list[Row], user: User) -> ImportReport:
     with jobs.from_command(user, _import_name(site, user_id)) as tracker:
         writer = tracker.writer
         try:
@@ -136,14 +136,14 @@ def _chat(source: str, rows: list[Row]) -> ParsedChat:
     return parsed
 
 
-def _rows(connection: Connection, site: SourceSite) -> Iterator[Any]:
+def _rows(connection: Connection, site: SourceDatabase) -> Iterator[Any]:
     names = (site.id_column, site.user_column, site.question_column, site.answer_column)
     source = table(site.table, *map(column, names))
     rows = select(*(source.c[name] for name in names)).order_by(source.c[site.id_column])
     return iter(connection.execute(rows.execution_options(yield_per=500)))
 
 
-def _names(connection: Connection, site: SourceSite) -> dict[str, str]:
+def _names(connection: Connection, site: SourceDatabase) -> dict[str, str]:
     if site.users is None:
         return {}
     name, *columns = site.users

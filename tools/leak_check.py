@@ -10,7 +10,7 @@ from leaks.matching import answers_sharing_words
 from leaks.outgoing import OutgoingText
 from parts import ToolCall, ToolResult
 from providers.base import ToolDeclaration
-from providers.transcript import json_object
+from providers.request_messages import json_object
 from tools.base import Approval, ApprovalReason, Arguments, CallContext
 from tools.chat_so_far import NEVER_RAN, ChatSoFar
 

@@ -32,7 +32,7 @@ def statement_reference(statement_id: int) -> str:
 
 
 @dataclass
-class Cause:
+class RemovedItem:
     """All of its values are JSON, so that it can wait in the database for a reply to end."""
 
     name: str
@@ -68,7 +68,7 @@ def name_of_turn(turn: Turn) -> str:
     return _name(turn.chat, turn.key)
 
 
-def of_turn(turn: Turn) -> Cause:
+def of_turn(turn: Turn) -> RemovedItem:
     """An answer that saw another wording, or a note or statement from it, may repeat it too."""
     own = turn_reference(turn.id)
     versions = db.session.scalars(
@@ -76,7 +76,7 @@ def of_turn(turn: Turn) -> Cause:
     ).all()
     since = min(version.created_at for version in [turn, *versions])
     sources = {turn_reference(version.id): own for version in versions}
-    cause = Cause(name_of_turn(turn), since.isoformat(), turn.chat_id, sources, {own: _texts(turn)})
+    cause = RemovedItem(name_of_turn(turn), since.isoformat(), turn.chat_id, sources, {own: _texts(turn)})
     cause.first_turn_id = 0 if turn.chat.source else min(version.id for version in [turn, *versions])
     _add_notes(cause, db.session.scalars(select(Note).filter_by(turn_id=turn.id)).all())
     statements = select(Statement.id, Statement.text, Statement.turn_id).join(Turn)
@@ -88,8 +88,8 @@ def of_turn(turn: Turn) -> Cause:
     return cause
 
 
-def of_chats(chats: Collection[Chat]) -> list[Cause]:
-    causes = {chat.id: Cause(chat.origin, chat.created_at.isoformat(), chat.id, {}) for chat in chats}
+def of_chats(chats: Collection[Chat]) -> list[RemovedItem]:
+    causes = {chat.id: RemovedItem(chat.origin, chat.created_at.isoformat(), chat.id, {}) for chat in chats}
     imported = {chat.id for chat in chats if chat.source}
     for chat_id, turn_id in db.session.execute(select(Turn.chat_id, Turn.id).where(Turn.chat_id.in_(causes))):
         cause = causes[chat_id]
@@ -106,30 +106,32 @@ def of_chats(chats: Collection[Chat]) -> list[Cause]:
     return list(causes.values())
 
 
-def of_note(note: Note) -> Cause:
+def of_note(note: Note) -> RemovedItem:
     """An answer that saw an earlier wording may repeat it too."""
     name = f"{note_reference(note.id)} {note.written_at.isoformat()}"
-    cause = Cause(name, min(note.created_at, note.written_at).isoformat(), None, {})
+    cause = RemovedItem(name, min(note.created_at, note.written_at).isoformat(), None, {})
     _add_notes(cause, [note])
     return cause
 
 
-def of_deleted_turn(chat: Chat, key: str, said_at: datetime, texts: Texts) -> Cause:
+def of_deleted_turn(chat: Chat, key: str, said_at: datetime, texts: Texts) -> RemovedItem:
     """For a turn that was deleted here, and whose words are known only from a later export."""
     reference = f"deleted {key}"
-    return Cause(_name(chat, key), said_at.isoformat(), chat.id, {reference: reference}, {reference: texts})
+    return RemovedItem(
+        _name(chat, key), said_at.isoformat(), chat.id, {reference: reference}, {reference: texts}
+    )
 
 
 def _name(chat: Chat, key: str) -> str:
     return f"{chat.origin} {key}"
 
 
-def _add_notes(cause: Cause, notes: Sequence[Note]) -> None:
+def _add_notes(cause: RemovedItem, notes: Sequence[Note]) -> None:
     for note in notes:
         _add(cause, note_reference(note.id), note.text)
 
 
-def _add(cause: Cause, reference: str, said: str) -> None:
+def _add(cause: RemovedItem, reference: str, said: str) -> None:
     cause.sources[reference], cause.texts[reference] = reference, (said, "")
 
 

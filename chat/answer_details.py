@@ -64,7 +64,7 @@ class NewStatement(NamedTuple):
 
 
 @dataclass
-class ThoughtsAndMemory:
+class AnswerDetails:
     has_thoughts: bool = False
     #: Empty if the page is to fetch them.
     thoughts: str = ""
@@ -75,10 +75,10 @@ class ThoughtsAndMemory:
     statements: list[NewStatement] = field(default_factory=list)
 
 
-def load(chat: Chat, turns: Sequence[Turn]) -> dict[int, ThoughtsAndMemory]:
+def load(chat: Chat, turns: Sequence[Turn]) -> dict[int, AnswerDetails]:
     """By id, for every one of the turns, even if it has just been deleted."""
     by_id = {turn.id: turn for turn in turns}
-    found = {turn_id: ThoughtsAndMemory() for turn_id in by_id}
+    found = {turn_id: AnswerDetails() for turn_id in by_id}
     keeps_statements = privacy.uses_memory(chat) and current_settings().about_tokens > 0
     values = {"turns": list(by_id), "newest": chat.last_turn_id, "since": now() - STATEMENTS_NEW_FOR}
     remembered: dict[int, list[int]] = {}
@@ -102,7 +102,7 @@ def load(chat: Chat, turns: Sequence[Turn]) -> dict[int, ThoughtsAndMemory]:
     return found
 
 
-def _add_remembered(chat: Chat, found: dict[int, ThoughtsAndMemory], ids: dict[int, list[int]]) -> None:
+def _add_remembered(chat: Chat, found: dict[int, AnswerDetails], ids: dict[int, list[int]]) -> None:
     """Add what each answer's calls to `remember` kept, which may be from an earlier question."""
     in_force = (
         select(Statement.id, Statement.text, Statement.removed)

@@ -21,7 +21,7 @@ from recall.postings import Array
 from recall.quotes import Quote, Reference, fit
 from recall.recall_query import RecallQuery
 from recall.recap_requests import RecapRequest
-from recall.retrieval import Hit, RecallScope, hits_for
+from recall.retrieval import Hit, RecallFilter, hits_for
 
 #: What a quote's label and a share of its heading take.
 LABEL_BYTES = 40
@@ -36,7 +36,7 @@ class ChatPosition(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _ScopeOfPeriod(RecallScope):
+class _FilterOfPeriod(RecallFilter):
     period: Period | None = None
 
     def allowed(self, index: Index) -> Array:
@@ -52,7 +52,7 @@ def search(
     user: User, memory: MemoryScope, provider: str, text: str, period: Period | None, room: int
 ) -> list[Quote]:
     """The best matches that fit in so many bytes. With no text, how each chat of the period began."""
-    recall, scope = current_recall(), _ScopeOfPeriod(user, memory, provider, (), (), {}, period)
+    recall, scope = current_recall(), _FilterOfPeriod(user, memory, provider, (), (), {}, period)
     today = now().astimezone(user.zone).date()
     if recap := RecapRequest.of(text, today) if text.strip() else RecapRequest(False, []):
         return recaps.quotes(recap, scope, room)
@@ -92,7 +92,7 @@ def read_again(
         Hit(turn_id, PassageKind[source.upper()], attachment_id or 0, start, end - start, None)
         for turn_id, source, attachment_id, start, end in references
     ]
-    return RecallScope(user, memory, provider, (), (), {}).quotes(hits)
+    return RecallFilter(user, memory, provider, (), (), {}).quotes(hits)
 
 
 def _texts_from(
