@@ -265,10 +265,13 @@ class RepeatTracer:
         in_force = (
             select(Turn).join(Chat).where(Turn.id.in_(ids), privacy.TURN_IN_FORCE, Chat.binned_at.is_(None))
         )
-        for other in db.session.scalars(in_force.where(scope.holds()), execution_options=FRESH):
+        timed = in_force.where(scope.holds()).add_columns(Turn.given["at"].as_string())
+        for other, answered_at in db.session.execute(timed, execution_options=FRESH):
             if (reference := turn_reference(other.id)) not in self._sources:
                 texts[reference] = other.question, ""
-                if not (other.withheld or self._candidates.get(reference)):
+                # One that has been continued since holds more than the model was shown.
+                has_grown = answered_at and datetime.fromisoformat(answered_at) > shown.at
+                if not (has_grown or other.withheld or self._candidates.get(reference)):
                     texts[f"answer {other.id}"] = "", other.answer
         return self._earlier_questions(shown) | texts
 

@@ -302,6 +302,24 @@ def test_a_continued_answer_is_traced_to_what_its_first_part_was_shown(ada, say,
     assert "diabetes" not in stand_in.last.text
 
 
+def test_what_another_answer_said_only_when_continued_later_excuses_nothing(ada, say, stand_in):
+    fact = say(ENGLISH["fact"])
+    ada.new_chat()
+    stand_in.will("Well. ", CUT)
+    cut = ada.ask(ENGLISH["question"])
+    repeat = say(ENGLISH["question"], ENGLISH["repeat"], anew=True)
+    stand_in.will(ENGLISH["repeat"])
+    ada.open_chat(cut.page.url)
+    cut.press("Continue")
+    ada.settled()
+
+    act(ada, AWAY["forget"], fact)
+
+    ada.open_chat(repeat.page.url)
+    say("ok")
+    assert "diabetes" not in stand_in.last.text
+
+
 def test_an_answer_that_repeats_an_attached_file_goes_with_it(ada, say, start_app, stand_in):
     ada = ada.on(start_app(history_pairs=1))
     fact = ada.ask("Keep this", files=(BytesIO(b"Door code: 88213"), "door.txt"))
