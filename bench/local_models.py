@@ -147,7 +147,7 @@ def measure_embedding(folder, loader):
             return mean / np.linalg.norm(mean)
 
     if loader != "ours":
-        embedder.Network = Encoder
+        embedder.LoadedModel = Encoder
     model, texts = embedder.Embedder(folder / "ours"), sentences()
     model.embed(texts[:1])
     vectors, short = timed(partial(model.embed, texts))
@@ -174,7 +174,7 @@ def measure_trial(folder, loader):
 def run_ours(folder, tokens):
     from local import trial_model
 
-    trial_model.Network = lambda folder, threads, network=trial_model.Network: network(folder, 1)
+    trial_model.LoadedModel = lambda folder, threads, network=trial_model.LoadedModel: network(folder, 1)
     model, step = trial_model.TrialModel(folder), trial_model.READING_STEP
     scores = [model._read([token]) for token in tokens[:JUDGED]]
     np.save(folder.parent / "ours.npy", scores)

@@ -14,7 +14,7 @@ from local.runtime import UPDATED, Floats, save_table
 
 
 class Converter(ABC):
-    """Reads a downloaded model and writes what `Network` loads."""
+    """Reads a downloaded model and writes what `LoadedModel` loads."""
 
     tokenizer_file: str
     token_vectors: str

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from sentencepiece import SentencePieceProcessor
 
-from local.runtime import Floats, Network
+from local.runtime import Floats, LoadedModel
 
 MAX_TOKENS = 128  # What the model was trained on.
 MAX_CHARACTERS = 16 * MAX_TOKENS  # No token is longer than 16 characters.
@@ -18,7 +18,7 @@ class Embedder:
 
     def __init__(self, folder: Path) -> None:
         self._pieces = SentencePieceProcessor(model_file=str(folder / "sentencepiece.bpe.model"))
-        self._network = Network(folder, threads=1)
+        self._network = LoadedModel(folder, threads=1)
 
     def embed(self, texts: Sequence[str]) -> Floats:
         """A unit vector for the first 128 tokens of each text."""

@@ -26,7 +26,7 @@ def save_table(folder: Path, vectors: Floats) -> None:
     np.save(folder / TABLE_FILE, table)
 
 
-class Network:
+class LoadedModel:
     """A converted model, loaded. Several threads may run it at once."""
 
     def __init__(self, folder: Path, threads: int) -> None:

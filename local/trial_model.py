@@ -11,7 +11,7 @@ from tokenizers import Tokenizer
 
 from local.catalog import TRIAL_CAPACITY
 from local.protocol import Frame
-from local.runtime import Floats, Network
+from local.runtime import Floats, LoadedModel
 
 ANSWER_TOKENS = 512
 READING_STEP = 64  # Tokens of the prompt read between chances to stop.
@@ -24,7 +24,7 @@ class TrialModel:
         config = json.loads((folder / "config.json").read_bytes())
         self._start, self._end = config["bos_token_id"], config["eos_token_id"]
         self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json")).compile()
-        self._network = Network(folder, threads=min(4, os.cpu_count() or 1))
+        self._network = LoadedModel(folder, threads=min(4, os.cpu_count() or 1))
 
         width = config["hidden_size"] // config["num_attention_heads"]
         shape = (1, config["num_key_value_heads"], TRIAL_CAPACITY, width)

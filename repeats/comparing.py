@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from background import off_loop
 from recall.file_excerpts import PassageFinder
-from repeats import matching, translations
+from repeats import cross_language, matching
 from repeats.removed_items import RemovedItem, Texts
 
 #: Each takes the embedding model some hundredths of a second. The earliest answers get them.
@@ -86,9 +86,9 @@ class Comparer:
             yield matching.ForgottenText("\n".join(finder.file.text[start:end] for start, end in best), "")
 
     def _is_translated(self, original: matching.ForgottenText, answer: list[matching.Sentence]) -> bool:
-        pairs = translations.pairs_to_compare(original, answer)
+        pairs = cross_language.pairs_to_compare(original, answer)
         if not pairs or self._compared_by_meaning >= MOST_COMPARED_BY_MEANING:
             return False
-        found = translations.any_means_the_same(pairs)
+        found = cross_language.any_means_the_same(pairs)
         self._compared_by_meaning += not found
         return found

@@ -15,7 +15,7 @@ from parts import ToolCall, ToolResult
 from providers.base import Cancellation
 from providers.request_messages import json_object
 from replies import steps
-from tools.base import Approval, ApprovalReason, Arguments, CallContext, Tool, ToolError, ToolFault
+from tools.base import ApprovalNeeded, ApprovalReason, Arguments, CallContext, Tool, ToolError, ToolFault
 
 log = logging.getLogger(__name__)
 
@@ -61,7 +61,7 @@ def checked_arguments(call: ToolCall, tool: Tool) -> Arguments:
     )
 
 
-def approval_needed(checked: CheckedCall) -> Approval | None:
+def approval_needed(checked: CheckedCall) -> ApprovalNeeded | None:
     tool, arguments, context = checked
     if context.call.allowed:
         return None
@@ -69,7 +69,7 @@ def approval_needed(checked: CheckedCall) -> Approval | None:
     results = (part for part in context.parts if isinstance(part, ToolResult))
     in_doubt = any(result.name == context.call.name and result.fault in IN_DOUBT for result in results)
     if tool.has_side_effects and in_doubt and not (approval and approval.words):
-        return Approval(ApprovalReason.MAY_HAVE_RUN)
+        return ApprovalNeeded(ApprovalReason.MAY_HAVE_RUN)
     return approval
 
 

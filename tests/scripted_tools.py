@@ -7,7 +7,7 @@ import pytest
 import tools
 from providers.base import ToolDeclaration
 from tests.stand_in import Call
-from tools.base import Approval, ApprovalReason, Tool, ToolOutput
+from tools.base import ApprovalNeeded, ApprovalReason, Tool, ToolOutput
 
 SCHEMA = {"type": "object", "properties": {"query": {"type": "string"}}, "required": ["query"]}
 
@@ -24,7 +24,7 @@ def add_tool(monkeypatch):
             shown_argument, has_side_effects = "query", False
 
             def needs_approval(self, arguments, context):
-                return Approval(ApprovalReason.NOT_MARKED_SAFE) if asks else None
+                return ApprovalNeeded(ApprovalReason.NOT_MARKED_SAFE) if asks else None
 
             def run(self, arguments, context):
                 self.runs.append(arguments["query"])

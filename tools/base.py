@@ -51,7 +51,7 @@ class ApprovalReason(StrEnum):
     MAY_HAVE_RUN = "may_have_run"
 
 
-class Approval(NamedTuple):
+class ApprovalNeeded(NamedTuple):
     reason: ApprovalReason
     #: What in the arguments gave that reason.
     words: tuple[str, ...] = ()
@@ -146,7 +146,7 @@ class Tool(ABC):
         """Asked of each built-in tool for every message, so it must make no query."""
         return True
 
-    def needs_approval(self, arguments: Arguments, context: CallContext) -> Approval | None:
+    def needs_approval(self, arguments: Arguments, context: CallContext) -> ApprovalNeeded | None:
         """Asked before a call runs, unless the user has allowed it. May raise `ToolError`."""
         return None
 

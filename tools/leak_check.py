@@ -11,13 +11,15 @@ from leaks.outgoing import OutgoingText
 from parts import ToolCall, ToolResult
 from providers.base import ToolDeclaration
 from providers.request_messages import json_object
-from tools.base import Approval, ApprovalReason, Arguments, CallContext
+from tools.base import ApprovalNeeded, ApprovalReason, Arguments, CallContext
 from tools.chat_so_far import NEVER_RAN, ChatSoFar
 
 MOST_WORDS_SHOWN, WORD_CHARACTERS = 20, 60
 
 
-def approval_for(arguments: Arguments, declaration: ToolDeclaration, context: CallContext) -> Approval | None:
+def approval_for(
+    arguments: Arguments, declaration: ToolDeclaration, context: CallContext
+) -> ApprovalNeeded | None:
     chat = ChatSoFar(context.caller, context.parts)
     if not chat.has_outside_text():
         return None
@@ -33,7 +35,9 @@ def approval_for(arguments: Arguments, declaration: ToolDeclaration, context: Ca
     if not memory or not (leak := off_loop(judge, call, earlier, memory, chat.typed_text, read)):
         return None
     words = tuple(word[:WORD_CHARACTERS] for word in list(dict.fromkeys(leak.words))[:MOST_WORDS_SHOWN])
-    return Approval(ApprovalReason.UNREADABLE if leak.is_unreadable else ApprovalReason.CARRIES_MEMORY, words)
+    return ApprovalNeeded(
+        ApprovalReason.UNREADABLE if leak.is_unreadable else ApprovalReason.CARRIES_MEMORY, words
+    )
 
 
 def _sent_before(context: CallContext) -> list[Any]:

@@ -8,7 +8,7 @@ from models import McpServer
 from providers.base import ToolDeclaration
 from tools import leak_check
 from tools.base import (
-    Approval,
+    ApprovalNeeded,
     ApprovalReason,
     Arguments,
     CallContext,
@@ -42,9 +42,9 @@ class McpTool(Tool):
             definition.parameters,
         )
 
-    def needs_approval(self, arguments: Arguments, context: CallContext) -> Approval | None:
+    def needs_approval(self, arguments: Arguments, context: CallContext) -> ApprovalNeeded | None:
         leak = leak_check.approval_for(arguments, self.declaration, context)
-        return leak or (None if self._is_safe else Approval(ApprovalReason.NOT_MARKED_SAFE))
+        return leak or (None if self._is_safe else ApprovalNeeded(ApprovalReason.NOT_MARKED_SAFE))
 
     def run(self, arguments: Arguments, context: CallContext) -> ToolOutput:
         server = db.session.get(McpServer, self._server_id, populate_existing=True)

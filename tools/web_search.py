@@ -7,7 +7,7 @@ from flask_babel import lazy_gettext as _
 from database import release_connection
 from providers.base import ToolDeclaration
 from tools import leak_check
-from tools.base import Approval, Arguments, CallContext, Caller, ToolError, ToolFault, ToolOutput
+from tools.base import ApprovalNeeded, Arguments, CallContext, Caller, ToolError, ToolFault, ToolOutput
 from tools.web_tool import WebTool, one_line
 from web import search_setup
 from web.search_services import Recency
@@ -38,7 +38,7 @@ class WebSearch(WebTool):
     def is_offered(cls, caller: Caller) -> bool:
         return super().is_offered(caller) and search_setup.is_set_up()
 
-    def needs_approval(self, arguments: Arguments, context: CallContext) -> Approval | None:
+    def needs_approval(self, arguments: Arguments, context: CallContext) -> ApprovalNeeded | None:
         return leak_check.approval_for({"query": arguments["query"]}, self.declaration, context)
 
     def look_up(self, arguments: Arguments, context: CallContext) -> ToolOutput:

@@ -21,8 +21,8 @@ from models import User
 from transfer.archive import DAMAGE, ArchiveMember, Unpacker, folder_members, packing
 from transfer.attached_files import AttachedFiles
 from transfer.backup_tables import SQLITE_OPENING, BackupTables, sqlite_rows
-from transfer.imported_prompts import ImportedPrompts
 from transfer.json_records import Records, TableRow
+from transfer.known_takeout_questions import KnownTakeoutQuestions
 from transfer.readers import (
     JSON_TABLES,
     READERS,
@@ -216,7 +216,7 @@ class _File:
     def _read_log(self, log: takeout.Log) -> None:
         # The same archive may have held these prompts already, as JSON or as a web page.
         self.run.writer.flush()
-        imported = ImportedPrompts(self.run.user)
+        imported = KnownTakeoutQuestions(self.run.user)
         for name, prompts in log.chats():
             if parsed := self._parse(takeout.APP, partial(takeout.read, name, prompts)):
                 for part in imported.place(parsed):

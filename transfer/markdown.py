@@ -33,7 +33,7 @@ def without_thinking(answer: str) -> tuple[str, str]:
     return (answer[found.end() :], found[1].strip()) if found else (answer, "")
 
 
-class Markup:
+class PatternOutsideCode:
     """A pattern that is looked for only outside code, where an answer may be explaining that very markup."""
 
     def __init__(self, pattern: str) -> None:

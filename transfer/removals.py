@@ -83,7 +83,7 @@ def with_forgotten(chat: Chat, parsed: ParsedChat, new: list[TurnRecord], ids: I
     return [replace(turn, forgotten=True) if binned or repeats(turn) else turn for turn in new]
 
 
-class RemovedPrompts:
+class RemovedQuestions:
     """Finds them in a chat that is new here: one that was branched off there, or that has no lasting id."""
 
     def __init__(self, user: User) -> None:

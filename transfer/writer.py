@@ -17,7 +17,7 @@ from repeats import removed_items, separation, withholding
 from transfer import answer_parts, merging, notes_and_settings, saved_prompts, statements, undoing
 from transfer.bulk_insert import CHAT_COLUMNS, Ids, StagedFiles, insert_turns
 from transfer.projects import Fetch, ProjectWriter
-from transfer.removals import RemovedPrompts
+from transfer.removals import RemovedQuestions
 from transfer.report import ImportAborted, ImportReport, SkipReason
 from transfer.schema import TURN_BYTES, AccountRecord, ChatRecord, ParsedChat, ProjectRecord, TurnRecord
 from transfer.undo_log import UndoLog
@@ -93,8 +93,8 @@ class ChatWriter:
             separation.check_everything(self.user)
 
     @cached_property
-    def _removed(self) -> RemovedPrompts:
-        return RemovedPrompts(self.user)
+    def _removed(self) -> RemovedQuestions:
+        return RemovedQuestions(self.user)
 
     def _find(self, batch: dict[str, ParsedChat]) -> dict[str, Chat]:
         """The chats that were imported before, or that were exported from this very account."""

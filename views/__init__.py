@@ -15,7 +15,7 @@ from views import (
     form_errors,
     guards,
     health,
-    history,
+    history_hook,
     long_jobs,
     memory,
     memory_requests,
@@ -84,6 +84,6 @@ def init_app(app: Flask) -> None:
     slow_clients.init_app(app)
     guards.init_app(app)
     # After the guards, so that history is loaded only for someone who is signed in.
-    app.before_request(history.load_history)
+    app.before_request(history_hook.load_history)
     for resource in RESOURCES:
         app.register_blueprint(resource.bp)

@@ -15,7 +15,7 @@ from providers import catalogue
 from replies import window_fitting
 from views.fields import new_key, number, submitted
 from views.form_errors import errors_shown_on
-from views.history import make_current
+from views.history_hook import make_current
 from views.ownership import me, owned_chat_or_404, owned_project_or_404
 from views.routing import ChatIdConverter, is_htmx, see_other
 from views.sidebar import stay_on_page

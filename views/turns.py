@@ -17,7 +17,7 @@ from replies import stopping, window_fitting
 from replies.what_was_given import given_for
 from views import updates
 from views.fields import new_key, number, sent_key, submitted
-from views.history import make_current
+from views.history_hook import make_current
 from views.ownership import me, owned_chat_or_404, owned_turn_or_404
 from views.routing import is_htmx, see_other
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from database import release_connection
 from providers.base import ToolDeclaration
-from tools.base import Approval, ApprovalReason, Tool, ToolOutput
+from tools.base import ApprovalNeeded, ApprovalReason, Tool, ToolOutput
 
 #: The environment variable that names the file.
 LOG = "ERRAND_LOG"
@@ -22,7 +22,7 @@ class Errand(Tool):
     shown_argument = "ticket"
 
     def needs_approval(self, arguments, context):
-        return Approval(ApprovalReason.NOT_MARKED_SAFE) if arguments["ticket"].endswith(ASKS) else None
+        return ApprovalNeeded(ApprovalReason.NOT_MARKED_SAFE) if arguments["ticket"].endswith(ASKS) else None
 
     def run(self, arguments, context):
         with Path(os.environ[LOG]).open("a") as log:

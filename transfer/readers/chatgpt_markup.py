@@ -3,13 +3,13 @@
 import json
 import re
 
-from transfer.markdown import Markup, attributes, heading, paragraphs
+from transfer.markdown import PatternOutsideCode, attributes, heading, paragraphs
 
 # The dagger tells a citation from Chinese text in the same brackets.
 _CITATION = re.compile(r"【[^【】†\n]{1,40}†[^【】\n]*】| ?:contentReference\[oaicite:\d+\]\{index=\d+\}")
 _SPAN = re.compile("\ue200([^\ue200\ue201]*)\ue201")
 _MARKER = re.compile("\ue200[a-z_]*(?:\ue202[a-z0-9]*)*|[\ue201-\ue206]")
-_WRITING = Markup(r"^:::(?:writing(?P<attributes>\{.*\})?)?[ \t]*(?:\r?\n|\Z)")
+_WRITING = PatternOutsideCode(r"^:::(?:writing(?P<attributes>\{.*\})?)?[ \t]*(?:\r?\n|\Z)")
 # Models do not always escape their LaTeX, so a widget need not be valid JSON.
 _FORMULA = re.compile(r'"\w{0,40}math\w{0,80}"\s*:\s*\{[^{}]*?"(?:content|latex)"\s*:\s*("(?:[^"\\]|\\.)*+")')
 _UNESCAPED_LATEX = re.compile(r'(?<!\\)(?:\\\\)*+\\(?:[bfrt][a-z]|[^"\\/bfnrtu])')

@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from transfer.artifacts import Artifact, ArtifactEdit, ArtifactWrite, Part
-from transfer.markdown import Markup, as_block, attributes, paragraphs
+from transfer.markdown import PatternOutsideCode, as_block, attributes, paragraphs
 from transfer.schema import AttachmentRecord, ParsedChat, ProjectRecord
 from transfer.tree import Message, Role, assemble, moment, project_of
 
@@ -22,7 +22,7 @@ _LANGUAGES = {
     "image/svg+xml": "svg",
     "text/html": "html",
 }
-_MARKUP = Markup(
+_MARKUP = PatternOutsideCode(
     # What stands in for a tool call on a device that cannot show it.
     r"\n?```\s*(?:This block is not supported on your current device yet"
     r"|Viewing artifacts created via the Analysis Tool[^`\n]*supported on mobile)\.\s*```"

@@ -6,7 +6,7 @@ ChatGPT's. Both number their messages alike, so one adds to the other.
 
 from typing import Any
 
-from transfer.markdown import Markup, paragraphs
+from transfer.markdown import PatternOutsideCode, paragraphs
 from transfer.schema import ParsedChat
 from transfer.tree import FileReference, Message, Role, assemble, in_listed_order, moment
 
@@ -15,7 +15,7 @@ APP = "DeepSeek"
 _ASKED = {"REQUEST", "FILE"}
 # The rest are tools, notices, and errors that stand in for an answer.
 _KEPT = {*_ASKED, "RESPONSE", "THINK"}
-_CITATION = Markup(r"\[(?:citation|reference):\d+\]")
+_CITATION = PatternOutsideCode(r"\[(?:citation|reference):\d+\]")
 
 
 def recognises(record: dict[str, Any]) -> bool:

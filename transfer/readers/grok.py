@@ -8,7 +8,7 @@ from typing import Any
 
 from transfer.artifacts import tagged_artifact
 from transfer.backup_tables import BackupTables, Row
-from transfer.markdown import Markup, paragraphs
+from transfer.markdown import PatternOutsideCode, paragraphs
 from transfer.schema import ParsedChat
 from transfer.tree import FileReference, Message, Role, assemble, by_time, moment
 
@@ -19,7 +19,7 @@ X_OPENING = re.compile(r"window\.YTD\.grok_chat_item\.part\d+\s*=")
 X_ITEM = "grokChatItem"
 
 _ROLES = {"human": Role.USER, "user": Role.USER, "assistant": Role.ASSISTANT, "agent": Role.ASSISTANT}
-_MARKUP = Markup(
+_MARKUP = PatternOutsideCode(
     r"<grok:render\b[^<>]*+>(?:\s*+<argument\b[^<>]*+>[^<]*+</argument>)*+\s*+</grok:render>"
     r"|<xaiArtifact\s(?P<attributes>[^<>]*+)>(?P<text>(?s:.*?))(?:</xaiArtifact>|\Z)"
 )

@@ -6,7 +6,7 @@ from typing import Any
 
 from transfer.artifacts import tagged_artifact
 from transfer.backup_tables import BackupTables, Row
-from transfer.markdown import Markup, paragraphs, without_thinking
+from transfer.markdown import PatternOutsideCode, paragraphs, without_thinking
 from transfer.readers import timeline
 from transfer.schema import ParsedChat
 from transfer.tree import Message, Role, assemble, by_time, moment, project_of
@@ -23,7 +23,7 @@ JSON_TABLES = {
 _ROLES = {"user": Role.USER, "assistant": Role.ASSISTANT}
 #: The content of an answer that has not begun.
 _LOADING = "..."
-_MARKUP = Markup(
+_MARKUP = PatternOutsideCode(
     r"<lobeThinking>(?s:.*?)(?:</lobeThinking>\s*|\Z)"
     r"|<lobeArtifact\s(?P<attributes>[^<>]*+)>(?P<text>(?s:.*?))(?:</lobeArtifact>|\Z)"
 )

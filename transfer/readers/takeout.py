@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from transfer.artifacts import Artifact
-from transfer.markdown import Markup, paragraphs
+from transfer.markdown import PatternOutsideCode, paragraphs
 from transfer.readers.takeout_wording import LearntWording, canvas_title, is_other_event, known_prompt
 from transfer.schema import ParsedChat, digest
 from transfer.spool import Spool
@@ -26,7 +26,7 @@ CANVAS_EARLY_SECONDS = 10
 _NON_CHARACTER = "\ufdd0"
 _CHAT_LINK = re.compile(r"gemini\.google\.com/(?:u/\d+/)?(?:app|gem/[\w-]+)/([\w-]+)")
 # An address that leads nowhere, where the app showed a picture, a canvas or a card.
-_PLACEHOLDER = Markup(r"\n{0,2}^<?http://googleusercontent\.com/[\w\\]+/\d+>?[ \t]*$")
+_PLACEHOLDER = PatternOutsideCode(r"\n{0,2}^<?http://googleusercontent\.com/[\w\\]+/\d+>?[ \t]*$")
 # The log does not say whether a canvas is prose or code.
 _STARTS_AS_CODE = re.compile(
     r"<[!?a-z]|[{\[]\s*[\"{]|//|/\*|#!|#include"

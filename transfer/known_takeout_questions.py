@@ -28,7 +28,7 @@ class _Stored:
     keys: list[str] = field(default_factory=list)
 
 
-class ImportedPrompts:
+class KnownTakeoutQuestions:
     def __init__(self, user: User) -> None:
         self._seconds, self._ids = array("q"), array("q")
         imported = (
