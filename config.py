@@ -19,6 +19,7 @@ from sqlalchemy.exc import ArgumentError
 from errors import UserError
 
 MESSAGE_CHARACTERS = 200_000
+INSTRUCTION_CHARACTERS = 20_000
 ATTACHMENT_BYTES = 20 * 1024 * 1024
 BYTES_PER_TOKEN = 4
 # People who cannot reach Google or Hugging Face put these in .env, where no library would look.

@@ -38,6 +38,12 @@ def write(user: User, text: str, source: Turn | None = None, project_id: str | N
         # Otherwise two at once would each find the other's note missing.
         User.lock(user.id)
         project = source.chat.project if source else _own_project(user, project_id)
+        if project_id and not project:
+            # The project may have been separate, so its note must not become one for every chat.
+            raise UserError(
+                _("This note's project was deleted. To keep it, add it as a new note: %(text)s", text=text),
+                409,
+            )
         tie = {"turn_id": source.id} if source else {"turn_id": None, "project_id": project and project.id}
         equal = select(Note).filter_by(user_id=user.id, text=text).outerjoin(Turn).outerjoin(Chat)
         in_scope = privacy.MemoryScope.of(project).holds(privacy.PROJECT_OF_NOTE)

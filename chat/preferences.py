@@ -11,11 +11,11 @@ from chat.allowances import checked_text
 from chat.branches import lock
 from chat.model_choice import checked_model, checked_thinking
 from chat.titles import note_rename, title_from
+from config import INSTRUCTION_CHARACTERS
 from database import writing
 from errors import UserError
 from models import ChangeScope, Chat, TitleState, Tombstone, User
 
-INSTRUCTION_CHARACTERS = 20_000
 LANGUAGES = {"en": "English", "zh": "简体中文"}
 
 Readers = Mapping[str, Callable[[str], object]]

@@ -14,8 +14,8 @@ from about_you import finding
 from chat import bin
 from chat.allowances import checked_text
 from chat.listing import CHATS_PER_PAGE
-from chat.preferences import INSTRUCTION_CHARACTERS
 from chat.titles import title_from
+from config import INSTRUCTION_CHARACTERS
 from database import FRESH, db, let_others_write, writing
 from errors import UserError
 from models import Chat, Note, Project, Tombstone, User

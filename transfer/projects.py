@@ -56,7 +56,10 @@ class ProjectWriter:
         here = {(file.name, file.size) for file in project_files.listed(project)}
         for file in record.files:
             self._add_file(project, file, fetch(file.sha256), here, removed)
-        notes_and_settings.add_notes(self._undo_log, record.notes, self._report, project=project)
+        if record.separate and project.edited and not project.separate:
+            self._report.skip(SkipReason.SHARING, len(record.notes))
+        else:
+            notes_and_settings.add_notes(self._undo_log, record.notes, self._report, project=project)
 
     def revive(self, project: Project) -> None:
         """Take a project out of the bin, as this import's."""

@@ -143,6 +143,9 @@ class ChatWriter:
         end = select(Turn.id).where(Turn.chat_id == Chat.id, Turn.on_branch).order_by(Turn.id.desc()).limit(1)
         rows_changed(update(Chat).where(Chat.id.in_(chats)).values(last_turn_id=end.scalar_subquery()))
         for chat_id, chat in chats.items():
+            if chat.project and chat.project.separate:
+                stored = db.session.get_one(Chat, chat_id)
+                stored.recall_on &= not merging.is_separate_only_there(stored, chat)
             files.attach(chat_id, chat.turns, ids)
             merging.remember_deleted(self.user.id, chat_id, chat)
         self._undo_log.new_chats(

@@ -112,6 +112,18 @@ def test_a_restored_chat_brings_back_its_project_still_separate(ada, stand_in):
     assert "Heron" in sent_with(ada, stand_in, "What is my boat called?", project)
 
 
+def test_a_stale_page_hands_back_the_note_of_an_erased_project_and_does_not_share_it(ada, app):
+    url = say(ada, "Remember that my boat is called Heron.", project := ada.new_project(separate="1"))
+    field = ada.open("/memory").html.select_one("textarea[name^=note-]")["name"]
+    delete(ada, project, "bin")
+    ada.post(f"{url}/erase")
+
+    response = ada.post("/memory/notes", data={field: "My boat is Egret."})
+
+    assert (response.status_code, count(app, Note)) == (409, 0)
+    assert "My boat is Egret." in response.text
+
+
 def test_erasing_its_last_chat_erases_a_deleted_project_with_its_files_and_notes(ada, app):
     project = ada.new_project(separate="1")
     url = say(ada, "Remember that my boat is called Heron.", project)

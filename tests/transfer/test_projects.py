@@ -72,6 +72,21 @@ def test_a_chat_that_is_exported_alone_stays_separate(ada, bo, bring, stand_in):
     assert "Heron" not in sent_with(ada, stand_in, ASK)
 
 
+def test_a_project_that_became_separate_there_adds_nothing_to_shared_memory_here(ada, bo, bring, stand_in):
+    say(bo, "Hello", project := bo.new_project("Sailing"))
+    bring(bo.get("/export").data, "export.zip")
+    assert ada.post(f"/p/{project_ids(ada)['Sailing']}", data={"name": "Boats"}).status_code == 303
+    bo.post(f"/p/{project}", data={"separate": 1})
+    say(bo, BOAT, project)
+    say(bo, "Remember that the gate code is Egret.", project)
+    rewrite(bo, bo.open("/memory").html.select_one("textarea[name^=note-]").text, "The gate code is Stork.")
+
+    assert bring(bo.get("/export").data, "export.zip").new_turns == 2
+
+    outside = sent_with(ada, stand_in, ASK)
+    assert [word for word in ("Heron", "Egret", "Stork") if word in outside] == []
+
+
 def test_what_a_chat_gained_in_a_separate_project_there_is_not_shared_here(ada, bo, bring, stand_in):
     chat = say(bo, "Hello")
     bring(bo.get("/export").data, "export.zip")
