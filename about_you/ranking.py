@@ -98,6 +98,7 @@ class Ranking:
     def __init__(self, statements: Columns) -> None:
         """`statements` are in the order that they were said, and fewer than 65,535."""
         self._all = statements
+        self._replacing: dict[int, list[int]] = {}
         self._signs = np.ascontiguousarray(statements["signs"].T)
         said = statements["said"]
         recency = np.exp((said - said.max(initial=0)) / (RECENT_DAYS * 86_400))
@@ -144,6 +145,11 @@ class Ranking:
 
     def replacing(self, statement_id: int) -> list[int]:
         """The newer statements on its topic that say most nearly the same thing, or its opposite."""
+        if statement_id not in self._replacing:
+            self._replacing[statement_id] = self._find_replacing(statement_id)
+        return self._replacing[statement_id]
+
+    def _find_replacing(self, statement_id: int) -> list[int]:
         this = int((self._all["id"] == statement_id).argmax())
         topics, keys = self._all["topic"], self._all["key"]
         newer = this + np.flatnonzero((topics[this:] == topics[this]) & (keys[this:] != keys[this]))

@@ -120,6 +120,11 @@ class Index:
             self._columns[name].flags.writeable = False
         return self._columns[name]
 
+    def join_columns(self) -> None:
+        """Do now what the first use after a change would have to."""
+        for name in self.segments[0].columns if self.segments else ():
+            self.column(name)
+
     def counts(self, ranges: Array) -> Array:
         """How many postings each of some `postings.ranges` has."""
         bounds = np.sum([segment.postings.locate(ranges) for segment in self.segments], axis=0)

@@ -159,6 +159,7 @@ class IndexCache:
             elif versions[user_id] != (cached.changes, cached.batch):
                 with cached.lock:
                     cached.catch_up()
+                    cached.index.join_columns()
         self._trim()
 
     def _trim(self) -> None:

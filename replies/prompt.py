@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import privacy
@@ -41,6 +42,8 @@ CONTINUE = "Continue your last answer exactly where it stopped. Do not repeat it
 NO_QUESTION = "(no text)"
 #: The most of a small model's context that each may take.
 ABOUT_SHARE, RECALL_SHARE = 0.15, 0.2
+#: With so much of the context free, About you and the chat's earlier turns both get all that they may take.
+AMPLE_SHARE = 0.9
 ABOUT_INSTRUCTIONS = estimate(selection.INSTRUCTIONS)
 RECALL_INSTRUCTIONS = estimate(recall.INSTRUCTIONS)
 NOTE_DATE = estimate("- [2026-01-31] \n")
@@ -133,11 +136,17 @@ def build(
     if recalls:
         with _optional(failures):
             recall.prepare_for(chat.user, turn.question, _previous(fitted))
+    before_id = min(fitted.turn_ids, default=turn.id)
+    build_older = partial(
+        earlier.build, turn, window, model, room, before_id=before_id, previous=_previous(fitted)
+    )
+    # With room for both, their order changes nothing, so this is done while the message is being embedded.
+    older = build_older() if room.left > AMPLE_SHARE * room.capacity.tokens else None
+    if recalls:
         with _optional(failures):
             asked = memory_questions.asked_in(turn.question)
             statements, about = _about_you(turn, scope, asked, fitted, model, room)
-    before_id = min(fitted.turn_ids, default=turn.id)
-    older = earlier.build(turn, window, model, room, before_id=before_id, previous=_previous(fitted))
+    older = older or build_older()
     if recalls := recalls and not failures and room.take(RECALL_INSTRUCTIONS):
         with _optional(failures):
             quotes, recalled = _recall(turn, scope, asked, fitted, older, model, room)
