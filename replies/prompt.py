@@ -152,6 +152,7 @@ def build(
             quotes, recalled = _recall(turn, scope, asked, fitted, older, model, room)
 
     standing = sum(map(_size_of_note, given_notes), instructions + of_project.size)
+    standing += tool_prompt.size_of_declarations(declared)
     measurement = RequestFit(model.id, room.capacity, standing)
     system = _system(chat, instructed, given_notes, about, recalls=recalls)
     if outcome:

@@ -41,6 +41,10 @@ def declarations(tools: Sequence[Tool], room: TokenBudget) -> tuple[ToolDeclarat
     return fitting
 
 
+def size_of_declarations(declared: Sequence[ToolDeclaration]) -> Tokens:
+    return sum(map(_size_of, declared), Tokens())
+
+
 def size_of_steps(parts: Sequence[Part]) -> Tokens:
     """Of what is sent whether or not it seems to fit, which leaves out the results' own text."""
     calls = [
