@@ -35,6 +35,8 @@ MARKUP = "\"'></textarea><x-odd y=z>{{7*7}}%s"
 HUGE = "长" * 300 + "x" * 200_000
 UPLOAD = (b"\xff\0", f"../{MARKUP}\0.png")
 ODD_VALUES = ["", HUGE, "a\0🦊", MARKUP, "-1", "9" * 30, "0001-01-01", UPLOAD]
+#: Those that one database may take and the other refuse.
+ODD_FOR_A_COLUMN = [HUGE, "a\0🦊", "9" * 30, "0001-01-01"]
 ODD_BODIES = [
     {"data": b"message=\xff%ff%&=&;", "content_type": "application/x-www-form-urlencoded"},
     {
@@ -158,13 +160,13 @@ def test_stored_markup_is_text_on_every_page(app):
 
 
 @pytest.mark.both_databases
-def test_odd_values_in_every_field_give_no_500_and_no_markup(app, monkeypatch, caplog):
+def test_odd_values_in_every_field_give_no_500_and_no_markup(app, database_url, monkeypatch, caplog):
     tried, found = set(), []
 
     for route, headers, names, once in forms(app, monkeypatch):
         tried |= names
         home = Household(app)
-        for name, value in product(sorted(names), ODD_VALUES):
+        for name, value in product(sorted(names), ODD_FOR_A_COLUMN if database_url else ODD_VALUES):
             response = home.visit(route, fields={name: value}, headers=headers, follow_redirects=True)
             found += [f"{route} {name}={value!r:.30}: {flaw}" for flaw in flaws(response)]
             if once and response.status_code < 400:
