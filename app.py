@@ -21,7 +21,7 @@ from long_jobs import running
 from mcp_servers import ServerNames
 from memory import WindowCache
 from migrations import migrate
-from providers import Catalogue, catalogue
+from providers import ProviderCatalogue, catalogue
 from recall import Recall
 from replies.earlier import Transcripts
 from replies.runner import ReplyRunner
@@ -56,7 +56,7 @@ def create_app(settings: Settings | None = None, *, serving: bool = True) -> Fla
     local_models = LocalModels(settings)
     app.extensions.update(
         local=local_models,
-        models=Catalogue(settings, local_models),
+        models=ProviderCatalogue(settings, local_models),
         mcp_servers=ServerNames(),
         memory=WindowCache(settings.history_pairs),
         transcripts=Transcripts(settings.chat_tokens),

@@ -50,7 +50,7 @@ class Pair(NamedTuple):
     tokens: Tokens
 
 
-class FileForm(Enum):
+class FileGivenAs(Enum):
     """How a model is given an attachment."""
 
     FILE = auto()
@@ -69,7 +69,7 @@ class WindowFile(NamedTuple):
     #: What all of its text would take, if it has any.
     text_tokens: Tokens | None
     generated: bool
-    form: FileForm = FileForm.FILE
+    form: FileGivenAs = FileGivenAs.FILE
 
     @classmethod
     def of(cls, file: Attachment) -> "WindowFile":

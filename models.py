@@ -155,7 +155,7 @@ class McpServer(Base):
 MCP_SERVERS_REVISION = select(func.coalesce(func.sum(McpServer.revision), 0)).scalar_subquery()
 
 
-class SearchKey(Base):
+class WebSearchApiKey(Base):
     """The key of the search service in use; see `web.search_setup`."""
 
     __tablename__ = "search_keys"
@@ -193,7 +193,7 @@ class LinkPurpose(StrEnum):
     RESET = "reset"
 
 
-class Link(Base):
+class OneTimeLink(Base):
     """A one-time link."""
 
     __tablename__ = "links"

@@ -10,7 +10,7 @@ from accounts import passwords, secret_tokens, users
 from chat.allowances import checked_text
 from database import db, now, rows_changed, writing
 from errors import UserError
-from models import LABEL_CHARACTERS, Link, LinkPurpose, User
+from models import LABEL_CHARACTERS, LinkPurpose, OneTimeLink, User
 
 LIFETIMES = {
     LinkPurpose.SETUP: timedelta(days=1),
@@ -41,13 +41,13 @@ def reset_token(user: User, maker: User | None = None) -> str:
         _lock_maker(maker, user)
         if not User.lock(user.id) or user.disabled:
             raise UserError(_("%(name)s is disabled. Enable the account first.", name=user.name), 409)
-        rows_changed(delete(Link).filter_by(user_id=user.id))
+        rows_changed(delete(OneTimeLink).filter_by(user_id=user.id))
         return _issue(LinkPurpose.RESET, user.id, maker)
 
 
-def find(purpose: LinkPurpose, token: str) -> Link:
-    wanted = select(Link).filter_by(purpose=purpose, token_hash=secret_tokens.digest(token))
-    link = db.session.scalar(wanted.where(Link.expires_at > now()))
+def find(purpose: LinkPurpose, token: str) -> OneTimeLink:
+    wanted = select(OneTimeLink).filter_by(purpose=purpose, token_hash=secret_tokens.digest(token))
+    link = db.session.scalar(wanted.where(OneTimeLink.expires_at > now()))
     if link is None or (purpose is LinkPurpose.SETUP and users.anyone_exists()):
         raise _expired_or_used()
     return link
@@ -58,20 +58,20 @@ def create_first_admin(name: str, password: str) -> User:
     user = users.prepare(name, password, admin=True)
     with writing():
         # Whoever comes second, by any link, waits here and then sees the first one's account.
-        rows_changed(delete(Link).filter_by(purpose=LinkPurpose.SETUP))
+        rows_changed(delete(OneTimeLink).filter_by(purpose=LinkPurpose.SETUP))
         if users.anyone_exists():
             raise _expired_or_used()
         return users.store(user)
 
 
-def accept_invitation(link: Link, name: str, password: str) -> User:
+def accept_invitation(link: OneTimeLink, name: str, password: str) -> User:
     user = users.prepare(name, password, admin=False)
     with writing():
         _use_up(link)
         return users.store(user)
 
 
-def owner(link: Link) -> User:
+def owner(link: OneTimeLink) -> User:
     """Whose password a reset link sets."""
     user = db.session.get(User, link.user_id)
     if user is None:
@@ -79,7 +79,7 @@ def owner(link: Link) -> User:
     return user
 
 
-def reset_password(link: Link, password: str) -> User:
+def reset_password(link: OneTimeLink, password: str) -> User:
     user, password_hash = owner(link), passwords.hash_new(password)
     with writing():
         User.lock(user.id)
@@ -88,24 +88,26 @@ def reset_password(link: Link, password: str) -> User:
     return user
 
 
-def open_invitations() -> Sequence[Link]:
-    unused = select(Link).where(Link.purpose == LinkPurpose.INVITE, Link.expires_at > now())
-    return db.session.scalars(unused.order_by(Link.id)).all()
+def open_invitations() -> Sequence[OneTimeLink]:
+    unused = select(OneTimeLink).where(
+        OneTimeLink.purpose == LinkPurpose.INVITE, OneTimeLink.expires_at > now()
+    )
+    return db.session.scalars(unused.order_by(OneTimeLink.id)).all()
 
 
 def withdraw_invitation(link_id: int) -> None:
     with writing():
-        rows_changed(delete(Link).filter_by(id=link_id, purpose=LinkPurpose.INVITE))
+        rows_changed(delete(OneTimeLink).filter_by(id=link_id, purpose=LinkPurpose.INVITE))
 
 
 def withdraw_made_by(maker: User) -> None:
     """End the links of a locked account that is losing its rights."""
-    rows_changed(delete(Link).filter_by(maker_id=maker.id))
+    rows_changed(delete(OneTimeLink).filter_by(maker_id=maker.id))
 
 
 def delete_expired() -> None:
     with writing():
-        rows_changed(delete(Link).where(Link.expires_at <= now()))
+        rows_changed(delete(OneTimeLink).where(OneTimeLink.expires_at <= now()))
 
 
 def _lock_maker(maker: User | None, *others: User) -> None:
@@ -121,7 +123,7 @@ def _issue(
     purpose: LinkPurpose, user_id: int | None = None, maker: User | None = None, label: str = ""
 ) -> str:
     token = secret_tokens.generate()
-    link = Link(
+    link = OneTimeLink(
         purpose=purpose, token_hash=secret_tokens.digest(token), expires_at=now() + LIFETIMES[purpose]
     )
     link.user_id, link.maker_id, link.label = user_id, maker.id if maker else None, label
@@ -130,8 +132,8 @@ def _issue(
     return token
 
 
-def _use_up(link: Link) -> None:
-    if not rows_changed(delete(Link).filter_by(id=link.id)):
+def _use_up(link: OneTimeLink) -> None:
+    if not rows_changed(delete(OneTimeLink).filter_by(id=link.id)):
         raise _expired_or_used()
 
 

@@ -10,7 +10,7 @@ import rate_limits
 from accounts import lockout, passwords, secret_tokens
 from database import db, rows_changed, writing
 from errors import UserError
-from models import Link, SignIn, User
+from models import OneTimeLink, SignIn, User
 from rate_limits import Limit
 
 NAME_CHARACTERS = 64
@@ -104,4 +104,4 @@ def replace_password(user: User, password_hash: str) -> None:
 def end_sign_ins_and_resets(user: User) -> None:
     """End a locked account's sign-ins and reset links."""
     rows_changed(delete(SignIn).filter_by(user_id=user.id))
-    rows_changed(delete(Link).filter_by(user_id=user.id))
+    rows_changed(delete(OneTimeLink).filter_by(user_id=user.id))

@@ -38,7 +38,7 @@ _SENT = select(Turn).filter_by(chat_id=bindparam("chat"), key=bindparam("key"))
 
 
 @dataclass(frozen=True)
-class Draft:
+class SubmittedMessage:
     """A message as it left the composer."""
 
     text: str
@@ -65,7 +65,7 @@ class Draft:
         return hashlib.sha256(repr(content).encode()).hexdigest()
 
 
-def ask(chat: Chat, draft: Draft) -> Turn:
+def ask(chat: Chat, draft: SubmittedMessage) -> Turn:
     """Add a question to the end of the branch that the sender saw, storing the chat too if it is new."""
     question = _checked_question(draft.text, draft.files)
     try:
@@ -78,7 +78,7 @@ def ask(chat: Chat, draft: Draft) -> Turn:
         return _ask(stored, draft, question)
 
 
-def _ask(chat: Chat, draft: Draft, question: str) -> Turn:
+def _ask(chat: Chat, draft: SubmittedMessage, question: str) -> Turn:
     changes = memory_requests.changes_for(chat, question, chat.last_turn_id)
     with writing():
         if chat in db.session:
@@ -105,7 +105,7 @@ def _ask(chat: Chat, draft: Draft, question: str) -> Turn:
     return turn
 
 
-def edit(turn: Turn, draft: Draft, without: Collection[int] = ()) -> None:
+def edit(turn: Turn, draft: SubmittedMessage, without: Collection[int] = ()) -> None:
     """Ask a new version of a question, with its attachments but for `without`. The old version stays."""
     files = [] if turn.forgotten else [file for file in turn.attachments if file.id not in without]
     _add_version(turn, draft, _checked_question(draft.text, files), files)
@@ -114,11 +114,16 @@ def edit(turn: Turn, draft: Draft, without: Collection[int] = ()) -> None:
 def regenerate(turn: Turn, key: str, model: str | None = None) -> None:
     """Answer the same question again, as a new version."""
     _refuse_if_forgotten(turn)
-    _add_version(turn, Draft(turn.question, key, model=model), turn.question, turn.attachments)
+    _add_version(turn, SubmittedMessage(turn.question, key, model=model), turn.question, turn.attachments)
 
 
 def _add_version(
-    turn: Turn, draft: Draft, question: str, files: Sequence[Attachment], *, keeps_steps: bool = False
+    turn: Turn,
+    draft: SubmittedMessage,
+    question: str,
+    files: Sequence[Attachment],
+    *,
+    keeps_steps: bool = False,
 ) -> None:
     changes = memory_requests.changes_for_version(turn, question)
     with writing():
@@ -150,7 +155,9 @@ def retry(turn: Turn, key: str) -> None:
         return
     if turn.answer.strip() or turn.withheld:
         _refuse_if_forgotten(turn)
-        _add_version(turn, Draft(turn.question, key), turn.question, turn.attachments, keeps_steps=True)
+        _add_version(
+            turn, SubmittedMessage(turn.question, key), turn.question, turn.attachments, keeps_steps=True
+        )
     else:
         continue_answer(turn)
 
@@ -195,11 +202,11 @@ def _checked_question(text: str, files: Sequence[Attachment]) -> str:
     return checked_text(text, MESSAGE_CHARACTERS)
 
 
-def _already_sent(chat: Chat, draft: Draft) -> Turn | None:
+def _already_sent(chat: Chat, draft: SubmittedMessage) -> Turn | None:
     return db.session.scalar(_SENT, {"chat": chat.id, "key": draft.fingerprint})
 
 
-def _apply_choices(chat: Chat, draft: Draft) -> None:
+def _apply_choices(chat: Chat, draft: SubmittedMessage) -> None:
     """A tab that merely shows an older choice must not undo a newer one from another tab."""
     if draft.model and draft.model != draft.shown_model:
         model_before, chat.model = chat.model, draft.model

@@ -44,7 +44,7 @@ def list_all() -> None:
 def invite(label: str) -> None:
     """Print a link with which one person can create an account."""
     with installation() as app:
-        _print_link(app, "setup.invitation", links.invitation_token(label=label))
+        _print_link(app, "account_links.invitation", links.invitation_token(label=label))
 
 
 @user.command()
@@ -52,7 +52,7 @@ def invite(label: str) -> None:
 def reset(name: str) -> None:
     """Print a link that sets an account's password."""
     with installation() as app:
-        _print_link(app, "setup.reset", links.reset_token(find_user(name)))
+        _print_link(app, "account_links.reset", links.reset_token(find_user(name)))
 
 
 @user.command()

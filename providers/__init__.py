@@ -14,7 +14,7 @@ from providers.model_list import ModelList
 from providers.protocols import connect
 from providers.trial import TrialProvider
 
-__all__ = ["Catalogue", "catalogue"]
+__all__ = ["ProviderCatalogue", "catalogue"]
 
 # Importing an SDK competes for the processor, so the first page gets a head start.
 WARM_AFTER_SECONDS = 0.2
@@ -22,7 +22,7 @@ WARM_AFTER_SECONDS = 0.2
 FLASH_LITE = "gemini-flash-lite-latest"
 
 
-class Catalogue:
+class ProviderCatalogue:
     """This worker's providers: the environment's, then the stored ones. Nothing here waits for a service."""
 
     def __init__(self, settings: Settings, local_models: LocalModels) -> None:
@@ -143,6 +143,6 @@ class Catalogue:
         return GEMINI if name.removeprefix("models/").startswith("gemini") else OPENAI
 
 
-def catalogue() -> Catalogue:
-    models: Catalogue = current_app.extensions["models"]
+def catalogue() -> ProviderCatalogue:
+    models: ProviderCatalogue = current_app.extensions["models"]
     return models

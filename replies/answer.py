@@ -16,7 +16,7 @@ REASONING_CHARACTERS = 300_000
 CALL_AND_CODE_CHARACTERS = 100_000
 
 
-class Revision(NamedTuple):
+class ChangeCounts(NamedTuple):
     """Each is raised by every change to that side of an answer."""
 
     text: int = 0
@@ -41,7 +41,7 @@ class Answer:
         self._parts: list[Part | _OpenPart] = list(earlier)
         #: The parts before this place cannot be taken back.
         self._kept = len(self._parts)
-        self.revision = Revision()
+        self.revision = ChangeCounts()
         self._needs_break = False
         self._measure()
 
@@ -86,7 +86,7 @@ class Answer:
         if len(self._parts) > self._kept:
             self._parts = self._parts[: self._kept]
             self._measure()
-            self.revision = Revision(self.revision.text + 1, self.revision.other_parts + 1)
+            self.revision = ChangeCounts(self.revision.text + 1, self.revision.other_parts + 1)
         return text
 
     def _changed_whole_parts(self) -> None:
@@ -113,7 +113,9 @@ class Answer:
         text, reasoning = len(text_of([fragment])), _reasoning_size(fragment)
         self.length += text
         self._reasoning_room -= reasoning
-        self.revision = Revision(self.revision.text + bool(text), self.revision.other_parts + bool(reasoning))
+        self.revision = ChangeCounts(
+            self.revision.text + bool(text), self.revision.other_parts + bool(reasoning)
+        )
 
 
 def _reasoning_size(part: Part) -> int:

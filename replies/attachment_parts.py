@@ -10,7 +10,7 @@ from background import off_loop
 from database import db, release_connection
 from documents import images, spreadsheets, texts
 from documents.texts import FileText
-from memory import FileForm, WindowFile
+from memory import FileGivenAs, WindowFile
 from models import Attachment
 from parts import File, Part, Text
 from providers.base import Message
@@ -50,7 +50,7 @@ def by_turn(
             earlier[max(in_window)] += [Text(GENERATED), part_for(file, attached, asked)]
         elif file:
             turn_id = attached.turn_id if attached.turn_id in in_window else min(in_window)
-            turn_id = max(in_window) if attached.form is FileForm.EXCERPTS else turn_id
+            turn_id = max(in_window) if attached.form is FileGivenAs.EXCERPTS else turn_id
             given = (runs_code and _for_code(file, attached)) or [part_for(file, attached, asked)]
             (parts if turn_id == attached.turn_id else earlier)[turn_id] += given
     for turn_id, older in earlier.items():
@@ -60,7 +60,11 @@ def by_turn(
 
 def _for_code(file: Attachment, attached: WindowFile) -> list[Part]:
     """A spreadsheet's CSV takes the place and the room of its whole text. Empty for any other file."""
-    if attached.form is not FileForm.TEXT or not file.path.exists() or not spreadsheets.is_spreadsheet(file):
+    if (
+        attached.form is not FileGivenAs.TEXT
+        or not file.path.exists()
+        or not spreadsheets.is_spreadsheet(file)
+    ):
         return []
     release_connection()
     parts: list[Part] = []
@@ -75,10 +79,10 @@ def _for_code(file: Attachment, attached: WindowFile) -> list[Part]:
 def part_for(file: Attachment, attached: WindowFile, asked: list[str]) -> Part:
     if not file.path.exists():
         return Text(f"[The attached file {file.name!r} is no longer available.]")
-    if attached.form is FileForm.FILE:
+    if attached.form is FileGivenAs.FILE:
         return image_part(file) if images.is_image(file) else File(file.name, file.media_type, file.path)
     content = texts.read(file)
-    if attached.form is FileForm.TEXT:
+    if attached.form is FileGivenAs.TEXT:
         return delimited(repr(file.name), off_loop(content.labelled))
     release_connection()
     excerpts, share = off_loop(_excerpts, content, asked, attached.tokens.total - EXCERPTS_TOKENS)

@@ -12,7 +12,7 @@ from sqlalchemy import Update, case, literal, select, update
 from database import Clock, db, rows_changed, use_reserved_connection, writing
 from models import Turn
 from parts import text_of, to_json
-from replies.answer import Revision
+from replies.answer import ChangeCounts
 from replies.reply import Reply
 
 BATCH_CHARACTERS = 1_000_000
@@ -21,7 +21,7 @@ BATCH_CHARACTERS = 1_000_000
 class _Unsaved(NamedTuple):
     """What has changed in an answer since its last checkpoint, by column."""
 
-    revision: Revision
+    revision: ChangeCounts
     columns: dict[str, Any]
 
 

@@ -9,7 +9,7 @@ from sqlalchemy import bindparam, select
 from background import off_loop
 from database import db, now
 from documents import texts
-from memory import FileForm, Window, WindowFile
+from memory import FileGivenAs, Window, WindowFile
 from models import Attachment, Turn
 from parts import Part, Text
 from providers.base import Message, Model
@@ -70,7 +70,7 @@ def choose(
     allowed = min(room.left * SHARE, MOST_TOKENS)
     share = TokenBudget(replace(room.capacity, tokens=int(allowed)))
     whole = _that_fit_whole(files, share)
-    rest = [stored[file.id] for file in files if file.form is FileForm.TEXT and file.id not in whole]
+    rest = [stored[file.id] for file in files if file.form is FileGivenAs.TEXT and file.id not in whole]
     excerpts = _excerpts(turn, window, project_id, rest, share) if rest else {}
     if not (whole or excerpts):
         return GivenFiles()
@@ -91,7 +91,7 @@ def _best_forms(files: Sequence[WindowFile], model: Model, file_bytes: int) -> I
     left = MOST_AS_FILES
     for file in files:
         if file.text_tokens is not None:
-            yield file._replace(form=FileForm.TEXT, tokens=file.text_tokens)
+            yield file._replace(form=FileGivenAs.TEXT, tokens=file.text_tokens)
         elif left and file.media_type in model.media_types and file.size <= file_bytes:
             left, file_bytes = left - 1, file_bytes - file.size
             yield file
@@ -103,7 +103,7 @@ def _that_fit_whole(files: Sequence[WindowFile], share: TokenBudget) -> set[int]
         return {file.id for file in files}
     half = TokenBudget(replace(share.capacity, tokens=int(share.left / 2)))
     half.reserve(_FRAME)
-    in_order = sorted(files, key=lambda file: (file.form is FileForm.TEXT, file.tokens.total))
+    in_order = sorted(files, key=lambda file: (file.form is FileGivenAs.TEXT, file.tokens.total))
     if whole := {file.id for file in in_order if half.take(file.tokens)}:
         share.reserve(half.used)
     return whole

@@ -17,7 +17,7 @@ from tokens import MESSAGE, Tokens, estimate
 from tools import BUILT_IN
 from tools.address_rule import EARLIER_ANSWERS, READ_PAGE
 from tools.base import Caller, Tool, ToolFault
-from tools.chat_so_far import NEVER_RAN
+from tools.seen_by_model import NEVER_RAN
 from tools.web_tool import HAS_WEB_SOURCES
 
 #: The most of a small model's context that each may take.

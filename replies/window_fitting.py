@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from memory import FileForm, Pair, Question, Window, WindowFile
+from memory import FileGivenAs, Pair, Question, Window, WindowFile
 from models import Chat
 from providers.base import Model
 from replies import earlier
@@ -71,9 +71,9 @@ def _as_text(file: WindowFile, tokens: float) -> WindowFile | None:
     if (whole := file.text_tokens) is None:
         return None
     if whole.total <= max(tokens, FEWEST_EXCERPT_TOKENS):
-        return file._replace(form=FileForm.TEXT, tokens=whole)
+        return file._replace(form=FileGivenAs.TEXT, tokens=whole)
     allowed = min(max(tokens / 2, FEWEST_EXCERPT_TOKENS), MOST_EXCERPT_TOKENS)
-    return file._replace(form=FileForm.EXCERPTS, tokens=whole * (allowed / whole.total))
+    return file._replace(form=FileGivenAs.EXCERPTS, tokens=whole * (allowed / whole.total))
 
 
 def fit(
@@ -137,5 +137,5 @@ def overview(chat: Chat, window: Window, model: Model) -> RequestPreview:
         is_full=is_full,
         file_ids=file_ids,
         left_out=[file for file in window.files if not (file.id in file_ids or file.generated)],
-        in_excerpts=[file for file in fitted.files if file.form is FileForm.EXCERPTS],
+        in_excerpts=[file for file in fitted.files if file.form is FileGivenAs.EXCERPTS],
     )

@@ -98,7 +98,10 @@ class Household:
             )
             with writing():
                 self.records = _furnish(user, mark) | {"user_id": guest.id, "filename": "app.css"}
-                self.tokens = {"setup.reset": links.reset_token(guest), None: links.invitation_token()}
+                self.tokens = {
+                    "account_links.reset": links.reset_token(guest),
+                    None: links.invitation_token(),
+                }
                 self.records["link_id"] = links.open_invitations()[-1].id
             # One provider serves every household, because each would fetch a list of models.
             self.provider_url = f"{app.config['SETTINGS'].gemini_base_url}/v1"

@@ -12,7 +12,7 @@ from sqlalchemy import Boolean, Enum, Text, literal, select, text
 
 import accounts
 from database import Base, db, now, writing
-from models import UNFINISHED, Link, SignIn, Submission, Turn, User
+from models import UNFINISHED, OneTimeLink, SignIn, Submission, Turn, User
 from tests.accounts.steps import change_all, count, is_signed_in, together
 from tests.route_walk import SHORT_LIVED, Household, everything_stored, routes
 from tests.servers import eventually
@@ -53,7 +53,7 @@ def forms_on(home, page_route, headers):
 
 
 def is_for_strangers(route):
-    return route.endpoint == "sign_ins.new" or route.endpoint.startswith("setup.")
+    return route.endpoint == "sign_ins.new" or route.endpoint.startswith("account_links.")
 
 
 def household_for(app, route):
@@ -101,7 +101,7 @@ def outcome(app, route, page, way):
         if addresses.match(form.action.partition("?")[0], "POST")[0] == route.endpoint:
             fields = form.fields
     fields |= home.sound_fields()
-    if route.endpoint.startswith("setup."):
+    if route.endpoint.startswith("account_links."):
         fields["username"] = secrets.token_hex(4)
     before = contents(app)
 
@@ -173,7 +173,7 @@ def test_a_repeat_is_shown_the_one_invitation_for_a_minute_and_a_fresh_form_make
     change_all(app, Submission, expires_at=now() - timedelta(seconds=1))
     assert link_from(form) != first
     with app.app_context():
-        assert len(db.session.scalars(select(Link).filter_by(purpose="invite")).all()) == 3
+        assert len(db.session.scalars(select(OneTimeLink).filter_by(purpose="invite")).all()) == 3
 
 
 def test_a_form_goes_ahead_when_there_is_no_room_to_record_it(app, ada):

@@ -17,10 +17,10 @@ PUBLIC = {
     "previews.dialog",
     "previews.frame",
     "sign_ins.new",
-    "setup.new",
-    "setup.invitation",
-    "setup.reset",
-    "setup.sign_up",
+    "account_links.new",
+    "account_links.invitation",
+    "account_links.reset",
+    "account_links.sign_up",
 }
 
 FROM_ANOTHER_SITE = [

@@ -12,7 +12,7 @@ from parts import ToolCall, ToolResult
 from providers.base import ToolDeclaration
 from providers.request_messages import json_object
 from tools.base import ApprovalNeeded, ApprovalReason, Arguments, CallContext
-from tools.chat_so_far import NEVER_RAN, ChatSoFar
+from tools.seen_by_model import NEVER_RAN, SeenByModel
 
 MOST_WORDS_SHOWN, WORD_CHARACTERS = 20, 60
 
@@ -20,7 +20,7 @@ MOST_WORDS_SHOWN, WORD_CHARACTERS = 20, 60
 def approval_for(
     arguments: Arguments, declaration: ToolDeclaration, context: CallContext
 ) -> ApprovalNeeded | None:
-    chat = ChatSoFar(context.caller, context.parts)
+    chat = SeenByModel(context.caller, context.parts)
     if not chat.has_outside_text():
         return None
     names = set(_property_names(declaration.parameters))

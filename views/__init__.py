@@ -4,6 +4,7 @@ from flask import Flask
 
 from views import (
     account,
+    account_links,
     admin,
     appearance,
     attachments,
@@ -25,7 +26,6 @@ from views import (
     saved_prompts,
     search,
     settings,
-    setup,
     share_owner,
     share_reader,
     sidebar,
@@ -58,7 +58,7 @@ RESOURCES = (
     saved_prompts,
     search,
     settings,
-    setup,
+    account_links,
     share_reader,
     share_owner,
     sidebar,

@@ -78,7 +78,7 @@ def update_sharing() -> ResponseReturnValue:
 def invite() -> ResponseReturnValue:
     token = links.invitation_token(me(), request.form.get("label", ""))
     # Only its digest is stored, so the link rides in the admin's cookie to the page that shows it once.
-    session["invitation_link"] = public_url_for("setup.invitation", token=token)
+    session["invitation_link"] = public_url_for("account_links.invitation", token=token)
     return see_other("admin.show", _anchor="invitations")
 
 
@@ -105,7 +105,7 @@ def show_user(user_id: int) -> str:
 @errors_shown_on("admin.show_user")
 def reset_password(user_id: int) -> ResponseReturnValue:
     token = links.reset_token(db.get_or_404(User, user_id), me())
-    session["reset_link"] = user_id, public_url_for("setup.reset", token=token)
+    session["reset_link"] = user_id, public_url_for("account_links.reset", token=token)
     return see_other("admin.show_user", user_id=user_id)
 
 

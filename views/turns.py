@@ -48,9 +48,9 @@ def _uploads() -> Iterator[list[Attachment]]:
             attachments.discard(Attachment.id.in_([file.id for file in saved]))
 
 
-def _draft(uploads: list[Attachment]) -> asking.Draft:
+def _draft(uploads: list[Attachment]) -> asking.SubmittedMessage:
     form = request.form
-    return asking.Draft(
+    return asking.SubmittedMessage(
         text=form.get("message", ""),
         key=sent_key(),
         after_id=form.get("after", type=number),

@@ -26,7 +26,7 @@ def new(chat_id: str, turn_id: int) -> ResponseReturnValue:
 @bp.post("/edit")
 @errors_shown_on("versions.new")
 def edit(chat_id: str, turn_id: int) -> ResponseReturnValue:
-    draft = asking.Draft(request.form.get("question", ""), sent_key())
+    draft = asking.SubmittedMessage(request.form.get("question", ""), sent_key())
     asking.edit(owned_turn_or_404(chat_id, turn_id), draft, request.form.getlist("without", type=number))
     return updates.changed(chat_id)
 

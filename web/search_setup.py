@@ -11,15 +11,15 @@ from sqlalchemy.exc import IntegrityError
 from config import current_settings
 from database import db, writing
 from errors import UserError
-from models import SearchKey
+from models import WebSearchApiKey
 from providers import key_encryption
 from providers.stored import checked_key
 from web.errors import WebError
 from web.search_services import KEYED_SERVICES, SearchService, SearXNG
 
 
-def saved_key() -> SearchKey | None:
-    return db.session.get(SearchKey, SearchKey.ONLY_ID)
+def saved_key() -> WebSearchApiKey | None:
+    return db.session.get(WebSearchApiKey, WebSearchApiKey.ONLY_ID)
 
 
 def is_set_up() -> bool:
@@ -46,12 +46,14 @@ def save_key(service: str, typed: str) -> None:
     encrypted = key_encryption.encrypt(key, KEYED_SERVICES[service].url, current_app.config["SECRET_KEY"])
     # The same form, sent twice at once, may have added the row first.
     with suppress(IntegrityError), writing():
-        db.session.merge(SearchKey(id=SearchKey.ONLY_ID, service=service, encrypted_key=encrypted))
+        db.session.merge(
+            WebSearchApiKey(id=WebSearchApiKey.ONLY_ID, service=service, encrypted_key=encrypted)
+        )
 
 
 def remove_key() -> None:
     with writing():
-        db.session.execute(delete(SearchKey))
+        db.session.execute(delete(WebSearchApiKey))
 
 
 def key_is_unreadable() -> bool:
@@ -68,5 +70,5 @@ def encrypt_again(old_signing_keys: Iterable[str]) -> bool:
     return False
 
 
-def _decrypted(saved: SearchKey, signing_key: str) -> str | None:
+def _decrypted(saved: WebSearchApiKey, signing_key: str) -> str | None:
     return key_encryption.decrypt(saved.encrypted_key, KEYED_SERVICES[saved.service].url, signing_key)

@@ -6,7 +6,7 @@ import pytest
 import accounts
 from database import now
 from errors import UserError
-from models import Link, User
+from models import OneTimeLink, User
 from tests.accounts.steps import (
     admin_page,
     change_all,
@@ -104,12 +104,12 @@ def test_a_link_expires_and_serves_only_its_own_purpose(app, ada, bo, stranger):
     for misused in (invite.replace("/invite/", "/setup/"), reset.replace("/reset/", "/invite/")):
         assert stranger.get(misused).status_code == 404
 
-    change_all(app, Link, expires_at=now() - timedelta(seconds=1))
+    change_all(app, OneTimeLink, expires_at=now() - timedelta(seconds=1))
 
     assert [join(stranger, link, "cy").status_code for link in (invite, reset)] == [404, 404]
     with app.app_context():
         accounts.delete_expired()
-    assert count(app, Link) == 0
+    assert count(app, OneTimeLink) == 0
 
 
 @pytest.mark.both_databases

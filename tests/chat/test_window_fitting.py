@@ -276,8 +276,8 @@ def test_the_marker_follows_the_last_turn_when_not_even_that_fits(small, stand_i
 
 def test_a_server_that_is_still_starting_is_asked_again(ada, small, stand_in, monkeypatch):
     monkeypatch.setattr("replies.reply.RETRY_WAITS", (0,))
-    monkeypatch.setattr("providers.Catalogue.warm", lambda _: None)
-    monkeypatch.setattr("providers.Catalogue.choices", lambda self: [self.find(None)])
+    monkeypatch.setattr("providers.ProviderCatalogue.warm", lambda _: None)
+    monkeypatch.setattr("providers.ProviderCatalogue.choices", lambda self: [self.find(None)])
     hold_a_chat(ada, TEXTS["prose"], 6)
     server = LlamaCpp(stand_in, 2048)
     starting, ready = [Http(503, {"error": {"message": "Loading model"}})], stand_in.routes["/props"]

@@ -7,7 +7,7 @@ import pytest
 
 from config import load_settings
 from local import LocalModels
-from providers import Catalogue
+from providers import ProviderCatalogue
 from providers.base import Fault
 from tests.providers.asking import KEY, KINDS, ask
 from tests.servers import eventually
@@ -27,7 +27,7 @@ def open_catalogue(stand_in):
             if "openai" in kinds:
                 overrides |= {"OPENAI_BASE_URL": f"{url}/v1"}
             settings = load_settings(**overrides)
-            return stack.enter_context(closing(Catalogue(settings, LocalModels(settings))))
+            return stack.enter_context(closing(ProviderCatalogue(settings, LocalModels(settings))))
 
         yield open_catalogue
 

@@ -57,7 +57,7 @@ def test_a_traceback_names_places_and_types_but_quotes_no_message(app, capsys):
         except sqlite3.Error as error:
             raise ValueError(word) from error
 
-    app.view_functions["setup.invitation"] = fail
+    app.view_functions["account_links.invitation"] = fail
     fail.is_public = True
 
     response = app.test_client().get(f"/invite/{word}")

@@ -13,20 +13,22 @@ from models import LinkPurpose, User
 from views.routing import public, see_other
 from views.sign_ins import form_with_error, network, sign_in
 
-bp = Blueprint("setup", __name__)
+bp = Blueprint("account_links", __name__)
 
 
 @bp.route("/setup/<token>", methods=["GET", "POST"])
 @public
 def new(token: str) -> ResponseReturnValue:
     links.find(LinkPurpose.SETUP, token)
-    return _form("setup/new.html", links.create_first_admin)
+    return _form("account_links/new.html", links.create_first_admin)
 
 
 @bp.route("/invite/<token>", methods=["GET", "POST"])
 @public
 def invitation(token: str) -> ResponseReturnValue:
-    return _form("setup/join.html", partial(links.accept_invitation, links.find(LinkPurpose.INVITE, token)))
+    return _form(
+        "account_links/join.html", partial(links.accept_invitation, links.find(LinkPurpose.INVITE, token))
+    )
 
 
 @bp.route("/signup", methods=["GET", "POST"])
@@ -35,7 +37,7 @@ def sign_up() -> ResponseReturnValue:
     # A stranger's account must not be the first, which would end the setup links and leave no admin.
     if not (current_settings().open_signup and users.anyone_exists()):
         abort(404)
-    return _form("setup/join.html", partial(users.sign_up, source=network()))
+    return _form("account_links/join.html", partial(users.sign_up, source=network()))
 
 
 @bp.route("/reset/<token>", methods=["GET", "POST"])
@@ -43,7 +45,9 @@ def sign_up() -> ResponseReturnValue:
 def reset(token: str) -> ResponseReturnValue:
     link = links.find(LinkPurpose.RESET, token)
     name = links.owner(link).name
-    return _form("setup/reset.html", lambda _name, password: links.reset_password(link, password), name)
+    return _form(
+        "account_links/reset.html", lambda _name, password: links.reset_password(link, password), name
+    )
 
 
 def _form(template: str, act: Callable[[str, str], User], name: str = "") -> ResponseReturnValue:

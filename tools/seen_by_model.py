@@ -32,7 +32,7 @@ NEVER_RAN = {
 _SENSITIVITY = {"question": Sensitivity.MEDIUM, "document": Sensitivity.MEDIUM, "answer": Sensitivity.LOW}
 
 
-class ChatSoFar:
+class SeenByModel:
     def __init__(self, caller: Caller, parts: Sequence[Part]) -> None:
         self._caller, self._parts = caller, parts
         newest_first = follow_parents(caller.turn_id, self._read_turns, batch=50, largest_batch=MOST_TURNS)
