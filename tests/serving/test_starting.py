@@ -42,7 +42,8 @@ def test_the_setup_link_is_printed_once_and_only_while_no_account_exists(serve):
     server.kill()
     server.start()
 
-    assert server.output.count(f"running at {server.url}\n") == 2
+    # The second worker may answer before the first has announced the server.
+    eventually(lambda: server.output.count(f"running at {server.url}\n") == 2)
     assert server.output.count("/setup/") - server.output.count("/setup/<token>") == 1
 
 
