@@ -6,6 +6,7 @@ from flask import Flask
 from werkzeug.middleware.proxy_fix import ProxyFix
 
 import accounts
+import api
 import database
 import disk_reserve
 import logs
@@ -66,6 +67,7 @@ def create_app(settings: Settings | None = None, *, serving: bool = True) -> Fla
     with app.app_context():
         catalogue().catch_up()
     views.init_app(app)
+    api.init_app(app)
     if serving:
         _start_background_work(app)
     return app

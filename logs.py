@@ -17,6 +17,7 @@ from flask import Flask, Response, g, has_app_context, request, request_finished
 
 OURS = (
     "about_you",
+    "api",
     "app",
     "accounts",
     "chat",

@@ -291,6 +291,37 @@ def _project() -> Mapped[str | None]:
     return mapped_column(String(24), index=True)
 
 
+class Reach(StrEnum):
+    """How much of its user's memory an API token may read."""
+
+    NONE = "none"
+    #: All that is shared, which leaves out separate projects.
+    ALL = "all"
+    PROJECT = "project"
+
+
+class ApiToken(Base):
+    """Lets a program use the API as its user; see `accounts.api_tokens`."""
+
+    __tablename__ = "api_tokens"
+    __table_args__ = TABLE_OPTIONS
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    user_id: Mapped[int] = _owner()
+    label: Mapped[str] = mapped_column(String(LABEL_CHARACTERS))
+    token_hash: Mapped[str] = mapped_column(String(64), unique=True)
+    reach: Mapped[Reach] = mapped_column(_words(Reach))
+    #: The token goes with its project, and so never comes to reach anything else.
+    project_id: Mapped[str | None] = mapped_column(ForeignKey("projects.id", ondelete="CASCADE"), index=True)
+    stores_chats: Mapped[bool] = mapped_column(default=False)
+    created_at: Mapped[datetime] = mapped_column(default=now)
+    used_at: Mapped[datetime | None]
+    providers_revision: Mapped[int] = column_property(PROVIDERS_REVISION)
+
+    user: Mapped[User] = relationship()
+    project: Mapped[Project | None] = relationship()
+
+
 class TitleState(StrEnum):
     """A chat has none if it was imported or copied, or if no model was to write its title."""
 

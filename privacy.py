@@ -15,10 +15,12 @@ from models import (
     STATEMENT_IS_MENTIONED,
     TITLE_CHARACTERS,
     UNFINISHED,
+    ApiToken,
     Attachment,
     Chat,
     Note,
     Project,
+    Reach,
     TitleState,
     Tombstone,
     Turn,
@@ -153,6 +155,11 @@ def _narrowed(scope: MemoryScope, query: Any, project_id: SQLColumnExpression[st
 def scope_of(chat: Chat) -> MemoryScope:
     """Where the chat's requests draw from, which is also where its own words may go."""
     return MemoryScope.of(chat.project)
+
+
+def reach_of(token: ApiToken) -> MemoryScope | None:
+    """What a token may read, if anything. One for a project gets it alone, whether it is separate or not."""
+    return None if token.reach is Reach.NONE else MemoryScope(token.project_id)
 
 
 def instructions_for(chat: Chat) -> list[str]:

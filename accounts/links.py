@@ -6,7 +6,7 @@ from datetime import timedelta
 from flask_babel import gettext as _
 from sqlalchemy import delete, select
 
-from accounts import passwords, secret_tokens, users
+from accounts import api_tokens, passwords, secret_tokens, users
 from chat.allowances import checked_text
 from database import db, now, rows_changed, writing
 from errors import UserError
@@ -85,6 +85,7 @@ def reset_password(link: OneTimeLink, password: str) -> User:
         User.lock(user.id)
         _use_up(link)
         users.replace_password(user, password_hash)
+        api_tokens.revoke_all(user)
     return user
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from flask_babel import gettext as _
 from sqlalchemy import delete, select
 
-from accounts import links, users
+from accounts import api_tokens, links, users
 from chat import projects
 from chat.attachments import discard_unsent
 from chat.bin import erase
@@ -22,11 +22,12 @@ def list_users(start: str = "", limit: int | None = None) -> Sequence[User]:
 
 
 def disable(user: User) -> None:
-    """Keep the user out, stop their replies and end their links. Chats stay."""
+    """Keep the user out, stop their replies and end their links and tokens. Chats stay."""
     with writing():
         _lock_unless_last_admin(user)
         user.disabled = True
         users.end_sign_ins_and_resets(user)
+        api_tokens.revoke_all(user)
         links.withdraw_made_by(user)
     stop_all(user)
 

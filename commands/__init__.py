@@ -17,6 +17,7 @@ COMMANDS = {
     "serve": ("commands.serve:serve", "Run the app."),
     "check": ("commands.check:check", "Test the settings, database, key and providers."),
     "user": ("commands.user:user", "Add, invite, reset, disable and delete accounts."),
+    "token": ("commands.token:token", "Add, list and revoke API tokens."),
     "provider": ("commands.provider:provider", "Add, list and remove model services."),
     "import": ("commands.transfer:import_file", "Import an export from this or another chat app."),
     "import-table": ("commands.transfer:import_table", "Copy questions and answers from a SQL table."),

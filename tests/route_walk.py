@@ -12,7 +12,8 @@ from werkzeug.datastructures import ImmutableMultiDict
 
 import accounts
 from about_you.finding import key_of
-from accounts import links
+from accounts import api_tokens, links
+from api.bearer import ROOTS
 from chat import attachments, preferences, sharing
 from config import current_settings
 from database import Base, db, now, writing
@@ -69,6 +70,15 @@ class Route:
 
 
 def routes(app, method=None):
+    """Those for browsers."""
+    return (route for route in _all_routes(app, method) if route.pattern.split("/")[1] not in ROOTS)
+
+
+def api_routes(app):
+    return (route for route in _all_routes(app) if route.pattern.split("/")[1] in ROOTS)
+
+
+def _all_routes(app, method=None):
     """One for each rule, method, and choice of an `any` converter."""
     require_slow_tier("A walk over the routes")
     for rule in app.url_map.iter_rules():
@@ -128,7 +138,7 @@ class Household:
 
     def sound_fields(self):
         """Enough for most forms to be accepted, so that one odd field gets past the other fields' checks."""
-        words = dict.fromkeys(["message", "question", "text", "q"], "boat") | {"step": "1"}
+        words = dict.fromkeys(["message", "question", "text", "q"], "boat") | {"step": "1", "label": "boat"}
         provider = {"name": self.new_provider, "url": self.provider_url}
         move = {"chat": self.records["chat_id"], "project": self.records["project_id"], "chats": "keep"}
         return words | provider | move | {"username": self.guest, "password": PASSWORD, "current": PASSWORD}
@@ -181,7 +191,9 @@ def _furnish(user, mark):
     chat.record_change([turn.id])
     Usage.count(user.id, turn)
     share = sharing.create(chat, None, with_files=True, public=False)
+    secret = api_tokens.create(user, text[:80], project.id)
     records = {
+        "token": api_tokens.of(user)[0],
         "share": share,
         "chat": chat,
         "binned_chat": binned,
@@ -199,7 +211,7 @@ def _furnish(user, mark):
         "server": server,
     }
     link = {"share_token": share.token, "position": 1, "index": 0, "job_token": job.token}
-    return {f"{name}_id": record.id for name, record in records.items()} | link
+    return {f"{name}_id": record.id for name, record in records.items()} | link | {"api_token": secret}
 
 
 def forms(app, monkeypatch):

@@ -8,6 +8,7 @@ LAYERS = [
     {"wsgi", "launcher", "gunicorn.conf", "worker", "commands"},
     {"app"},
     {"views"},
+    {"api"},
     {"long_jobs"},
     {"accounts", "transfer"},
     {"chat"},

@@ -6,6 +6,7 @@ from views import (
     account,
     account_links,
     admin,
+    api_tokens,
     appearance,
     attachments,
     bin,
@@ -43,6 +44,7 @@ from views import (
 RESOURCES = (
     account,
     admin,
+    api_tokens,
     appearance,
     attachments,
     bin,

@@ -5,7 +5,7 @@ from flask.typing import ResponseReturnValue
 from flask_babel import gettext as _
 from flask_login import current_user
 
-from accounts import devices, management, users
+from accounts import api_tokens, devices, management, users
 from long_jobs import running
 from models import LongJob
 from views.form_errors import errors_shown_on
@@ -28,6 +28,8 @@ def change_password() -> ResponseReturnValue:
     users.change_password(me(), request.form.get("current", ""), request.form.get("password", ""))
     sign_in(me())
     flash(_("Your password is changed, and your other devices are signed out."))
+    if api_tokens.of(me()):
+        flash(_("Your API tokens still work. Revoke any that you do not recognise."))
     return see_other("account.show")
 
 

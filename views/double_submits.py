@@ -15,6 +15,7 @@ from sqlalchemy.exc import OperationalError
 from werkzeug import Response
 
 from accounts.submissions import SentForm
+from api.bearer import is_api_request
 from database import OUTAGES
 from views.fields import new_key
 from views.routing import is_public
@@ -37,7 +38,8 @@ def _key_field(key: str | None = None) -> Markup:
 
 
 def _answer_repeat() -> Response | None:
-    if request.method != "POST" or request.mimetype != "application/x-www-form-urlencoded":
+    is_form = request.method == "POST" and request.mimetype == "application/x-www-form-urlencoded"
+    if not is_form or is_api_request():
         return None
     key = request.form.get("once") or (request.view_args or {}).get("token", "")
     if not UNGUESSABLE.fullmatch(key):

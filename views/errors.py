@@ -10,6 +10,8 @@ from sqlalchemy.orm.exc import ObjectDeletedError, StaleDataError
 from werkzeug.datastructures import MultiDict
 from werkzeug.exceptions import HTTPException, NotFound
 
+from api.bearer import is_api_request
+from api.errors import error_response, http_error_response
 from database import OUTAGES, is_full
 from errors import UserError
 from views.routing import is_htmx, page_at
@@ -33,7 +35,8 @@ def init_app(app: Flask) -> None:
 
 def _user_error(error: UserError) -> ResponseReturnValue:
     """A button that was refused leads back to its page, which says why. See `form_errors` for other forms."""
-    if request.mimetype != "application/x-www-form-urlencoded" or is_htmx() or error.status in {403, 404}:
+    is_form = request.mimetype == "application/x-www-form-urlencoded" and not is_api_request()
+    if not is_form or is_htmx() or error.status in {403, 404}:
         return _error_page(error)
     page = page_at(request.referrer)
     if page is None or not TEXT_FIELDS.isdisjoint(request.form):
@@ -43,6 +46,8 @@ def _user_error(error: UserError) -> ResponseReturnValue:
 
 
 def _error_page(error: UserError) -> ResponseReturnValue:
+    if is_api_request():
+        return error_response(error)
     page = render_template(
         "_error.html" if is_htmx() else "error.html", error=error, unsent=_unsent(), text_fields=TEXT_FIELDS
     )
@@ -50,6 +55,8 @@ def _error_page(error: UserError) -> ResponseReturnValue:
 
 
 def _http_error(error: HTTPException) -> ResponseReturnValue:
+    if is_api_request():
+        return http_error_response(error)
     status = error.code or 500
     explanations = {
         403: _("Your account is not allowed to open this page."),

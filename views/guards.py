@@ -8,6 +8,7 @@ from flask_login import current_user
 from werkzeug import Response
 
 import disk_reserve
+from api.bearer import is_api_request
 from errors import UserError
 from views import double_submits
 from views.routing import is_public
@@ -42,7 +43,8 @@ def init_app(app: Flask) -> None:
 
 def _refuse_other_sites() -> None:
     """Browsers say where a POST comes from. No page can forge that and, unlike a token, it never expires."""
-    if request.method in {"GET", "HEAD", "OPTIONS"}:
+    # No browser adds a token by itself, and desktop clients send an origin of their own.
+    if request.method in {"GET", "HEAD", "OPTIONS"} or is_api_request():
         return
     if site := request.headers.get("Sec-Fetch-Site"):
         ours = site in {"same-origin", "none"}
@@ -63,6 +65,9 @@ def _make_room_to_delete() -> None:
 
 
 def _require_sign_in() -> ResponseReturnValue | None:
+    if is_api_request():
+        # `api.bearer` checks its token.
+        return None
     # With no view the answer is an error page, which still wants the user's language.
     if is_public() or current_user.is_authenticated or request.endpoint is None:
         return None
