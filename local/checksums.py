@@ -3,7 +3,7 @@
 import hashlib
 from pathlib import Path
 
-from local.catalog import KNOWN_CHECKSUMS
+from local.catalogue import KNOWN_CHECKSUMS
 
 CHECKSUM_FILE = "checksum"
 

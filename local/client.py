@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from local import child_process, protocol
-from local.catalog import EMBEDDING_WIDTH
+from local.catalogue import EMBEDDING_WIDTH
 from local.protocol import Frame, Unavailable
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from safetensors import safe_open
 
-from local.catalog import TRIAL_CAPACITY
+from local.catalogue import TRIAL_CAPACITY
 from local.graph import FUSED, Graph
 from local.runtime import UPDATED, Floats, save_table
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from local import checksums, child_process, protocol
-from local.catalog import model_folder
+from local.catalogue import model_folder
 from local.protocol import Unavailable
 
 FIRST_PAUSE = 60

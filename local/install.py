@@ -15,7 +15,7 @@ from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
 from tqdm import tqdm
 
 from local import checksums, child_process, protocol
-from local.catalog import EMBEDDING_MODEL, model_folder
+from local.catalogue import EMBEDDING_MODEL, model_folder
 from local.convert import Bert, Llama
 
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 from local import child_process, protocol
-from local.catalog import EMBEDDING_MODEL
+from local.catalogue import EMBEDDING_MODEL
 from local.checksums import Version
 from local.download import Download
 from local.protocol import Frame, Unavailable

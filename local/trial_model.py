@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from tokenizers import Tokenizer
 
-from local.catalog import TRIAL_CAPACITY
+from local.catalogue import TRIAL_CAPACITY
 from local.protocol import Frame
 from local.runtime import Floats, LoadedModel
 

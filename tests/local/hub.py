@@ -14,7 +14,7 @@ from tokenizers import Tokenizer, models
 
 from config import Settings
 from local import checksums
-from local.catalog import model_folder
+from local.catalogue import model_folder
 from local.download import Download
 from tests.tiers import require_slow_tier
 

@@ -6,7 +6,7 @@ import pytest
 
 from config import Settings
 from local import EMBEDDING_MODEL, LocalModels, Unavailable
-from local.catalog import model_folder
+from local.catalogue import model_folder
 from tests.local.hub import TINY_MODEL, real_model, tiny_llama
 
 

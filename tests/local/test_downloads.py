@@ -1,7 +1,7 @@
 import pytest
 
 from local import Unavailable, checksums, download
-from local.catalog import model_folder
+from local.catalogue import model_folder
 from parts import Text
 from providers.base import Cancellation, Downloading, Fault, Message, ProviderError, Request
 from providers.trial import TrialProvider

@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from local import EMBEDDING_MODEL, LocalModels, Unavailable, checksums
-from local.catalog import model_folder
+from local.catalogue import model_folder
 from tests.local.hub import tiny_llama
 from tests.servers import eventually
 
