@@ -285,6 +285,11 @@ class Project(Base):
         """What the project is called wherever it is exported to."""
         return self.source or OWN_SOURCE + self.id
 
+    @property
+    def stays_shared(self) -> bool:
+        """The user has it share their memory, so an import that has it separate does not make it so."""
+        return self.edited and not self.separate
+
 
 def _project() -> Mapped[str | None]:
     """Not a foreign key, which SQLite cannot add to a table. See `chat.projects` for what keeps it valid."""

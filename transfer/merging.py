@@ -131,10 +131,8 @@ def is_separate_only_there(chat: Chat, record: ChatRecord) -> bool:
     """Whether the export has the chat in a separate project, and here it is in none, or in a shared one."""
     if not (record.project and record.project.separate):
         return False
-    if (project := chat.project) is None or project.origin != record.project.source:
-        return True
-    # One that was not edited here becomes separate when its own record is read.
-    return project.edited and not project.separate
+    project = chat.project
+    return project is None or project.origin != record.project.source or project.stays_shared
 
 
 def remember_deleted(user_id: int, chat_id: str, record: ChatRecord) -> None:

@@ -51,12 +51,12 @@ class ProjectWriter:
             if project.binned and not record.binned:
                 self.revive(project)
             self._fill_in(project, record)
-        if record.separate and not (project.separate or project.edited or project.binned):
+        if record.separate and not (project.separate or project.stays_shared or project.binned):
             projects.update(project, {"separate": "1"})
         here = {(file.name, file.size) for file in project_files.listed(project)}
         for file in record.files:
             self._add_file(project, file, fetch(file.sha256), here, removed)
-        if record.separate and project.edited and not project.separate:
+        if record.separate and project.stays_shared:
             self._report.skip(SkipReason.SHARING, len(record.notes))
         else:
             notes_and_settings.add_notes(self._undo_log, record.notes, self._report, project=project)
