@@ -25,6 +25,7 @@ from sqlalchemy import (
     func,
     insert,
     select,
+    true,
     types,
     update,
 )
@@ -73,6 +74,8 @@ class User(Base):
     model: Mapped[str | None]
     thinking: Mapped[str | None] = mapped_column(String(16))
     instructions: Mapped[str] = mapped_column(LongText, default="")
+    #: The main switch, over `instructions`, notes and `recall_on`.
+    memory_on: Mapped[bool] = mapped_column(default=True, server_default=true())
     recall_on: Mapped[bool] = mapped_column(default=True)
     recall_across_providers: Mapped[bool] = mapped_column(default=False)
     #: The user has chosen `recall_across_providers`, one way or the other.

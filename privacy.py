@@ -138,8 +138,8 @@ class MemoryScope:
         return db.session.scalars(self.narrow(_PROJECTS, Project.id), {"user": user.id}).all()
 
     def instructions(self, user: User) -> str:
-        """Standing instructions often say who the user is, so they are a part of shared memory."""
-        return "" if self.project_id else user.instructions
+        """Custom instructions often say who the user is, so they are a part of shared memory."""
+        return user.instructions if user.memory_on and not self.project_id else ""
 
 
 SHARED_MEMORY = MemoryScope()
@@ -165,8 +165,8 @@ def reach_of(token: ApiToken) -> MemoryScope | None:
 def instructions_for(chat: Chat) -> list[str]:
     """The user's, the project's and the chat's own, the most particular last."""
     project = chat.project
-    standing = MemoryScope.of(project).instructions(chat.user)
-    return [standing, project.instructions if project else "", chat.instructions]
+    custom = MemoryScope.of(project).instructions(chat.user)
+    return [custom, project.instructions if project else "", chat.instructions]
 
 
 class Title(NamedTuple):
@@ -194,7 +194,7 @@ def uses_memory(chat: Chat) -> bool:
 
 def has_memory(user: User) -> bool:
     """Whether any of the user's requests may. One that belongs to no chat needs no more than this."""
-    return user.recall_on and current_settings().recall_tokens > 0
+    return user.memory_on and user.recall_on and current_settings().recall_tokens > 0
 
 
 def titles_in_force(user: User, chat_ids: Collection[str], provider: str) -> dict[str, Title]:
@@ -223,7 +223,9 @@ def _is_opening(title: str, question: str) -> bool:
 
 
 def notes_in_force(user: User, scope: MemoryScope) -> Sequence[Note]:
-    """Oldest first."""
+    """Oldest first. There are none while the user has memory off."""
+    if not user.memory_on:
+        return []
     return db.session.scalars(scope.narrow(_NOTES_IN_FORCE, PROJECT_OF_NOTE), {"user": user.id}).all()
 
 

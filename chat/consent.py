@@ -19,8 +19,9 @@ _TOLD_TO_ANOTHER = (
 
 def matters_in(chat: Chat) -> bool:
     """Whether this chat is a place to ask. One that is not stored yet has no `recall_on`."""
+    user = chat.user
     return (
-        _is_undecided(chat.user) and chat.user.recall_on and not chat.private and chat.recall_on is not False
+        _is_undecided(user) and privacy.has_memory(user) and not chat.private and chat.recall_on is not False
     )
 
 

@@ -75,7 +75,7 @@ def apply(turn: Turn, changes: MemoryChanges) -> None:
     turn.memory_request = changes.record
     if changes.replaced:
         rows_changed(delete(Note).filter_by(id=changes.replaced.id))
-    if changes.to_remember:
+    if changes.to_remember and turn.chat.user.memory_on:
         with suppress(UserError):
             note = notes.write(turn.chat.user, changes.to_remember, source=turn)
             # Undo must not delete a note that the user had before.

@@ -61,6 +61,7 @@ OF_A_USER: Readers = {
     **SHARED,
     "language": _language,
     "timezone": _timezone,
+    "memory_on": _switch,
     "recall_across_providers": _switch,
 }
 

@@ -19,13 +19,12 @@ def refused(form, complaint, **fields):
 
 
 def test_settings_keep_every_field(ada):
-    fields = {"instructions": TOO_LONG, "thinking": "high", "language": "zh"}
+    fields = {"timezone": "Mars/Olympus", "thinking": "high", "language": "zh"}
 
-    form = refused(ada.open("/settings").form("Save"), "20,000", **fields)
+    form = refused(ada.open("/settings").form("Save"), "time zone", **fields)
 
-    assert form.textarea.text == TOO_LONG
     assert {"high", "zh"} <= {option["value"] for option in form.select("option[selected]")}
-    assert ada.open("/settings").html.textarea.text == ""
+    assert not ada.open("/settings").html.select("[value=high][selected]")
 
 
 def test_a_chats_settings_keep_their_switches(ada):

@@ -195,6 +195,7 @@ class SettingsRecord:
     model: Name | None = None
     thinking: ShortString | None = None
     instructions: LongString = ""
+    memory_on: bool = True
     recall_on: bool = True
     recall_across_providers: bool = False
 

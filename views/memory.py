@@ -1,4 +1,4 @@
-"""The Memory page: notes, "About you", and the switches for recall."""
+"""The Memory page: its switches, custom instructions, notes and "About you"."""
 
 import re
 
@@ -23,7 +23,7 @@ bp = Blueprint("memory", __name__)
 
 NOTE_FIELD = re.compile(r"note-([0-9]{1,9})-(\w+)(?:-(\w+))?")
 SEARCH_CHARACTERS = 200
-SWITCHES = ("recall_on", "recall_across_providers")
+SWITCHES = ("memory_on", "recall_on", "recall_across_providers")
 
 
 @bp.get("/memory")
@@ -43,7 +43,7 @@ def update() -> ResponseReturnValue:
             _save_notes(form, doomed)
             became_note = statements.save_corrections(form)
             pressed = statements.apply_button()
-            preferences.update_user(me(), _flipped_switches(form))
+            preferences.update_user(me(), _changed_settings(form))
     except UserError as error:
         return _page(shown, error=error), error.status
     if doomed:
@@ -123,11 +123,14 @@ def _rewritten_notes(form: dict[str, str]) -> list[notes.NoteEdit]:
     return [edit for edit in edits if notes.fingerprint(edit.text) != edit.seen]
 
 
-def _flipped_switches(form: dict[str, str]) -> dict[str, str]:
+def _changed_settings(form: dict[str, str]) -> dict[str, str]:
     """A tab that was left open must not undo what another has chosen since."""
-    return {name: form[name] for name in SWITCHES if name in form and form[name] != form.get(f"{name}_was")}
+    changed = {name: form[name] for name in SWITCHES if name in form}
+    if "instructions" in form and notes.fingerprint(form["instructions"]) != form.get("instructions_was"):
+        changed["instructions"] = form["instructions"]
+    return changed
 
 
 def _has_edits(form: dict[str, str]) -> bool:
     rewritten = _rewritten_notes(form) or statements.rewritten(form)
-    return bool(form.get("text", "").strip() or rewritten or _flipped_switches(form))
+    return bool(form.get("text", "").strip() or rewritten or _changed_settings(form))

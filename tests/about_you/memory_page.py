@@ -17,7 +17,7 @@ class MemoryPage:
         self.rows = {row.textarea.text: row for row in page.html.select("#about-you li")}
         self.statements = [box.text for box in page.html.select("#about-you li textarea")]
         self.form = Form(page.visitor, page.html.select_one("#memory"))
-        self.form.fields |= {box["name"]: box["value"] for box in page.html.select("[name=q], [checked]")}
+        self.form.fields |= {box["name"]: box["value"] for box in page.html.select("[name=q]")}
 
     @staticmethod
     def of(visitor, url="/memory"):

@@ -31,7 +31,7 @@ def test_statements_are_listed_once_by_topic_with_their_date_and_source(ada, bo)
         .html.select_one(".figures a")
         .text.startswith(memory.rows[ALLERGY].select_one(".source").text.partition("·")[0].strip())
     )
-    assert "goes to the model's provider with every message" in memory.text
+    assert "As many as fit are sent with every message" in memory.text
 
 
 def test_what_is_forgotten_binned_or_private_is_not_listed(ada):
@@ -174,7 +174,7 @@ def test_the_page_says_when_older_chats_are_being_read_and_when_nothing_is_sent(
 
     text = ada.open("/memory").text
     assert "still being read" in text
-    assert "Recall is off" in text
+    assert "“Use past chats” is off" in text
 
 
 def test_an_empty_account_is_invited_to_import(ada):

@@ -70,3 +70,15 @@ def test_removing_a_statement_keeps_the_readers_place_and_their_edit(app, page):
     page.get_by_role("button", name="Undo").click()
     expect(rows).to_have_count(40)
     expect(rows.first.locator("textarea")).to_have_value("I like tea")
+
+
+def test_a_switch_is_saved_as_it_is_flipped_with_what_was_typed(page):
+    page.goto("/memory")
+    page.get_by_label("Custom instructions").fill("Be brief.")
+
+    page.get_by_role("switch", name="Use memory").click()
+
+    expect(page.locator("#switches")).to_contain_text("Memory is off")
+    expect(page.get_by_role("switch")).to_have_count(1)
+    expect(page.get_by_role("switch")).to_be_focused()
+    expect(page.get_by_label("Custom instructions")).to_have_text("Be brief.")

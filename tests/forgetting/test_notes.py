@@ -55,14 +55,14 @@ def test_a_stale_tab_undoes_nothing_and_loses_nothing(ada):
     ada.post("/settings", data={"recall_across_providers": "1"})
     stale = ada.open("/memory").form("Save")
     fresh = edit(edit(ada.open("/memory").form("Save"), "one", "ONE"), "two", "TWO")
-    fresh.submit(recall_on="1", recall_across_providers="0")
+    fresh.submit(recall_across_providers="0")
 
     edit(stale, "two", "2")
     for _ in range(2):
-        stale.submit(recall_on="1", recall_across_providers="1")
+        stale.submit()
 
     assert listed(ada) == ["2", "TWO", "ONE"]
-    assert not ada.open("/memory").html.select("[name=recall_across_providers][checked]")
+    assert ada.open("/memory").html.select_one("#recall_across_providers")["aria-checked"] == "false"
 
 
 def test_a_refused_save_hands_every_edit_back(ada):
