@@ -99,6 +99,10 @@ class User(Base):
     def zone(self) -> ZoneInfo:
         return ZoneInfo(self.timezone)
 
+    @property
+    def today(self) -> date:
+        return now().astimezone(self.zone).date()
+
     @staticmethod
     def lock(user_id: int) -> "User | None":
         """The account as it is now, locked until the transaction ends. None if it has been deleted."""

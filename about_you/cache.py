@@ -48,7 +48,7 @@ class RankingCache:
             MOST_BYTES, lambda entry: entry.ranking.nbytes + 5000
         )
 
-    def ranking_for(self, user: User, scope: MemoryScope, turn_id: int) -> Ranking:
+    def ranking_for(self, user: User, scope: MemoryScope, turn_id: int | None) -> Ranking:
         """Up to date but for this turn's own statements, which its request has no use for."""
         return self._caught_up(user.id, scope, user.statements_version, turn_id).ranking
 

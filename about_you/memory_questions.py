@@ -1,7 +1,6 @@
 """Recognises messages that ask what is remembered, however they are worded."""
 
 from enum import StrEnum
-from typing import Literal
 
 from recall.extension import current_recall
 
@@ -18,13 +17,6 @@ class MemoryQuestion(StrEnum):
     OVERVIEW = "overview"
     #: "What do you know about me?"
     PROFILE = "profile"
-
-    @property
-    def recap(self) -> Literal["resume", "overview"] | None:
-        """What recall is asked to bring for it."""
-        if self is MemoryQuestion.PROFILE:
-            return None
-        return "resume" if self is MemoryQuestion.RESUME else "overview"
 
 
 def asked_in(message: str) -> MemoryQuestion | None:

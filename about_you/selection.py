@@ -11,7 +11,7 @@ import privacy
 import prompt_tags
 from about_you import finding
 from about_you.extension import current_about_you
-from database import db, now
+from database import db
 from models import STATEMENT_DATE, STATEMENT_IS_KEPT, Chat, Statement, Turn, User
 from recall.extension import current_recall
 from recall.recall_query import RecallQuery
@@ -65,26 +65,25 @@ class DatedStatement(NamedTuple):
 
 
 def choose(
-    turn: Turn,
-    previous: tuple[str, str] | None,
+    user: User,
+    query: RecallQuery | None,
     *,
     scope: privacy.MemoryScope,
     provider: str,
+    turn_id: int | None,
     window: Collection[int],
     most_bytes: int,
-    wants_profile: bool = False,
 ) -> list[DatedStatement]:
-    """What fits in so many bytes of `present`, oldest first. `previous` is the question and answer before.
+    """What fits in so many bytes of `present`, oldest first: the nearest to the query, or else the surest.
 
-    A message that `wants_profile` gets the surest statements, since nearness to it would mean nothing.
+    `turn_id` is the message's own turn, if it has one.
     """
-    user = turn.chat.user
     if user.statements_unread_below is not None:
         all(finding.read_older_turns(user.id) for _ in range(BATCHES_WAITED_FOR))
         db.session.refresh(user)
     if not user.statements_version:
         return []
-    choice = _Choice(user, scope, provider, most_bytes, {turn.id})
+    choice = _Choice(user, scope, provider, most_bytes, {turn_id})
     has_many = db.session.scalar(scope.narrow(_HAS_MANY), {"user": user.id})
     rows = () if has_many else db.session.execute(scope.narrow(_OF_USER), {"user": user.id})
     few = list(map(DatedStatement._make, rows))
@@ -93,11 +92,9 @@ def choose(
     if not (kept_fit and choice.add(*(said for said in reversed(allowed) if not said.is_kept))):
         if not kept_fit:
             # The model has the window anyway.
-            choice = _Choice(user, scope, provider, most_bytes, {turn.id, *window})
+            choice = _Choice(user, scope, provider, most_bytes, {turn_id, *window})
         choice.known = {said.id: said for said in few}
-        query = RecallQuery.of(turn.question, turn.chat_id, previous, now().astimezone(user.zone).date())
-        ranking = current_about_you().rankings.ranking_for(user, scope, turn.id)
-        choice.fill(ranking, None if wants_profile else query)
+        choice.fill(current_about_you().rankings.ranking_for(user, scope, turn_id), query)
     return sorted(choice.chosen.values(), key=_age)
 
 
@@ -120,7 +117,7 @@ class _Choice:
         scope: privacy.MemoryScope,
         provider: str,
         most_bytes: int,
-        skipped_turns: Collection[int],
+        skipped_turns: Collection[int | None],
     ) -> None:
         self._user, self._provider, self._skipped_turns = user, provider, skipped_turns
         self._with_ids = scope.narrow(_WITH_IDS)

@@ -31,6 +31,8 @@ from providers import catalogue
 from recall import indexed_turns, tokenising, vectors
 from recall.extension import current_recall
 from recall.passages import checksum, passages_of
+from recall.recall_query import RecallQuery
+from recall.recap_requests import RecapRequest
 from recall.tables import Embedding, EmbeddingCursor
 from replies import prompt, queue
 
@@ -58,8 +60,11 @@ def main(folder, files, turns):
 
 def measure(user, messages, questions):
     def ask(message):
-        scope = {"chat_id": "", "previous": None, "window": (), "files": (), "provider": "gemini"}
-        recall.quotes_for(user, message, **scope, scope=SHARED_MEMORY, held={}, tokens=2000)
+        query, recap = RecallQuery.of(message, "", None, user.today), RecapRequest.of(message, user.today)
+        reach = {"scope": SHARED_MEMORY, "window": (), "files": (), "held": {}, "provider": "gemini"}
+        if query:
+            recall.start_embedding(user, query)
+            recall.quotes_for(user, query, **reach, tokens=2000, recap=recap)
 
     process = psutil.Process()
     before = process.memory_info().rss

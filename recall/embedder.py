@@ -11,7 +11,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from cachetools import LRUCache
+from cachetools import LRUCache, TTLCache
 
 from config import Settings
 from database import release_connection
@@ -38,6 +38,8 @@ class Embedder:
         self._retry_at = 0.0
         # A message is embedded for each part of memory, and soon again to be stored. Keys are hashes.
         self._recent: LRUCache[int, Array] = LRUCache(500)
+        # Each part of memory asks in turn, and should not wait again for what has just failed.
+        self._failed: TTLCache[int, None] = TTLCache(500, ttl=1)
         self._running: dict[int, Future[Array | None]] = {}
         self._lock = threading.Lock()
 
@@ -57,7 +59,7 @@ class Embedder:
                 return running
             known = self._recent.get(hash(text))
             is_busy = len(self._running) >= QUERIES_AT_ONCE
-            if known is not None or is_busy or not self.enabled or self._closed:
+            if known is not None or is_busy or hash(text) in self._failed or not self.enabled or self._closed:
                 future.set_result(known)
                 return future
             self._running[hash(text)] = future
@@ -70,10 +72,6 @@ class Embedder:
             release_connection()
         return future.result()
 
-    def has_embedded(self, text: str) -> bool:
-        with self._lock:
-            return hash(text) in self._recent
-
     def _run_query(self, text: str, future: "Future[Array | None]") -> None:
         vector = None
         try:
@@ -82,7 +80,9 @@ class Embedder:
         finally:
             with self._lock:
                 del self._running[hash(text)]
-                if vector is not None:
+                if vector is None:
+                    self._failed[hash(text)] = None
+                else:
                     self._recent[hash(text)] = vector
             future.set_result(vector)
 

@@ -31,6 +31,8 @@ class Index:
         self._last_turn_without_tail = 0
         #: The segments' columns joined, until the next change.
         self._columns: dict[str, Array] = {}
+        #: Replaced whenever passages are numbered afresh, so that work done on the old numbers can tell.
+        self.numbering = object()
 
     @property
     def nbytes(self) -> int:
@@ -43,7 +45,7 @@ class Index:
         while self.segments and len(self.segments[-1]) <= min(2 * len(new), SEGMENT_PASSAGES - len(new)):
             new = self.segments.pop() + new
         self.segments.append(new)
-        self._columns = {}
+        self._renumber()
         while sum(segment.tail_bytes for segment in self.segments) > MOST_TAIL_BYTES:
             self._drop_oldest_tail()
 
@@ -168,7 +170,10 @@ class Index:
             if (gone := chosen(segment)).any():
                 self.segments[number] = segment.only(~gone)
         self.segments = [segment for segment in self.segments if len(segment)]
-        self._columns = {}
+        self._renumber()
+
+    def _renumber(self) -> None:
+        self._columns, self.numbering = {}, object()
 
     def _offsets(self) -> Array:
         return np.cumsum([0, *map(len, self.segments)])

@@ -3,7 +3,9 @@
 A score is a weighted sum of signals, in log odds. `docs/recall.md` says how the weights were found.
 """
 
+from dataclasses import dataclass
 from datetime import UTC, datetime, time, timedelta, tzinfo
+from typing import Self
 
 import numpy as np
 
@@ -35,23 +37,48 @@ SCORED_WHOLE = 1000
 DAY = 86_400
 
 
+@dataclass(frozen=True)
+class WordScores:
+    """The part of ranking that needs no vector, and so is done while the message is being embedded."""
+
+    #: The `Index.numbering` for which these hold.
+    numbering: object
+    allowed: Array
+    matches: KeywordMatches
+    #: For each passage: its closeness to the message's dates, and a first score by those and its keywords.
+    dated: Array
+    rough: Array
+    #: For each chat.
+    chats: Array
+
+    @classmethod
+    def of(cls, index: Index, query: RecallQuery, allowed: Array, zone: tzinfo) -> Self:
+        """Some passages must be `allowed`."""
+        matches = KeywordMatches.of(index, query.keywords, allowed)
+        dated = date_closeness(index.column("said"), query.periods, zone)
+        rough = KEYWORDS * _scaled(matches.scores(len(allowed))) + DATE * dated
+        # This favours the newer of equals, and spares the partition a slow run of ties.
+        rough += np.arange(len(allowed), dtype=np.float32) * (0.01 / len(allowed))
+        rough[~allowed] = -np.inf
+        chats = _scaled(matches.by_chat(index.column("chat"), allowed))
+        return cls(index.numbering, allowed, matches, dated, rough, chats)
+
+
 def rank(
-    index: Index, query: RecallQuery, vector: Array | None, allowed: Array, zone: tzinfo
+    index: Index, query: RecallQuery, by_words: WordScores, vector: Array | None
 ) -> tuple[Array, MatchStrength]:
-    """The best of the `allowed` passages, of which there must be some, and how good they are."""
-    matches = KeywordMatches.of(index, query.keywords, allowed)
-    dated = date_closeness(index.column("said"), query.periods, zone)
-    short = CandidatePassages.around(_seeds(index, matches, vector, dated, allowed), index, allowed)
+    """The best of the allowed passages, and how good they are."""
+    matches, allowed = by_words.matches, by_words.allowed
+    short = CandidatePassages.around(_seeds(index, by_words, vector), index, allowed)
     chosen = short.passages
 
-    table, dated = matches.table(chosen, len(allowed)), dated[chosen]
+    table, dated = matches.table(chosen, len(allowed)), by_words.dated[chosen]
     own, around = _keywords(index, short, matches, table)
     cosines, meaning, typicality = _meaning(index, chosen, vector, fallback=0.4 * own)
-    chats = _scaled(matches.by_chat(index.column("chat"), allowed))
     scores = (
         KEYWORDS * around
         + REPLY * short.shifted(own * index.column("asks")[chosen], 1)
-        + CHAT * chats[short.chats]
+        + CHAT * by_words.chats[short.chats]
         + MEANING * meaning
         + NEARBY_MEANING * np.maximum(short.shifted(meaning, 2), short.shifted(meaning, -2))
         + DATE * dated
@@ -123,16 +150,11 @@ def date_closeness(said: Array, periods: list[Period], zone: tzinfo) -> Array:
     return closeness
 
 
-def _seeds(
-    index: Index, matches: KeywordMatches, vector: Array | None, dated: Array, allowed: Array
-) -> Array:
+def _seeds(index: Index, by_words: WordScores, vector: Array | None) -> Array:
     """The passages that a rough score picks to be scored in full."""
-    if np.count_nonzero(allowed) <= SCORED_WHOLE:
-        return np.flatnonzero(allowed)
-    # The last term favours the newer of equals, and spares the partition a slow run of ties.
-    rough = KEYWORDS * _scaled(matches.scores(len(allowed))) + DATE * dated
-    rough += np.arange(len(allowed), dtype=np.float32) * (0.01 / len(allowed))
-    rough[~allowed] = -np.inf
+    if np.count_nonzero(by_words.allowed) <= SCORED_WHOLE:
+        return np.flatnonzero(by_words.allowed)
+    rough = by_words.rough
     views = [rough] if vector is None else [rough, rough / 2 + 2 * MEANING * index.sign_similarity(vector)]
     return np.concatenate([vectors.highest(view, SEEDS) for view in views])
 

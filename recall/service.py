@@ -1,19 +1,20 @@
 """What the rest of the app calls. Modules that need numpy are imported where they are first used."""
 
 from collections.abc import Callable, Collection, Mapping
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 from flask_babel import gettext as _
 
 from background import off_loop
 from config import BYTES_PER_TOKEN
-from database import now
 from errors import UserError
 from models import User
 from privacy import MemoryScope
 from recall.extension import current_recall
 from recall.indexed_turns import PassageKind
 from recall.quotes import Quote, Source, fit
+from recall.recall_query import RecallQuery
+from recall.recap_requests import RecapRequest
 
 if TYPE_CHECKING:
     from recall.searching import SearchResults
@@ -22,69 +23,54 @@ if TYPE_CHECKING:
 SEARCH_CHARACTERS = 500
 
 
-def prepare_for(user: User, message: str, previous: tuple[str, str] | None) -> None:
-    """Have the model embed a message while the index catches up. A cold index is left for later."""
+def start_embedding(user: User, query: RecallQuery) -> None:
+    """Have the model begin on a message, unless the user's index is cold or has no use for a vector."""
     recall = current_recall()
-    if not recall.indexes.has_vectors(user.id):
-        return
-    from recall.recall_query import RecallQuery
-
-    if query := RecallQuery.of(message, "", previous, now().astimezone(user.zone).date()):
+    if recall.indexes.has_vectors(user.id):
         recall.embedder.start_query(query.text)
-        with recall.indexes.open(user.id):
-            pass
 
 
 def quotes_for(
     user: User,
-    message: str,
+    query: RecallQuery,
     *,
     scope: MemoryScope,
-    chat_id: str,
-    previous: tuple[str, str] | None,
     window: Collection[int],
     files: Collection[int],
     held: Mapping[Source, Collection[int]],
     provider: str,
     tokens: int,
-    looks_back: Literal["resume", "overview"] | None = None,
+    recap: RecapRequest | None = None,
 ) -> list[Quote]:
     """The older text that bears on a message, oldest first, which `present` fits in so many tokens.
 
-    `previous` is the question and answer before the message. `window` and `files` are the ids of turns
-    and attachments that the model gets anyway, and `held` those of turns of which it gets the question
-    or the answer. `looks_back` is the recap that the message seems to ask for, if any.
-    This waits for a cold index, and may commit the session.
+    `window` and `files` are the ids of turns and attachments that the model gets anyway, and `held` those
+    of turns of which it gets the question or the answer. This waits for a cold index, and may commit the
+    session.
     """
     from recall import ranking, recaps, retrieval
-    from recall.recall_query import RecallQuery, is_small_talk
-    from recall.recap_requests import RecapRequest
 
-    today = now().astimezone(user.zone).date()
-    query = RecallQuery.of(message, chat_id, previous, today)
-    if query is None or not tokens:
+    if not tokens:
         return []
     recall = current_recall()
     reach = retrieval.RecallFilter(user, scope, provider, window, files, held)
     budget, recapped = tokens * BYTES_PER_TOKEN, []
-    recap = RecapRequest.of(message, today)
-    if looks_back and not recap:
-        recap = RecapRequest.likely(message, today, resumes=looks_back == "resume")
-    # In a chat that is under way, "Where were we?" is about that chat.
-    if recap and (not recap.resumes or previous is None or (len(window) <= 2 and is_small_talk(previous[0]))):
+    if recap:
         recapped = recaps.quotes(recap, reach, budget // 2 if recap.may_have_subject else budget)
         if recapped and not recap.may_have_subject:
             return recapped
     with recall.indexes.open(user.id) as index:
-        needs_vector = index.has_vectors and (
-            recall.embedder.has_embedded(query.text) or reach.allowed(index).any()
-        )
-    # The index is unlocked meanwhile, so that the user's other messages and searches need not wait.
-    vector = recall.embedder.embed_query(query.text) if needs_vector else None
-    with recall.indexes.open(user.id) as index:
         if not (allowed := reach.allowed(index)).any():
             return []
-        best_first, evidence = ranking.rank(index, query, vector, allowed, user.zone)
+        by_words = ranking.WordScores.of(index, query, allowed, user.zone)
+    # The index is unlocked meanwhile, so that the user's other messages and searches need not wait.
+    vector = recall.embedder.embed_query(query.text) if index.has_vectors else None
+    with recall.indexes.open(user.id) as index:
+        if by_words.numbering is not index.numbering:
+            if not (allowed := reach.allowed(index)).any():
+                return []
+            by_words = ranking.WordScores.of(index, query, allowed, user.zone)
+        best_first, evidence = ranking.rank(index, query, by_words, vector)
         room = budget if recapped else evidence.bytes_allowed(budget)
         hits = retrieval.hits_for(index, best_first, room)
     ranked = [quote for quote in reach.quotes(hits) if not any(map(quote.overlaps, recapped))] if hits else []

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from sqlalchemy import select
 
 import privacy
-from database import db, now
+from database import db
 from models import Chat, Turn, User
 from privacy import MemoryScope
 from recall import ranking, recaps
@@ -53,17 +53,17 @@ def search(
 ) -> list[Quote]:
     """The best matches that fit in so many bytes. With no text, how each chat of the period began."""
     recall, scope = current_recall(), _FilterOfPeriod(user, memory, provider, (), (), {}, period)
-    today = now().astimezone(user.zone).date()
-    if recap := RecapRequest.of(text, today) if text.strip() else RecapRequest(False, []):
+    if recap := RecapRequest.of(text, user.today) if text.strip() else RecapRequest(False, []):
         return recaps.quotes(recap, scope, room)
-    if (query := RecallQuery.of(text, "", None, today)) is None:
+    if (query := RecallQuery.of(text, "", None, user.today)) is None:
         return []
     vector = recall.embedder.embed_query(query.text)
     with recall.indexes.open(user.id) as index:
         if not (allowed := scope.allowed(index)).any():
             return []
         # Unlike a message, a search surely wants the past, so weak evidence does not shrink the room.
-        best_first, _evidence = ranking.rank(index, query, vector, allowed, user.zone)
+        by_words = ranking.WordScores.of(index, query, allowed, user.zone)
+        best_first, _evidence = ranking.rank(index, query, by_words, vector)
         hits = hits_for(index, best_first, room)
     return fit(scope.quotes(hits), room, user.zone)
 

@@ -1,13 +1,13 @@
 """How a project's files go into a request: whole if they fit, and otherwise as the passages that match."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from sqlalchemy import bindparam, select
 
 from background import off_loop
-from database import db, now
+from database import db
 from documents import texts
 from memory import FileGivenAs, Window, WindowFile
 from models import Attachment, Turn
@@ -60,7 +60,12 @@ class GivenFiles:
 
 
 def choose(
-    turn: Turn, window: Window, model: Model, room: TokenBudget, own_files: Sequence[WindowFile]
+    turn: Turn,
+    window: Window,
+    model: Model,
+    room: TokenBudget,
+    own_files: Sequence[WindowFile],
+    keywords: Mapping[str, float],
 ) -> GivenFiles:
     if not (project_id := turn.chat.project_id):
         return GivenFiles()
@@ -71,7 +76,7 @@ def choose(
     share = TokenBudget(replace(room.capacity, tokens=int(allowed)))
     whole = _that_fit_whole(files, share)
     rest = [stored[file.id] for file in files if file.form is FileGivenAs.TEXT and file.id not in whole]
-    excerpts = _excerpts(turn, window, project_id, rest, share) if rest else {}
+    excerpts = _excerpts(project_id, rest, keywords, share) if rest else {}
     if not (whole or excerpts):
         return GivenFiles()
     room.reserve(share.used)
@@ -110,17 +115,11 @@ def _that_fit_whole(files: Sequence[WindowFile], share: TokenBudget) -> set[int]
 
 
 def _excerpts(
-    turn: Turn, window: Window, project_id: str, files: Sequence[Attachment], share: TokenBudget
+    project_id: str, files: Sequence[Attachment], keywords: Mapping[str, float], share: TokenBudget
 ) -> dict[int, tuple[Part, list[Span]]]:
     """By file, the best first."""
-    from recall.recall_query import RecallQuery
-
-    previous = (window.pairs[-1].questions[-1].text, window.pairs[-1].answer) if window.pairs else None
-    query = RecallQuery.of(turn.question, turn.chat_id, previous, now().date())
     by_id = {file.id: file for file in files if file.path.exists()}
-    passages = current_recall().project_passages.best_first(
-        project_id, list(by_id.values()), query.keywords if query else {}
-    )
+    passages = current_recall().project_passages.best_first(project_id, list(by_id.values()), keywords)
     budget = TokenBudget(replace(share.capacity, tokens=int(min(share.left, MOST_EXCERPT_TOKENS))))
     budget.reserve(_EXCERPTS_FRAME)
     contents: dict[int, texts.FileText] = {}

@@ -1,4 +1,4 @@
-"""What the model was given for a turn, found again from the references that `replies.prompt` stored.
+"""What the model was given for a turn, found again from the references that `given_references` made.
 
 Wherever the source has since been forgotten, binned or deleted, there is None in its place.
 """

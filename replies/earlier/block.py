@@ -8,12 +8,10 @@ from typing import Any
 
 import privacy
 from config import BYTES_PER_TOKEN, current_settings
-from database import now
 from memory import Window
 from models import Chat, Turn
 from providers.base import Model
 from recall.quotes import Source
-from recall.recall_query import RecallQuery
 from replies.capacity import TokenBudget
 from replies.earlier.lines import OldTurn
 from replies.earlier.selection import Selection, TurnChooser, whole_size
@@ -63,9 +61,9 @@ def build(
     room: TokenBudget,
     *,
     before_id: int,
-    previous: tuple[str, str] | None,
+    keywords: Mapping[str, float],
 ) -> EarlierBlock:
-    """Take room for the turns before `before_id`. `previous` is the question and answer before `turn`."""
+    """Take room for the turns before `before_id`. `keywords` are those of the message."""
     chat = turn.chat
     most_bytes, most_tokens = _allowance(chat, room)
     if most_bytes < LEAST_BYTES or not window.has_turns_before(before_id):
@@ -73,8 +71,7 @@ def build(
     transcript = current_transcripts().load(chat, window, on_branch=turn.on_branch)
     if not (turns := _permitted(_before(transcript, before_id), chat, window, model)):
         return NOTHING
-    query = RecallQuery.of(turn.question, chat.id, previous, now().astimezone(chat.user.zone).date())
-    chooser = TurnChooser(turns, query.keywords if query else {})
+    chooser = TurnChooser(turns, keywords)
     while most_bytes >= LEAST_BYTES:
         is_whole = _fits_whole(transcript, turns, most_bytes)
         selection = (
