@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 import platformdirs
 from dotenv import dotenv_values
 from flask import current_app
-from pydantic import AfterValidator, Field, SecretStr, ValidationError, field_validator
+from pydantic import AfterValidator, Field, SecretStr, ValidationError, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 from sqlalchemy import URL, make_url
 from sqlalchemy.exc import ArgumentError
@@ -34,6 +34,22 @@ def _web_address(address: str) -> str:
     if parts.scheme not in {"http", "https"} or not parts.hostname or parts.port == 0:
         raise ValueError("should start with http:// or https:// and name a host")
     return address
+
+
+def _issuer(address: str) -> str:
+    parts = urlsplit(address)
+    if parts.scheme != "https" and parts.hostname not in {"localhost", "127.0.0.1", "::1"}:
+        raise ValueError("should start with https://")
+    if parts.query or parts.fragment or "/.well-known/" in parts.path:
+        raise ValueError("should be the issuer alone, such as https://login.example.com/realms/staff")
+    return address.rstrip("/")
+
+
+def _domains(text: str) -> str:
+    entries = filter(None, map(str.strip, text.split(",")))
+    if not all(re.fullmatch(r"[a-zA-Z0-9-]+(\.[a-zA-Z0-9-]+)+", entry) for entry in entries):
+        raise ValueError("should be domains separated by commas, such as example.com,mail.example.com")
+    return text.lower()
 
 
 def _header_safe(key: SecretStr) -> SecretStr:
@@ -130,12 +146,47 @@ class Settings(BaseSettings):
     storage_mb: int = Field(5000, ge=0)
     """Megabytes of chats and attachments per user. 0 means no limit."""
     open_signup: bool = False
-    """Whether anyone may create an account without an invitation."""
+    """Whether anyone may create an account, with a password, without an invitation."""
+
+    oidc_issuer: Annotated[WebAddress, AfterValidator(_issuer)] | None = Field(None, max_length=255)
+    """The issuer of an OpenID Connect provider. It turns single sign-on on."""
+    oidc_client_id: str | None = None
+    """This app's client ID at that provider."""
+    oidc_client_secret: ApiKey | None = None
+    """Its client secret. A public client has none."""
+    oidc_name: str | None = Field(None, max_length=40)
+    """What pages call the provider, as in "Continue with Okta"."""
+    oidc_groups: str | None = None
+    """Groups whose members get an account without an invitation, separated by commas."""
+    oidc_domains: Annotated[str, AfterValidator(_domains)] | None = None
+    """Domains whose verified email addresses get an account without an invitation, separated by commas."""
+    oidc_groups_claim: str = "groups"
+    """The claim that lists someone's groups. Dots reach into a nested one, as in `realm_access.roles`."""
+    oidc_scopes: str | None = None
+    """Scopes to ask for beside `openid`. The default is `profile email`, with `groups` if that is of use."""
+    oidc_session_hours: int = Field(168, ge=1, le=8760)
+    """How long a sign-in by single sign-on lasts before the provider is asked again."""
+    passwords: bool = True
+    """Whether people may sign in with a password. Turning it off needs single sign-on."""
 
     proxies: int = Field(0, ge=0, le=10)
     """How many reverse proxies stand in front. `X-Forwarded-*` headers are ignored while this is 0."""
     public_url: WebAddress | None = None
-    """The address that people open, for setup, invitation and reset links."""
+    """The address that people open, for the links that are passed on to them, and for single sign-on."""
+
+    @field_validator("oidc_client_id")
+    @classmethod
+    def _goes_with_the_issuer(cls, client_id: str | None, known: ValidationInfo) -> str | None:
+        if bool(client_id) != bool(known.data.get("oidc_issuer")):
+            raise ValueError("and FORGETMENOT_OIDC_ISSUER should be set together")
+        return client_id
+
+    @field_validator("passwords")
+    @classmethod
+    def _leaves_a_way_in(cls, passwords: bool, known: ValidationInfo) -> bool:
+        if not passwords and not known.data.get("oidc_issuer"):
+            raise ValueError("should stay true until FORGETMENOT_OIDC_ISSUER is set")
+        return passwords
 
     @field_validator("database_url")
     @classmethod

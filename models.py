@@ -63,6 +63,7 @@ class User(Base):
     name: Mapped[str] = mapped_column(String(64))
     #: The name with case and width folded away, which is what sign-in compares.
     folded_name: Mapped[str] = mapped_column(unique=True)
+    #: Empty for an account that has only single sign-on.
     password_hash: Mapped[str]
     is_admin: Mapped[bool] = mapped_column(default=False)
     disabled: Mapped[bool] = mapped_column(default=False)
@@ -188,16 +189,50 @@ class SignIn(Base):
     address: Mapped[str] = mapped_column(String(64), default="")
     created_at: Mapped[datetime] = mapped_column(default=now)
     seen_at: Mapped[datetime] = mapped_column(default=now)
+    #: Set by single sign-on: when the identity provider has to be asked again.
+    ends_at: Mapped[datetime | None]
     providers_revision: Mapped[int] = column_property(PROVIDERS_REVISION)
     mcp_servers_revision: Mapped[int] = column_property(MCP_SERVERS_REVISION)
 
     user: Mapped[User] = relationship()
 
 
+class Identity(Base):
+    """Who a user is at the OpenID provider; see `accounts.identities`."""
+
+    __tablename__ = "identities"
+    __table_args__ = (UniqueConstraint("issuer", "subject"), TABLE_OPTIONS)
+
+    user_id: Mapped[int] = mapped_column(ForeignKey("users.id", ondelete="CASCADE"), primary_key=True)
+    issuer: Mapped[str]
+    subject: Mapped[str]
+    #: Their email or name there. It is only shown, and never matched.
+    label: Mapped[str]
+    #: A group or an email domain let them in, so they come in only while one still does.
+    needs_membership: Mapped[bool]
+
+    user: Mapped[User] = relationship()
+
+
+class SecondFactor(Base):
+    """A user's authenticator app and recovery codes; see `accounts.second_factor`."""
+
+    __tablename__ = "second_factors"
+    __table_args__ = TABLE_OPTIONS
+
+    user_id: Mapped[int] = mapped_column(ForeignKey("users.id", ondelete="CASCADE"), primary_key=True)
+    encrypted_secret: Mapped[str]
+    #: The time step of the newest code that was used. Only later ones are taken.
+    last_step: Mapped[int] = mapped_column(BigInteger)
+    #: Of the recovery codes that are still unused.
+    recovery_digests: Mapped[list[str]] = mapped_column(JSON)
+
+
 class LinkPurpose(StrEnum):
     SETUP = "setup"
     INVITE = "invite"
     RESET = "reset"
+    SIGN_IN = "sign_in"
 
 
 class OneTimeLink(Base):
@@ -209,7 +244,7 @@ class OneTimeLink(Base):
     id: Mapped[int] = mapped_column(primary_key=True)
     purpose: Mapped[LinkPurpose] = mapped_column(_words(LinkPurpose))
     token_hash: Mapped[str] = mapped_column(String(64), unique=True)
-    #: Whose password a reset link sets.
+    #: Whose account a reset link or a sign-in link opens.
     user_id: Mapped[int | None] = mapped_column(ForeignKey("users.id", ondelete="CASCADE"), index=True)
     #: The admin who made it, with whose rights it ends. None if it came from the server's shell.
     maker_id: Mapped[int | None]
