@@ -5,8 +5,8 @@ from sqlalchemy.dialects import mysql
 
 from migrations.steps import add_column, create_table
 
-revision = "0019"
-down_revision = "0018"
+revision = "0021"
+down_revision = "0020"
 
 
 def upgrade() -> None:
