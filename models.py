@@ -675,6 +675,10 @@ class SharedTurn(Base):
     answer_length: Mapped[int]
     answer_digest: Mapped[str] = mapped_column(String(16))
     source_count: Mapped[int]
+    #: A file that was removed from the chat can be put back. None if the link is older than this column.
+    file_ids: Mapped[list[int] | None] = mapped_column(JSON(none_as_null=True))
+    #: `privacy.FORGOTTEN_VERSIONS` when the link was made.
+    forgotten_versions: Mapped[int] = mapped_column(server_default="0")
     #: The link's title, kept with the turn that it stands or falls with.
     title: Mapped[str | None] = mapped_column(String(TITLE_CHARACTERS))
 

@@ -21,6 +21,7 @@ from models import (
     Note,
     Project,
     Reach,
+    SharedTurn,
     TitleState,
     Tombstone,
     Turn,
@@ -83,19 +84,19 @@ _TITLES = _WITH_TITLES.where(Chat.user_id + 0 == bindparam("user"), Chat.id.in_(
 
 #: In a query that joins a share to its chat and its owner.
 LINK_IS_OPEN = and_(Chat.binned_at.is_(None), ~Chat.private, ~User.disabled)
-#: A turn that a link still shows, without its answer if that is `Turn.withheld`. Whoever forgets a
-#: question that they have since edited means the wording on the link too.
-TURN_ON_LINK = ~Turn.forgotten & or_(
-    Turn.on_branch,
-    ~exists().where(
-        _other.chat_id == Turn.chat_id,
-        _other.forgotten,
-        _other.parent_id.is_not_distinct_from(Turn.parent_id),
-        _other.id > Turn.id,
-    ),
+#: How many of a turn's later versions are forgotten.
+FORGOTTEN_VERSIONS = (
+    select(func.count())
+    .where(_other.chat_id == Turn.chat_id, _other.forgotten, _other.id > Turn.id)
+    .where(_other.parent_id.is_not_distinct_from(Turn.parent_id))
+    .scalar_subquery()
 )
+#: A turn that a link still shows, without its answer if that is `Turn.withheld`. Whoever forgets an edit
+#: means the wording on the link too, unless they shared that wording afterwards.
+TURN_ON_LINK = ~Turn.forgotten & (SharedTurn.forgotten_versions >= FORGOTTEN_VERSIONS)
+_TITLE_STANDS = and_(~_HAS_LOST_A_PART, _IS_TITLES_SOURCE | ~_HAS_LOST_A_TURN)
 #: In a query that joins a link's title to its turn and its chat.
-TITLE_ON_LINK = and_(TURN_ON_LINK, ~_HAS_LOST_A_PART, _IS_TITLES_SOURCE | ~_HAS_LOST_A_TURN)
+TITLE_ON_LINK = TURN_ON_LINK & _TITLE_STANDS
 
 
 _Query = TypeVar("_Query", bound=Select[*tuple[Any, ...]])
@@ -210,7 +211,7 @@ def titles_in_force(user: User, chat_ids: Collection[str], provider: str) -> dic
 
 def title_for_link(chat: Chat) -> Title | None:
     """The title that a link may be made with. `TITLE_ON_LINK` says for how long it is shown."""
-    current = _WITH_TITLES.where(Chat.id == chat.id, Turn.on_branch, TURN_IN_FORCE, TITLE_ON_LINK)
+    current = _WITH_TITLES.where(Chat.id == chat.id, Turn.on_branch, TURN_IN_FORCE, _TITLE_STANDS)
     is_users_own = chat.title_state is TitleState.RENAMED and not chat.title_turn_key
     for _chat_id, title, turn_id, _told_to, question, in_doubt in db.session.execute(current).all():
         if title and (is_users_own or not in_doubt):

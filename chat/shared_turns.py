@@ -63,7 +63,7 @@ def to_share(chat: Chat, last_id: int, after_id: int = 0) -> Iterator[VisibleTur
 def on_link(share: Share, after: int = 0) -> Iterator[VisibleTurn]:
     """The link's turns after this position, but for what its owner has taken away since."""
     onward = (
-        _TEXTS.add_columns(SharedTurn.position, SharedTurn.source_count)
+        _TEXTS.add_columns(SharedTurn.position, SharedTurn.source_count, SharedTurn.file_ids)
         .add_columns(SharedTurn.answer_length, SharedTurn.answer_digest)
         .join_from(SharedTurn, Turn)
         .where(SharedTurn.share_id == share.id, privacy.TURN_ON_LINK)
@@ -76,7 +76,8 @@ def on_link(share: Share, after: int = 0) -> Iterator[VisibleTurn]:
         for row in rows:
             answer = row.answer[: row.answer_length]
             as_it_stood = answer if digest_of(answer) == row.answer_digest else ""
-            yield _visible(row, row.position, as_it_stood, row.source_count, files[row.id])
+            shared = [file for file in files[row.id] if row.file_ids is None or file.id in row.file_ids]
+            yield _visible(row, row.position, as_it_stood, row.source_count, shared)
         after = rows[-1].position
 
 

@@ -15,7 +15,7 @@ from chat import branches, shared_turns
 from chat.pagination import TURNS
 from database import db, let_others_run, rows_changed, writing
 from errors import UserError
-from models import UNFINISHED, Chat, Share, SharedTurn, SharedValue, User
+from models import UNFINISHED, Chat, Share, SharedTurn, SharedValue, Turn, User
 
 LINKS_PER_CHAT = 20
 LINKS_PER_PAGE = 50
@@ -35,8 +35,16 @@ def refuse_if_private(chat: Chat) -> None:
         raise UserError(_("A private chat cannot be shared."), 409)
 
 
-def create(chat: Chat, last_id: int | None, *, with_files: bool, public: bool) -> Share:
-    """Share the current branch up to the last turn that the owner saw. The same again is the same link."""
+def preview_digest(chat: Chat, last_id: int) -> str:
+    """Of all that a link up to this turn would show now. Take it before reading what the preview shows."""
+    return _digest(list(_shared_turn_rows(chat, last_id)))
+
+
+def create(chat: Chat, last_id: int | None, seen: str | None, *, with_files: bool, public: bool) -> Share:
+    """Share the current branch up to the last turn that the owner saw. The same again is the same link.
+
+    `seen` is the `preview_digest` of what they saw.
+    """
     refuse_if_private(chat)
     if public and not allows_public():
         raise UserError(
@@ -47,9 +55,12 @@ def create(chat: Chat, last_id: int | None, *, with_files: bool, public: bool) -
     if last_id and not ((last := chat.find_turn(last_id)) and last.on_branch):
         raise changed
     last_file_id = shared_turns.newest_file_id(chat) if with_files else None
-    if not (rows := list(_shared_turn_rows(chat, last_id or last_finished_id(chat)))):
+    rows = list(_shared_turn_rows(chat, last_id or last_finished_id(chat)))
+    if seen and seen != _digest(rows):
+        raise changed
+    if not rows:
         raise UserError(_("This chat has nothing to share yet."), 409)
-    fingerprint = hashlib.sha256(repr((rows, last_file_id)).encode()).hexdigest()
+    fingerprint = _digest((rows, last_file_id))
     with writing():
         branches.lock(chat)
         if chat.redraw_revision != revision:
@@ -69,8 +80,14 @@ def create(chat: Chat, last_id: int | None, *, with_files: bool, public: bool) -
     return share
 
 
+def _digest(value: object) -> str:
+    return hashlib.sha256(repr(value).encode()).hexdigest()
+
+
 def _shared_turn_rows(chat: Chat, last_id: int) -> Iterator[dict[str, Any]]:
     title = shared_turns.title_to_share(chat)
+    counted = select(Turn.id, privacy.FORGOTTEN_VERSIONS).filter_by(chat_id=chat.id, on_branch=True)
+    forgotten_versions = dict(db.session.execute(counted.where(privacy.FORGOTTEN_VERSIONS > 0)).all())
     for position, turn in enumerate(shared_turns.to_share(chat, last_id), start=1):
         yield {
             "position": position,
@@ -78,6 +95,8 @@ def _shared_turn_rows(chat: Chat, last_id: int) -> Iterator[dict[str, Any]]:
             "answer_length": len(turn.answer),
             "answer_digest": shared_turns.digest_of(turn.answer),
             "source_count": len(turn.sources),
+            "file_ids": [file.id for file in turn.files],
+            "forgotten_versions": forgotten_versions.get(turn.position, 0),
             "title": title.text if title and title.turn_id == turn.position else None,
         }
         if position % TURNS == 0:

@@ -25,8 +25,9 @@ def new(chat_id: str) -> str:
     chat = owned_chat_or_404(chat_id)
     sharing.refuse_if_private(chat)
     last_id = request.args.get("through", type=number) or sharing.last_finished_id(chat)
+    seen = request.args.get("seen") or sharing.preview_digest(chat, last_id)
     turns = shared_turns.to_share(chat, last_id, request.args.get("after", type=number) or 0)
-    shown = {"chat": chat, "last_id": last_id, "page": shared_turns.first_page(turns)}
+    shown = {"chat": chat, "last_id": last_id, "seen": seen, "page": shared_turns.first_page(turns)}
     if is_htmx():
         return render_template("shares/_turns.html", **shown)
     return render_template(
@@ -44,6 +45,7 @@ def create(chat_id: str) -> ResponseReturnValue:
     share = sharing.create(
         owned_chat_or_404(chat_id),
         request.form.get("through", type=number),
+        request.form.get("seen"),
         with_files=request.form.get("files") == "1",
         public=request.form.get("public") == "1",
     )

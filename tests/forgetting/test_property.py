@@ -135,12 +135,11 @@ class Person:
 
     def reworded_and_forgotten(self):
         """The secrets that leave a link because a later wording of their question is forgotten."""
-        turns = self.rows(Turn.chat_id, Turn.parent_id, Turn.question, Turn.on_branch, Turn.forgotten)
+        turns = self.rows(Turn.chat_id, Turn.parent_id, Turn.question, Turn.forgotten)
         return {
             word
             for place, turn in enumerate(turns)
-            if not turn.on_branch
-            and any(later.forgotten and later[:2] == turn[:2] for later in turns[place + 1 :])
+            if any(later.forgotten and later[:2] == turn[:2] for later in turns[place + 1 :])
             for word in SECRET.findall(turn.question)
         }
 

@@ -13,7 +13,7 @@ from tests.route_walk import everything_stored
 from tests.seeding import seed_chat
 from tests.sharing.links import share, shown
 from tests.stand_in import Call, Finish, Thought
-from tests.visitor import HTMX, Visitor
+from tests.visitor import HTMX, Page, Visitor
 
 
 def statuses(reader, *urls):
@@ -23,6 +23,13 @@ def statuses(reader, *urls):
 def allow_public(admin, allowed):
     fields = {"public_links": ["0", "1"] if allowed else ["0"]}
     assert admin.post("/admin/sharing", data=fields).status_code == 303
+
+
+def remove_file(owner):
+    """Returns what puts it back."""
+    form = owner.open(f"{owner.chat_url}/settings").form("Remove")
+    form.submit()
+    return lambda: form.submit(dropped="0")
 
 
 def test_it_shows_questions_and_answers_and_nothing_behind_them(ada, bo, stand_in, caplog):
@@ -86,6 +93,59 @@ def test_it_holds_only_what_the_owner_previewed(ada, bo, stand_in):
     assert "Forgotten" not in bo.get(link).text
     ada.post(f"{second.url}/edit", data={"question": "Unseen"})
     assert form.submit().status_code == 409
+
+
+@pytest.mark.parametrize("change", ["continue", "remember again", "put back"])
+def test_a_chat_that_changed_after_its_preview_is_previewed_again(ada, bo, stand_in, change):
+    ada.ask("One", files=(BytesIO(b"text"), "a.txt"))
+    forgotten = ada.ask("Two")
+    stand_in.will("Half", Finish("MAX_TOKENS"))
+    cut = ada.ask("Three")
+    put_back = remove_file(ada)
+    ada.post(f"{forgotten.url}/forget")
+    form = ada.open(f"{ada.chat_url}/share").form("Create link")
+    {
+        "continue": lambda: cut.press("Continue"),
+        "remember again": lambda: ada.post(f"{forgotten.url}/unforget"),
+        "put back": put_back,
+    }[change]()
+    ada.settled()
+
+    again = Page(ada, form.submit(files="1"))
+
+    assert again.response.status_code == 409
+    assert "changed" in again.html.select_one("form .notice.error").text
+    link = share(ada, **again.form("Create link").fields)
+    assert shown(bo, link) == [(turn.question, turn.answer) for turn in again.turns]
+
+
+def test_a_file_that_was_left_out_does_not_join_it_when_it_is_put_back(ada, bo):
+    ada.ask("One", files=(BytesIO(b"text"), "Hidden.txt"))
+    put_back = remove_file(ada)
+    link = share(ada, files="1")
+
+    put_back()
+
+    assert "Hidden" not in bo.get(link).text
+    assert statuses(bo, f"{link}/files/1/0", f"{share(ada, files='1')}/files/1/0") == [404, 200]
+
+
+@pytest.mark.both_databases
+def test_switching_versions_neither_shows_nor_hides_the_wording_before_a_forgotten_one(ada, bo):
+    first = ada.ask("One")
+    older = share(ada)
+    ada.post(f"{first.url}/edit", data={"question": "Uno"})
+    edited = ada.settled().turns[0]
+    ada.post(f"{edited.url}/forget")
+    ada.post(f"{first.url}/show")
+    newer = share(ada)
+
+    for version in (first, edited):
+        ada.post(f"{version.url}/show")
+        assert (bo.open(older).questions, bo.open(newer).questions) == ([], ["One"])
+        assert "One" not in bo.open(older).text
+    ada.post(f"{edited.url}/unforget")
+    assert bo.open(older).questions == bo.open(newer).questions == ["One"]
 
 
 @pytest.mark.both_databases
@@ -196,3 +256,13 @@ def test_a_long_chat_is_paged_and_numbered_from_one(ada, bo, app):
             pages.append(reader.open(more["href"]))
         assert [len(page.turns) for page in pages] == [20, 20, 5]
     assert [turn.id for page in pages for turn in page.turns] == list(range(1, 46))
+
+
+def test_a_later_page_of_the_preview_does_not_vouch_for_an_earlier_one(ada, app):
+    chat_url = seed_chat(app, 21)
+    later = ada.open(f"{chat_url}/share").html.select_one(".more")["href"]
+    assert ada.open(later).form("Create link").submit().status_code == 303
+
+    ada.post(f"{chat_url}/settings", data={"title": "Unseen"})
+
+    assert ada.open(later).form("Create link").submit().status_code == 409
