@@ -31,10 +31,10 @@ def checked(text: str) -> str:
     """A typed wording, on one line as the model gets it."""
     text = " ".join(text.split())
     if not text:
-        raise UserError(_("A line of “About you” is empty. Type something in it, or remove it."))
+        raise UserError(_("An item in “About you” is empty. Type something, or remove it."))
     if len(text.encode()) > MOST_BYTES:
         raise UserError(
-            _("A line of “About you” is too long. Keep it to a few sentences, or add a note."), 413
+            _("An item in “About you” is too long. Shorten it, or add it to your saved memories."), 413
         )
     return text
 

@@ -21,7 +21,7 @@ def decide(turn: Turn, number: int | None, *, allow: bool) -> None:
         chat = branches.lock_turn(turn)
         step = dict(enumerate(steps.steps_of(turn.parts), start=1)).get(number or 0)
         if step is None:
-            raise UserError(_("This answer has no such step. Refresh the page."), 404)
+            raise UserError(_("This answer has no such step. Reload the page."), 404)
         if step.result or not step.call.awaits:
             was_allowed = not (step.result and step.result.fault in _NEVER_RAN)
             if allow != was_allowed:
@@ -31,7 +31,7 @@ def decide(turn: Turn, number: int | None, *, allow: bool) -> None:
             raise _no_longer_waiting()
         if turn.forgotten or turn.withheld:
             raise UserError(
-                _("This answer draws on something forgotten, so it cannot go on. Choose Stop."), 409
+                _("This answer uses something that was forgotten, so it cannot go on. Choose Stop."), 409
             )
         call = steps.undecided(step.call)
         if allow:
@@ -50,4 +50,4 @@ def decide(turn: Turn, number: int | None, *, allow: bool) -> None:
 
 
 def _no_longer_waiting() -> UserError:
-    return UserError(_("This step no longer waits for you. Refresh the page to see what became of it."), 409)
+    return UserError(_("This step is no longer waiting for you. Reload the page to see what happened."), 409)

@@ -192,7 +192,7 @@ def continue_answer(turn: Turn) -> None:
 def _refuse_if_forgotten(turn: Turn) -> None:
     if turn.forgotten:
         raise UserError(
-            _("This turn is forgotten, so no model is given it. Choose Remember again first."), 409
+            _("This message is forgotten, so the AI cannot see it. Choose Remember again first."), 409
         )
 
 

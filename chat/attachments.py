@@ -108,7 +108,9 @@ def check_fit(files: Sequence[Attachment], model: Model) -> None:
     """Refuse a message whose own files the model cannot take."""
     given = {file: WindowFile.of(file) for file in files if not file.dropped}
     if len(given) > FILES_PER_MESSAGE:
-        raise UserError(_("A message can carry %(count)d files. Remove some.", count=FILES_PER_MESSAGE), 413)
+        raise UserError(
+            _("You can attach up to %(count)d files to a message. Remove some.", count=FILES_PER_MESSAGE), 413
+        )
     fitting = {file.id for file in window_fitting.fitting_files(list(given.values()), model)}
     for file, attached in given.items():
         names = {"model": model.label, "name": file.name}

@@ -39,7 +39,7 @@ def of_document(file: Attachment, problem: str) -> UserError:
                 name=name,
             )
         case texts.DocumentProblem.NO_TEXT:
-            message = _("%(name)s has no text in it. If it holds pictures, attach those.", name=name)
+            message = _("%(name)s has no text in it. If it has images, attach those.", name=name)
         case texts.DocumentProblem.LOCKED:
             message = _("%(name)s is locked with a password. Attach a copy without one.", name=name)
         case texts.DocumentProblem.TOO_LARGE:

@@ -16,9 +16,9 @@ def model_of(chat: Chat) -> Model:
 def checked_model(model_id: str) -> str | None:
     """Lists load in the background and differ between workers, so a name need not be listed."""
     if not is_model_name(model_id):
-        raise UserError(_("That is not a model's name. Choose one from the list."))
+        raise UserError(_("That model is not available. Choose one from the list."))
     if is_withdrawn(model_id):
-        raise UserError(_("That model is no longer set up here. Reload the page, and choose another."))
+        raise UserError(_("That model is no longer available. Reload the page, and choose another."))
     return model_id or None
 
 
@@ -55,7 +55,10 @@ def confirm_recipient(chat: Chat, model: Model) -> None:
     # The trial model only ever holds the place of the first provider.
     if has_new_recipient(chat) and chat.recipient != TrialProvider.recipient:
         raise UserError(
-            _("This chat's provider was removed or changed. Reload the page, and confirm where it goes now."),
+            _(
+                "This chat's model service was removed or changed. Reload the page, and confirm which one"
+                " to use."
+            ),
             409,
         )
     chat.recipient = model.provider.recipient

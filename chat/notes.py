@@ -33,7 +33,10 @@ def write(user: User, text: str, source: Turn | None = None, project_id: str | N
     with writing():
         if source and (lock_turn(source).private or source.forgotten):
             raise UserError(
-                _("Private and forgotten messages cannot become notes. Write one on the Memory page.")
+                _(
+                    "Private and forgotten messages cannot be saved to memory. You can add the text on the "
+                    "Memory page."
+                )
             )
         # Otherwise two at once would each find the other's note missing.
         User.lock(user.id)
@@ -41,7 +44,7 @@ def write(user: User, text: str, source: Turn | None = None, project_id: str | N
         if project_id and not project:
             # The project may have been separate, so its note must not become one for every chat.
             raise UserError(
-                _("This note's project was deleted. To keep it, add it as a new note: %(text)s", text=text),
+                _("This memory's project was deleted. To keep it, add it again: %(text)s", text=text),
                 409,
             )
         tie = {"turn_id": source.id} if source else {"turn_id": None, "project_id": project and project.id}
@@ -54,7 +57,10 @@ def write(user: User, text: str, source: Turn | None = None, project_id: str | N
             return None
         if db.session.scalars(select(func.count()).where(Note.user_id == user.id)).one() >= MOST_NOTES:
             raise UserError(
-                _("You have %(count)d notes, which is the limit. Delete one first.", count=MOST_NOTES)
+                _(
+                    "You have %(count)d saved memories, which is the limit. Delete one first.",
+                    count=MOST_NOTES,
+                )
             )
         db.session.add(note := Note(user_id=user.id, text=text, **tie))
         db.session.flush()
@@ -112,5 +118,5 @@ def delete(user: User, note: Note) -> int:
 
 def _checked(text: str) -> str:
     if not text.strip():
-        raise UserError(_("A note is empty. Type something in it, or delete it."))
+        raise UserError(_("A saved memory is empty. Type something, or delete it."))
     return checked_text(text.strip(), NOTE_CHARACTERS)

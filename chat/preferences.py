@@ -40,7 +40,7 @@ _timezones = cache(available_timezones)
 
 def _timezone(name: str) -> str:
     if name not in _timezones():
-        raise UserError(_("That time zone is not known here."))
+        raise UserError(_("That time zone is not recognised. Check your device's date and time settings."))
     return name
 
 

@@ -72,7 +72,9 @@ def create(chat: Chat, last_id: int | None, seen: str | None, *, with_files: boo
             db.session.scalars(select(func.count(Share.id)).filter_by(chat_id=chat.id)).one()
             >= LINKS_PER_CHAT
         ):
-            raise UserError(_("A chat can have %(count)d links. End one first.", count=LINKS_PER_CHAT), 409)
+            raise UserError(
+                _("A chat can have %(count)d links. Stop sharing one first.", count=LINKS_PER_CHAT), 409
+            )
         share = Share(chat=chat, public=public, last_file_id=last_file_id, fingerprint=fingerprint)
         db.session.add(share)
         db.session.flush()

@@ -184,7 +184,9 @@ def _checked_token(text: str) -> str:
     """Servers' manuals often give the whole header."""
     token = text.strip().removeprefix("Bearer ")
     if token and not KEY.fullmatch(token):
-        raise UserError(_("That token holds a character that no token has, or is too long. Paste it again."))
+        raise UserError(
+            _("That access token is too long, or has a character that is not allowed. Paste it again.")
+        )
     return token
 
 

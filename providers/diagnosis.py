@@ -50,7 +50,7 @@ def _advice(config: ProviderConfig, error: ProviderError) -> str:
         Fault.BAD_KEY: _("the key was refused. Correct %(key)s.", key=key),
         Fault.KEY_UNREADABLE: _("its key was saved under another SECRET_KEY. Enter the key again."),
         Fault.REGION: _(
-            "it is not offered in this region. Set %(address)s to a relay, or use another provider.",
+            "it is not offered in this region. Set %(address)s to a relay, or use another service.",
             address=address,
         ),
         Fault.MODEL_GONE: _(
@@ -74,8 +74,8 @@ def _advice(config: ProviderConfig, error: ProviderError) -> str:
             "it did not answer in time. Check %(address)s and FORGETMENOT_MODEL_TIMEOUT.", address=address
         ),
         Fault.GARBLED: _(
-            "what answered is not a model service of this kind. Check %(address)s. "
-            "An OpenAI-compatible one usually ends in /v1.",
+            "that address is not a model service of this kind. Check %(address)s. An "
+            "OpenAI-compatible one usually ends in /v1.",
             address=address,
         ),
     }.get(error.fault) or _(

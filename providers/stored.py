@@ -72,11 +72,9 @@ def find(name: str) -> StoredProvider | None:
 
 def add(name: str, protocol: str, details: ProviderDetails) -> None:
     if not NAME.fullmatch(name):
-        raise UserError(
-            _("A provider's name is up to 32 English letters, digits, - and _, such as deepseek.")
-        )
+        raise UserError(_("Use a name of up to 32 English letters, digits, - and _, such as deepseek."))
     if protocol not in PROTOCOLS:
-        raise UserError(_("That is not a kind of provider. Choose one from the list."))
+        raise UserError(_("That is not a type of model service. Choose one from the list."))
     taken = UserError(_("The name %(name)s is taken. Choose another.", name=name), 409)
     in_use = [
         TrialProvider.name,
@@ -165,9 +163,9 @@ def _lock_existing(name: str) -> StoredProvider:
         return row
     if any(config.name == name for config in from_environment(current_settings())):
         raise UserError(
-            _("%(name)s is set in the environment. Change it there, and restart.", name=name), 409
+            _("%(name)s is set by environment variables. Change it there, and restart.", name=name), 409
         )
-    raise UserError(_("There is no provider of that name. It may have been removed."), 404)
+    raise UserError(_("There is no model service of that name. It may have been removed."), 404)
 
 
 def _checked_url(text: str) -> str:
@@ -184,14 +182,14 @@ def _checked_url(text: str) -> str:
 
 def checked_key(text: str) -> str:
     if (key := text.strip()) and not KEY.fullmatch(key):
-        raise UserError(_("That key holds a character that no key has, or is too long. Paste it again."))
+        raise UserError(_("That key is too long, or has a character that is not allowed. Paste it again."))
     return key
 
 
 def _checked_models(names: Sequence[str]) -> list[str]:
     unique = list(dict.fromkeys(filter(None, map(str.strip, names))))
     if not all(is_model_name(name) and len(name) <= MODEL_CHARACTERS for name in unique):
-        raise UserError(_("One of those is not a model's name. Write each as the provider does."))
+        raise UserError(_("One of those is not a model's name. Write each exactly as the service does."))
     return unique
 
 
@@ -199,7 +197,7 @@ def _checked_tokens(text: str) -> int | None:
     if not (text := text.strip()):
         return None
     if not re.fullmatch("[0-9]{1,9}", text) or int(text) not in CONTEXT_TOKENS:
-        raise UserError(_("The context length is a number of tokens, from 1,000 to 100,000,000."))
+        raise UserError(_("The input limit is a number of tokens, from 1,000 to 100,000,000."))
     return int(text)
 
 

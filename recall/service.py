@@ -131,4 +131,8 @@ def embed_all(user: User, progress: Callable[[int, int], None]) -> bool:
 def embedding_problem() -> str | None:
     """Why recall has only keywords to go by, if it should have more. Asking starts the model."""
     failure = current_recall().embedder.failure()
-    return str(_("Recall has only keywords to go by. %(reason)s", reason=failure)) if failure else None
+    return (
+        str(_("Past chats are matched by their words only, not by meaning. %(reason)s", reason=failure))
+        if failure
+        else None
+    )

@@ -10,44 +10,47 @@ from providers.base import Fault
 from tools.base import ApprovalReason, ToolFault
 
 EXPLANATIONS = {
-    Fault.BAD_KEY: _("The model's service did not accept the API key. An admin needs to correct it."),
+    Fault.BAD_KEY: _("The model service did not accept the API key. An admin needs to correct it."),
     Fault.KEY_UNREADABLE: _(
-        "This provider's saved API key cannot be read. An admin needs to enter it again."
+        "This model service's saved API key cannot be read. An admin needs to enter it again."
     ),
     Fault.PROVIDER_CHANGED: _(
-        "This model was removed or changed while the question waited, so the question was not sent."
+        "This model was removed or changed while your message waited, so it was not sent. Choose "
+        "a model, then Retry."
     ),
     Fault.REGION: _(
-        "The model's service is not available in the server's region. "
-        "An admin can set up a relay or another provider."
+        "The model service is not available in the server's region. An admin can set up a relay "
+        "or another service."
     ),
     Fault.MODEL_GONE: _("This model is retired or unknown. Choose another model."),
-    Fault.MINUTE_QUOTA: _("The key has reached its limit of requests per minute. Wait a minute."),
+    Fault.MINUTE_QUOTA: _(
+        "This model has reached its limit of requests per minute. Wait a minute, then choose Retry."
+    ),
     Fault.DAILY_QUOTA: _(
-        "The key's daily quota for this model is used up. Choose another model, or wait until tomorrow."
+        "The daily quota for this model is used up. Choose another model, or wait until tomorrow."
     ),
     Fault.NO_QUOTA: _(
-        "The key's plan does not include this model. "
-        "Choose another model, or ask an admin to upgrade the plan."
+        "This server's plan does not include this model. Choose another model, or ask an admin to"
+        " upgrade the plan."
     ),
-    Fault.NO_CREDIT: _("The key's account has no credit left. An admin needs to top it up."),
+    Fault.NO_CREDIT: _("The account at the model service has no credit left. An admin needs to top it up."),
     Fault.OVERLOADED: _("The model is overloaded. Wait a little, or choose another model."),
     Fault.UNREACHABLE: _(
-        "The model's service could not be reached. If this goes on, an admin should check the network."
+        "The model service could not be reached. If this goes on, an admin should check the network."
     ),
     Fault.TIMEOUT: _("The model did not answer in time. A lower thinking level may help."),
     Fault.CUT: _("The connection to the model was cut before the answer was complete."),
     Fault.GARBLED: _(
-        "The model's service sent something unreadable. If this goes on, an admin should check its address."
+        "The model service sent something unreadable. If this goes on, an admin should check its address."
     ),
-    Fault.EMPTY: _("The model sent an empty answer. It may help to put the question another way."),
+    Fault.EMPTY: _("The model sent an empty answer. Try putting it another way."),
     Fault.TOKEN_LIMIT: _(
-        "The model reached its token limit for one answer. A lower thinking level leaves more room."
+        "The answer reached the model's length limit. A lower thinking level leaves more room."
     ),
     Fault.BLOCKED: _(
         "The service blocked this message, so it is left out of later ones. Edit it to try again."
     ),
-    Fault.SAFETY: _("The service's safety filter stopped this answer. Edit the question to try again."),
+    Fault.SAFETY: _("The service's safety filter stopped this answer. Edit your message to try again."),
     Fault.RECITATION: _(
         "The service stopped this answer for repeating published text. Ask for a summary instead."
     ),
@@ -57,15 +60,15 @@ EXPLANATIONS = {
     ),
     Fault.THINKING_LEVEL: _("This model does not offer that thinking level. Choose another level."),
     Fault.NO_IMAGES: _("This model cannot read images. Remove the image, or choose another model."),
-    Fault.BAD_CALL: _("The model made a mistake while using a tool. It may do better on another try."),
+    Fault.BAD_CALL: _("The model made a mistake while using a tool. Try again."),
     Fault.IMAGE_BLOCKED: _("The service would not make this image. Describe it another way."),
     Fault.NO_IMAGE_MADE: _("The model made no image. Say more plainly what it should draw."),
-    Fault.REJECTED: _("The model's service rejected the request. Another model may accept it."),
+    Fault.REJECTED: _("The model service rejected the request. Try another model."),
     Fault.DOWNLOAD: _(
-        "The trial model could not be downloaded from huggingface.co. "
-        "Your question is kept: check the network, or add a key."
+        "The trial model could not be downloaded from huggingface.co. Your message is saved: "
+        "check the network, or add an API key."
     ),
-    Fault.INTERNAL: _("Something went wrong on our side. Your question is kept."),
+    Fault.INTERNAL: _("Something went wrong on our side. Your message is saved; choose Retry."),
 }
 
 TOOL_FAULTS: dict[str | None, LazyString] = {
@@ -87,7 +90,7 @@ TOOL_FAULTS: dict[str | None, LazyString] = {
 APPROVAL_REASONS: dict[str, LazyString] = {
     ApprovalReason.NOT_MARKED_SAFE: _("This tool runs only with your permission."),
     ApprovalReason.CARRIES_MEMORY: _("This would send out words from your memory:"),
-    ApprovalReason.UNREADABLE: _("This would send out text that may be a code for something in your memory:"),
+    ApprovalReason.UNREADABLE: _("This would send out text that may hide something from your memory:"),
     ApprovalReason.MAY_HAVE_RUN: _(
         "An earlier try was cut off, and may have worked. Allowing this could do the same thing twice."
     ),

@@ -66,7 +66,9 @@ def test_emptying_the_bin_leaves_other_chats(app, ada):
     kept, binned = seed_chat(app, 2), seed_chat(app, 2)
     ada.post(f"{binned}/delete")
 
-    assert outcome(ada, ada.open("/bin").form("Empty").submit()) == "The chats are deleted for good."
+    assert (
+        outcome(ada, ada.open("/bin").form("Empty the bin").submit()) == "The chats are permanently deleted."
+    )
     assert (count(app, Chat), ada.get(kept).status_code) == (1, 200)
 
 

@@ -26,7 +26,7 @@ class ReadChat(MemoryTool):
             "required": ["chat_id"],
         },
     )
-    doing, done = _("Reading an earlier chat"), _("Read an earlier chat")
+    doing, done = _("Reading a past chat"), _("Read a past chat")
     # A chat's id means nothing to a person. The list under the answer names and links what was read.
     shown_argument = ""
 

@@ -163,7 +163,7 @@ class Unpacker:
         while piece := source.read(PIECE):
             self._spend(len(piece))
             if shutil.disk_usage(current_settings().data_dir).free < 100 * PIECE:
-                raise ImportAborted(_("The server has no room to unpack it. Tell the administrator."))
+                raise ImportAborted(_("The server has no room to unpack it. Tell an admin."))
             copy.write(piece)
 
     def _spend(self, size: int, files: int = 0) -> None:

@@ -275,11 +275,9 @@ def _explained() -> Iterator[None]:
     try:
         yield
     except UnicodeError:
-        raise UserError(
-            _("It is not UTF-8 text. Import it as it was downloaded, without saving it anew.")
-        ) from None
+        raise UserError(_("It is not UTF-8 text. Import the file just as you downloaded it.")) from None
     except PermissionError:
-        raise UserError(_("It may not be read. Check its permissions.")) from None
+        raise UserError(_("The file cannot be opened. Check its permissions.")) from None
     except DAMAGE:
         raise UserError(_("The archive is cut short or damaged. Download the export again.")) from None
 

@@ -86,15 +86,15 @@ class ImportReport:
         if self.apps:
             yield _("Source: %(apps)s", apps=", ".join(self.apps))
         yield _("Chats imported: %(count)d", count=self.new_chats)
-        yield _("Turns imported, counting every version: %(count)d", count=self.new_turns)
+        yield _("Messages imported, counting every version: %(count)d", count=self.new_turns)
         counts = {
-            _("Earlier chats that gained something"): self.extended_chats,
-            _("Earlier turns that gained their answer"): self.extended_turns,
+            _("Existing chats updated"): self.extended_chats,
+            _("Existing messages that gained their answer"): self.extended_turns,
             _("Chats already here"): self.known_chats,
-            _("Turns already here"): self.known_turns,
-            _("Attachments imported"): self.attachments,
+            _("Messages already here"): self.known_turns,
+            _("Files imported"): self.attachments,
             _("Projects imported"): self.projects,
-            _("Notes imported"): self.notes,
+            _("Saved memories imported"): self.notes,
             _("Saved prompts imported"): self.saved_prompts,
             _("Settings imported"): self.settings,
         }
@@ -104,7 +104,7 @@ class ImportReport:
                 yield _("%(label)s: %(count)d", label=label, count=count)
         if self.grouped_by_time:
             yield _(
-                "Some prompts name no chat, so they were grouped by pauses of 30 minutes. That is a guess."
+                "Some messages name no chat, so they were grouped by pauses of 30 minutes. That is a guess."
             )
 
 
@@ -113,18 +113,20 @@ def _reasons() -> dict[SkipReason, str]:
     return {
         SkipReason.EMPTY: _("Skipped chats with no messages"),
         SkipReason.DAMAGED: _("Skipped records that are damaged"),
-        SkipReason.TOO_LARGE: _("Skipped chats over %(chat)d MB, or with a turn over %(turn)d MB", **sizes),
+        SkipReason.TOO_LARGE: _(
+            "Skipped chats over %(chat)d MB, or with a message and answer over %(turn)d MB", **sizes
+        ),
         SkipReason.HIDDEN: _("Skipped hidden, tool, reasoning and error records"),
-        SkipReason.MEDIA: _("Skipped pictures, files and widgets from other apps"),
+        SkipReason.MEDIA: _("Skipped images, files and widgets from other apps"),
         SkipReason.NOT_A_PROMPT: _("Skipped activity that is not a Gemini prompt"),
-        SkipReason.ATTACHMENT: _("Skipped attachments that are missing or of a kind not kept here"),
-        SkipReason.NOTE: _("Skipped notes that are past a limit"),
+        SkipReason.ATTACHMENT: _("Skipped files that are missing or of an unsupported type"),
+        SkipReason.NOTE: _("Skipped saved memories that are over a limit"),
         SkipReason.SETTING: _("Skipped settings that are not valid here"),
-        SkipReason.SHARING: _("Skipped settings and notes that would share more than you do now"),
-        SkipReason.DELETED: _("Skipped turns and notes that you have deleted here"),
-        SkipReason.PROJECT: _("Skipped projects that are past the limit"),
+        SkipReason.SHARING: _("Skipped settings and saved memories that would share more than you do now"),
+        SkipReason.DELETED: _("Skipped messages and saved memories that you have deleted here"),
+        SkipReason.PROJECT: _("Skipped projects that are over the limit"),
         SkipReason.DELETED_PROJECT: _("Skipped projects and project files that you have deleted here"),
-        SkipReason.SAVED_PROMPT: _("Skipped saved prompts that are empty or past a limit"),
+        SkipReason.SAVED_PROMPT: _("Skipped saved prompts that are empty or over a limit"),
         SkipReason.DELETED_SAVED_PROMPT: _("Skipped saved prompts that you have changed or deleted here"),
         SkipReason.NO_ACCOUNT: _("Skipped rows whose user has no account here"),
     }

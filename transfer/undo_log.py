@@ -31,7 +31,7 @@ class UndoLog:
         if User.lock(self.user.id) is None:
             raise UserError(_("The account has been deleted."))
         if not db.session.scalar(select(Import.id).filter_by(id=self.import_id, undone_at=None)):
-            raise UserError(_("The import was called off. Import the file again."))
+            raise UserError(_("The import was cancelled. Import the file again."))
         self.user.repeats_unchecked = True
         self.user.sole_recipient = None
 

@@ -39,7 +39,7 @@ def update() -> ResponseReturnValue:
     for name, values in CHOICES.items():
         if value := request.form.get(name):
             if value not in values:
-                raise UserError(_("That choice is not offered here."))
+                raise UserError(_("That choice is not available. Reload the page and try again."))
             response.set_cookie(name, value, max_age=KEPT_FOR, secure=request.is_secure, samesite="Lax")
     return response
 

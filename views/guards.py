@@ -54,7 +54,13 @@ def _refuse_other_sites() -> None:
     else:
         ours = True
     if not ours:
-        raise UserError(_("That request came from another site, so it was not carried out."), 403)
+        raise UserError(
+            _(
+                "That request came from another site, so it was blocked. Open this site directly, and try"
+                " again."
+            ),
+            403,
+        )
 
 
 def _make_room_to_delete() -> None:

@@ -17,7 +17,7 @@ ADVICE = {
     McpFault.UNREACHABLE: lazy_gettext(
         "Nothing answers at that address. Check it, and that the server is running."
     ),
-    McpFault.UNAUTHORISED: lazy_gettext("The server refused us. Enter a token that it accepts."),
+    McpFault.UNAUTHORISED: lazy_gettext("The server refused access. Enter an access token that it accepts."),
     McpFault.TOKEN_UNREADABLE: lazy_gettext("Its token was saved under another SECRET_KEY. Enter it again."),
     McpFault.TIMEOUT: lazy_gettext("The server did not answer in time. Choose Test to try again."),
     McpFault.CUT: lazy_gettext("The connection to the server broke. Choose Test to try again."),

@@ -49,7 +49,9 @@ def update() -> ResponseReturnValue:
     if doomed:
         tell_of_withheld(notes.delete(me(), doomed))
     if became_note:
-        flash(_("What you corrected had changed elsewhere, so your wording was saved as a note."))
+        flash(
+            _("What you corrected had changed elsewhere, so your wording was added to your saved memories.")
+        )
     elif _has_edits(form) or not ("go" in form or "remove" in form):
         flash(_("Saved."))
     wanted = _filter(form.get("q", ""), *form["go"].split(":")[:2]) if "go" in form else shown

@@ -73,7 +73,7 @@ def destroy(project_id: str) -> ResponseReturnValue:
             if binned := projects.delete_with_chats(project):
                 offer_undo(*binned)
         case _:
-            raise UserError(_("Choose what becomes of its chats."), 400)
+            raise UserError(_("Choose what should happen to its chats."), 400)
     return see_other("projects.index")
 
 

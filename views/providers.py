@@ -79,7 +79,7 @@ def test(name: str) -> ResponseReturnValue:
 @bp.post("/<name>/delete")
 def destroy(name: str) -> ResponseReturnValue:
     stored.remove(name)
-    flash(_("%(name)s is removed, and its key erased.", name=name))
+    flash(_("%(name)s is removed, and its key deleted.", name=name))
     return see_other("admin.show")
 
 

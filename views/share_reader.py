@@ -55,7 +55,7 @@ def copy(share_token: str) -> ResponseReturnValue:
 def _readable(token: str) -> Share:
     share = sharing.find_open(token)
     if share is None:
-        raise UserError(_("This link does not work. Its owner may have ended it."), 404)
+        raise UserError(_("This link does not work. Its owner may have stopped sharing it."), 404)
     if not (current_user.is_authenticated or sharing.is_public(share)):
         abort(make_response(login_manager.unauthorized()))
     return share

@@ -49,5 +49,5 @@ def test() -> ResponseReturnValue:
 @bp.post("/delete")
 def destroy() -> ResponseReturnValue:
     search_setup.remove_key()
-    flash(_("The search key is erased."))
+    flash(_("The search key is deleted."))
     return see_other("admin.show")

@@ -115,7 +115,9 @@ def test_every_statement_is_reached_by_pages_and_the_first_shows_every_topic(app
 
 
 @pytest.mark.parametrize(
-    "button", [["Search"], ["Add note"], ["Pin", "b"], ["Remove", "b"], ["Show all 3"], ["Delete"]], ids=str
+    "button",
+    [["Search"], ["Add to memory"], ["Pin", "b"], ["Remove", "b"], ["Show all 3"], ["Delete"]],
+    ids=str,
 )
 def test_any_button_saves_all_that_was_typed(app, ada, monkeypatch, button):
     monkeypatch.setattr("about_you.listing.PAGE", 2)
@@ -149,7 +151,7 @@ def test_a_tab_left_open_neither_undoes_a_correction_nor_loses_its_own(ada):
     fresh = MemoryPage.of(ada).rewrite(HOME, "I live in Bergen.")
     fresh.press("Save", HOME)
 
-    assert "as a note" not in fresh.press("Save", HOME).text
+    assert "your wording was added" not in fresh.press("Save", HOME).text
     assert idle.press("Save", HOME).statements == ["I live in Bergen."]
     memory = stale.press("Save", HOME)
     assert memory.statements == ["I live in Bergen."]

@@ -46,7 +46,7 @@ def test_on_a_phone_enter_breaks_a_line(site, open_page):
 
 def test_an_input_methods_enter_never_sends_from_any_box(page):
     turn = ask(page, "hello")
-    turn.get_by_title("Edit the question").click()
+    turn.get_by_title("Edit message").click()
     expect(page.locator("h1")).to_have_text("hello")
     keyboard = page.context.new_cdp_session(page)
     page.evaluate("addEventListener('submit', () => window.submitted = true, true)")

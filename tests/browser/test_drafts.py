@@ -55,7 +55,7 @@ def test_a_new_chats_settings_outlive_a_reload_and_are_then_used(page, stand_in)
 def test_an_open_edit_outlives_a_reload_until_it_is_cancelled_or_sent(page):
     ask(page, "hello")
     for text, button in (("never mind", "Cancel"), ("hello again", "Send as a new version")):
-        page.get_by_title("Edit the question").click()
+        page.get_by_title("Edit message").click()
         expect(page.locator(EDIT)).to_have_value("hello")
         page.fill(EDIT, text)
 

@@ -53,7 +53,7 @@ def test_the_main_flow(site, open_page, stand_in, device):
     expect(page.locator("#announcer")).to_have_text("The answer is ready.")
     expect(page.locator("h1")).to_have_text("Hi")
 
-    turn.get_by_title("Edit the question").click()
+    turn.get_by_title("Edit message").click()
     page.fill("[name=question]", "Hello")
     page.get_by_role("button", name="Send as a new version").click()
     expect(page.locator(".answer")).to_have_text("Answer to: Hello")
@@ -178,7 +178,7 @@ def test_an_idle_tab_holds_no_connection_yet_learns_of_a_deleted_turn(page):
 
     page.on("dialog", lambda dialog: dialog.accept())
     turn.get_by_title("More").click()
-    page.get_by_role("button", name="Delete this turn").click()
+    page.get_by_role("button", name="Delete message and answer").click()
 
     for tab in (page, other):
         expect(tab.locator(".question")).to_have_text(["keep"])

@@ -36,12 +36,12 @@ def test_a_turns_menu_keeps_a_half_written_note_and_closes_after_an_action(page)
     more = turn.get_by_title("More")
     more.click()
     turn.get_by_text("Remember this").click()
-    turn.get_by_label("Note").fill("Half")
+    turn.get_by_label("Saved memory").fill("Half")
     page.keyboard.press("Escape")
-    expect(turn.get_by_label("Note")).to_be_hidden()
+    expect(turn.get_by_label("Saved memory")).to_be_hidden()
     more.click()
-    turn.get_by_text("Save as a note").click()
-    expect(turn).to_contain_text("Saved with your notes")
+    turn.get_by_text("Save to memory").click()
+    expect(turn).to_contain_text("Added to your saved memories")
 
     turn.get_by_text("Forget this").click()
     expect(turn.locator(".panel")).to_contain_text("Forgotten.")
@@ -51,7 +51,7 @@ def test_a_turns_menu_keeps_a_half_written_note_and_closes_after_an_action(page)
 
     expect(page.locator(".forgotten, .menu[open], .panel > *")).to_have_count(0)
     page.goto("/memory")
-    expect(page.get_by_label("Note", exact=True)).to_have_value("Half")
+    expect(page.get_by_label("Saved memory", exact=True)).to_have_value("Half")
 
 
 def test_removing_a_statement_keeps_the_readers_place_and_their_edit(app, page):

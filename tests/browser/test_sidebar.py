@@ -78,7 +78,7 @@ def test_on_a_phone_a_rows_menu_deletes_a_chat_without_closing_the_list(site, op
 def test_esc_closes_a_panel_before_it_stops_the_reply_and_the_focus_comes_back(page, stand_in):
     first = ask(page, "Hello")
     expect(page.locator(BOX)).to_be_focused()
-    first.get_by_title("Edit the question").click()
+    first.get_by_title("Edit message").click()
     expect(page.locator("[name=question]")).to_be_focused()
     page.keyboard.press("Escape")
     expect(page.locator(BOX)).to_be_focused()

@@ -88,7 +88,7 @@ def test_a_line_says_which_memory_was_used_and_only_when_some_was(ada):
     tell(ada, ALLERGY)
     turn = tell(ada, "What should we eat tonight?")
 
-    assert turn.element.select_one(".memory-used").text.strip() == "Used memory · about you · notes"
+    assert turn.element.select_one(".memory-used").text.strip() == "Used memory · about you · saved memories"
     assert all(text in memory_of(turn).text for text in (ALLERGY, "Call me Captain"))
 
 

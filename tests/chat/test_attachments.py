@@ -45,7 +45,7 @@ def test_files_reach_the_model_and_stay_past_the_window(ada, start_app, stand_in
         assert stand_in.last.files == [("image/png", PNG), ("application/pdf", PDF)]
         assert "buy oat milk" in stand_in.last.text
         assert "look" not in stand_in.last.text.rpartition("</earlier_in_this_chat>")[2]
-    assert "3 files are given to the model" in ada.open().text
+    assert "The AI can read 3 files" in ada.open().text
 
 
 TEXTS = [

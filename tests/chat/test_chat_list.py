@@ -102,7 +102,7 @@ def test_ten_thousand_turns_can_be_branched_and_deleted_for_good(ada, app):
     ada.post(f"{url}/delete")
     response = ada.open("/bin").form("Delete now").submit()
 
-    assert outcome(ada, response) == "The chats are deleted for good."
+    assert outcome(ada, response) == "The chats are permanently deleted."
     assert count_turns(app) == 0
     assert "Nothing here" in ada.open("/bin").text
 

@@ -99,7 +99,7 @@ def test_spreadsheets_reach_the_code_as_csv_until_they_are_deleted(ada, stand_in
     assert "book.xlsx, sheet Costs" in stand_in.last.text
     assert "Only notes" in stand_in.last.text
     for each in later, turn:
-        ada.open(each.url).form("Delete this turn").submit()
+        ada.open(each.url).form("Delete message and answer").submit()
     assert files_on_disk() == []
 
 
@@ -122,7 +122,7 @@ def test_an_image_alone_is_an_answer_that_counts_as_storage_until_it_is_deleted(
     assert (len(stand_in.requests), turn.element.select(".asked img")) == (1, [])
     assert bo.get(turn.element.select_one(".generated img")["src"]).status_code == 404
     assert stored_bytes(app) > len(PNG)
-    ada.open(turn.url).form("Delete this turn").submit()
+    ada.open(turn.url).form("Delete message and answer").submit()
     assert (stored_bytes(app), files_on_disk()) == (0, [])
 
 
@@ -153,7 +153,7 @@ def test_a_forgotten_image_is_not_sent_nor_the_signature_of_one_made_from_it(ada
 
 
 def test_an_images_signature_is_withheld_once_a_note_that_it_saw_is_deleted(ada, stand_in):
-    ada.open("/memory").form("Add note").submit(text="My flag is secret")
+    ada.open("/memory").form("Add to memory").submit(text="My flag is secret")
     draw(ada, stand_in)
     assert "My flag is secret" in stand_in.last.system
 
@@ -166,7 +166,7 @@ def test_an_images_signature_is_withheld_once_a_note_that_it_saw_is_deleted(ada,
 @pytest.mark.parametrize("kind", ["note", "statement", "quote"])
 def test_an_images_signature_does_not_take_memory_into_a_separate_project(ada, stand_in, kind):
     if kind == "note":
-        ada.open("/memory").form("Add note").submit(text="My flag is vermilion")
+        ada.open("/memory").form("Add to memory").submit(text="My flag is vermilion")
     else:
         ada.ask("I live in Vermilion." if kind == "statement" else "Translate: draw a flag in vermilion")
         ada.new_chat()

@@ -239,7 +239,7 @@ def test_another_provider_gets_it_only_with_consent(ada, cli):
 
         assert local.last.messages[0] == ("user", "second")
         assert "first" not in local.last.text
-        assert marker(ada).startswith("Older messages that went to another provider are left out.")
+        assert marker(ada).startswith("Older messages that went to another model service are left out.")
 
         ada.post("/consent", data={"allow": "1"})
         ada.ask("fifth")

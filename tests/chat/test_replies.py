@@ -120,7 +120,7 @@ def test_only_the_last_turn_can_be_continued(ada, stand_in):
         (["half", Fail("overloaded")], "overloaded", 1),
         ([Fail("blocked")], "blocked", 1),
         (["half", Finish("SAFETY")], "safety filter", 1),
-        ([Finish("MAX_TOKENS")], "token limit", 1),
+        ([Finish("MAX_TOKENS")], "length limit", 1),
         ([], "empty answer", 1),
         (["half", CUT], "was cut", 1),
         (["half", Finish(None)], "was cut", 1),

@@ -196,7 +196,7 @@ def test_a_chat_does_not_move_to_another_provider_unannounced(ada, start_app, st
 
     page = ada.open(local.chat_url)
 
-    assert "no longer set up here" in page.text
+    assert "no longer available" in page.text
     assert page.composer.submit(message="more", model="openai:llama").status_code == 422
     assert len(stand_in.requests) == 1
 

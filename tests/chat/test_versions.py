@@ -103,7 +103,7 @@ def test_a_deleted_turn_leaves_the_page_the_window_the_title_and_the_search(ada,
     secret = ada.ask("password hunter2")
     ada.ask("b")
 
-    ada.open(secret.url).form("Delete this turn").submit()
+    ada.open(secret.url).form("Delete message and answer").submit()
     page = ada.ask("c").page
 
     assert page.questions == ["b", "c"]
@@ -119,7 +119,7 @@ def test_deleting_takes_every_wording_says_how_many_and_leaves_later_turns_later
     details = ada.open(newer.url)
     assert "all 2 versions" in details.text
 
-    details.form("Delete this turn").submit()
+    details.form("Delete message and answer").submit()
 
     page = ada.open()
     assert page.questions == ["Is it raining?"]

@@ -50,7 +50,7 @@ def test_a_private_chat_keeps_its_window_and_nothing_else(ada, stand_in):
 @pytest.mark.both_databases
 def test_forgetting_takes_a_turn_out_of_the_window_recall_and_notes_on_every_worker(ada, start_app, stand_in):
     turn = ada.ask("My locker code is 4471")
-    ada.open(turn.url).form("Save as a note").submit()
+    ada.open(turn.url).form("Save to memory").submit()
     turn.press("Regenerate")
     turn = ada.settled().turns[0]
     other = ada.on(start_app())

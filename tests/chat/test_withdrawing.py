@@ -78,7 +78,7 @@ def test_a_waiting_message_that_something_else_stops_is_kept_but_goes_only_when_
 
     held = ada.settled().turns[1]
     assert (held.question, held.status) == ("held back", "stopped")
-    assert "Not sent to the model" in held.text
+    assert "Not sent to the AI" in held.text
     ada.ask("next")
     assert "held back" not in heard(stand_in)
 

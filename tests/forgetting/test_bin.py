@@ -48,7 +48,7 @@ def test_empty_erases_every_page_of_the_bin_but_nothing_put_there_since(ada, bo,
     assert len(ada.open(first_page.html.find("a", string="Older chats")["href"]).html.select("main li")) == 1
     ada.post(f"{later}/delete")
 
-    first_page.form("Empty").submit()
+    first_page.form("Empty the bin").submit()
 
     assert in_bin(ada) == ["d 30 days left"]
     assert [ada.post(f"{url}/restore").status_code for url in seen] == [404] * 3

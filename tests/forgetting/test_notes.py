@@ -22,7 +22,7 @@ def note(visitor, *texts):
 
 
 def test_a_note_is_given_with_its_date_until_it_is_changed_or_deleted(ada, bo, stand_in):
-    ada.open("/memory").form("Add note").submit(text="I live in Tromsø")
+    ada.open("/memory").form("Add to memory").submit(text="I live in Tromsø")
     ada.ask("hi")
     assert f"[{now():%Y-%m-%d}] I live in Tromsø" in stand_in.last.system
     bo.ask("hi")
@@ -39,7 +39,7 @@ def test_a_note_is_given_with_its_date_until_it_is_changed_or_deleted(ada, bo, s
     assert "Bergen" not in stand_in.last.text
 
 
-@pytest.mark.parametrize("button", ["Save", "Add note", "Delete"])
+@pytest.mark.parametrize("button", ["Save", "Add to memory", "Delete"])
 def test_every_button_saves_all_that_was_typed(ada, button):
     note(ada, "one", "two", "three")
     form = ada.open("/memory").form(button)
@@ -113,7 +113,7 @@ def test_deleting_a_turn_first_says_that_its_note_goes_too(ada):
     turn = ada.ask("My boat is Heron")
     ada.post(f"{turn.url}/remember")
 
-    assert "1 note made from it is deleted too" in ada.open(turn.url).text
+    assert "1 memory saved from it is deleted too" in ada.open(turn.url).text
 
 
 def test_a_note_can_be_written_again_while_its_first_source_is_in_the_bin(ada):

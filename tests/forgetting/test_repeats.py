@@ -62,7 +62,7 @@ def test_a_repeat_in_another_chat_goes_with_its_source_and_comes_back_with_it(ad
     assert ("user", case["question"]) in stand_in.last.messages
     say(case["question"], anew=True)
     assert case["secret"] not in stand_in.last.text
-    assert "no model is given it" in ada.open(repeat.page.url).turns[0].text
+    assert "This answer is hidden from the AI" in ada.open(repeat.page.url).turns[0].text
     if how in BACK:
         act(ada, BACK[how], fact)
         ada.chat_url = repeat.page.url
@@ -271,7 +271,7 @@ def test_judging_it_holds_no_lock_and_leaves_no_copy_of_the_deleted_turn(
     monkeypatch.setattr(Comparer, "repeated", watched)
     go_on.set()
 
-    assert "no model is given it" in ada.settled().turns[0].text
+    assert "This answer is hidden from the AI" in ada.settled().turns[0].text
     assert set(was_writing) == {False}
     assert not files_holding(tmp_path / "data", "last spring")
 

@@ -48,7 +48,7 @@ def test_a_token_is_stored_encrypted_never_shown_and_never_sent_to_a_new_address
     assert list(office.boxes()) == ["echo"]
     assert TOKEN not in f"{everything_stored(app)}{office.page().response.text}{caplog.text}"
     without = office.press("Save", name="Office", url=server.url, remove_token="1")
-    assert "Enter a token that it accepts" in without.text
+    assert "Enter an access token that it accepts" in without.text
 
 
 def test_a_mark_of_safe_ends_when_the_tool_changes_and_does_not_come_back(office, server):

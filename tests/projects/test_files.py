@@ -44,7 +44,7 @@ def test_of_200_files_that_do_not_fit_the_matching_passages_are_given(ada, stand
     assert "Ingrid" in sent_with(ada, stand_in, "Who is the lighthouse keeper?", project)
     assert "花盆" in sent_with(ada, stand_in, "仓库钥匙在哪里？", project)
     assert len(stand_in.last.text) < sum(map(len, files.values())) / 2
-    assert "仓库.txt Given in part" in given_list(ada)
+    assert "仓库.txt Read in part" in given_list(ada)
 
 
 @pytest.mark.parametrize("repeats", [1, 300], ids=["whole", "in-part"])

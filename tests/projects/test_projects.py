@@ -78,7 +78,7 @@ def test_deleting_asks_and_says_what_keeping_a_separate_projects_chats_means(ada
     project = ada.new_project(separate="1")
     say(ada, "Hello", project)
 
-    assert "lets them into your shared memory" in ada.open(f"/p/{project}/delete").text
+    assert "can come up in your other chats" in ada.open(f"/p/{project}/delete").text
     assert ada.post(f"/p/{project}/delete").status_code == 400
     assert chat_titles(ada, project) == ["Hello"]
 

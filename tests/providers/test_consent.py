@@ -25,7 +25,7 @@ def is_asked(page):
 
 
 @pytest.mark.both_databases
-@pytest.mark.parametrize(("answer", "crosses"), [("Share my memory", True), ("Keep them apart", False)])
+@pytest.mark.parametrize(("answer", "crosses"), [("Share my memory", True), ("Don't share", False)])
 def test_the_question_comes_once_and_holds_up_nothing(ada, local, answer, crosses):
     assert not is_asked(ada.ask(FACT).page)
     ada.new_chat()

@@ -155,12 +155,12 @@ def test_the_test_button_says_what_is_wrong(ada, added, first):
 
 
 def test_the_environments_provider_can_be_tested_but_not_changed(ada, stand_in, cli):
-    assert "gemini Set in the environment" in ada.open("/admin").text
+    assert "gemini Set by an environment variable" in ada.open("/admin").text
     assert "gemini-flash-latest answered" in press_test(ada, "/admin")
 
     assert ada.post("/admin/providers/gemini", data={"url": stand_in.url}).status_code == 404
     assert ada.post("/admin/providers/gemini/delete").status_code == 409
-    assert "set in the environment" in cli("provider", "remove", "gemini").output
+    assert "set by environment variables" in cli("provider", "remove", "gemini").output
 
 
 def test_only_the_offered_models_are_listed_or_answer(ada, bo, added, first):
@@ -172,7 +172,7 @@ def test_only_the_offered_models_are_listed_or_answer(ada, bo, added, first):
     assert [model for model in models_shown(bo) if model.startswith("first")] == [LLAMA, "first:unlisted"]
     for url in (f"{bo.chat_url}/turns", f"{bo.chat_url}/settings", f"{turn.url}/regenerate", "/settings"):
         assert bo.post(url, data={"message": "More", "model": "first:qwen3:8b"}).status_code == 422
-    assert "no longer set up" in bo.open().text
+    assert "no longer available" in bo.open().text
     bo.ask("More")
     assert [request.model for request in first.requests] == ["qwen3:8b", "llama3.2"]
 

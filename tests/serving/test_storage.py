@@ -13,7 +13,7 @@ pytestmark = pytest.mark.slow
 
 
 def until_held(stream):
-    return next(turn for turn in stream if "This answer is held" in turn.activity)
+    return next(turn for turn in stream if "This answer is not saved yet" in turn.activity)
 
 
 def test_a_reply_is_saved_when_the_database_returns(own_mariadb, serve, stand_in, go_on):

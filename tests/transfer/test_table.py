@@ -53,7 +53,7 @@ def test_a_second_run_adds_only_new_rows_and_late_answers(ada, cli, old_site, st
 
     result = cli("import-table", old_site.url, "--map", "7=ada")
 
-    assert "Turns already here: 1" in result.stdout
+    assert "Messages already here: 1" in result.stdout
     assert stored(every_version=True) == stored() == {"a": [("a", "b"), ("c", "d"), ("a", "b")]}
 
 

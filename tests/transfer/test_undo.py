@@ -41,7 +41,7 @@ def test_an_undo_takes_back_chats_merged_turns_notes_and_settings_and_the_same_f
 ):
     bo.post("/settings", data={"instructions": "Be brief."})
     bo.post("/memory/notes", data={"text": "I live in Tromsø"})
-    bo.open(bo.ask("Boats", files=[(io.BytesIO(b"oars"), "list.txt")]).url).form("Save as a note").submit()
+    bo.open(bo.ask("Boats", files=[(io.BytesIO(b"oars"), "list.txt")]).url).form("Save to memory").submit()
     own = unzipped(bo.get("/export").data)
     Path("later").mkdir()
     Path("later/chatgpt.json").write_bytes(
@@ -86,7 +86,7 @@ def test_an_undo_keeps_what_the_user_has_written_since(ada, bo, bring, stored, u
         ada.ask("Mine")
     open_chat("Retried").turns[0].press("Retry")
     ada.settled()
-    ada.open(open_chat("Noted").turns[0].url).form("Save as a note").submit(text="From a turn")
+    ada.open(open_chat("Noted").turns[0].url).form("Save to memory").submit(text="From a turn")
     open_chat("Instructed")
     ada.open(f"{ada.chat_url}/settings").form("Save").submit(instructions="Mine")
     ada.post("/settings", data={"instructions": "Mine"})

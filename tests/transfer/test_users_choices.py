@@ -213,7 +213,7 @@ def test_attachments_arrive_with_the_zip_after_the_chats_came_alone(ada, bo, bri
 def test_notes_keep_their_order_and_their_edits(ada, bo, bring, notes, as_released):
     ada.post("/memory/notes", data={"text": "first"})
     ada.post("/memory/notes", data={"text": "second"})
-    ada.open(ada.ask("Hello").url).form("Save as a note").submit(text="third")
+    ada.open(ada.ask("Hello").url).form("Save to memory").submit(text="third")
     ada.post("/memory/notes", data={"text": "fourth"})
     rewrite(ada, "first", "first, edited")
     account, chat = export(ada, as_released)
@@ -247,7 +247,7 @@ def test_a_later_export_brings_its_edits_but_overwrites_none_made_here(ada, bo, 
 
 
 def test_the_note_of_a_forgotten_turn_arrives_resting(ada, bo, bring, given):
-    bo.open(bo.ask("Hello").url).form("Save as a note").submit(text=CODE)
+    bo.open(bo.ask("Hello").url).form("Save to memory").submit(text=CODE)
     account, chat = export(bo)
     chat["turns"][0]["forgotten"] = True
 

@@ -80,7 +80,7 @@ def test_the_releases_database_backup_and_export_open_whole(
     still_signed_in = Visitor(start_app())
     still_signed_in.client.set_cookie("forgetmenot", released_account.cookie)
     assert_whole(still_signed_in, stand_in)
-    assert "Notes imported" not in cli("import", "export.zip", "--user", "ada").stdout
+    assert "Saved memories imported" not in cli("import", "export.zip", "--user", "ada").stdout
 
     move("restored")
     assert cli("restore", "backup.zip").exit_code == 0

@@ -62,6 +62,6 @@ def read_account(record: dict[str, Any]) -> AccountRecord:
 
 def _validate(shape: type[T], record: dict[str, Any]) -> T:
     if record["version"] > FORMAT_VERSION:
-        raise UserError(_("A newer release of Forget-me-not wrote it. Upgrade this one first."))
+        raise UserError(_("It comes from a newer release of Forget-me-not. Upgrade this one first."))
     value: T = adapter(shape).validate_python(record)
     return value
