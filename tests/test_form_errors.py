@@ -82,3 +82,14 @@ def test_an_invitation_is_listed_under_its_label(ada, cli, app):
         "Grandma",
     ]
     assert "Grandma" not in Visitor(app).open(link[link.index("/invite/") :]).text
+
+
+def test_instructions_for_a_project_that_is_gone_are_handed_back(ada):
+    url = f"/p/{ada.new_project()}"
+    form = ada.open(url).form("Save")
+    ada.post(f"{url}/delete", data={"chats": "keep"})
+
+    response = form.submit(instructions="\nBe brief.")
+
+    assert response.status_code == 404
+    assert [box.text for box in Page(ada, response).html.select("textarea")] == ["\n\nBe brief."]

@@ -19,7 +19,7 @@ from views.routing import is_htmx, page_at
 log = logging.getLogger(__name__)
 
 #: Blueprints whose forms hold typed text, which an error page hands back.
-BLUEPRINTS_WITH_TEXT = {"chats", "memory", "saved_prompts", "settings", "turns", "versions"}
+BLUEPRINTS_WITH_TEXT = {"chats", "memory", "projects", "saved_prompts", "settings", "turns", "versions"}
 TEXT_FIELDS = {"message", "question", "text", "instructions"}
 
 
