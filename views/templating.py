@@ -2,6 +2,7 @@
 
 import gzip
 import hashlib
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -21,8 +22,9 @@ from chat.preferences import LANGUAGES
 from database import release_connection
 from models import Turn, User
 from parts import IMAGES_ONLY
+from rendering.citations import with_citations
 from replies import error_messages, watching, what_was_given
-from replies.shown_sources import shown_sources
+from replies.shown_sources import ShownSource, shown_sources
 from replies.shown_steps import shown_steps
 from views.routing import this_page
 
@@ -59,7 +61,7 @@ def init_app(app: Flask) -> None:
         activity_of=watching.activity_of,
         suspect_files=what_was_given.suspect_files,
     )
-    app.jinja_env.filters.update(markdown=_markdown, plain_text=_plain_text)
+    app.jinja_env.filters.update(markdown=_markdown, citing=_citing, plain_text=_plain_text)
     app.after_request(_cache_and_compress)
 
 
@@ -98,6 +100,10 @@ def _markdown(text: str) -> Markup:
     if rendering.is_long(text):
         release_connection()
     return rendering.render(text)
+
+
+def _citing(html: Markup, sources: Iterable[ShownSource]) -> Markup:
+    return with_citations(html, {source.number: source.url for source in sources})
 
 
 def _plain_text(markdown: str) -> str:
