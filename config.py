@@ -143,6 +143,8 @@ class Settings(BaseSettings):
     """Per user. 0 means no limit."""
     messages_per_day: int = Field(0, ge=0)
     """Per user. 0 means no limit."""
+    mcp_calls_per_minute: int = Field(120, ge=0)
+    """Calls to our own MCP server, per user. 0 means no limit."""
     storage_mb: int = Field(5000, ge=0)
     """Megabytes of chats and attachments per user. 0 means no limit."""
     open_signup: bool = False

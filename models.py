@@ -761,6 +761,24 @@ class SavedPrompt(Base):
         return Note.key_for(f"{name}\n{text}")
 
 
+class Suggestion(Base):
+    """What a program has asked to remember; see `chat.suggestions`."""
+
+    __tablename__ = "suggestions"
+    __table_args__ = TABLE_OPTIONS
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    #: It ends with its token, which may have been revoked because someone else was using it.
+    token_id: Mapped[int] = mapped_column(ForeignKey("api_tokens.id", ondelete="CASCADE"), index=True)
+    #: None once it is accepted or dismissed. The row stays, so that it is not suggested again.
+    text: Mapped[str | None] = mapped_column(LongText)
+    #: The text's digest, whatever its case.
+    key: Mapped[str] = mapped_column(String(64))
+    created_at: Mapped[datetime] = mapped_column(default=now)
+
+    token: Mapped[ApiToken] = relationship()
+
+
 class Topic(StrEnum):
     HEALTH = "health"
     #: How the user wants to be answered.

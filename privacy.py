@@ -98,6 +98,9 @@ _TITLE_STANDS = and_(~_HAS_LOST_A_PART, _IS_TITLES_SOURCE | ~_HAS_LOST_A_TURN)
 #: In a query that joins a link's title to its turn and its chat.
 TITLE_ON_LINK = TURN_ON_LINK & _TITLE_STANDS
 
+#: Stands for the provider at `/mcp`. Giving a token memory is consent for its client to read all of that.
+MCP_CLIENT = "an MCP client"
+
 
 _Query = TypeVar("_Query", bound=Select[*tuple[Any, ...]])
 
@@ -185,7 +188,12 @@ def may_be_given(turn: Turn) -> bool:
 
 def has_consent(user: User, told_to: str | None, provider: str) -> bool:
     """Whether what one provider was told may go to another. Imported text was told to none of ours."""
-    return user.recall_across_providers or told_to in {None, provider}
+    return may_have_all(user, provider) or told_to in {None, provider}
+
+
+def may_have_all(user: User, provider: str) -> bool:
+    """Whether it may have what any provider was told."""
+    return user.recall_across_providers or provider == MCP_CLIENT
 
 
 def uses_memory(chat: Chat) -> bool:

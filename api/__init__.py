@@ -2,8 +2,9 @@
 
 from flask import Flask
 
-from api import bearer
+from api import bearer, mcp
 
 
 def init_app(app: Flask) -> None:
     app.before_request(bearer.require_token)
+    app.register_blueprint(mcp.bp)

@@ -59,7 +59,7 @@ class RecallFilter:
         for kind, source in _SOURCES.items():
             if turn_ids := self.held.get(source):
                 given |= among(turns, turn_ids) & (kinds == int(kind))
-        consented = index.open_to(None if self.user.recall_across_providers else self.provider)
+        consented = index.open_to(None if privacy.may_have_all(self.user, self.provider) else self.provider)
         allowed: Array = consented & ~given & ~among(attachments, self.files)
         within = in_scope(index, self.user, self.memory)
         return allowed if within is None else allowed & within

@@ -87,11 +87,7 @@ class MemoryContext:
     def system_prompt(self, instructions: Sequence[str], notes: Sequence[Note]) -> str:
         """What changes least comes first, which lets the service cache it."""
         parts = [recall.INSTRUCTIONS if self.recalls else "", *instructions]
-        if notes:
-            zone = self._user.zone
-            dated = (f"- [{note.written_at.astimezone(zone).date()}] {note.text}" for note in notes)
-            parts.append("The user asked you to remember, on these dates:\n" + "\n".join(dated))
-        parts += [self.about, f"Today is {self._user.today:%A, %Y-%m-%d}."]
+        parts += [present_notes(notes, self._user), self.about, f"Today is {self._user.today:%A, %Y-%m-%d}."]
         return "\n\n".join(part for part in parts if part.strip())
 
     @contextmanager
@@ -174,6 +170,11 @@ class MemoryContext:
             # In a chat that is under way, "Where were we?" is about that chat.
             return recap if len(window) <= 1 and is_small_talk(self._previous[0]) else None
         return recap
+
+
+def present_notes(notes: Sequence[Note], user: User) -> str:
+    dated = [f"- [{note.written_at.astimezone(user.zone).date()}] {note.text}" for note in notes]
+    return "\n".join(["The user asked you to remember, on these dates:", *dated]) if notes else ""
 
 
 def size_of_note(note: Note) -> Tokens:

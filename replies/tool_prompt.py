@@ -69,7 +69,7 @@ def with_results(parts: Sequence[Part], caller: Caller, room: TokenBudget, *, is
         ending = f"\n\n{ANSWER_NOW}" if is_last and place == max(texts) else ""
         result = results[place]
         is_ours = result.fault in OWN_ERRORS and not result.imported
-        fitted[place] = replace(result, text=(_framed(text) if is_ours else _as_data(text)) + ending)
+        fitted[place] = replace(result, text=(_framed(text) if is_ours else as_data(text)) + ending)
     return fitted
 
 
@@ -85,7 +85,7 @@ def earlier_sources(turn_ids: Sequence[int], declared: Sequence[ToolDeclaration]
     )
     sources = sources_of(from_json(db.session.scalar(newest), ""))[:MOST_EARLIER_SOURCES]
     listed = "\n".join(f"[{source.number}] {source.title}\n{source.url}" for source in sources)
-    block = f"{EARLIER_SOURCES}\n{_as_data(prompt_tags.escape(listed))}"
+    block = f"{EARLIER_SOURCES}\n{as_data(prompt_tags.escape(listed))}"
     return block if sources and room.take(estimate(block)) else ""
 
 
@@ -93,7 +93,7 @@ def _framed(text: str) -> str:
     return f"<tool_result>\n{text}\n</tool_result>"
 
 
-def _as_data(text: str) -> str:
+def as_data(text: str) -> str:
     return f"{_framed(text)}\n{DATA_NOTICE}"
 
 

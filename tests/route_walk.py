@@ -28,6 +28,7 @@ from models import (
     SignIn,
     Statement,
     Status,
+    Suggestion,
     Topic,
     Turn,
     Usage,
@@ -192,8 +193,12 @@ def _furnish(user, mark):
     Usage.count(user.id, turn)
     share = sharing.create(chat, None, with_files=True, public=False)
     secret = api_tokens.create(user, text[:80], project.id)
+    token = api_tokens.of(user)[0]
+    db.session.add(suggestion := Suggestion(token=token, text=f"{text}!", key=mark))
+    db.session.flush()
     records = {
-        "token": api_tokens.of(user)[0],
+        "token": token,
+        "suggestion": suggestion,
         "share": share,
         "chat": chat,
         "binned_chat": binned,

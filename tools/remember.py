@@ -1,15 +1,12 @@
 """Keeps sentences that the user wrote, for every later chat."""
 
-from collections.abc import Callable
-
 from flask_babel import lazy_gettext as _
 
 from about_you import own_words
 from about_you.own_words import KeepOutcome
 from config import current_settings
 from database import db
-from errors import UserError
-from models import Turn, User
+from models import Turn
 from providers.base import ToolDeclaration
 from tools.base import Arguments, CallContext, Caller, Tool, ToolError, ToolFault, ToolOutput
 from tools.memory_tool import MemoryTool
@@ -36,13 +33,6 @@ class Remember(Tool):
     # A second call finds the sentence kept.
     has_side_effects = False
 
-    def __init__(self, write_note: Callable[[User, str], object] | None = None) -> None:
-        """Outside a chat there are no messages to check a text against, so it is refused.
-
-        A program that speaks for the user passes `write_note`, which then gets the text as it is.
-        """
-        self._write_note = write_note
-
     @classmethod
     def is_offered(cls, caller: Caller) -> bool:
         return MemoryTool.is_offered(caller) and current_settings().about_tokens > 0
@@ -51,7 +41,8 @@ class Remember(Tool):
         caller = context.caller
         turn = db.session.get(Turn, caller.turn_id) if caller.turn_id else None
         if turn is None:
-            return self._without_a_chat(caller, arguments["text"])
+            # There are no messages to check the text against.
+            raise ToolError(_NOT_SAVED[KeepOutcome.NOT_THE_USERS_WORDS], ToolFault.NOT_ALLOWED)
         was_saved = bool((turn.memory_request or {}).get("saved"))
         outcome, statement_ids = own_words.keep(turn, arguments["text"])
         if outcome is KeepOutcome.KEPT:
@@ -60,12 +51,3 @@ class Remember(Tool):
             return ToolOutput(ALREADY_SAVED)
         # Otherwise a model that reworded "Remember that…" would tell the user that it had failed.
         raise ToolError(f"{_NOT_SAVED[outcome]} {ALREADY_SAVED * was_saved}".strip(), ToolFault.NOT_ALLOWED)
-
-    def _without_a_chat(self, caller: Caller, text: str) -> ToolOutput:
-        if caller.chat_id or self._write_note is None:
-            raise ToolError(_NOT_SAVED[KeepOutcome.NOT_THE_USERS_WORDS], ToolFault.NOT_ALLOWED)
-        try:
-            self._write_note(caller.user, text)
-        except UserError as error:
-            raise ToolError(f"Not saved. {error}") from error
-        return ToolOutput(SAVED)

@@ -7,6 +7,7 @@ from flask.typing import ResponseReturnValue
 from flask_babel import gettext as _
 
 from accounts import api_tokens
+from api import mcp_clients
 from chat import projects
 from models import Reach
 from views.fields import submitted
@@ -15,6 +16,7 @@ from views.ownership import me
 from views.routing import public_url_for, see_other
 
 bp = Blueprint("api_tokens", __name__, url_prefix="/account/tokens")
+bp.add_app_template_global(mcp_clients.setups, "mcp_setups")
 
 
 @bp.app_template_global()

@@ -7,7 +7,6 @@ from sqlalchemy import select
 
 from about_you.own_words import spoken_spans
 from accounts import find_user
-from chat import notes
 from database import db
 from models import Note, Statement
 from parts import ToolCall
@@ -148,11 +147,10 @@ def test_a_statement_that_was_found_anyway_is_kept_once_by_calls_side_by_side(ad
     assert sorted(MemoryPage.of(ada).statements) == kept(ada)
 
 
-def test_without_a_chat_only_a_program_that_speaks_for_the_user_can_keep_a_text(app, ada):
+def test_without_a_chat_nothing_is_kept(app, ada):
     with app.app_context():
         context = CallContext(Caller(find_user("ada").id, "a program"), ToolCall("1", "remember", "{}"))
         with pytest.raises(ToolError):
             Remember().run({"text": "I am a pilot."}, context)
-        Remember(notes.write).run({"text": GATE}, context)
 
-    assert kept(ada) == [GATE]
+    assert kept(ada) == []

@@ -14,11 +14,14 @@ from sqlalchemy import select
 from database import db
 from models import Chat, Project, Turn, User
 from replies.prompt import CONTINUE
+from tests.api.mcp_client import McpUser
+from tests.api.tokens import new_token
 from tests.sharing.links import share
 from tests.stand_in import Call, Finish
 from tests.visitor import Visitor
 
 STEPS = 48
+STEPS_BETWEEN_MCP_CHECKS = 20
 SECRET = re.compile(r"\bqz[a-z]{5}\b")
 THINGS = ["boat", "locker", "horse", "violin", "garden", "bicycle", "dentist", "船", "保险箱", "自行车"]
 
@@ -62,6 +65,8 @@ class Person:
         self.done, self.ages = [], {}
         #: By link, its chat and the secrets of its questions.
         self.links = {}
+        #: By user and reach. Each lasts through whatever then becomes of its project.
+        self.mcp_tokens = {}
 
     def in_force(self):
         gone = self.binned | self.erased
@@ -104,6 +109,18 @@ class Person:
         for request in self.stand_in.requests:
             assert set(SECRET.findall(request.text)) <= self.in_force_here(), self.done
         self.stand_in.requests.clear()
+
+    def check_mcp(self, side):
+        """Returns the secrets that a client gets with a token for this separate project, or for none."""
+        if (reach := (self.visitor.name, side or "all")) not in self.mcp_tokens:
+            self.mcp_tokens[reach] = new_token(self.visitor, side or "all")
+        client, sides = McpUser(self.visitor.app, self.mcp_tokens[reach]), self.sides()
+        chats = sorted({chat_id for (chat_id,) in self.rows(Chat.id)})
+        reached = set(SECRET.findall(client.everything([" ".join(self.secrets)], chats)))
+        assert reached <= {word for word in self.in_force() if sides[self.secrets[word].chat] == side}, (
+            self.done
+        )
+        return reached
 
     def any_project(self):
         return self.chance.choice([None, *self.projects()])
@@ -334,7 +351,7 @@ def test_no_secret_out_of_force_is_sent_and_none_in_force_is_lost(
     start_app, add_user, stand_in, cli, tmp_path, seed
 ):
     stand_in.default = repeating
-    visitor = Visitor(start_app(history_pairs=2), add_user("ada"))
+    visitor = Visitor(start_app(mcp_calls_per_minute=0, history_pairs=2), add_user("ada"))
 
     live(Person(visitor, random.Random(seed), stand_in, add_user, cli, tmp_path), HABITS)
 
@@ -342,7 +359,9 @@ def test_no_secret_out_of_force_is_sent_and_none_in_force_is_lost(
 @pytest.mark.slow
 def test_the_same_holds_where_only_tools_reach_other_chats(start_app, add_user, stand_in, cli, tmp_path):
     stand_in.default = looking_up_and_repeating
-    visitor = Visitor(start_app(history_pairs=2, recall_tokens=1, about_tokens=1), add_user("ada"))
+    visitor = Visitor(
+        start_app(mcp_calls_per_minute=0, history_pairs=2, recall_tokens=1, about_tokens=1), add_user("ada")
+    )
     habits = HABITS | {Person.forget_and_go_on: 2, Person.forget: 1, Person.take_note: 0}
 
     live(Person(visitor, random.Random(1), stand_in, add_user, cli, tmp_path), habits)
@@ -357,9 +376,13 @@ def live(person, habits):
         person.check_requests()
         if step not in {Person.plant, Person.ask, Person.export, Person.take_note}:
             person.check_links(done)
+        if len(done) % STEPS_BETWEEN_MCP_CHECKS == 0:
+            person.check_mcp(None)
 
     on_show = set(SECRET.findall(str(person.rows(Turn.question, where=Turn.on_branch))))
     assert person.secrets.keys() - person.in_force()
+    apart = [project for project, separate in person.projects().items() if separate]
+    assert set().union(*map(person.check_mcp, [None, *apart])) >= on_show & person.in_force(), done
     for word, secret in person.secrets.items():
         person.visitor.new_chat(project=person.sides().get(secret.chat))
         person.visitor.ask(about(secret.thing))
