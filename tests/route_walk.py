@@ -191,7 +191,7 @@ def _furnish(user, mark):
     chat.last_turn_id, paused.chat.last_turn_id = turn.id, paused.id
     chat.record_change([turn.id])
     Usage.count(user.id, turn)
-    share = sharing.create(chat, None, with_files=True, public=False)
+    share = sharing.create(chat, None, None, with_files=True, public=False)
     secret = api_tokens.create(user, text[:80], project.id)
     token = api_tokens.of(user)[0]
     db.session.add(suggestion := Suggestion(token=token, text=f"{text}!", key=mark))
