@@ -9,6 +9,7 @@ from typing import Any
 from transfer.artifacts import tagged_artifact
 from transfer.backup_tables import BackupTables, Row
 from transfer.markdown import PatternOutsideCode, paragraphs
+from transfer.readers import timeline
 from transfer.schema import ParsedChat
 from transfer.tree import FileReference, Message, Role, assemble, by_time, moment
 
@@ -33,10 +34,14 @@ def recognises(record: dict[str, Any]) -> bool:
 def read(record: dict[str, Any]) -> ParsedChat:
     chat = record["conversation"]
     responses = (wrapper.get("response", wrapper) for wrapper in record["responses"] or [])
+    messages = by_time([_message(response, place) for place, response in enumerate(responses)])
+    # No answer opens a chat, so one without a parent shows that this part was stored as a list.
+    if any(message.role is Role.ASSISTANT and not message.parent for message in messages):
+        timeline.link(messages)
     return assemble(
         "grok",
         chat.get("id") or chat.get("conversation_id"),
-        by_time([_message(response, place) for place, response in enumerate(responses)]),
+        messages,
         title=chat.get("title"),
         current=chat.get("leaf_response_id"),
         created=_time(chat.get("create_time")),

@@ -131,7 +131,7 @@ def _message(row: Row) -> Message:
         row["id"],
         row.get("parentId"),
         role,
-        text.strip(),
+        text.strip() if role is Role.ASSISTANT else text,
         moment(row.get("createdAt") or row.get("createAt")),
         row.get("model") or row.get("fromModel") or (row.get("extra") or {}).get("fromModel"),
         reasoning=(row.get("reasoning") or {}).get("content") or thought,

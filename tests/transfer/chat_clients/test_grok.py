@@ -69,3 +69,16 @@ def test_grok_in_an_archive_from_x_is_grouped_and_put_in_order(bring, stored):
     bring(zipped({"data/grok-chat-item.js": script, "data/like.js": b"window.YTD.like.part0 = []"}))
 
     assert stored() == {"Tea?": [("Tea?", "Green."), ("Or?", "Black.")], "Hi": [("Hi", "")]}
+
+
+def test_a_grok_chat_whose_older_messages_name_no_parents_stays_one_line(bring, stored):
+    responses = [
+        response("q", None, "human", "Which?", 0),
+        response("a", None, "assistant", "Green.", 1),
+        response("q2", "a", "human", "Why?", 2),
+        response("a2", "q2", "assistant", "Lighter.", 3),
+    ]
+
+    bring({"conversations": [{"conversation": {"id": "c", "title": "Tea"}, "responses": responses}]})
+
+    assert stored() == {"Tea": [("Which?", "Green."), ("Why?", "Lighter.")]}

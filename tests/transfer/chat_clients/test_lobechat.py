@@ -74,3 +74,11 @@ def test_a_cut_backup_of_tables_brings_no_half_chats(bring, stored):
     report = bring(encoded({"data": {"messages": messages}})[:-30])
 
     assert ("cut short" in report.problems[0], stored()) == (True, {})
+
+
+def test_a_question_keeps_the_indentation_of_its_first_line(bring, stored):
+    code = "    brew()\n    pour()"
+
+    bring({"data": {"messages": [lobe("q", "user", code, 0)]}})
+
+    assert list(stored().values()) == [[(code, "")]]
