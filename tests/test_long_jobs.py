@@ -1,7 +1,10 @@
 """Large deletions and undos go on after their request, show how far they are, and survive a crash."""
 
+from threading import Event
+
 import pytest
 
+from accounts import find_user
 from chat import bin
 from database import now
 from long_jobs import running
@@ -10,6 +13,7 @@ from tests.accounts.steps import admin_page, change_all, count
 from tests.seeding import seed_chat
 from tests.servers import eventually
 from tests.visitor import HTMX, PASSWORD
+from transfer import jobs, undoing
 
 
 @pytest.fixture(autouse=True)
@@ -79,3 +83,33 @@ def test_deleting_a_project(app, ada, choice, status):
 
     assert "The project is deleted" in outcome(ada, ada.post(f"/p/{project}/delete", data={"chats": choice}))
     assert (ada.get(f"/p/{project}").status_code, ada.get(chat).status_code) == (404, status)
+
+
+def test_an_import_waits_for_an_undo_which_would_take_its_chats_again(
+    app, ada, bo, cli, tmp_path, monkeypatch
+):
+    seed_chat(app, 1, name="bo")
+    (file := tmp_path / "export.zip").write_bytes(bo.get("/export").data)
+    assert cli("import", file, "--user", "ada").exit_code == 0
+    release, undo = Event(), undoing.undo
+    monkeypatch.setattr(undoing, "undo", lambda *arguments: release.wait(60) and undo(*arguments))
+    response = ada.open("/transfer").form("Undo this import").submit()
+
+    statuses = [visitor.post("/import?check").status_code for visitor in (ada, bo)]
+    refused = cli("import", file, "--user", "ada")
+    release.set()
+
+    assert outcome(ada, response) == "The import is undone."
+    assert (statuses, refused.exit_code) == ([409, 204], 1)
+    assert ada.post("/import?check").status_code == 204
+
+
+def test_an_undo_waits_for_a_later_import(app, ada, bo, cli, tmp_path):
+    seed_chat(app, 1, name="bo")
+    (file := tmp_path / "export.zip").write_bytes(bo.get("/export").data)
+    assert cli("import", file, "--user", "ada").exit_code == 0
+    form = ada.open("/transfer").form("Undo this import")
+    with app.app_context():
+        jobs.Upload(find_user("ada"))
+
+    assert form.submit().status_code == 409

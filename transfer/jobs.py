@@ -26,7 +26,7 @@ from chat.titles import title_from
 from config import Settings, current_settings
 from database import FRESH, OUTAGES, Clock, db, now, rows_changed, writing
 from errors import UserError
-from models import Import, ImportItem, User
+from models import Import, ImportItem, LongJob, User
 from transfer.archive import ArchiveMember
 from transfer.report import ImportReport
 from transfer.writer import ChatWriter
@@ -100,19 +100,27 @@ def admit(user: User) -> None:
     running = db.session.scalars(select(Import.user_id).where(_ALIVE)).all()
     if user.id in running:
         raise _still_running()
+    _refuse_during_undo(user)
     if len(running) >= AT_ONCE:
         raise UserError(_("Other people's imports are running. Try again in a minute."), 429, retry_after=60)
 
 
 def can_undo(user: User, import_id: int) -> bool:
     """False if the user has no such import."""
-    found = db.session.execute(select(Import, _ALIVE).filter_by(id=import_id, user_id=user.id)).first()
-    if found is None:
+    own = select(Import.id).filter_by(user_id=user.id)
+    if db.session.scalar(own.filter_by(id=import_id)) is None:
         return False
-    _record, alive = found
-    if alive:
+    if db.session.scalar(own.where(_ALIVE).limit(1)):
         raise _still_running()
     return True
+
+
+def _refuse_during_undo(user: User) -> None:
+    """An import would pass over the chats that are still here, which the undo would then take away."""
+    undoing = select(LongJob.subject).filter_by(kind=LongJob.Kind.UNDO_IMPORT, ended=False)
+    ids = list(map(int, db.session.scalars(undoing)))
+    if ids and db.session.scalar(select(Import.id).where(Import.user_id == user.id, Import.id.in_(ids))):
+        raise UserError(_("An import is still being undone. Wait until that has ended."), 409)
 
 
 def _still_running() -> UserError:
@@ -190,6 +198,7 @@ def run(job: Job) -> None:
 def from_command(user: User, name: str) -> Iterator["ProgressSaver"]:
     """Around a command's import, which the page then shows, and can undo, like any other."""
     with writing():
+        _refuse_during_undo(user)
         import_id = _add_row(user, title_from(name) or "file")
     with _tracked(user, import_id, outage_seconds=0) as tracker:
         yield tracker
