@@ -14,7 +14,7 @@ IDS_PER_STATEMENT = 2000
 
 class AlreadyDeleted(UserError):
     def __init__(self) -> None:
-        super().__init__(_("This was deleted, perhaps in another tab."), 404)
+        super().__init__(_("This was deleted, perhaps in another tab. Reload the page."), 404)
 
 
 def lock(chat: Chat) -> None:

@@ -161,7 +161,9 @@ def inner_json(text: str) -> Any:
 
 
 def _too_deep() -> UserError:
-    return UserError(_("It is nested more than %(limit)d levels deep.", limit=NESTING))
+    return UserError(
+        _("It is nested more than %(limit)d levels deep. Download the export again.", limit=NESTING)
+    )
 
 
 def cut_short() -> UserError:
