@@ -33,7 +33,7 @@ _SEARCH_WORDS = Sentence(
     "fix error "
     "最新 官方 官网 推荐 攻略 教程 评测 测评 对比 价格 做法 方法 排名 预报 新闻 区别 原因 注意事项 时间 多少 "
     "怎么 如何 什么 哪些"
-).weights.keys()
+)
 
 
 class Sensitivity(Enum):
@@ -87,7 +87,7 @@ def words_from(
             untyped = {
                 term: weight
                 for term, weight in sentence.weights.items()
-                if term not in _SEARCH_WORDS
+                if term not in _SEARCH_WORDS.weights
                 and not terms_of(typed).holds(term)
                 and (each.repeated_in is None or terms_of(each.repeated_in).holds(term))
             }
@@ -107,7 +107,7 @@ def answers_sharing_words(answers: Mapping[int, str], call: OutgoingText, typed:
     def shares_words(answer: str) -> bool:
         weights = Sentence(fold(answer)).weights
         shared = (term for term in weights if call.holds(term) and not typed_terms.holds(term))
-        return any(weights[term] >= LIGHTEST_NAME and term not in _SEARCH_WORDS for term in shared)
+        return any(weights[term] >= LIGHTEST_NAME and term not in _SEARCH_WORDS.weights for term in shared)
 
     return [key for key, answer in answers.items() if shares_words(answer)]
 
