@@ -1,5 +1,6 @@
 """Fixtures for tests in Chromium. Any error in a page's console fails the test."""
 
+import shutil
 from contextlib import contextmanager, suppress
 from threading import Thread
 
@@ -20,7 +21,8 @@ DESKTOP = {"viewport": {"width": 1280, "height": 800}}
 
 @pytest.fixture(scope="session")
 def browser():
-    chromium = need("chromium")
+    # The full browser loads pages of its own for every context, which takes longer than most tests.
+    chromium = shutil.which("chromium-headless-shell") or need("chromium")
     expect.set_options(timeout=15_000)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium)

@@ -8,7 +8,7 @@ from pathlib import Path
 import argon2
 import pytest
 from click.testing import CliRunner
-from sqlalchemy import create_engine
+from sqlalchemy import create_engine, make_url
 
 import accounts
 from app import close_app, create_app
@@ -83,26 +83,47 @@ def environment(_isolation, monkeypatch, tmp_path, stand_in, database_url):
     assert stand_in.invalid == []
 
 
-@pytest.fixture(scope="session")
-def empty_database(tmp_path_factory):
-    """A migrated SQLite file. Copying it spares each test the migrations, which have tests of their own."""
-    file = tmp_path_factory.mktemp("empty") / "forgetmenot.db"
-    engine = create_engine(f"sqlite:///{file}")
+def _migrated(url):
+    engine = create_engine(url)
     migrate(engine)
     engine.dispose()
-    return file
+    return engine.url.database
+
+
+@pytest.fixture(scope="session")
+def empty_sqlite(tmp_path_factory):
+    return _migrated(f"sqlite:///{tmp_path_factory.mktemp('empty')}/forgetmenot.db")
+
+
+@pytest.fixture(scope="session")
+def empty_mariadb(mariadb):
+    return _migrated(mariadb.new_database())
 
 
 @pytest.fixture
-def start_app(environment, empty_database):
+def copy_schema(request, database_url, empty_sqlite):
+    """Spares an app in this process the migrations. Real servers run them, and they have their own tests."""
+
+    def copy(settings):
+        name = settings.database.database
+        if settings.database_url is None:
+            if not Path(name).exists():
+                settings.make_folders()
+                shutil.copy(empty_sqlite, name)
+        elif database_url and name == make_url(database_url).database:
+            request.getfixturevalue("mariadb").fill_if_empty(name, request.getfixturevalue("empty_mariadb"))
+
+    return copy
+
+
+@pytest.fixture
+def start_app(environment, copy_schema):
     """Starts a worker in this process. Keywords are settings: `history_pairs=3`, `GEMINI_API_KEY=None`."""
     with ExitStack() as stack:
 
         def start(**changes):
             settings = load_settings(**changes)
-            if settings.database_url is None and not Path(settings.database.database).exists():
-                settings.make_folders()
-                shutil.copy(empty_database, settings.database.database)
+            copy_schema(settings)
             app = create_app(settings)
             stack.callback(close_app, app)
             return app

@@ -38,6 +38,9 @@ class Remote(Visitor):
         """As Flask's test client does, which is what `Page` reads."""
         request.full_path = request.url.raw_path.decode()
 
+    def _let_replies_end(self):
+        """Only the page shows what another process is doing."""
+
     def on(self, server):
         """The same browser, cookie and all, on a new connection."""
         other = Remote(server)

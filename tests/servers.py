@@ -43,12 +43,12 @@ def free_port():
             return probe.getsockname()[1]
 
 
-def eventually(condition, seconds=30):
+def eventually(condition, seconds=30, pause=0.02):
     """Call `condition` until its result is true, and return that."""
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, f"Still not so after {seconds} s: {condition.__qualname__}"
-        time.sleep(0.02)
+        time.sleep(pause)
     return result
 
 
@@ -189,6 +189,21 @@ class MariaDB(Program):
         with self.connect() as connection:
             connection.cursor().execute(f"CREATE DATABASE {name}")
         return f"mysql+pymysql://tester:{self.password}@{HOST}:{self.port}/{name}"
+
+    def fill_if_empty(self, name, source):
+        """Give a database that has no tables those of the database `source`, with their rows."""
+        with self.connect() as connection, connection.cursor() as cursor:
+            cursor.execute(f"USE {name}")
+            if cursor.execute("SHOW TABLES"):
+                return
+            cursor.execute("SET foreign_key_checks = 0")
+            cursor.execute(f"SHOW TABLES FROM {source}")
+            for (table,) in cursor.fetchall():
+                # CREATE TABLE LIKE would leave out the foreign keys.
+                cursor.execute(f"SHOW CREATE TABLE {source}.`{table}`")
+                cursor.execute(cursor.fetchone()[1])
+                cursor.execute(f"INSERT INTO `{table}` SELECT * FROM {source}.`{table}`")
+            connection.commit()
 
 
 class Server(Program):

@@ -1,6 +1,7 @@
 """A person at a browser without JavaScript: they read pages and submit the forms that they find there."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -164,4 +165,15 @@ class Visitor:
         return eventually(lambda: condition(page := self.open()) and page, seconds)
 
     def settled(self, seconds=15):
+        self._let_replies_end()
         return self.until(lambda page: not UNFINISHED_TURN.search(page.response.text), seconds)
+
+    def _let_replies_end(self):
+        """Only saves reloads, each of which costs about as much as a reply. The page still decides."""
+        running = self.app.extensions["replies"]._running
+
+        def have_ended():
+            return not any(reply.chat_id in (self.chat_url or "") for reply in list(running.values()))
+
+        with suppress(AssertionError):
+            eventually(have_ended, seconds=1, pause=0.002)
