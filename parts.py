@@ -46,7 +46,8 @@ class File:
 
     name: str
     media_type: str
-    path: Path
+    #: Where it is or, for one that must not touch the disk, its bytes.
+    content: Path | bytes = field(repr=False)
     #: That of the `GeneratedImage` that it stands for.
     signature: Signature | None = field(default=None, repr=False)
     kind: Literal["file"] = field(default="file", repr=False)

@@ -16,6 +16,11 @@ DAY_SECONDS = 86_400
 def admit_message(user: User) -> None:
     """Count one message, or refuse it. Call this in the transaction that stores it: both stand or fall."""
     admit_bytes(user, 1)
+    count_message(user)
+
+
+def count_message(user: User) -> None:
+    """Count one message against the limits for a minute and a day, or refuse it."""
     settings = current_settings()
     limits = [_per_minute(user, settings.messages_per_minute), _per_day(user, settings.messages_per_day)]
     rate_limits.spend([limit for limit in limits if limit.most])

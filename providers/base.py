@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Generator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from threading import Event
 from typing import Any, Literal, Protocol
@@ -44,6 +44,31 @@ class ToolDeclaration:
     description: str
     #: A JSON schema, of an object.
     parameters: dict[str, Any]
+    #: Asks the service to keep the arguments to that schema.
+    strict: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class JsonFormat:
+    """The answer is to be JSON, and to fit the schema if there is one."""
+
+    schema: dict[str, Any] | None = None
+    name: str = "answer"
+    strict: bool | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Options:
+    """What a program may ask for through the API. None leaves the service's own default."""
+
+    temperature: float | None = None
+    top_p: float | None = None
+    presence_penalty: float | None = None
+    frequency_penalty: float | None = None
+    seed: int | None = None
+    max_tokens: int | None = None
+    stop: list[str] | None = None
+    json_format: JsonFormat | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,6 +87,11 @@ class Request:
     #: False asks for an answer now. The tools stay declared, as earlier calls need them to be.
     may_call: bool = True
     code_execution: bool = False
+    #: They are the caller's own, so a model that refuses them is not asked again without them.
+    needs_tools: bool = False
+    #: The model must call one of these, which are all of the tools or a single one.
+    must_call: tuple[str, ...] = ()
+    options: Options = field(default_factory=Options)
 
 
 @dataclass(frozen=True, slots=True)
@@ -188,6 +218,8 @@ class Model:
     truncates: bool = False
     #: False once it is known to refuse them, which `Provider.prepare` tells.
     takes_tools: bool = True
+    #: Whether `Options` and a thinking level reach it.
+    takes_options: bool = True
     runs_code: bool = False
     makes_images: bool = False
 

@@ -155,7 +155,17 @@ def _must_sign(model: Model) -> tuple[type, ...]:
 def _config(request: Request, model: Model) -> "types.GenerateContentConfig":
     from google.genai import types
 
+    options = request.options
     return types.GenerateContentConfig(
+        temperature=options.temperature,
+        top_p=options.top_p,
+        presence_penalty=options.presence_penalty,
+        frequency_penalty=options.frequency_penalty,
+        seed=options.seed,
+        max_output_tokens=options.max_tokens,
+        stop_sequences=options.stop,
+        response_mime_type="application/json" if options.json_format else None,
+        response_json_schema=options.json_format and options.json_format.schema,
         system_instruction=request.system or None,
         thinking_config=_thinking(request, model),
         response_modalities=["TEXT", "IMAGE"] if model.makes_images else None,
@@ -198,15 +208,21 @@ def _tools(request: Request) -> "Iterator[types.Tool]":
 def _tool_config(request: Request) -> "types.ToolConfig | None":
     from google.genai import types
 
-    if not request.tools or (request.may_call and not request.code_execution):
-        return None
-    # Functions go with code only under this flag, which does not take the default mode.
     modes = types.FunctionCallingConfigMode
+    if not request.tools:
+        return None
+    if not request.may_call:
+        mode = modes.NONE
+    elif request.must_call:
+        mode = modes.ANY
+    elif request.code_execution or any(tool.strict for tool in request.tools):
+        # Functions go with code only under the flag below, which does not take the default mode.
+        mode = modes.VALIDATED
+    else:
+        return None
+    calling = types.FunctionCallingConfig(mode=mode, allowed_function_names=[*request.must_call] or None)
     return types.ToolConfig(
-        function_calling_config=types.FunctionCallingConfig(
-            mode=modes.VALIDATED if request.may_call else modes.NONE
-        ),
-        include_server_side_tool_invocations=request.code_execution or None,
+        function_calling_config=calling, include_server_side_tool_invocations=request.code_execution or None
     )
 
 

@@ -52,7 +52,7 @@ def _to_part(part: Part, files: InlineFiles) -> "types.PartDict | None":
         case Thought() if part.text.strip():
             return {"text": part.text, "thought": True}
         case File():
-            data = base64.b64decode(files.placeholder(part.path))
+            data = base64.b64decode(files.placeholder(part.content))
             return {"inline_data": {"mime_type": part.media_type, "data": data}}
         case ToolCall():
             arguments = json.loads(part.arguments)

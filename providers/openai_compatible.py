@@ -11,8 +11,10 @@ from parts import File, Text, Thought, ToolCall, ToolResult
 from providers.base import (
     Cancellation,
     Fault,
+    JsonFormat,
     Message,
     Model,
+    Options,
     ProviderError,
     Request,
     StreamEvent,
@@ -36,8 +38,10 @@ if TYPE_CHECKING:
         ChatCompletionContentPartParam,
         ChatCompletionFunctionToolParam,
         ChatCompletionMessageParam,
+        ChatCompletionToolChoiceOptionParam,
     )
     from openai.types.chat.chat_completion_chunk import ChoiceDelta
+    from openai.types.shared_params import FunctionDefinition
 
     from providers.http_client import CancellableClient
 
@@ -62,6 +66,8 @@ ENDINGS = {
 #: As their makers name them. Any other that wants reasoning with each answer says so by refusing once.
 DEMANDS_REASONING = re.compile(r"deepseek-(v\d|chat|reasoner)")
 DEMANDS_SIGNATURES = re.compile(r"(models/)?gemini-(?!2)")
+#: OpenAI's newer models refuse `max_tokens`, and most other servers know nothing else.
+DEMANDS_COMPLETION_TOKENS = re.compile(r"o\d|gpt-[5-9]")
 
 
 class OpenAICompatible(HttpProvider["OpenAI"]):
@@ -165,10 +171,11 @@ class OpenAICompatible(HttpProvider["OpenAI"]):
             model=name,
             messages=messages,
             tools=tools or omit,
-            tool_choice="none" if tools and not request.may_call else omit,
+            tool_choice=_tool_choice(request) or omit,
             reasoning_effort=cast("ReasoningEffort", request.thinking) or omit,
             stream=True,
             stream_options={"include_usage": True},
+            extra_body=_options(request.options, name) or None,
         )
         if "html" in chunks.response.headers.get("content-type", ""):
             raise ProviderError(Fault.GARBLED)
@@ -215,10 +222,45 @@ def _handles(entry: dict[str, Any], direction: str, modality: str) -> bool:
 
 
 def _declaration(tool: ToolDeclaration) -> "ChatCompletionFunctionToolParam":
-    return {
-        "type": "function",
-        "function": {"name": tool.name, "description": tool.description, "parameters": tool.parameters},
+    function: FunctionDefinition = {
+        "name": tool.name,
+        "description": tool.description,
+        "parameters": tool.parameters,
     }
+    if tool.strict:
+        function["strict"] = True
+    return {"type": "function", "function": function}
+
+
+def _tool_choice(request: Request) -> "ChatCompletionToolChoiceOptionParam | None":
+    if request.tools and not request.may_call:
+        return "none"
+    if len(request.must_call) == len(request.tools):
+        # More servers know this than know how to name a function.
+        return "required" if request.tools else None
+    return {"type": "function", "function": {"name": request.must_call[0]}} if request.must_call else None
+
+
+def _options(options: Options, model: str) -> dict[str, Any]:
+    limit = "max_completion_tokens" if DEMANDS_COMPLETION_TOKENS.match(model) else "max_tokens"
+    fields = {
+        "temperature": options.temperature,
+        "top_p": options.top_p,
+        "presence_penalty": options.presence_penalty,
+        "frequency_penalty": options.frequency_penalty,
+        "seed": options.seed,
+        "stop": options.stop,
+        limit: options.max_tokens,
+        "response_format": options.json_format and _response_format(options.json_format),
+    }
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def _response_format(wanted: JsonFormat) -> dict[str, Any]:
+    if wanted.schema is None:
+        return {"type": "json_object"}
+    strictness = {} if wanted.strict is None else {"strict": wanted.strict}
+    return {"type": "json_schema", "json_schema": {"name": wanted.name, "schema": wanted.schema} | strictness}
 
 
 def _answer(message: Message, model: str, *, needs_reasoning: bool) -> "ChatCompletionMessageParam":
@@ -255,7 +297,7 @@ def _question(message: Message, files: InlineFiles) -> "ChatCompletionMessagePar
     content: list[ChatCompletionContentPartParam] = []
     for part in message.parts:
         if isinstance(part, File):
-            url = f"data:{part.media_type};base64,{files.placeholder(part.path)}"
+            url = f"data:{part.media_type};base64,{files.placeholder(part.content)}"
             content.append({"type": "text", "text": file_label(part)})
             content.append({"type": "image_url", "image_url": {"url": url}})
         elif isinstance(part, Text) and part.text.strip():

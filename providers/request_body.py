@@ -11,6 +11,7 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from io import BytesIO
 from pathlib import Path
 
 # A multiple of three, so that blocks encoded one by one join into valid base64.
@@ -21,35 +22,39 @@ class InlineFiles:
     """The files of one request."""
 
     def __init__(self) -> None:
-        self._paths: dict[str, Path] = {}
+        self._files: dict[str, Path | bytes] = {}
 
     def __bool__(self) -> bool:
-        return bool(self._paths)
+        return bool(self._files)
 
-    def placeholder(self, path: Path) -> str:
+    def placeholder(self, content: Path | bytes) -> str:
         """Valid base64 that no message can guess. Ask for them in the order that they have in the body."""
         placeholder = secrets.token_hex(16)
-        self._paths[placeholder] = path
+        self._files[placeholder] = content
         return placeholder
 
     def fill(self, body: bytes) -> tuple[int, Iterator[bytes]]:
         """The length and the blocks of `body` with each file in its place."""
-        growth = (4 * math.ceil(path.stat().st_size / 3) - len(key) for key, path in self._paths.items())
+        growth = (4 * math.ceil(_size(file) / 3) - len(key) for key, file in self._files.items())
         return len(body) + sum(growth), self._blocks(body)
 
     def _blocks(self, body: bytes) -> Iterator[bytes]:
         start = 0
-        for placeholder, path in self._paths.items():
+        for placeholder, content in self._files.items():
             end = body.index(placeholder.encode(), start)
             yield body[start:end]
-            yield from self._encoded(path)
+            yield from self._encoded(content)
             start = end + len(placeholder)
         yield body[start:]
 
-    def _encoded(self, path: Path) -> Iterator[bytes]:
-        with path.open("rb") as file:
+    def _encoded(self, content: Path | bytes) -> Iterator[bytes]:
+        with BytesIO(content) if isinstance(content, bytes) else content.open("rb") as file:
             while block := file.read(BLOCK_BYTES):
                 yield _encoder().submit(_encode, block).result()
+
+
+def _size(content: Path | bytes) -> int:
+    return len(content) if isinstance(content, bytes) else content.stat().st_size
 
 
 @cache

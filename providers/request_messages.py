@@ -141,5 +141,6 @@ def _content(part: Part) -> str:
         case ToolCall():
             return part.arguments
         case File():
-            return str(part.path)
+            content = part.content
+            return hashlib.sha256(content).hexdigest() if isinstance(content, bytes) else str(content)
     return ""

@@ -40,7 +40,9 @@ class TrialProvider:
         """There is only the one in the settings, whatever it was called when a chat began."""
         repository = self._local_models.trial_model
         label = repository.rpartition("/")[2]
-        return Model(self, repository, label, CONTEXT_TOKENS, truncates=True, takes_tools=False)
+        return Model(
+            self, repository, label, CONTEXT_TOKENS, truncates=True, takes_tools=False, takes_options=False
+        )
 
     def list_models(self) -> list[Model]:
         return [self.model(self._local_models.trial_model)]

@@ -33,21 +33,22 @@ def refusal_in(error: ProviderError, request: Request, known: set[Unsupported]) 
     """What to change in `request`, which already allows for `known`, if `error` is cured by that."""
     if error.fault not in REFUSING_FAULTS:
         return None
+    may_drop_tools = bool(request.tools) and not request.needs_tools
     possible = {
         Unsupported.MISSING_REASONING: bool(request.tools),
         # With tools go the stand-ins for reasoning and signatures that are missing.
         Unsupported.SIGNATURES: bool(request.tools)
         or any(getattr(part, "signature", None) for m in request.messages for part in m.parts),
         Unsupported.CODE: request.code_execution,
-        Unsupported.ALL_TOOLS: bool(request.tools),
-        Unsupported.THESE_TOOLS: bool(request.tools) and error.fault is not Fault.OVERLOADED,
+        Unsupported.ALL_TOOLS: may_drop_tools,
+        Unsupported.THESE_TOOLS: may_drop_tools and error.fault is not Fault.OVERLOADED,
     }
     untried = (refusal for refusal in Unsupported if possible[refusal] and refusal not in known)
     return next((refusal for refusal in untried if re.search(refusal.value, error.detail.lower())), None)
 
 
 def without(refusals: set[Unsupported], request: Request) -> Request:
-    if refusals & {Unsupported.ALL_TOOLS, Unsupported.THESE_TOOLS}:
+    if refusals & {Unsupported.ALL_TOOLS, Unsupported.THESE_TOOLS} and not request.needs_tools:
         request = replace(request, tools=())
     return replace(request, code_execution=False) if Unsupported.CODE in refusals else request
 

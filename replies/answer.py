@@ -53,8 +53,8 @@ class Answer:
     def parts(self) -> tuple[Part, ...]:
         return tuple(part.joined() if isinstance(part, _OpenPart) else part for part in self._parts)
 
-    def add(self, fragment: Text | Thought) -> None:
-        """Too much text raises `ProviderError`. Too much reasoning is only left out."""
+    def add(self, fragment: Text | Thought) -> Text | Thought:
+        """Returns it as added. Too much text raises `ProviderError`, and too much reasoning is left out."""
         text, signature = whole_characters(fragment.text), fragment.signature
         if isinstance(fragment, Thought):
             text = text[: self._reasoning_room]
@@ -64,8 +64,10 @@ class Answer:
             text, self._needs_break = f"\n\n{text}", False
         if signature and _reasoning_size(fragment) > self._reasoning_room:
             signature = None
+        added = type(fragment)(text, signature)
         if text or signature:
-            self._append(type(fragment)(text, signature))
+            self._append(added)
+        return added
 
     def add_part(self, part: Part) -> None:
         """For a part that comes whole. Too much of calls and code raises `ProviderError`."""

@@ -38,6 +38,11 @@ class Capacity:
     ascii_rate: float = 1.0
     non_ascii_rate: float = 1.0
 
+    @staticmethod
+    def assumed(model: Model) -> "Capacity":
+        """Before the model has counted any request of ours."""
+        return Capacity(model.context_tokens, *(CAUTIOUS_RATES if model.truncates else ()))
+
     def cost(self, estimate: Tokens) -> float:
         return (estimate.ascii + estimate.media) * self.ascii_rate + estimate.non_ascii * self.non_ascii_rate
 
@@ -130,8 +135,7 @@ class RequestFit:
             # A model with no name is the server's first, which this worker has yet to learn.
             if model_id == model.id or (not model.name and model_id.startswith(model.id)):
                 return RequestFit(model_id, Capacity(*capacity), Tokens(*system))
-        rates = CAUTIOUS_RATES if model.truncates else ()
-        return RequestFit(model.id, Capacity(model.context_tokens, *rates), Tokens())
+        return RequestFit(model.id, Capacity.assumed(model), Tokens())
 
 
 def _is_far_from_full(window: Window, model: Model) -> bool:

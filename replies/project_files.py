@@ -9,8 +9,8 @@ from sqlalchemy import bindparam, select
 from background import off_loop
 from database import db
 from documents import texts
-from memory import FileGivenAs, Window, WindowFile
-from models import Attachment, Turn
+from memory import FileGivenAs, WindowFile
+from models import Attachment
 from parts import Part, Text
 from providers.base import Message, Model
 from recall.extension import current_recall
@@ -60,17 +60,13 @@ class GivenFiles:
 
 
 def choose(
-    turn: Turn,
-    window: Window,
-    model: Model,
-    room: TokenBudget,
-    own_files: Sequence[WindowFile],
-    keywords: Mapping[str, float],
+    project_id: str | None, model: Model, room: TokenBudget, keywords: Mapping[str, float], taken_bytes: int
 ) -> GivenFiles:
-    if not (project_id := turn.chat.project_id):
+    """`taken_bytes` is the size of the request's other files."""
+    if not project_id:
         return GivenFiles()
     stored = {file.id: file for file in db.session.scalars(_FILES, {"project": project_id})}
-    file_bytes = model.file_bytes - sum(file.size for file in (*window.files, *own_files))
+    file_bytes = model.file_bytes - taken_bytes
     files = list(_best_forms([WindowFile.of(file) for file in stored.values()], model, file_bytes))
     allowed = min(room.left * SHARE, MOST_TOKENS)
     share = TokenBudget(replace(room.capacity, tokens=int(allowed)))

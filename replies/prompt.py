@@ -118,7 +118,8 @@ def build(
     # Each part of memory has what the parts above it have left, so the lowest makes way first.
     notes = [] if chat.private else privacy.notes_in_force(chat.user, scope)
     given_notes = room.take_any(notes, size_of_note)
-    of_project = project_files.choose(turn, window, model, room, own_files, memory.keywords)
+    file_bytes = sum(file.size for file in (*window.files, *own_files))
+    of_project = project_files.choose(chat.project_id, model, room, memory.keywords, file_bytes)
     fitted = window_fitting.fit(window, model, room, own_files)
     sources = tool_prompt.earlier_sources(fitted.turn_ids, declared, room)
     before_id = min(fitted.turn_ids, default=turn.id)
@@ -134,7 +135,7 @@ def build(
     given = given_references.of_request(turn, written, fitted, given_notes, memory, of_project)
     messages = (
         *of_project.added_to(_messages(turn, fitted, model, memory.earlier.text, memory.recalled, sources)),
-        *_answer_so_far(answered),
+        *answer_so_far(answered),
     )
     request = Request(
         model.name, system, messages, _thinking_level(chat), declared, may_call, _runs_code(chat, model)
@@ -196,7 +197,7 @@ def _messages(
     return tuple(messages)
 
 
-def _answer_so_far(parts: Sequence[Part]) -> tuple[Message, ...]:
+def answer_so_far(parts: Sequence[Part]) -> tuple[Message, ...]:
     """A model goes on from the results of its calls by itself, but has to be asked to go on from text."""
     answered = steps.up_to_last_result(parts)
     if text_of(parts[len(answered) :]).strip():

@@ -15,7 +15,8 @@ from providers.base import Fault, ProviderError
 from repeats import withholding
 from replies import queue, steps, title_writer
 from replies.checkpoints import Checkpoints
-from replies.reply import Activity, Reply, summed
+from replies.generation import summed
+from replies.reply import Activity, Reply
 
 log = logging.getLogger(__name__)
 

@@ -15,7 +15,7 @@ from parts import Text
 from providers import catalogue
 from providers.base import Cancellation, Model, ProviderError, Request, TextWasThought, TokenUsage
 from replies import title_text
-from replies.reply import NO_USAGE, summed
+from replies.generation import NO_USAGE, summed
 
 log = logging.getLogger(__name__)
 
