@@ -369,6 +369,16 @@ class ApiToken(Base):
     project: Mapped[Project | None] = relationship()
 
 
+class ApiTurn(Base):
+    """Knows a stored turn when a program sends it back as history; see `api.v1.stored_chats`."""
+
+    __tablename__ = "api_turns"
+    __table_args__ = TABLE_OPTIONS
+
+    digest: Mapped[str] = mapped_column(String(64), primary_key=True)
+    turn_id: Mapped[int] = mapped_column(ForeignKey("turns.id", ondelete="CASCADE"), index=True)
+
+
 class TitleState(StrEnum):
     """A chat has none if it was imported or copied, or if no model was to write its title."""
 

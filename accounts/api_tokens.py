@@ -25,9 +25,10 @@ _LIVE = (
     .join(ApiToken.user)
     .outerjoin(ApiToken.project)
     .options(contains_eager(ApiToken.user), contains_eager(ApiToken.project))
-    .where(ApiToken.token_hash == bindparam("digest"), ~User.disabled)
-    .where(ApiToken.project_id.is_(None) | ~Project.binned)
+    .where(~User.disabled, ApiToken.project_id.is_(None) | ~Project.binned)
 )
+_BY_DIGEST = _LIVE.where(ApiToken.token_hash == bindparam("digest"))
+_BY_ID = _LIVE.where(ApiToken.id == bindparam("token"))
 
 
 def create(user: User, label: str, reach: str = Reach.ALL, *, stores_chats: bool = False) -> str:
@@ -57,7 +58,12 @@ def create(user: User, label: str, reach: str = Reach.ALL, *, stores_chats: bool
 
 def find(secret: str) -> ApiToken | None:
     """The token, with its user and project, in one query. None while its project is in the bin."""
-    return db.session.scalar(_LIVE, {"digest": secret_tokens.digest(secret)})
+    return db.session.scalar(_BY_DIGEST, {"digest": secret_tokens.digest(secret)})
+
+
+def find_again(token_id: int) -> ApiToken | None:
+    """As it is now, unless it has ended since it was found."""
+    return db.session.scalar(_BY_ID, {"token": token_id}, execution_options=FRESH)
 
 
 def mark_used(token: ApiToken) -> None:

@@ -46,11 +46,17 @@ def of_request(
     if written and turn.given:
         # The text so far may repeat what only the earlier request held.
         before = GivenContext.of(turn.id, turn.chat_id, turn.created_at, turn.given)
-        given["notes"] = list(dict.fromkeys([*before.note_ids, *given["notes"]]))
-        given["before_continuing"] = sorted(set(before.turn_ids))
-        given["statements_before_continuing"] = sorted(set(before.statement_ids))
-        given["earlier_before_continuing"] = sorted(set(before.earlier_runs))
+        given = with_earlier_request(given, before)
         if before.chats or before.is_imported or before.had_files:
             # These name no turns, so anything in the chat counts as shown.
             given["chats"] = sorted({*before.chats, turn.chat.origin})
     return given
+
+
+def with_earlier_request(given: dict[str, Any], before: GivenContext) -> dict[str, Any]:
+    return given | {
+        "notes": list(dict.fromkeys([*before.note_ids, *given["notes"]])),
+        "before_continuing": sorted(set(before.turn_ids)),
+        "statements_before_continuing": sorted(set(before.statement_ids)),
+        "earlier_before_continuing": sorted(set(before.earlier_runs)),
+    }

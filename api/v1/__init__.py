@@ -1,0 +1,1 @@
+"""OpenAI's protocol for chat completions, answered by any of our providers with the user's memory added."""
