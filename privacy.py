@@ -233,8 +233,11 @@ def _is_opening(title: str, question: str) -> bool:
 
 def notes_in_force(user: User, scope: MemoryScope) -> Sequence[Note]:
     """Oldest first. There are none while the user has memory off."""
-    if not user.memory_on:
-        return []
+    return notes_in_scope(user, scope) if user.memory_on else []
+
+
+def notes_in_scope(user: User, scope: MemoryScope) -> Sequence[Note]:
+    """Those that are in force whenever memory is on. They are not for giving to a model."""
     return db.session.scalars(scope.narrow(_NOTES_IN_FORCE, PROJECT_OF_NOTE), {"user": user.id}).all()
 
 

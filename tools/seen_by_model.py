@@ -77,7 +77,8 @@ class SeenByModel:
     def memory_given_now(self) -> list[MemoryText]:
         user, chat, turn_id = self._caller.user, self._caller.chat, self._caller.turn_id
         scope = self._caller.scope
-        notes = [] if chat and chat.private else [note.text for note in privacy.notes_in_force(user, scope)]
+        # With memory off too, since an answer from before it was turned off may repeat one.
+        notes = [] if chat and chat.private else [note.text for note in privacy.notes_in_scope(user, scope)]
         instructions = privacy.instructions_for(chat) if chat else [scope.instructions(user)]
         return [
             *(MemoryText(note, Sensitivity.HIGHEST) for note in notes),

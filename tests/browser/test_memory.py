@@ -82,3 +82,15 @@ def test_a_switch_is_saved_as_it_is_flipped_with_what_was_typed(page):
     expect(page.get_by_role("switch")).to_have_count(1)
     expect(page.get_by_role("switch")).to_be_focused()
     expect(page.get_by_label("Custom instructions")).to_have_text("Be brief.")
+
+
+def test_an_error_is_seen_from_the_foot_of_the_memory_page(app, page):
+    seed_statements(app, {Topic.TASTE: [f"I like {n}" for n in range(40)]})
+    page.goto("/memory")
+    last = page.locator("#about-you li").last
+    last.locator("textarea").fill("")
+
+    last.get_by_title("Save").click()
+
+    expect(page.locator("#memory > .error")).to_be_in_viewport()
+    page.errors.clear()

@@ -171,6 +171,17 @@ def test_instructions_and_about_you_are_memory_but_not_where_they_are_not_given(
     assert search("Okonjo penicillin") == ["Okonjo"]
 
 
+def test_a_note_is_still_guarded_once_memory_is_off(ada, read_page, search, stand_in):
+    ada.post("/memory/notes", data={"text": NOTE})
+    stand_in.will("You take sertraline.")
+    ada.ask("What do I take?")
+
+    ada.post("/settings", data={"memory_on": "0"})
+    read_page()
+
+    assert search("sertraline") == ["sertraline"]
+
+
 def test_what_recall_or_a_memory_tool_brought_is_memory_even_once_only_an_answer_holds_it(
     ada, read_page, search, stand_in
 ):
