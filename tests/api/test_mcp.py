@@ -5,6 +5,7 @@ import re
 import shlex
 import tomllib
 from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 
 import pytest
 from mcp import MCPError
@@ -12,6 +13,7 @@ from mcp import MCPError
 from api import mcp_tools
 from tests.api.mcp_client import McpUser
 from tests.api.tokens import bearer, new_token
+from tests.route_walk import Household
 from tests.visitor import Page, Visitor
 
 ALLERGY = "I am allergic to peanuts."
@@ -221,3 +223,26 @@ def test_two_gevent_workers_serve_many_sessions_at_once(ada, bo, serve):
     with ThreadPoolExecutor(8) as pool:
         assert list(pool.map(boats_found, ["ada", "bo"] * 4)) == [{"ada"}, {"bo"}] * 4
     assert "ERROR" not in server.output
+
+
+@pytest.mark.both_databases
+@pytest.mark.slow
+def test_no_value_in_any_argument_of_any_tool_fails_or_reaches_another_user(app, caplog):
+    """It walks what the server lists, so a new tool or argument is tested unasked."""
+    other, home = Household(app, "Heron"), Household(app, "Kite")
+    values = ["", "a\0🦊", "'\"%_<x>", "9" * 30, "0001-01-01", "长" * 5000, None, "boat"]
+    values += [other.records["chat_id"], f"{other.records['turn_id']}:0"]
+    sound = {"query": "boat", "chat_id": home.records["chat_id"]}
+
+    async def walk(client):
+        results = [
+            await client.call_tool(tool.name, sound | {name: value})
+            for tool in (await client.list_tools()).tools
+            for name, value in product(tool.input_schema["properties"], values)
+        ]
+        return [result.content[0].text for result in results]
+
+    texts = "".join(McpUser(app, home.records["api_token"]).session(walk))
+
+    assert ("Kite" in texts, "Heron" in texts) == (True, False)
+    assert [record for record in caplog.records if record.levelname == "ERROR"] == []
