@@ -4,7 +4,7 @@ import logging
 import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from functools import cache, partial
 from threading import Event, Thread
 from typing import TYPE_CHECKING, ParamSpec, TypeVar
 
@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from gevent.threadpool import ThreadPool
 
 log = logging.getLogger(__name__)
+
+MOST_OWN_THREADS = 1000
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -34,13 +36,15 @@ def on_own_thread(work: Callable[[], T]) -> T:
     if not _threads_are_greenlets():
         with ThreadPoolExecutor(1) as executor:
             return executor.submit(work).result()
+    return _apply(_own_threads(), work)
+
+
+@cache
+def _own_threads() -> "ThreadPool":
+    """It adds threads as they are needed and ends idle ones. A pool for each call would leak some 6 kB."""
     from gevent.threadpool import ThreadPool
 
-    pool = ThreadPool(1)
-    try:
-        return _apply(pool, work)
-    finally:
-        pool.kill()
+    return ThreadPool(MOST_OWN_THREADS)
 
 
 def _threads_are_greenlets() -> bool:
