@@ -47,6 +47,7 @@ _EXTRAS = (
         _PARTS_AS_TEXT.contains('"thought"').label("has_thoughts"),
         case((_SHOWS_PARTS, Turn.stored_parts)).label("parts"),
         Turn.given["looked_up"].label("looked_up"),
+        Turn.given["lacked_web"].label("lacked_web"),
         *(Turn.given[kind].label(kind) for kind in KINDS_OF_MEMORY),
         Statement.id.label("statement_id"),
         Statement.text,
@@ -72,6 +73,8 @@ class AnswerDetails:
     parts: tuple[Part, ...] = ()
     #: Those of `KINDS_OF_MEMORY` that the model was given.
     memory: Sequence[str] = ()
+    #: Web was switched on, but the model could not be given its tools.
+    lacked_web: bool = False
     statements: list[NewStatement] = field(default_factory=list)
 
 
@@ -85,6 +88,7 @@ def load(chat: Chat, turns: Sequence[Turn]) -> dict[int, AnswerDetails]:
     for row in db.session.execute(_EXTRAS, values):
         turn, extras = by_id[row.id], found[row.id]
         extras.has_thoughts = bool(row.has_thoughts)
+        extras.lacked_web = bool(row.lacked_web)
         extras.memory = [kind for kind in KINDS_OF_MEMORY if getattr(row, kind)]
         if row.looked_up and not row.quotes:
             extras.memory = ["quotes", *extras.memory]

@@ -100,6 +100,11 @@ class TextWasThought:
 
 
 @dataclass(frozen=True, slots=True)
+class ToolsLeftOut:
+    """The model is being asked without the request's tools, which it cannot take."""
+
+
+@dataclass(frozen=True, slots=True)
 class Downloading:
     percent: int
 
@@ -123,7 +128,16 @@ class ImageData:
 
 #: A `Text` or a `Thought` carries on from the one before it. The other parts come whole.
 StreamEvent = (
-    Text | Thought | ToolCall | Code | CodeOutput | ImageData | TextWasThought | Downloading | TokenUsage
+    Text
+    | Thought
+    | ToolCall
+    | Code
+    | CodeOutput
+    | ImageData
+    | TextWasThought
+    | ToolsLeftOut
+    | Downloading
+    | TokenUsage
 )
 
 

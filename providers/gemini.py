@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from background import off_loop
 from parts import File, Text, ToolCall
-from providers.base import Fault, Model, ProviderError, Request, StreamEvent
+from providers.base import Fault, Model, ProviderError, Request, StreamEvent, ToolsLeftOut
 from providers.error_responses import classify
 from providers.gemini_parts import from_part, to_content
 from providers.http_provider import Finished, HttpProvider, token_usage
@@ -102,7 +102,9 @@ class Gemini(HttpProvider["Client"]):
         from google.genai import types
 
         model = self.model(request.model)
-        request = _within_abilities(request, model)
+        asked, request = request, _within_abilities(request, model)
+        if asked.tools and not request.tools:
+            yield ToolsLeftOut()
         config = _config(request, model)
         transcript = RequestMessages(
             request, model.id, with_signatures=Unsupported.SIGNATURES not in refusals

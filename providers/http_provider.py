@@ -21,6 +21,7 @@ from providers.base import (
     StreamEvent,
     TextWasThought,
     TokenUsage,
+    ToolsLeftOut,
 )
 from providers.configuration import ProviderConfig
 from providers.request_body import InlineFiles
@@ -109,10 +110,12 @@ class HttpProvider(ABC, Generic[Client]):
         refusals, has_begun = set(known), False
         while True:
             allowed = without(refusals, request)
+            if request.tools and not allowed.tools:
+                yield ToolsLeftOut()
             try:
                 with contextlib.closing(self._attempt(allowed, refusals, cancellation)) as events:
                     for event in events:
-                        if not has_begun and not isinstance(event, TokenUsage):
+                        if not has_begun and not isinstance(event, TokenUsage | ToolsLeftOut):
                             has_begun = True
                             self._refusals.remember(refusals - known, request)
                         yield event

@@ -7,7 +7,16 @@ from dataclasses import replace
 
 from parts import Code, CodeOutput, Text, Thought, ToolCall
 from providers import catalogue
-from providers.base import Cancellation, Fault, Model, ProviderError, StreamEvent, TextWasThought, TokenUsage
+from providers.base import (
+    Cancellation,
+    Fault,
+    Model,
+    ProviderError,
+    StreamEvent,
+    TextWasThought,
+    TokenUsage,
+    ToolsLeftOut,
+)
 from replies.answer import Answer
 from replies.capacity import MOST_OVERFLOWS, Capacity
 from replies.prompt import Prompt
@@ -94,6 +103,8 @@ class Generation(ABC):
                         return
                     if isinstance(event, TokenUsage):
                         self.usage, latest = summed(before, event), event
+                    elif isinstance(event, ToolsLeftOut):
+                        asked = asked.without_tools()
                     elif isinstance(event, ToolCall):
                         self._handle_call(event, calls, tool_use)
                         calls += 1

@@ -27,6 +27,8 @@ from replies.capacity import Capacity, RequestFit, TokenBudget
 from replies.memory_context import MemoryContext, size_of_note
 from replies.tool_loop import ToolUse
 from tokens import MESSAGE, Tokens, estimate
+from tools import web_tool
+from tools.address_rule import READ_PAGE, WEB_SEARCH
 from tools.base import Caller
 
 ROLE = "You are a helpful assistant. Answer in the language that the user writes in."
@@ -65,6 +67,10 @@ class Prompt:
     def after(self, overflow: Overflow) -> Capacity:
         """What to fit the next attempt to, now that this one was too long."""
         return self.measurement.capacity.after(overflow, self.size)
+
+    def without_tools(self) -> "Prompt":
+        """This prompt as a model that takes none was given it."""
+        return replace(self, given=self.given | {"lacked_web": True}) if "lacked_web" in self.given else self
 
     def measured(self, counted: int | None) -> "Prompt":
         """This prompt, with what the server's count of it has shown, for the next one to go by."""
@@ -133,6 +139,8 @@ def build(
     if outcome:
         system += f"\n\n{outcome}"
     given = given_references.of_request(turn, written, fitted, given_notes, memory, of_project)
+    if chat.uses(web_tool.SWITCH):
+        given["lacked_web"] = not any(tool.name in {READ_PAGE, WEB_SEARCH} for tool in declared)
     messages = (
         *of_project.added_to(_messages(turn, fitted, model, memory.earlier.text, memory.recalled, sources)),
         *answer_so_far(answered),

@@ -49,6 +49,18 @@ def test_the_tools_are_offered_only_with_the_switch_and_search_only_with_a_servi
     assert offered(ada.on(start_app())) == {"read_page"}
 
 
+@pytest.mark.both_databases
+def test_an_answer_says_if_its_model_could_not_use_the_web(ada, stand_in):
+    def is_noted(**fields):
+        return bool(ada.ask("hello", **fields).element.select(".no-web"))
+
+    assert not is_noted(web="1")
+    stand_in.without_tools.add(stand_in.last.model)
+    # The first is refused and asked again. By the second, that is known.
+    assert [is_noted(), is_noted(), is_noted(web="0")] == [True, True, False]
+    assert is_noted(web="1", code="1", model="gemini:gemini-2.5-flash")
+
+
 def test_results_and_pages_are_numbered_alike_for_the_model_the_page_and_exports(
     ada, ask, stand_in, website, search_service
 ):
