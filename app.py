@@ -63,7 +63,8 @@ def create_app(settings: Settings | None = None, *, serving: bool = True) -> Fla
         transcripts=Transcripts(settings.chat_tokens),
         replies=ReplyRunner(app),
     )
-    app.extensions.update(recall=Recall(app), about_you=AboutYou(app))
+    about_you = AboutYou(app)
+    app.extensions.update(recall=Recall(app, about_you.save_ranking), about_you=about_you)
     with app.app_context():
         catalogue().catch_up()
     views.init_app(app)

@@ -7,18 +7,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from cachetools import LRUCache
-from sqlalchemy import Executable, bindparam, select
+from sqlalchemy import Executable, bindparam, case, func, select
 
-from about_you.ranking import Columns, Ranking, columns_of
+from about_you.ranking import Columns, Ranking, columns_of, packed, unpacked
 from background import off_loop
-from database import db
+from database import db, release_connection
 from models import STATEMENT_IS_KEPT, STATEMENT_IS_MENTIONED, Chat, Statement, Turn, User
-from privacy import MemoryScope
+from privacy import SHARED_MEMORY, MemoryScope
 from recall.index import among
+from recall.index_cache import trusted_files
+from recall.index_files import STATEMENTS, IndexFiles
 
 MOST_BYTES = 100_000_000
 #: Past this, a user's oldest are left to recall, unless they are pinned or key facts.
 MOST_STATEMENTS = 20_000
+#: A saved ranking is written again once so many statements have changed, or any has been deleted.
+MOST_UNSAVED = 500
 
 _CHANGED = select(
     *(
@@ -33,6 +37,11 @@ _CHANGED = select(
     *(Statement.score, Statement.pinned, Statement.vector, STATEMENT_IS_KEPT.label("kept")),
     STATEMENT_IS_MENTIONED.label("mentioned"),
 ).where(Statement.user_id == bindparam("user"), Statement.version > bindparam("seen"))
+_IDS = select(Statement.id).where(Statement.user_id == bindparam("user"))
+_COUNTS = _IDS.with_only_columns(
+    func.count(case((Statement.version > bindparam("seen"), 1))),
+    func.count(case((Statement.id <= bindparam("last_id"), 1))),
+)
 
 
 class _Entry(NamedTuple):
@@ -63,6 +72,22 @@ class RankingCache:
                 if versions.get(user_id, 0) > version:
                     self._caught_up(user_id, scope, versions[user_id])
 
+    def save(self, user_id: int, files: IndexFiles) -> None:
+        """Put the ranking of shared memory beside the user's saved index, unless the one there will do."""
+        if saved := files.read(STATEMENTS, only=["header"]):
+            seen, last_id, count = saved["header"].tolist()
+            counts = db.session.execute(_COUNTS, {"user": user_id, "seen": seen, "last_id": last_id}).one()
+            if counts[0] < MOST_UNSAVED and counts[1] == count:
+                return
+        version = db.session.scalar(select(User.statements_version).filter_by(id=user_id)) or 0
+        entry = self._caught_up(user_id, SHARED_MEMORY, version)
+        ids = db.session.scalars(_IDS, {"user": user_id}).all()
+        release_connection()
+        header = np.array([entry.version, max(ids, default=0), len(ids)])
+        alive = np.isin(entry.statements["id"], ids)
+        arrays = packed({name: column[alive] for name, column in entry.statements.items()})
+        off_loop(files.write, STATEMENTS, arrays | {"header": header})
+
     def _caught_up(
         self, user_id: int, scope: MemoryScope, version: int, turn_id: int | None = None
     ) -> _Entry:
@@ -70,7 +95,7 @@ class RankingCache:
             entry = self._entries.get((user_id, scope))
         if entry and entry.version >= version:
             return entry
-        seen, before = (entry.version, entry.statements) if entry else (0, columns_of([]))
+        seen, before = (entry.version, entry.statements) if entry else _saved(user_id, scope)
         changed = db.session.execute(_changed_in(scope), {"user": user_id, "seen": seen}).all()
         if entry and changed and all(row.turn_id == turn_id for row in changed):
             return entry
@@ -78,6 +103,14 @@ class RankingCache:
         with self._lock:
             self._entries[user_id, scope] = entry
         return entry
+
+
+def _saved(user_id: int, scope: MemoryScope) -> tuple[int, Columns]:
+    """A version, and the statements as they were then."""
+    files = trusted_files(user_id) if scope == SHARED_MEMORY else None
+    if arrays := files and off_loop(files.read, STATEMENTS):
+        return int(arrays.pop("header")[0]), unpacked(arrays)
+    return 0, columns_of([])
 
 
 @lru_cache(maxsize=200)

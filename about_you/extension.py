@@ -14,6 +14,7 @@ from database import db, release_connection
 from local import Unavailable
 from models import User
 from recall.extension import POLL_SECONDS, current_recall
+from recall.index_files import IndexFiles
 
 if TYPE_CHECKING:
     from about_you.cache import RankingCache
@@ -35,6 +36,9 @@ class AboutYou:
         with self._lock:
             self._rankings = self._rankings or RankingCache()
             return self._rankings
+
+    def save_ranking(self, user_id: int, files: IndexFiles) -> None:
+        self.rankings.save(user_id, files)
 
     def start(self) -> None:
         self._job = PeriodicJob(self._app, self._work, seconds=POLL_SECONDS, delay=POLL_SECONDS)

@@ -84,6 +84,15 @@ def columns_of(rows: Sequence[Any]) -> Columns:
     return columns | {"length": vectors.lengths(matrix.astype(np.float32)), "signs": vectors.signs(matrix).T}
 
 
+def packed(statements: Columns) -> Columns:
+    """With no Python objects, for a file."""
+    return statements | {"vector": _matrix(statements["vector"])}
+
+
+def unpacked(arrays: Columns) -> Columns:
+    return arrays | {"vector": np.array([row.tobytes() for row in arrays["vector"]], object)}
+
+
 def _matrix(stored: Array) -> Array:
     return np.frombuffer(b"".join(stored.tolist()), np.int8).reshape(-1, EMBEDDING_WIDTH)
 

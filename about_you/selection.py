@@ -190,4 +190,4 @@ class _Choice:
         if unknown := [statement_id for statement_id in ids if statement_id not in self.known]:
             self.known |= dict.fromkeys(unknown)
             rows = db.session.execute(self._with_ids, {"ids": unknown, "user": self._user.id})
-            self.known |= {row.id: DatedStatement._make(row) for row in rows}
+            self.known |= {said.id: said for said in map(DatedStatement._make, rows)}

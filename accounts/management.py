@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from flask_babel import gettext as _
 from sqlalchemy import delete, select
 
+import recall
 from accounts import api_tokens, links, users
 from chat import projects
 from chat.attachments import discard_unsent
@@ -59,13 +60,15 @@ def delete_account(user: User) -> None:
     Each chat goes in a transaction of its own, so that others can write meanwhile. If the server stops
     part-way, what is left is a disabled account, which can be deleted again.
     """
+    user_id = user.id
     disable(user)
     while chat := db.session.scalar(select(Chat).filter_by(user_id=user.id).limit(1)):
         erase(chat)
     projects.erase_all(user)
     discard_unsent(user.id)
     with writing():
-        rows_changed(delete(User).filter_by(id=user.id))
+        rows_changed(delete(User).filter_by(id=user_id))
+    recall.delete_saved_index(user_id)
 
 
 def _lock_unless_last_admin(user: User) -> None:

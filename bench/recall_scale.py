@@ -19,6 +19,7 @@ from sqlalchemy import bindparam, func, insert, select, update
 
 import recall
 from about_you import finding
+from about_you.cache import RankingCache
 from about_you.extension import current_about_you
 from bench.recall_setup import add_user, installation
 from chat import memory_requests
@@ -30,6 +31,7 @@ from privacy import SHARED_MEMORY
 from providers import catalogue
 from recall import indexed_turns, tokenising, vectors
 from recall.extension import current_recall
+from recall.index_cache import IndexCache
 from recall.passages import checksum, passages_of
 from recall.recall_query import RecallQuery
 from recall.recap_requests import RecapRequest
@@ -91,6 +93,14 @@ def measure(user, messages, questions):
     )
     click.echo(f"  {'statements kept':<26}{statements:,}")
     click.echo(f"  {'memory gained':<26}{(process.memory_info().rss - before) / 1e6:.0f} MB")
+    report("saving the index", [timed(recall.save_index)(user)])
+    report("loading it, and About you", [timed(load_afresh)(user)])
+
+
+def load_afresh(user):
+    """What the first message after a restart waits for."""
+    with IndexCache().open(user.id):
+        RankingCache().ranking_for(user, SHARED_MEMORY, None)
 
 
 def whole_requests(user, messages, questions, *, after_a_pause):

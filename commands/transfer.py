@@ -57,6 +57,8 @@ def import_file(file: Path, name: str) -> None:
                 click.echo(
                     "The embedding model is not available, so for now recall goes by keywords.", err=True
                 )
+        if report.chats:
+            recall.save_index(user)
         _conclude(report)
 
 

@@ -6,9 +6,11 @@ Importing this is cheap: numpy and the index are loaded when first needed.
 from recall.extension import Recall
 from recall.quotes import INSTRUCTIONS, Quote, present
 from recall.service import (
+    delete_saved_index,
     embed_all,
     embedding_problem,
     quotes_for,
+    save_index,
     search,
     search_by_meaning,
     start_embedding,
@@ -21,10 +23,12 @@ __all__ = [
     "INSTRUCTIONS",
     "Quote",
     "Recall",
+    "delete_saved_index",
     "embed_all",
     "embedding_problem",
     "present",
     "quotes_for",
+    "save_index",
     "search",
     "search_by_meaning",
     "start_embedding",

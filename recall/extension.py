@@ -2,31 +2,38 @@
 
 import logging
 import threading
+from collections.abc import Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from flask import Flask, current_app
+from sqlalchemy.exc import SQLAlchemyError
 
 from background import PeriodicJob
-from recall import change_log
+from recall import change_log, index_files
 from recall.embedder import Embedder
+from recall.index_files import IndexFiles
 
 if TYPE_CHECKING:
     from recall.index_cache import IndexCache
+    from recall.index_saver import IndexSaver
     from recall.project_passages import ProjectPassages
 
 POLL_SECONDS = 2
+SAVE_SECONDS = 10
 PRUNE_SECONDS = 600
 
 log = logging.getLogger(__name__)
 
 
 class Recall:
-    def __init__(self, app: Flask) -> None:
+    def __init__(self, app: Flask, save_statements: Callable[[int, IndexFiles], None]) -> None:
         self.embedder = Embedder(app.config["SETTINGS"], app.extensions["local"])
-        self._app = app
+        self._app, self._save_statements = app, save_statements
         self._jobs: list[PeriodicJob] = []
         self._lock = threading.Lock()
         self._indexes: IndexCache | None = None
+        self._saver: IndexSaver | None = None
         self._project_passages: ProjectPassages | None = None
 
     @property
@@ -39,6 +46,15 @@ class Recall:
             return self._indexes
 
     @property
+    def saver(self) -> "IndexSaver":
+        from recall.index_saver import IndexSaver
+
+        indexes = self.indexes
+        with self._lock:
+            self._saver = self._saver or IndexSaver(indexes, self._save_statements)
+            return self._saver
+
+    @property
     def project_passages(self) -> "ProjectPassages":
         from recall.project_passages import ProjectPassages
 
@@ -49,8 +65,13 @@ class Recall:
     def start(self) -> None:
         """Begin the background work, which includes whatever an interrupted import left."""
         jobs = [(self._refresh_indexes, POLL_SECONDS), (change_log.prune, PRUNE_SECONDS)]
+        jobs.append((self._save_indexes, SAVE_SECONDS))
         if self.embedder.enabled:
             jobs.append((self.embedder.embed_backlogs, POLL_SECONDS))
+            with self._app.app_context():
+                # A saved index loads sooner than the model, without which a message goes by keywords.
+                if index_files.user_ids():
+                    self.embedder.start_query("")
         self._jobs = [
             PeriodicJob(self._app, job, seconds=seconds, delay=POLL_SECONDS) for job, seconds in jobs
         ]
@@ -59,6 +80,9 @@ class Recall:
         self.embedder.close()
         for job in self._jobs:
             job.close()
+        if self._saver:
+            with self._app.app_context(), suppress(SQLAlchemyError, OSError):
+                self._saver.close()
 
     def warm(self, user_id: int) -> None:
         if self._indexes is None or user_id not in self._indexes:
@@ -67,6 +91,10 @@ class Recall:
     def _refresh_indexes(self) -> None:
         if self._indexes:
             self._indexes.refresh()
+
+    def _save_indexes(self) -> None:
+        if self._indexes or index_files.user_ids():
+            self.saver.save_all()
 
     def _load(self, user_id: int) -> None:
         try:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from itertools import count
+from typing import Any, Self
 
 import numpy as np
 
@@ -24,8 +25,8 @@ class Index:
     def __init__(self) -> None:
         self.segments: list[Segment] = []
         self.has_vectors = False
-        self.chats: dict[str, int] = defaultdict(count().__next__)
-        self._providers: dict[str, int] = defaultdict(count(ANYONE + 1).__next__)
+        self.chats = _numbered([], 0)
+        self._providers = _numbered([], ANYONE + 1)
         #: The numbers of each project's chats.
         self._chats_in: dict[str, set[int]] = {}
         self._last_turn_without_tail = 0
@@ -33,6 +34,26 @@ class Index:
         self._columns: dict[str, Array] = {}
         #: Replaced whenever passages are numbered afresh, so that work done on the old numbers can tell.
         self.numbering = object()
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any], segments: list[Segment]) -> Self:
+        index = cls()
+        index.segments, index.has_vectors = segments, state["has_vectors"]
+        index.chats = _numbered(state["chats"], 0)
+        index._providers = _numbered(state["providers"], ANYONE + 1)
+        index._chats_in = {project_id: set(chats) for project_id, chats in state["chats_in"].items()}
+        index._last_turn_without_tail = state["last_turn_without_tail"]
+        return index
+
+    def state(self) -> dict[str, Any]:
+        """All but its segments, as JSON can hold it."""
+        return {
+            "has_vectors": self.has_vectors,
+            "chats": list(self.chats),
+            "providers": list(self._providers),
+            "chats_in": {project_id: list(chats) for project_id, chats in self._chats_in.items()},
+            "last_turn_without_tail": self._last_turn_without_tail,
+        }
 
     @property
     def nbytes(self) -> int:
@@ -181,6 +202,12 @@ class Index:
     def _numbers(self, entry: IndexedTurn) -> tuple[int, int]:
         audience = ANYONE if entry.provider is None else self._providers[entry.provider]
         return self.chats[entry.chat_id], audience
+
+
+def _numbered(names: Sequence[str], first: int) -> dict[str, int]:
+    """These names' numbers. Any other name gets the next number when it is looked up."""
+    numbers = count(first)
+    return defaultdict(numbers.__next__, zip(names, numbers, strict=False))
 
 
 def among(column: Array, values: Collection[int]) -> Array:

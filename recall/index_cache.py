@@ -2,11 +2,11 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from itertools import chain
 
-from sqlalchemy import Executable, and_, bindparam, select
+from sqlalchemy import Executable, and_, bindparam, func, select
 
 from background import off_loop
 from database import db, release_connection
@@ -14,6 +14,7 @@ from local import EMBEDDING_MODEL
 from models import Change, User
 from recall import indexed_turns, passages
 from recall.index import Index
+from recall.index_files import IndexFiles, Position
 from recall.indexed_turns import IndexedTurn
 from recall.tables import VECTORS, VECTORS_OF_TURNS, Embedding, EmbeddingCursor
 
@@ -31,10 +32,39 @@ _VERSIONS = select(User.id, User.changes, EmbeddingCursor.batch).outerjoin(
     EmbeddingCursor, and_(EmbeddingCursor.user_id == User.id, EmbeddingCursor.model == EMBEDDING_MODEL)
 )
 _VERSION = _VERSIONS.where(User.id == bindparam("user"))
+_IS_LAST = and_(Change.user_id == User.id, Change.number == func.coalesce(bindparam("number"), User.changes))
+_POSITIONS = (
+    _VERSIONS.add_columns(User.statements_version, User.created_at, Change.chat_id, Change.turn_id)
+    .outerjoin(Change, _IS_LAST)
+    .where(User.id.in_(bindparam("users")))
+)
 _LOG = select(Change.chat_id, Change.turn_id).where(
     Change.user_id == bindparam("user"), Change.number.between(bindparam("first"), bindparam("last"))
 )
 _NEW_VECTORS = VECTORS.where(Embedding.user_id == bindparam("user"), Embedding.batch > bindparam("batch"))
+
+
+def positions_of(user_ids: Collection[int], *, at_change: int | None = None) -> dict[int, Position]:
+    """Where the database stands for those of the users that exist, describing the last change or this one."""
+    if not user_ids:
+        return {}
+    rows = db.session.execute(_POSITIONS, {"users": list(user_ids), "number": at_change})
+    return {
+        user_id: Position(changes, batch or 0, " ".join(map(str, last_change)), statements)
+        for user_id, changes, batch, statements, *last_change in rows
+    }
+
+
+def trusted_files(user_id: int) -> IndexFiles | None:
+    """The user's saved index, if this code made it from this database. Any other is deleted."""
+    if not (files := IndexFiles(user_id)).exist():
+        return None
+    if saved := files.position():
+        stored = positions_of([user_id], at_change=saved.changes).get(user_id)
+        if stored and saved.leads_to(stored):
+            return files
+    files.delete()
+    return None
 
 
 class UserIndex:
@@ -50,6 +80,8 @@ class UserIndex:
         self.batch = 0
 
     def catch_up(self) -> None:
+        if self.changes is None:
+            self._load_saved()
         # The counters are read first, so whatever commits meanwhile is read again next time.
         row = db.session.execute(_VERSION, {"user": self.user_id}).one_or_none()
         if row is None:
@@ -67,6 +99,18 @@ class UserIndex:
             self._reset()  # Half an update cannot be trusted.
             raise
         self.changes, self.batch, self.nbytes = changes, batch, self.index.nbytes
+
+    def position(self) -> Position | None:
+        """None if the user is gone."""
+        stored = positions_of([self.user_id], at_change=self.changes).get(self.user_id)
+        return stored._replace(changes=self.changes, batch=self.batch) if stored and self.changes else None
+
+    def _load_saved(self) -> None:
+        if files := trusted_files(self.user_id):
+            release_connection()
+            if saved := off_loop(files.load):
+                self.index, position = saved
+                self.changes, self.batch = position.changes, position.batch
 
     def _reset(self) -> None:
         self.index, self.changes, self.batch = Index(), None, 0
@@ -127,20 +171,21 @@ class IndexCache:
         cached = self._indexes.get(user_id)
         return cached is not None and cached.changes is not None and cached.index.has_vectors
 
+    def larger_than(self, nbytes: int) -> set[int]:
+        """The users whose indexes are built, and are at least so large."""
+        with self._lock:
+            return {user_id for user_id, cached in self._indexes.items() if cached.nbytes >= nbytes}
+
     @contextmanager
     def open(self, user_id: int) -> Iterator[Index]:
         """The user's index, complete and up to date, however long that takes."""
-        with self._lock:
-            cached = self._indexes.get(user_id) or self._indexes.setdefault(user_id, UserIndex(user_id))
-            self._indexes.move_to_end(user_id)
-        if cached.lock.locked():
-            release_connection()
-        with cached.lock:
-            before = cached.nbytes
-            cached.catch_up()
-            if cached.nbytes > before:
-                self._trim()
+        with self._caught_up(user_id) as cached:
             yield cached.index
+
+    @contextmanager
+    def open_with_position(self, user_id: int) -> Iterator[tuple[Index, Position | None]]:
+        with self._caught_up(user_id) as cached:
+            yield cached.index, cached.position()
 
     def refresh(self) -> None:
         """Catch up now, so that deleted text leaves memory and the next message has less to do."""
@@ -161,6 +206,20 @@ class IndexCache:
                     cached.catch_up()
                     cached.index.join_columns()
         self._trim()
+
+    @contextmanager
+    def _caught_up(self, user_id: int) -> Iterator[UserIndex]:
+        with self._lock:
+            cached = self._indexes.get(user_id) or self._indexes.setdefault(user_id, UserIndex(user_id))
+            self._indexes.move_to_end(user_id)
+        if cached.lock.locked():
+            release_connection()
+        with cached.lock:
+            before = cached.nbytes
+            cached.catch_up()
+            if cached.nbytes > before:
+                self._trim()
+            yield cached
 
     def _trim(self) -> None:
         """Drop the least recently used until the rest fit. The newest stays, whatever its size."""

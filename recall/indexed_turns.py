@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from datetime import datetime
 from enum import IntEnum
+from hashlib import blake2b
 from typing import NamedTuple
 
 from sqlalchemy import and_, bindparam, case, select
@@ -98,11 +99,11 @@ class IndexedTurn(NamedTuple):
     @property
     def digest(self) -> int:
         """Changes with anything that a change to a whole chat can do to this entry."""
-        return hash(
-            (self.turn_id, self.recallable, self.withheld, self.size)
-            if self.turn_id
-            else (self.chat_id, self.question)
-        )
+        if self.turn_id:
+            return hash((self.turn_id, self.recallable, self.withheld, self.size))
+        # Python's hash of a string differs between processes, and they share saved indexes.
+        digest = blake2b(f"{self.chat_id} {self.question}".encode(), digest_size=8).digest()
+        return int.from_bytes(digest, signed=True)
 
     def document(self, attachment_id: int) -> IndexedFile | None:
         return next((document for document in self.documents if document.id == attachment_id), None)

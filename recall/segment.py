@@ -1,7 +1,8 @@
 """A run of passages with their terms and vectors. An index is a few of these."""
 
+import secrets
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
 
@@ -35,7 +36,11 @@ ROW = np.dtype(
 )
 
 
-@dataclass(frozen=True, eq=False)
+def _new_name() -> str:
+    return secrets.token_hex(8)
+
+
+@dataclass(eq=False)
 class Segment:
     """Nothing in it changes but its vectors, which are zero until they arrive."""
 
@@ -43,6 +48,8 @@ class Segment:
     postings: Postings
     vectors: Array
     signs: Array
+    #: Changes with its vectors, so that a file of this name holds this segment.
+    name: str = field(default_factory=_new_name)
 
     @classmethod
     def of(cls, batch: Batch, numbers: Callable[[IndexedTurn], tuple[int, int]]) -> Self:
@@ -61,6 +68,16 @@ class Segment:
         blank = np.zeros((table["embedded"].sum(), EMBEDDING_WIDTH), np.int8)
         columns = {name: table[name].copy() for name in ROW.names or ()}
         return cls(columns, Postings.of(texts), blank, vectors.signs(blank))
+
+    @classmethod
+    def from_arrays(cls, name: str, arrays: dict[str, Array]) -> Self:
+        columns = {column: arrays[column] for column in ROW.names or ()}
+        postings = Postings(arrays["terms"], arrays["starts"], arrays["occurrences"], len(arrays["turn"]))
+        return cls(columns, postings, arrays["vectors"], arrays["signs"], name)
+
+    def as_arrays(self) -> dict[str, Array]:
+        postings = {name: getattr(self.postings, name) for name in ("terms", "starts", "occurrences")}
+        return self.columns | postings | {"vectors": self.vectors, "signs": self.signs}
 
     def __len__(self) -> int:
         return self.postings.passages
@@ -85,8 +102,10 @@ class Segment:
         own = vector_keys(turns, checksums)
         places = keys.searchsorted(own).clip(max=len(keys) - 1)
         slots = np.flatnonzero(keys[places] == own)
-        self.vectors[slots] = arrived[places[slots]]
-        self.signs[:, slots] = vectors.signs(self.vectors[slots])
+        if len(slots):
+            self.vectors[slots] = arrived[places[slots]]
+            self.signs[:, slots] = vectors.signs(self.vectors[slots])
+            self.name = _new_name()
 
     @cached_property
     def slots(self) -> Array:

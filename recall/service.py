@@ -11,6 +11,7 @@ from errors import UserError
 from models import User
 from privacy import MemoryScope
 from recall.extension import current_recall
+from recall.index_files import IndexFiles
 from recall.indexed_turns import PassageKind
 from recall.quotes import Quote, Source, fit
 from recall.recall_query import RecallQuery
@@ -121,6 +122,15 @@ def turns_like(user: User, text: str, kind: PassageKind, scope: MemoryScope | No
 def warm(user: User) -> None:
     """Start to build the user's index if this worker has none, and return at once."""
     current_recall().warm(user.id)
+
+
+def save_index(user: User) -> None:
+    """Build the user's index now and, if it is large, save it for the workers to load."""
+    current_recall().saver.save(user.id)
+
+
+def delete_saved_index(user_id: int) -> None:
+    IndexFiles(user_id).delete()
 
 
 def embed_all(user: User, progress: Callable[[int, int], None]) -> bool:
