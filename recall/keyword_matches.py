@@ -1,5 +1,6 @@
 """Which passages hold a query's keywords, and how much each keyword weighs."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
@@ -35,7 +36,7 @@ class KeywordMatches:
     query_weight: float
 
     @classmethod
-    def of(cls, index: Index, keywords: dict[str, float], allowed: Array) -> Self:
+    def of(cls, index: Index, keywords: Mapping[str, float], allowed: Array) -> Self:
         terms = list(keywords)
         own = postings.ranges((term, False) for term in terms)
         prefixes = postings.ranges(map(_prefix, terms))

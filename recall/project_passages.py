@@ -5,7 +5,7 @@ from the user's chats, when they first fail to fit.
 """
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -66,7 +66,7 @@ class ProjectPassages:
         )
 
     def best_first(
-        self, project_id: str, files: Sequence[Attachment], keywords: dict[str, float]
+        self, project_id: str, files: Sequence[Attachment], keywords: Mapping[str, float]
     ) -> list[FilePassage]:
         """Those that match, and then the openings of the files. `files` must all have text."""
         readable = list(map(IndexedFile, files))
@@ -81,7 +81,7 @@ class ProjectPassages:
             return off_loop(_ranked, cached.index, keywords) if cached.index.segments else []
 
 
-def _ranked(index: Index, keywords: dict[str, float]) -> list[FilePassage]:
+def _ranked(index: Index, keywords: Mapping[str, float]) -> list[FilePassage]:
     files = index.column("attachment")
     own = KeywordMatches.of(index, keywords, np.ones(len(files), bool)).scores(len(files))
     scores, are_neighbours = own.astype(np.float32), files[1:] == files[:-1]
