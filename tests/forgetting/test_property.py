@@ -15,7 +15,7 @@ from database import db
 from models import Chat, Project, Turn, User
 from replies.prompt import CONTINUE
 from tests.api.mcp_client import McpUser
-from tests.api.tokens import new_token
+from tests.api.openai_client import Program
 from tests.sharing.links import share
 from tests.stand_in import Call, Finish
 from tests.visitor import Visitor
@@ -66,7 +66,7 @@ class Person:
         #: By link, its chat and the secrets of its questions.
         self.links = {}
         #: By user and reach. Each lasts through whatever then becomes of its project.
-        self.mcp_tokens = {}
+        self.programs = {}
 
     def in_force(self):
         gone = self.binned | self.erased
@@ -110,11 +110,26 @@ class Person:
             assert set(SECRET.findall(request.text)) <= self.in_force_here(), self.done
         self.stand_in.requests.clear()
 
+    def program(self, side, *, stores_chats=False):
+        """With a token for this separate project, or for all that is shared."""
+        if (key := (self.visitor.name, side, stores_chats)) not in self.programs:
+            self.programs[key] = Program(self.visitor, side or "all", stores_chats=stores_chats)
+        return self.programs[key]
+
+    def ask_through_api(self, side, text, *, stores_chats=False):
+        """Returns the secrets that the model or the client was given."""
+        self.check_requests()
+        response = self.program(side, stores_chats=stores_chats).complete(text)
+        reached = set(SECRET.findall(str([response, *(request.text for request in self.stand_in.requests)])))
+        self.stand_in.requests.clear()
+        sides = self.sides()
+        allowed = {word for word in self.in_force() if sides[self.secrets[word].chat] == side}
+        assert reached <= allowed | set(SECRET.findall(text)), self.done
+        return reached
+
     def check_mcp(self, side):
         """Returns the secrets that a client gets with a token for this separate project, or for none."""
-        if (reach := (self.visitor.name, side or "all")) not in self.mcp_tokens:
-            self.mcp_tokens[reach] = new_token(self.visitor, side or "all")
-        client, sides = McpUser(self.visitor.app, self.mcp_tokens[reach]), self.sides()
+        client, sides = McpUser(self.visitor.app, self.program(side).token), self.sides()
         chats = sorted({chat_id for (chat_id,) in self.rows(Chat.id)})
         reached = set(SECRET.findall(client.everything([" ".join(self.secrets)], chats)))
         assert reached <= {word for word in self.in_force() if sides[self.secrets[word].chat] == side}, (
@@ -186,6 +201,13 @@ class Person:
         self.visitor.ask(text)
         self.secrets[word] = Secret(self.rows(Chat.origin, where=Turn.question == text)[0][0], thing)
         self.share_this_chat()
+
+    def plant_through_api(self):
+        """Its answer repeats other secrets, and is stored too."""
+        word, thing, text = self.new_secret()
+        apart = [project for project, separate in self.projects().items() if separate]
+        self.ask_through_api(self.chance.choice([None, *apart]), text, stores_chats=True)
+        self.secrets[word] = Secret(self.rows(Chat.origin, where=Turn.question == text)[0][0], thing)
 
     def ask(self):
         self.go_to_a_chat()
@@ -324,7 +346,8 @@ def about(thing):
 
 
 HABITS = {
-    Person.plant: 6,
+    Person.plant: 4.5,
+    Person.plant_through_api: 2,
     Person.ask: 6,
     Person.forget: 2,
     Person.unforget: 1.5,
@@ -370,7 +393,7 @@ def test_the_same_holds_where_only_tools_reach_other_chats(start_app, add_user, 
 def live(person, habits):
     stand_in, done = person.stand_in, person.done
     chosen = person.chance.choices(list(habits), list(habits.values()), k=STEPS)
-    for step in [Person.plant, Person.repeat_and_move_away, *chosen, Person.plant]:
+    for step in [Person.plant, Person.plant_through_api, Person.repeat_and_move_away, *chosen, Person.plant]:
         done.append(step.__name__)
         step(person)
         person.check_requests()
@@ -388,4 +411,5 @@ def live(person, habits):
         person.visitor.ask(about(secret.thing))
         if word in on_show & person.in_force():
             assert word in stand_in.last.text, done
-        person.check_requests()
+        reached = person.ask_through_api(person.sides().get(secret.chat), about(secret.thing))
+        assert word in reached or word not in on_show & person.in_force(), done
