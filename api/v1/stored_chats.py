@@ -7,8 +7,8 @@ just passed through are stored, and `ApiTurn` holds digests by which they are kn
 import hashlib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from io import BytesIO
+from typing import NamedTuple
 
 from sqlalchemy import select
 
@@ -23,8 +23,7 @@ from privacy import MemoryScope, scope_of
 DIGESTS_AT_ONCE = 500
 
 
-@dataclass(frozen=True)
-class StoredTurn:
+class StoredTurn(NamedTuple):
     id: int
     chat_id: str
     forgotten: bool
@@ -127,7 +126,7 @@ def _find(digests: Sequence[str]) -> dict[str, StoredTurn]:
     known = select(ApiTurn.digest, Turn.id, Turn.chat_id, Turn.forgotten, Turn.withheld).join(Turn)
     batches = (digests[start : start + DIGESTS_AT_ONCE] for start in range(0, len(digests), DIGESTS_AT_ONCE))
     rows = (row for some in batches for row in db.session.execute(known.where(ApiTurn.digest.in_(some))))
-    return {digest: StoredTurn(*columns) for digest, *columns in rows}
+    return {row.digest: StoredTurn._make(row[1:]) for row in rows}
 
 
 def _saved_files(user: User, turn: ClientTurn) -> Iterator[Attachment]:

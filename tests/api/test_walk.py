@@ -25,7 +25,11 @@ FULL_REQUEST = {
     "tool_choice": {"type": "function", "function": {"name": "weather"}},
     "response_format": {"type": "json_schema", "json_schema": {"name": "a", "schema": {}}},
     "stream_options": {"include_usage": True},
-    "stream": True, "seed": 1, "max_tokens": 9, "stop": ["x"], "n": 1,
+    "stream": True,
+    "seed": 1,
+    "max_tokens": 9,
+    "stop": ["x"],
+    "n": 1,
 }
 
 
