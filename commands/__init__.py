@@ -1,5 +1,7 @@
 """The `forgetmenot` command."""
 
+import gc
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pkgutil import resolve_name
@@ -33,7 +35,8 @@ class Commands(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return resolve_name(COMMANDS[cmd_name][0]) if cmd_name in COMMANDS else None
+        with _importing():
+            return resolve_name(COMMANDS[cmd_name][0]) if cmd_name in COMMANDS else None
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
@@ -54,8 +57,9 @@ def cli() -> None:
 @contextmanager
 def installation() -> Iterator["Flask"]:
     """The app that the settings describe, with its schema up to date and its context pushed."""
-    from app import close_app, create_app
-    from database import OUTAGES
+    with _importing():
+        from app import close_app, create_app
+        from database import OUTAGES
 
     app = create_app(serving=False)
     try:
@@ -66,3 +70,16 @@ def installation() -> Iterator["Flask"]:
         raise UserError(f"The database is busy, full or unreachable: {cause}. Try again later.") from error
     finally:
         close_app(app)
+
+
+@contextmanager
+def _importing() -> Iterator[None]:
+    """Modules are never garbage, and looking for garbage among them took a third of a command's time."""
+    loaded = len(sys.modules)
+    gc.disable()
+    try:
+        yield
+    finally:
+        if len(sys.modules) > loaded:
+            gc.freeze()
+        gc.enable()
