@@ -16,16 +16,14 @@ EXPLANATIONS = {
     ),
     Fault.PROVIDER_CHANGED: _(
         "This model was removed or changed while your message waited, so it was not sent. Choose "
-        "a model, then Retry."
+        "another model."
     ),
     Fault.REGION: _(
         "The model service is not available in the server's region. An admin can set up a relay "
         "or another service."
     ),
     Fault.MODEL_GONE: _("This model is retired or unknown. Choose another model."),
-    Fault.MINUTE_QUOTA: _(
-        "This model has reached its limit of requests per minute. Wait a minute, then choose Retry."
-    ),
+    Fault.MINUTE_QUOTA: _("This model has reached its limit of requests per minute. Wait a minute."),
     Fault.DAILY_QUOTA: _(
         "The daily quota for this model is used up. Choose another model, or wait until tomorrow."
     ),
@@ -68,7 +66,7 @@ EXPLANATIONS = {
         "The trial model could not be downloaded from huggingface.co. Your message is saved: "
         "check the network, or add an API key."
     ),
-    Fault.INTERNAL: _("Something went wrong on our side. Your message is saved; choose Retry."),
+    Fault.INTERNAL: _("Something went wrong on our side. Your message is saved."),
 }
 
 TOOL_FAULTS: dict[str | None, LazyString] = {
