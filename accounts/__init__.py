@@ -1,4 +1,4 @@
-"""Who may come in: accounts, their passwords and devices, and one-time links."""
+"""Who may come in: accounts, their ways of signing in, their devices, and one-time links."""
 
 import rate_limits
 from accounts import devices, links, submissions

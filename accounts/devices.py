@@ -9,6 +9,7 @@ from sqlalchemy import ColumnElement, Row, bindparam, delete, exists, or_, selec
 from sqlalchemy.orm import contains_eager
 
 from accounts import passwords, secret_tokens, users
+from config import current_settings
 from database import OUTAGES, db, now, rows_changed, writing
 from errors import UserError
 from models import Project, SignIn, User
@@ -24,6 +25,7 @@ SYSTEMS = ("Android", "iPhone", "iPad", "Windows", "Mac", "Linux")
 _EXPIRED = or_(
     SignIn.seen_at < bindparam("idle_since", callable_=lambda: now() - IDLE_LIFETIME),
     SignIn.created_at < bindparam("made_before", callable_=lambda: now() - LONGEST_LIFETIME),
+    SignIn.ends_at.is_not(None) & (SignIn.ends_at < bindparam("now", callable_=now)),
 )
 _LIVE = (
     select(SignIn, exists().where(Project.user_id == SignIn.user_id))
@@ -35,6 +37,7 @@ _LIVE = (
 
 def authenticate(name: str, password: str, *, source: str) -> User:
     """The account that this name and password open. Wrong guesses are counted against their `source`."""
+    passwords.require_on()
     user = users.named(name)
     stored_hash = user.password_hash if user else None
     if not passwords.verify(password, stored_hash, name=users.fold(name), source=source) or user is None:
@@ -42,20 +45,29 @@ def authenticate(name: str, password: str, *, source: str) -> User:
     return user
 
 
-def sign_in(user: User, *, user_agent: str, address: str) -> tuple[str, SignIn]:
-    """Record a new device. Returns the token for its cookie, and the record."""
+def require_enabled(user: User) -> None:
+    if user.disabled:
+        raise UserError(_("This account is disabled. Ask an admin to enable it."), 403)
+
+
+def sign_in(user: User, *, user_agent: str, address: str, by_provider: bool = False) -> tuple[str, SignIn]:
+    """Record a new device. Returns the token for its cookie, and the record.
+
+    Single sign-on lasts less long, because we learn that someone has left only by asking the provider.
+    """
+    lifetime = timedelta(hours=current_settings().oidc_session_hours)
     token, checked_hash = secret_tokens.generate(), user.password_hash
     with writing():
         # The password may have been changed, to shut this very visitor out, while it was being checked.
         if not User.lock(user.id) or user.password_hash != checked_hash:
             raise _wrong_password()
-        if user.disabled:
-            raise UserError(_("This account is disabled. Ask an admin to enable it."), 403)
+        require_enabled(user)
         device = SignIn(
             user=user,
             token_hash=secret_tokens.digest(token),
             browser=_describe(user_agent),
             address=address[:64],
+            ends_at=now() + lifetime if by_provider else None,
         )
         db.session.add(device)
     return token, device
@@ -89,6 +101,10 @@ def sign_out(user: User, device_id: int) -> bool:
 
 def sign_out_others(user: User, kept_id: int) -> None:
     _end(SignIn.user_id == user.id, SignIn.id != kept_id)
+
+
+def end_single_sign_ons(user: User, kept_id: int | None = None) -> None:
+    _end(SignIn.user_id == user.id, SignIn.ends_at.is_not(None), SignIn.id != kept_id)
 
 
 def delete_expired() -> None:

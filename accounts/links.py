@@ -1,4 +1,4 @@
-"""One-time links: to create the first admin, to accept an invitation, and to reset a password."""
+"""One-time links: to create the first admin, to accept an invitation, to reset a password, to sign in."""
 
 from collections.abc import Sequence
 from datetime import timedelta
@@ -16,6 +16,7 @@ LIFETIMES = {
     LinkPurpose.SETUP: timedelta(days=1),
     LinkPurpose.INVITE: timedelta(days=7),
     LinkPurpose.RESET: timedelta(days=1),
+    LinkPurpose.SIGN_IN: timedelta(minutes=15),
 }
 
 
@@ -36,13 +37,13 @@ def invitation_token(maker: User | None = None, label: str = "") -> str:
 
 
 def reset_token(user: User, maker: User | None = None) -> str:
-    """A link that sets the user's password. It replaces any earlier one."""
-    with writing():
-        _lock_maker(maker, user)
-        if not User.lock(user.id) or user.disabled:
-            raise UserError(_("%(name)s is disabled. Enable the account first.", name=user.name), 409)
-        rows_changed(delete(OneTimeLink).filter_by(user_id=user.id))
-        return _issue(LinkPurpose.RESET, user.id, maker)
+    """A link that sets the user's password, or links them to single sign-on. It replaces any earlier one."""
+    return _issue_for(user, LinkPurpose.RESET, maker)
+
+
+def sign_in_token(user: User) -> str:
+    """A link that needs neither a password nor single sign-on. Only the server's shell makes one."""
+    return _issue_for(user, LinkPurpose.SIGN_IN)
 
 
 def find(purpose: LinkPurpose, token: str) -> OneTimeLink:
@@ -53,7 +54,7 @@ def find(purpose: LinkPurpose, token: str) -> OneTimeLink:
     return link
 
 
-def create_first_admin(name: str, password: str) -> User:
+def create_first_admin(name: str, password: str | None) -> User:
     """Use up every setup link. The caller has found one of them."""
     user = users.prepare(name, password, admin=True)
     with writing():
@@ -64,15 +65,15 @@ def create_first_admin(name: str, password: str) -> User:
         return users.store(user)
 
 
-def accept_invitation(link: OneTimeLink, name: str, password: str) -> User:
+def accept_invitation(link: OneTimeLink, name: str, password: str | None) -> User:
     user = users.prepare(name, password, admin=False)
     with writing():
-        _use_up(link)
+        use_up(link)
         return users.store(user)
 
 
 def owner(link: OneTimeLink) -> User:
-    """Whose password a reset link sets."""
+    """Whose account a reset link or a sign-in link opens."""
     user = db.session.get(User, link.user_id)
     if user is None:
         raise _expired_or_used()
@@ -80,13 +81,20 @@ def owner(link: OneTimeLink) -> User:
 
 
 def reset_password(link: OneTimeLink, password: str) -> User:
-    user, password_hash = owner(link), passwords.hash_new(password)
+    user = owner(link)
+    password_hash = passwords.hash_new(password, name=user.name)
     with writing():
         User.lock(user.id)
-        _use_up(link)
+        use_up(link)
         users.replace_password(user, password_hash)
         api_tokens.revoke_all(user)
     return user
+
+
+def use_up(link: OneTimeLink) -> None:
+    with writing():
+        if not rows_changed(delete(OneTimeLink).filter_by(id=link.id)):
+            raise _expired_or_used()
 
 
 def open_invitations() -> Sequence[OneTimeLink]:
@@ -120,6 +128,15 @@ def _lock_maker(maker: User | None, *others: User) -> None:
         raise UserError(_("Your account is not allowed to open this page."), 403)
 
 
+def _issue_for(user: User, purpose: LinkPurpose, maker: User | None = None) -> str:
+    with writing():
+        _lock_maker(maker, user)
+        if not User.lock(user.id) or user.disabled:
+            raise UserError(_("%(name)s is disabled. Enable the account first.", name=user.name), 409)
+        rows_changed(delete(OneTimeLink).filter_by(user_id=user.id, purpose=purpose))
+        return _issue(purpose, user.id, maker)
+
+
 def _issue(
     purpose: LinkPurpose, user_id: int | None = None, maker: User | None = None, label: str = ""
 ) -> str:
@@ -131,11 +148,6 @@ def _issue(
     with writing():
         db.session.add(link)
     return token
-
-
-def _use_up(link: OneTimeLink) -> None:
-    if not rows_changed(delete(OneTimeLink).filter_by(id=link.id)):
-        raise _expired_or_used()
 
 
 def _expired_or_used() -> UserError:

@@ -11,12 +11,16 @@ from flask_babel import gettext as _
 
 import rate_limits
 from accounts import lockout
+from accounts.common_passwords import is_common
 from background import off_loop
+from config import current_settings
 from database import release_connection
 from errors import UserError
 
 SHORTEST = 8
 LONGEST = 1024
+#: What is stored for an account that has no password.
+NONE = ""
 
 QUEUE_SECONDS = 45
 
@@ -25,20 +29,28 @@ hasher = PasswordHasher(time_cost=1, memory_cost=46 * 1024, parallelism=1)
 _slots = BoundedSemaphore(2)
 
 
-def hash_new(password: str) -> str:
-    """The hash to store for a password that someone has chosen. Call this outside `writing()`."""
+def require_on() -> None:
+    if not current_settings().passwords:
+        raise UserError(_("Passwords are turned off here. Use single sign-on instead."), 403)
+
+
+def hash_new(password: str, *, name: str) -> str:
+    """The hash to store for a password that `name` has chosen. Call this outside `writing()`."""
+    require_on()
     if len(password) < SHORTEST:
         raise UserError(_("Choose a password of at least %(count)s characters.", count=SHORTEST))
     if len(password) > LONGEST:
         raise UserError(_("Choose a password of at most %(count)s characters.", count=LONGEST))
     with _slot():
+        if is_common(password, name):
+            raise UserError(_("That password is too common or easy to guess. Try a few unrelated words."))
         return off_loop(hasher.hash, _encode(password))
 
 
 def verify(password: str, stored_hash: str | None, *, name: str, source: str) -> bool:
     """Whether `password` is right, or a 429 if `source` has guessed too often. Call this outside `writing()`.
 
-    A name with no account has no `stored_hash`, and costs the same time and the same guess.
+    A name with no account or no password has no `stored_hash`, and costs the same time and the same guess.
     """
     limits = lockout.limits(name, source)
     with _slot():
@@ -57,7 +69,7 @@ def _encode(password: str) -> bytes:
 
 
 def _matches(password: bytes, stored_hash: str | None) -> bool:
-    if stored_hash is None:
+    if not stored_hash:
         hasher.hash(password)
         return False
     try:

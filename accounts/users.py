@@ -44,7 +44,7 @@ def anyone_exists() -> bool:
     return db.session.scalar(select(User.id).limit(1)) is not None
 
 
-def add_user(name: str, password: str, *, admin: bool = False) -> User:
+def add_user(name: str, password: str | None, *, admin: bool = False) -> User:
     return store(prepare(name, password, admin=admin))
 
 
@@ -62,12 +62,12 @@ def sign_up(name: str, password: str, *, source: str) -> User:
         return store(user)
 
 
-def prepare(name: str, password: str, *, admin: bool) -> User:
-    """An account that is ready to `store`. Hashing is slow, so call this outside `writing()`."""
+def prepare(name: str, password: str | None, *, admin: bool) -> User:
+    """An account that is ready to `store`. Hashing is slow, so give a password only outside `writing()`."""
     folded = fold(name)
     if not folded:
         raise UserError(_("Choose a name of 1 to %(count)s visible characters.", count=NAME_CHARACTERS))
-    password_hash = passwords.hash_new(password)
+    password_hash = passwords.NONE if password is None else passwords.hash_new(password, name=name)
     return User(name=" ".join(name.split()), folded_name=folded, password_hash=password_hash, is_admin=admin)
 
 
@@ -88,8 +88,9 @@ def confirm(user: User, password: str) -> None:
 
 
 def change_password(user: User, current: str, new: str) -> None:
+    passwords.require_on()
     confirm(user, current)
-    replace_password(user, passwords.hash_new(new))
+    replace_password(user, passwords.hash_new(new, name=user.name))
 
 
 def replace_password(user: User, password_hash: str) -> None:
@@ -102,6 +103,6 @@ def replace_password(user: User, password_hash: str) -> None:
 
 
 def end_sign_ins_and_resets(user: User) -> None:
-    """End a locked account's sign-ins and reset links."""
+    """End a locked account's sign-ins, and the links that open it."""
     rows_changed(delete(SignIn).filter_by(user_id=user.id))
     rows_changed(delete(OneTimeLink).filter_by(user_id=user.id))

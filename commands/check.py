@@ -13,6 +13,7 @@ from sqlalchemy.exc import DBAPIError
 
 import recall
 import signing_key
+from accounts import oidc
 from commands import installation
 from config import current_settings, load_settings
 from database import db, rows_changed, writing
@@ -40,6 +41,8 @@ def check() -> None:
     _report("settings", lambda: "all valid")
     with installation():
         checks = {"folders": _folders, "database": _database, "signing key": _signing_key}
+        if oidc.is_on():
+            checks["single sign-on"] = _single_sign_on
         failed = [name for name, run in checks.items() if not _report(name, run)]
         for name, model in _models().items():
             if _report(name, partial(_model, model)):
@@ -60,6 +63,14 @@ def _report(name: str, run: Callable[[], str]) -> bool:
         click.echo(f"FAIL  {name}: {problem}")
         return False
     return True
+
+
+def _single_sign_on() -> str:
+    oidc.check()
+    settings = current_settings()
+    if settings.public_url is None:
+        raise CheckWarning("the issuer answers. Set FORGETMENOT_PUBLIC_URL, to fix the redirect URI")
+    return f"the issuer answers. The redirect URI is {settings.public_url.rstrip('/')}/login/sso/callback"
 
 
 def _folders() -> str:

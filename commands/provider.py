@@ -4,6 +4,7 @@ import sys
 
 import click
 
+from accounts import second_factor
 from commands import installation
 from errors import UserError
 from mcp_servers.stored import with_unreadable_tokens
@@ -95,6 +96,12 @@ def report_unreadable_keys() -> None:
         click.echo(
             "The search key was saved under another SECRET_KEY. Enter it again on /admin, or give that "
             "SECRET_KEY to `forgetmenot rotate-key --old-key-stdin`."
+        )
+    if accounts := second_factor.with_unreadable_secrets():
+        click.echo(
+            "These accounts' two-step verification was set up under another SECRET_KEY, so only their "
+            f"recovery codes work: {', '.join(account.name for account in accounts)}. Give that SECRET_KEY "
+            "to `forgetmenot rotate-key --old-key-stdin`, or run `forgetmenot user two-step-off NAME`."
         )
     if names := with_unreadable_tokens():
         click.echo(

@@ -47,6 +47,7 @@ def _listen(host: str, port: int) -> socket.socket:
 def rotate_key(old_key_stdin: bool) -> None:
     """Make this node's SECRET_KEY the one that all must use. Everyone has to sign in again."""
     import signing_key
+    from accounts import second_factor
     from commands.provider import read_secret, report_unreadable_keys
     from config import current_settings
     from mcp_servers import stored as mcp_servers
@@ -68,4 +69,6 @@ def rotate_key(old_key_stdin: bool) -> None:
             click.echo("The search key is now encrypted under it.")
         if recovered := mcp_servers.encrypt_again(old_keys):
             click.echo(f"These MCP servers' tokens are now encrypted under it: {', '.join(recovered)}.")
+        if count := second_factor.encrypt_again(old_keys):
+            click.echo(f"Accounts whose two-step verification is now encrypted under it: {count}.")
         report_unreadable_keys()

@@ -5,7 +5,7 @@ import sys
 import click
 from flask import Flask
 
-from accounts import add_user, find_user, links, management
+from accounts import add_user, find_user, identities, links, management, second_factor
 from commands import installation
 from config import current_settings
 
@@ -20,13 +20,18 @@ def user() -> None:
 @click.option("--admin", is_flag=True, help="Let them invite and manage other people.")
 @click.option("--password-stdin", is_flag=True, help="Read the password from standard input.")
 def add(name: str, admin: bool, password_stdin: bool) -> None:
-    """Create an account."""
-    with installation():
+    """Create an account. While passwords are off, print a link that ties it to single sign-on."""
+    with installation() as app:
         if password_stdin:
             password = sys.stdin.readline().rstrip("\r\n")
+        elif not current_settings().passwords:
+            password = None
         else:
             password = click.prompt("Password", hide_input=True, confirmation_prompt=True)
-        click.echo(f"Added {add_user(name, password, admin=admin).name}.")
+        account = add_user(name, password, admin=admin)
+        click.echo(f"Added {account.name}.")
+        if password is None:
+            _print_link(app, "account_links.reset", links.reset_token(account))
 
 
 @user.command("list")
@@ -50,9 +55,35 @@ def invite(label: str) -> None:
 @user.command()
 @click.argument("name")
 def reset(name: str) -> None:
-    """Print a link that sets an account's password."""
+    """Print a link that sets an account's password, or ties it to single sign-on."""
     with installation() as app:
         _print_link(app, "account_links.reset", links.reset_token(find_user(name)))
+
+
+@user.command("sign-in")
+@click.argument("name")
+def sign_in(name: str) -> None:
+    """Print a link that signs in without a password or single sign-on."""
+    with installation() as app:
+        _print_link(app, "account_links.sign_in", links.sign_in_token(find_user(name)))
+
+
+@user.command("two-step-off")
+@click.argument("name")
+def two_step_off(name: str) -> None:
+    """Turn off two-step verification, for someone who has lost their app and recovery codes."""
+    with installation():
+        second_factor.turn_off(find_user(name))
+    click.echo(f"Two-step verification is off for {name}.")
+
+
+@user.command()
+@click.argument("name")
+def unlink(name: str) -> None:
+    """Unlink an account from single sign-on, and end the sign-ins that came by it."""
+    with installation():
+        identities.remove(find_user(name))
+    click.echo(f"{name} is not linked to single sign-on. If they have no password, run `user reset`.")
 
 
 @user.command()

@@ -20,7 +20,7 @@ from tests.servers import OUR_SETTINGS, MariaDB, Server
 from tests.stand_in import StandIn
 from tests.visitor import PASSWORD, Visitor
 
-pytest_plugins = ["pytester", "tests.speedups", "tests.browsing", "tests.scripted_tools"]
+pytest_plugins = ["pytester", "tests.speedups", "tests.browsing", "tests.openid", "tests.scripted_tools"]
 
 
 def pytest_generate_tests(metafunc):

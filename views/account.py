@@ -1,4 +1,4 @@
-"""A user's own account: password, signed-in devices, and leaving."""
+"""A user's own account: ways of signing in, signed-in devices, and leaving."""
 
 from flask import Blueprint, abort, flash, make_response, render_template, request
 from flask.typing import ResponseReturnValue
@@ -8,6 +8,8 @@ from flask_login import current_user
 from accounts import api_tokens, devices, management, users
 from long_jobs import running
 from models import LongJob
+from views import second_factor
+from views.confirmation import confirms_by_password, is_confirmed, require_confirmation
 from views.form_errors import errors_shown_on
 from views.long_jobs import see_progress
 from views.ownership import me
@@ -15,6 +17,9 @@ from views.routing import see_other
 from views.sign_ins import finish_sign_out, sign_in
 
 bp = Blueprint("account", __name__, url_prefix="/account")
+bp.register_blueprint(second_factor.bp)
+bp.add_app_template_global(confirms_by_password)
+bp.add_app_template_global(is_confirmed)
 
 
 @bp.get("")
@@ -53,7 +58,7 @@ def sign_out_others() -> ResponseReturnValue:
 @bp.post("/delete")
 @errors_shown_on("account.show")
 def destroy() -> ResponseReturnValue:
-    users.confirm(me(), request.form.get("password", ""))
+    require_confirmation()
     management.disable(me())
     job = running.run(LongJob.Kind.DELETE_ACCOUNT, me().id)
     response = make_response(finish_sign_out())

@@ -5,7 +5,7 @@ from flask.typing import ResponseReturnValue
 from flask_babel import gettext as _
 
 import recall
-from accounts import links, management, usage, users
+from accounts import links, management, second_factor, usage, users
 from chat import sharing
 from config import current_settings
 from database import db
@@ -106,6 +106,17 @@ def show_user(user_id: int) -> str:
 def reset_password(user_id: int) -> ResponseReturnValue:
     token = links.reset_token(db.get_or_404(User, user_id), me())
     session["reset_link"] = user_id, public_url_for("account_links.reset", token=token)
+    return see_other("admin.show_user", user_id=user_id)
+
+
+@bp.post("/users/<int:user_id>/two-step/delete")
+def turn_off_second_factor(user_id: int) -> ResponseReturnValue:
+    user = db.get_or_404(User, user_id)
+    if user == me():
+        # That page asks them to confirm who they are.
+        raise UserError(_("Turn off your own two-step verification on the Account page."), 403)
+    second_factor.turn_off(user)
+    flash(_("Two-step verification is off for %(name)s.", name=user.name))
     return see_other("admin.show_user", user_id=user_id)
 
 

@@ -3,9 +3,10 @@
 from concurrent.futures import ThreadPoolExecutor
 from threading import Barrier
 
-from sqlalchemy import func, select, update
+from pyotp import TOTP
+from sqlalchemy import func, select, true, update
 
-from database import db, rows_changed, writing
+from database import db, now, rows_changed, writing
 from models import RateCounter, User
 from tests.visitor import PASSWORD
 
@@ -31,14 +32,33 @@ def together(*actions):
         return list(pool.map(run, actions))
 
 
-def change_all(app, table, **values):
+def change_all(app, table, where=None, **values):
     with app.app_context(), writing():
-        rows_changed(update(table).values(values))
+        rows_changed(update(table).where(true() if where is None else where).values(values))
 
 
 def let_pass(app, seconds):
     """Move the limits on, as if this much time had gone by."""
     change_all(app, RateCounter, resets_at=RateCounter.resets_at - seconds)
+
+
+def let_session_values_expire(visitor):
+    with visitor.client.session_transaction() as session:
+        for name in session.keys() & {"awaits_code", "confirmed"}:
+            value, expires_at = session[name]
+            session[name] = [value, expires_at - 15 * 60]
+
+
+def code_from(key, steps_ahead=0):
+    return TOTP(key).at(now(), counter_offset=steps_ahead)
+
+
+def set_up_second_factor(visitor):
+    """Returns its key and its recovery codes."""
+    page = visitor.open(visitor.open("/account").form("Show the QR code").submit(password=PASSWORD).location)
+    key = page.html.select_one("#key").text.replace(" ", "")
+    shown = visitor.open(page.form("Turn on two-step verification").submit(code=code_from(key)).location)
+    return key, shown.html.select_one("#recovery-codes").text.split()
 
 
 def count(app, table):
