@@ -1,34 +1,97 @@
-"""A real OpenID provider on loopback (oidc-provider-mock), and a visitor's trip there and back."""
+"""An OpenID provider on loopback. Authlib's server checks the client, its redirect URI, the code and PKCE."""
 
-import warnings
-from operator import attrgetter
-from urllib.parse import parse_qsl, urlsplit
+import secrets
+import time
+from dataclasses import dataclass
 
 import pytest
 import requests
-from authlib.integrations.flask_oauth2.requests import FlaskOAuth2Request
-from authlib.oauth2.rfc7636 import create_s256_code_challenge
-from flask import json, request
+from authlib.integrations.flask_oauth2 import AuthorizationServer
+from authlib.oauth2 import rfc6749
+from authlib.oauth2.rfc7636 import CodeChallenge
+from flask import Flask, g, json, request
+from joserfc import jwt
+from joserfc.jwk import KeySet, RSAKey
 
 from tests.browsing import serving
 from tests.visitor import Page
 
+DISCOVERY = "/.well-known/openid-configuration"
+SIGN_IN_PAGE = '<form method="post"><input name="sub"><button>Sign in</button></form>'
+
+
+@dataclass
+class Client(rfc6749.ClientMixin):
+    id: str
+    secret: str
+    redirect_uri: str
+    auth_method: str
+
+    def get_client_id(self):
+        return self.id
+
+    def get_allowed_scope(self, scope):
+        return scope
+
+    def check_redirect_uri(self, redirect_uri):
+        return redirect_uri == self.redirect_uri
+
+    def check_client_secret(self, client_secret):
+        return client_secret == self.secret
+
+    def check_endpoint_auth_method(self, method, endpoint):
+        return method == self.auth_method
+
+    def check_response_type(self, response_type):
+        return response_type == "code"
+
+    def check_grant_type(self, grant_type):
+        return grant_type == "authorization_code"
+
+
+class Code(rfc6749.AuthorizationCodeMixin):
+    def __init__(self, code, subject, asked):
+        self.code, self.subject, self.asked = code, subject, asked
+        self.code_challenge = asked["code_challenge"]
+        self.code_challenge_method = asked["code_challenge_method"]
+
+    def get_redirect_uri(self):
+        return self.asked["redirect_uri"]
+
+    def get_scope(self):
+        return self.asked["scope"]
+
+
+class CodeGrant(rfc6749.AuthorizationCodeGrant):
+    TOKEN_ENDPOINT_AUTH_METHODS = ("client_secret_basic", "client_secret_post", "none")
+
+    def save_authorization_code(self, code, request):
+        self.server.codes[code] = Code(code, request.user, dict(request.payload.data))
+
+    def query_authorization_code(self, code, client):
+        return self.server.codes.get(code)
+
+    def delete_authorization_code(self, authorization_code):
+        g.code = self.server.codes.pop(authorization_code.code)
+
+    def authenticate_user(self, authorization_code):
+        return authorization_code.subject
+
 
 class OpenIDProvider:
-    """It knows one client, and checks its secret, its redirect URI, the nonce and PKCE."""
-
     def __init__(self):
-        with warnings.catch_warnings():
-            # It uses parts of Authlib that the app does not.
-            warnings.simplefilter("ignore")
-            import oidc_provider_mock
-
-        self.app = oidc_provider_mock.app(require_client_registration=True, require_nonce=True)
-        self.app.before_request(self._check_request)
-        self.app.after_request(self._change_response)
-        self.http = requests.Session()
-        self.http.trust_env = False
-        self._challenges = {}
+        self.app, self.key = Flask(__name__), RSAKey.generate_key(auto_kid=True)
+        self.clients, self.people, self.subjects_by_token = {}, {}, {}
+        self.server = AuthorizationServer(self.app, self.clients.get, lambda *_: None)
+        self.server.codes = {}
+        self.server.register_grant(CodeGrant, [CodeChallenge()])
+        self.app.get(DISCOVERY)(self._metadata)
+        self.app.get("/jwks")(self._keys)
+        self.app.route("/authorize", methods=["GET", "POST"])(self._authorize)
+        self.app.post("/token")(self._token)
+        self.app.get("/userinfo")(self._userinfo)
+        self.app.before_request(lambda: ("Down for maintenance", 503) if self.is_down else None)
+        self.app.after_request(self._add_fields)
         self.reset()
 
     def reset(self):
@@ -36,45 +99,54 @@ class OpenIDProvider:
         #: By path, fields to add to its JSON.
         self.additions = {}
 
-    def register(self, site="http://localhost", **details):
+    def register(self, site="http://localhost", auth_method="client_secret_basic"):
         """The settings for an app at this address."""
-        details["redirect_uris"] = [f"{site}/login/sso/callback"]
-        client = self.http.post(f"{self.url}/oauth2/clients", json=details).json()
-        return {
-            "oidc_issuer": self.url,
-            "oidc_client_id": client["client_id"],
-            "oidc_client_secret": client["client_secret"],
-        }
-
-    def knows(self, subject, **claims):
-        self.http.put(f"{self.url}/users/{subject}", json=claims).raise_for_status()
+        client = Client(
+            secrets.token_hex(8), secrets.token_hex(16), f"{site}/login/sso/callback", auth_method
+        )
+        self.clients[client.id] = client
+        secret = None if auth_method == "none" else client.secret
+        return {"oidc_issuer": self.url, "oidc_client_id": client.id, "oidc_client_secret": secret}
 
     def approve(self, url, subject, **claims):
-        """Sign in at the provider's page. Returns where it sends the visitor back to."""
-        self.knows(subject, **claims)
-        return self.answer(url, sub=subject)
-
-    def answer(self, url, **fields):
+        """Sign in at the provider's page, or with no subject cancel. Returns where the visitor is sent."""
         assert url.startswith(f"{self.url}/"), url
-        response = self.http.post(url, data=fields, allow_redirects=False)
-        assert response.status_code == 302, response.text[-1500:]
+        self.people[subject] = claims
+        response = requests.post(url, data={"sub": subject}, allow_redirects=False)
+        assert response.is_redirect, response.text
         return response.headers["Location"]
 
-    def _check_request(self):
-        """oidc-provider-mock ignores PKCE."""
-        if self.is_down:
-            return "Down for maintenance", 503
-        if request.path == "/oauth2/token":
-            challenge = create_s256_code_challenge(request.form["code_verifier"])
-            if self._challenges.get(request.form.get("code")) != ("S256", challenge):
-                return {"error": "invalid_grant"}, 400
-        return None
+    def _metadata(self):
+        paths = {"authorization_endpoint": "authorize", "token_endpoint": "token"}
+        paths |= {"userinfo_endpoint": "userinfo", "jwks_uri": "jwks"}
+        return {"issuer": self.url} | {name: f"{self.url}/{path}" for name, path in paths.items()}
 
-    def _change_response(self, response):
-        if request.path == "/oauth2/authorize" and response.location:
-            sent_back = dict(parse_qsl(urlsplit(response.location).query))
-            challenge = request.args["code_challenge_method"], request.args["code_challenge"]
-            self._challenges[sent_back.get("code")] = challenge
+    def _keys(self):
+        return KeySet([self.key]).as_dict(private=False)
+
+    def _authorize(self):
+        grant = self.server.get_consent_grant()
+        if request.method == "GET":
+            return SIGN_IN_PAGE
+        return self.server.create_authorization_response(grant=grant, grant_user=request.form.get("sub"))
+
+    def _token(self):
+        response = self.server.create_token_response()
+        if response.status_code != 200:
+            return response
+        now, subject, asked = int(time.time()), g.code.subject, g.code.asked
+        self.subjects_by_token[response.json["access_token"]] = subject
+        claims = {"iss": self.url, "sub": subject, "aud": asked["client_id"], "nonce": asked["nonce"]}
+        claims |= {"iat": now, "exp": now + 300, "auth_time": now} | self.people.get(subject, {})
+        return response.json | {
+            "id_token": jwt.encode({"alg": "RS256", "kid": self.key.kid}, claims, self.key)
+        }
+
+    def _userinfo(self):
+        subject = self.subjects_by_token[request.authorization.token]
+        return {"sub": subject} | self.people.get(subject, {})
+
+    def _add_fields(self, response):
         if response.is_json and (added := self.additions.get(request.path)):
             response.data = json.dumps(response.json | added)
         return response
@@ -83,11 +155,7 @@ class OpenIDProvider:
 @pytest.fixture(scope="session")
 def _openid_provider():
     provider = OpenIDProvider()
-    with pytest.MonkeyPatch.context() as patch, serving(provider.app) as server:
-        # Its last release for Python 3.11 reads these where Authlib's server side used to keep them.
-        for name in ("data", "redirect_uri"):
-            moved = property(attrgetter(f"payload.{name}"))
-            patch.setattr(FlaskOAuth2Request, name, moved, raising=False)
+    with serving(provider.app) as server:
         provider.url = server.url
         yield provider
 

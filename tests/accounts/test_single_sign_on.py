@@ -23,7 +23,7 @@ from tests.accounts.steps import (
     together,
     try_password,
 )
-from tests.openid import destination
+from tests.openid import DISCOVERY, destination
 from tests.visitor import PASSWORD, Page, Visitor
 
 CONTINUE = "Continue with Acme"
@@ -130,18 +130,15 @@ def test_the_groups_scope_is_asked_for_only_where_it_is_offered(stranger, openid
         return parse_qs(urlsplit(stranger.get("/login/sso").location).query)["scope"]
 
     assert scope() == ["openid profile email"]
-    openid.additions["/.well-known/openid-configuration"] = {"scopes_supported": ["openid", "groups"]}
+    openid.additions[DISCOVERY] = {"scopes_supported": ["openid", "groups"]}
     assert scope() == ["openid profile email groups"]
 
 
 @pytest.mark.parametrize("method", ["client_secret_post", "none"])
 def test_a_client_may_post_its_secret_or_have_none(start_app, add_user, openid, come_back, method):
     add_user("ada")
-    client = openid.register(token_endpoint_auth_method=method)
-    visitor = Visitor(start_app(**client | ({"oidc_client_secret": None} if method == "none" else {})))
-    openid.additions["/.well-known/openid-configuration"] = {
-        "token_endpoint_auth_methods_supported": [method]
-    }
+    visitor = Visitor(start_app(**openid.register(auth_method=method)))
+    openid.additions[DISCOVERY] = {"token_endpoint_auth_methods_supported": [method]}
 
     come_back(visitor, "c-1", **CY)
 
@@ -215,19 +212,19 @@ def test_a_token_that_is_expired_forged_or_meant_for_another_is_refused(cy, stra
     assert "expired_token" in complaint(exp=int(time.time()) - 600)
     for claim in ({"aud": "another-app"}, {"iss": "https://other.example"}, {"nonce": "of another visit"}):
         assert "invalid_claim" in complaint(**claim)
-    (key,) = openid.http.get(f"{openid.url}/jwks").json()["keys"]
+    key = openid.key.as_dict(private=False)
     openid.additions["/jwks"] = {"keys": [key | {"n": key["n"][:20] + "A" * 20 + key["n"][40:]}]}
     assert "bad_signature" in complaint()
-    openid.additions = {"/oauth2/token": {"id_token": None}}
+    openid.additions = {"/token": {"id_token": None}}
     complaint()
 
 
 def test_cancelling_and_odd_errors_lead_back_to_the_sign_in_page(ada, stranger, openid, caplog):
-    cancelled = stranger.get(openid.answer(stranger.get("/login/sso").location, action="deny"))
+    cancelled = stranger.get(openid.approve(stranger.get("/login/sso").location, None))
     state = parse_qs(urlsplit(stranger.get("/login/sso").location).query)["state"][0]
     odd = stranger.get("/login/sso/callback", query_string={"state": state, "error": "Call 555-0100"})
 
-    assert cancelled.status_code in {400, 403}
+    assert "was cancelled" in error_on(stranger, cancelled)
     assert Page(stranger, cancelled).html.find("a", string=CONTINUE)
     assert "unknown_error" in odd.text
     assert "555" not in odd.text + caplog.text
@@ -251,7 +248,7 @@ def test_while_the_provider_is_down_passwords_and_sign_ins_go_on(app, cy, strang
 
 def test_a_provider_that_names_another_issuer_or_no_web_page_is_refused(ada, stranger, openid):
     for lie in ({"issuer": "https://other.example"}, {"authorization_endpoint": "javascript:alert(1)"}):
-        openid.additions["/.well-known/openid-configuration"] = lie
+        openid.additions[DISCOVERY] = lie
         assert stranger.get("/login/sso").status_code == 400
 
 
