@@ -12,19 +12,21 @@ from werkzeug.datastructures import ImmutableMultiDict
 
 import accounts
 from about_you.finding import key_of
-from accounts import api_tokens, links
+from accounts import api_tokens, links, second_factor
 from api.bearer import ROOTS
 from chat import attachments, preferences, sharing
 from config import current_settings
 from database import Base, db, now, writing
 from models import (
     Chat,
+    Identity,
     Import,
     LongJob,
     McpServer,
     Note,
     Project,
     SavedPrompt,
+    SecondFactor,
     SignIn,
     Statement,
     Status,
@@ -111,6 +113,7 @@ class Household:
                 self.records = _furnish(user, mark) | {"user_id": guest.id, "filename": "app.css"}
                 self.tokens = {
                     "account_links.reset": links.reset_token(guest),
+                    "account_links.sign_in": links.sign_in_token(guest),
                     None: links.invitation_token(),
                 }
                 self.records["link_id"] = links.open_invitations()[-1].id
@@ -121,6 +124,8 @@ class Household:
             self.records["name"] = PROVIDER
         self.new_provider = f"p{secrets.token_hex(4)}"
         self.visitor = Visitor(app, name)
+        with app.app_context(), writing():
+            _add_ways_in(user, guest, mark)
 
     def furnish_again(self):
         """A new one of everything, for the same user."""
@@ -157,6 +162,16 @@ class Household:
 def _opened(value):
     """A tuple stands for an upload: its content and its name."""
     return (BytesIO(value[0]), value[1]) if isinstance(value, tuple) else value
+
+
+def _add_ways_in(user, guest, mark):
+    """The guest has no second factor, so that their password and links still lead all the way in."""
+    secret = second_factor.new_secret(user)
+    db.session.add(SecondFactor(user_id=user.id, encrypted_secret=secret, last_step=0, recovery_digests=[]))
+    if issuer := current_settings().oidc_issuer:
+        for person in (user, guest):
+            known_as = {"issuer": issuer, "subject": str(person.id), "label": mark}
+            db.session.add(Identity(user_id=person.id, needs_membership=False, **known_as))
 
 
 def _furnish(user, mark):

@@ -125,8 +125,8 @@ def outcome(app, route, page, way):
 
 @pytest.mark.both_databases
 @pytest.mark.slow
-def test_every_form_sent_twice_ends_as_if_sent_once(start_app, database_url):
-    app = start_app(open_signup=True)
+def test_every_form_sent_twice_ends_as_if_sent_once(start_app, database_url, openid):
+    app = start_app(open_signup=True, **openid.register())
     pages, differing, accepted = pages_by_form(app), {}, 0
     ways = (
         [at_the_same_moment] if database_url else [in_turn, dropping_the_first_response, at_the_same_moment]

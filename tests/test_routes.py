@@ -53,6 +53,11 @@ ODD_BODIES = [
 ]
 
 
+@pytest.fixture
+def app(start_app, openid):
+    return start_app(**openid.register())
+
+
 def flaws(response):
     """What is wrong with an answer to odd input."""
     if response.status_code >= 500:
@@ -173,7 +178,8 @@ def test_odd_values_in_every_field_give_no_500_and_no_markup(app, database_url, 
         tried |= names
         home = Household(app)
         for name, value in product(sorted(names), ODD_FOR_A_COLUMN if database_url else ODD_VALUES):
-            response = home.visit(route, fields={name: value}, headers=headers, follow_redirects=True)
+            stays_here = route.endpoint != "single_sign_on.start"
+            response = home.visit(route, fields={name: value}, headers=headers, follow_redirects=stays_here)
             found += [f"{route} {name}={value!r:.30}: {flaw}" for flaw in flaws(response)]
             if once and response.status_code < 400:
                 home = Household(app)

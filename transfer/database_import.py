@@ -1,6 +1,5 @@
 """Copies an existing site's table of questions and answers, making each of its users' rows one chat."""
 
-import secrets
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
@@ -71,7 +70,7 @@ def copy(
             tell(f"User {user_id!r}, {len(rows)} rows: to the {'' if user else 'new '}account {name!r}")
             if not dry_run:
                 report.add(
-                    _store(site, user_id, rows, user or users.add_user(name, secrets.token_urlsafe(32)))
+                    _store(site, user_id, rows, user or users.add_user(name, None))
                 )
 
 
