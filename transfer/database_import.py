@@ -69,9 +69,7 @@ def copy(
                 continue
             tell(f"User {user_id!r}, {len(rows)} rows: to the {'' if user else 'new '}account {name!r}")
             if not dry_run:
-                report.add(
-                    _store(site, user_id, rows, user or users.add_user(name, None))
-                )
+                report.add(_store(site, user_id, rows, user or users.add_user(name, None)))
 
 
 def _refuse_shared_accounts(site: SourceDatabase, names: dict[str, str], *, create: bool) -> None:
