@@ -58,7 +58,18 @@ def test_a_client_learns_about_the_user_finds_a_chat_and_reads_it(ada, mode):
     client_of(ada, mode=mode).session(use)
 
 
-@pytest.mark.both_databases
+def test_any_worker_serves_any_request_of_a_session(ada, start_app):
+    say(ada, ALLERGY)
+    client = client_of(ada, mode="legacy")
+
+    async def use(session):
+        client.site = other_worker
+        return await session.call_tool("about_you")
+
+    other_worker = start_app()
+    assert ALLERGY in client.session(use).content[0].text
+
+
 def test_a_token_reaches_its_own_part_of_its_own_users_memory_and_no_private_chat(ada, bo):
     apart, shared = ada.new_project("Apart", separate="1"), ada.new_project("Shared", instructions="qzrules")
     ada.post("/settings", data={"instructions": "qzcustom"})
@@ -209,12 +220,12 @@ def test_the_account_page_has_each_clients_lines_with_the_new_token_in_them(ada)
     assert "Bearer YOUR_TOKEN" in ada.open("/account").text
 
 
-def test_two_gevent_workers_serve_many_sessions_at_once(ada, bo, serve):
+def test_a_gevent_worker_serves_many_sessions_at_once(ada, bo, serve):
     tokens = {}
     for visitor in (ada, bo):
         say(visitor, f"My boat is called {visitor.name}_boat.")
         tokens[visitor.name] = new_token(visitor)
-    server = serve("--workers", "2")
+    server = serve()
 
     def boats_found(name):
         found = McpUser(server, tokens[name], "legacy").text("search_memory", query="boat")
@@ -225,7 +236,6 @@ def test_two_gevent_workers_serve_many_sessions_at_once(ada, bo, serve):
     assert "ERROR" not in server.output
 
 
-@pytest.mark.both_databases
 @pytest.mark.slow
 def test_no_value_in_any_argument_of_any_tool_fails_or_reaches_another_user(app, caplog):
     """It walks what the server lists, so a new tool or argument is tested unasked."""

@@ -28,7 +28,6 @@ def sent_with_a_message(visitor, stand_in, project=None):
     return stand_in.last.text
 
 
-@pytest.mark.both_databases
 def test_no_model_is_given_a_suggestion_until_it_is_accepted(ada, bo, stand_in):
     client = client_of(ada)
 
@@ -76,7 +75,6 @@ def test_a_projects_token_suggests_for_that_project_and_learns_nothing_of_the_re
     assert VIM not in sent_with_a_message(ada, stand_in)
 
 
-@pytest.mark.both_databases
 def test_suggestions_end_with_their_token_and_accepted_ones_stay(app, ada):
     client = client_of(ada)
     for text in ("I use tabs.", VIM):

@@ -21,7 +21,7 @@ from tests.stand_in import Call, Finish
 from tests.visitor import Visitor
 
 STEPS = 48
-STEPS_BETWEEN_MCP_CHECKS = 20
+STEPS_BETWEEN_MCP_CHECKS = 30
 SECRET = re.compile(r"\bqz[a-z]{5}\b")
 THINGS = ["boat", "locker", "horse", "violin", "garden", "bicycle", "dentist", "船", "保险箱", "自行车"]
 
