@@ -17,7 +17,9 @@ from tests.browsing import serving
 from tests.visitor import Page
 
 DISCOVERY = "/.well-known/openid-configuration"
-SIGN_IN_PAGE = '<form method="post"><input name="sub"><button>Sign in</button></form>'
+SIGN_IN_PAGE = (
+    '<link rel="icon" href="data:,"><form method="post"><input name="sub"><button>Sign in</button></form>'
+)
 
 
 @dataclass

@@ -1,6 +1,6 @@
 """Checks that a signed-in browser is still in its owner's hands, before a change that would outlast it.
 
-The form calls the macro `confirmation_field`, and its view `require_confirmation`.
+The form calls the macro `confirm_and_submit`, and its view `require_confirmation`.
 """
 
 from flask import request

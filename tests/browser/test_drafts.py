@@ -17,7 +17,7 @@ def another_tab(page, url):
 def delete_account(page, password):
     page.goto("/account")
     page.locator("summary", has_text="Delete my account").click()
-    page.locator("details [name=password]").fill(password)
+    page.locator("details[open] [name=password]").fill(password)
     page.get_by_role("button", name="Delete my account").click()
 
 
