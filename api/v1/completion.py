@@ -14,7 +14,7 @@ from api.errors import ApiError
 from api.v1 import faults, memory_report, prompt
 from api.v1.conversation import Conversation
 from api.v1.schema import CompletionRequest
-from api.v1.stored_chats import StoredHistory
+from api.v1.stored_chats import StoredHistory, is_stored
 from database import OUTAGES, db, release_connection, writing
 from errors import UserError
 from models import ApiToken, Status, Turn, Usage, User
@@ -58,6 +58,7 @@ class Completion(Generation):
         self.error: UserError | None = None
         self.memory: dict[str, Any] = {"reach": token.reach, "chat_id": None}
         self._token_id, self._conversation = token.id, conversation
+        self._is_stored = is_stored(token, asked)
         self._used: tuple[prompt.MemoryUsed, StoredHistory] | None = None
         app = current_app._get_current_object()  # type: ignore[attr-defined]
         self._thread = Thread(target=self._run, args=(app, g.get("request_id")), daemon=True)
@@ -82,8 +83,10 @@ class Completion(Generation):
             g.request_id = request_id
             try:
                 self._generate()
+                # The answer is the client's even if a full disk then refuses the rest.
+                self._report_memory()
                 self._count_usage()
-                self._report_and_store()
+                self._store()
             except Exception:
                 log.exception("A completion was not recorded")
             finally:
@@ -169,17 +172,19 @@ class Completion(Generation):
                     tokens_out=self.usage.tokens_out or 0,
                 )
 
-    def _report_and_store(self) -> None:
-        if self.error or not (self.prompt and self._used):
+    def _report_memory(self) -> None:
+        if self._used and not self.error:
+            used, history = self._used
+            self.memory |= memory_report.of(used, self.answer.parts, self.caller)
+            self.memory["turns_left_out"] = history.left_out
+
+    def _store(self) -> None:
+        is_final = self.answer.text.strip() and not (self.calls or self.error)
+        if not (self._is_stored and is_final and self.prompt and self._used):
             return
-        used, history = self._used
-        self.memory |= memory_report.of(used, self.answer.parts, self.caller)
-        self.memory["turns_left_out"] = history.left_out
-        is_final = self.answer.text.strip() and not self.calls
-        if is_final and self.asked.store is not False:
-            token = api_tokens.find_again(self._token_id)
-            if token and token.stores_chats:
-                self.memory["chat_id"] = history.add(token, self._as_turn(self.prompt))
+        _, history = self._used
+        if token := api_tokens.find_again(self._token_id):
+            self.memory["chat_id"] = history.add(token, self._as_turn(self.prompt))
 
     @property
     def _model_name(self) -> str:

@@ -41,6 +41,14 @@ def memory_tools(asked: CompletionRequest, token: ApiToken, caller: Caller) -> l
     return [tool for tool in (SearchMemory(), ReadChat()) if tool.is_offered(caller)]
 
 
+def start_recall(token: ApiToken, conversation: Conversation, model: Model) -> MemoryContext:
+    """This sets the embedding model to work on the question. A later call picks up its result."""
+    scope = privacy.reach_of(token) if privacy.has_memory(token.user) else None
+    last = conversation.history[-1] if conversation.history else None
+    previous = (last.asked, last.answered) if last else None
+    return MemoryContext(token.user, scope, model.provider.recipient, conversation.current.asked, previous)
+
+
 def build(
     asked: CompletionRequest,
     conversation: Conversation,
@@ -55,12 +63,11 @@ def build(
     user, scope, current = token.user, privacy.reach_of(token), conversation.current
     if scope and user.repeats_unchecked:
         withholding.check_everything(user)
-    previous = [(turn.asked, turn.answered) for turn in conversation.history[-1:]]
-    recalls_from = scope if privacy.has_memory(user) else None
-    memory = MemoryContext(user, recalls_from, caller.recipient, current.asked, next(iter(previous), None))
-    standing = (
-        [scope.instructions(user), token.project.instructions if token.project else ""] if scope else []
-    )
+    memory = start_recall(token, conversation, model)
+    standing = [
+        scope.instructions(user) if scope else "",
+        token.project.instructions if token.project else "",
+    ]
     instructions = [*standing, conversation.instructions]
 
     room, own_tools = TokenBudget(capacity or Capacity.assumed(model)), asked.declarations

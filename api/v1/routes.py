@@ -6,10 +6,11 @@ from flask import Blueprint, Response, request
 
 from api.bearer import current_token
 from api.errors import ApiError
-from api.v1 import conversation, model_ids, responses
+from api.v1 import conversation, model_ids, prompt, responses
 from api.v1.completion import Completion
 from api.v1.conversation import Conversation
 from api.v1.schema import CompletionRequest, unsupported
+from api.v1.stored_chats import is_stored
 from chat import allowances
 from config import MESSAGE_CHARACTERS
 from database import release_connection
@@ -40,6 +41,8 @@ def create_completion() -> Response:
     model = model_ids.find(asked.model, token.user)
     _check_abilities(asked, model)
     messages = conversation.read(asked.messages, model)
+    # The first token waits longest for this, so it runs while the message is counted.
+    prompt.start_recall(token, messages, model)
     _admit(token, asked, messages)
     completion = Completion(token, asked, messages, model)
     release_connection()
@@ -61,7 +64,7 @@ def _check_abilities(asked: CompletionRequest, model: Model) -> None:
 def _admit(token: ApiToken, asked: CompletionRequest, messages: Conversation) -> None:
     if asked.store and not token.stores_chats:
         raise unsupported("store", "this token does not save chats. Make one that does")
-    if token.stores_chats and asked.store is not False:
+    if is_stored(token, asked):
         if len(messages.current.asked) > MESSAGE_CHARACTERS:
             limit = f"A saved message holds {MESSAGE_CHARACTERS:,} characters."
             raise ApiError(f"{limit} Shorten it, or send `store: false`.", 413, param="messages")

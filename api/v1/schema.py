@@ -1,5 +1,6 @@
 """The body of a request for a chat completion. An option that is not listed here is refused by name."""
 
+from codecs import BOM_UTF8
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Discriminator, Field, ValidationError, model_validator
@@ -194,9 +195,10 @@ class CompletionRequest(_Object):
     @classmethod
     def parse(cls, body: bytes) -> Self:
         try:
-            fields = from_json(body, allow_inf_nan=False, cache_strings=False)
+            # Editors on Windows put the mark in files, which people then post with curl.
+            fields = from_json(body.removeprefix(BOM_UTF8), allow_inf_nan=False, cache_strings=False)
         except ValueError as error:
-            raise ApiError(f"The body is not valid JSON: {error}.", code="invalid_json") from None
+            raise ApiError(f"The body is not valid JSON in UTF-8: {error}.", code="invalid_json") from None
         if not isinstance(fields, dict):
             raise ApiError("The body must be a JSON object.", code="invalid_json")
         asked = {name: value for name, value in fields.items() if value not in NEUTRAL_VALUES.get(name, ())}

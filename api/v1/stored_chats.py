@@ -13,6 +13,7 @@ from typing import NamedTuple
 from sqlalchemy import select
 
 from api.v1.conversation import ClientTurn, Conversation
+from api.v1.schema import CompletionRequest
 from chat import attachments, recording
 from database import db, writing
 from errors import UserError
@@ -21,6 +22,10 @@ from parts import Text
 from privacy import MemoryScope, scope_of
 
 DIGESTS_AT_ONCE = 500
+
+
+def is_stored(token: ApiToken, asked: CompletionRequest) -> bool:
+    return token.stores_chats and asked.store is not False
 
 
 class StoredTurn(NamedTuple):

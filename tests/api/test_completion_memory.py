@@ -9,7 +9,7 @@ import pytest
 from tests.api.openai_client import OPENAI, Program, assistant, user
 from tests.api.test_completions import PNG, TOOLS, calling, data_url, image, result
 from tests.route_walk import everything_stored
-from tests.stand_in import Call, Fail
+from tests.stand_in import Call, Fail, Thought
 
 QUESTION = "What is my boat called?"
 
@@ -199,3 +199,20 @@ def test_a_token_that_is_revoked_in_mid_answer_looks_up_nothing_more(ada, stand_
     with pytest.raises(openai.APIError, match="revoked"):
         list(stream)
     assert len(stand_in.requests) == 1
+
+
+def test_reasoning_goes_back_with_its_call_until_its_source_is_forgotten(start_app, ada, stand_in):
+    stand_in.openai_models = [{"id": "deepseek-chat"}]
+    ada = ada.on(start_app(GEMINI_API_KEY=None, OPENAI_BASE_URL=f"{stand_in.url}/v1"))
+    told, program = tell(ada, "Heron"), Program(ada)
+    asked = {"model": "deepseek-chat", "tools": TOOLS}
+    stand_in.will(Thought("It is Heron."), Call("weather", id="c"))
+    message = program.complete(QUESTION, **asked).choices[0].message
+
+    def reasoning_sent():
+        program.complete(QUESTION, message, result("c", "Sunny"), **asked)
+        return stand_in.last.body["messages"][-2]["reasoning_content"]
+
+    assert reasoning_sent() == "It is Heron."
+    ada.post(f"{told.url}/forget")
+    assert reasoning_sent() == " "

@@ -317,7 +317,7 @@ def test_errors_outside_a_completion_have_the_same_shape(app, program, monkeypat
 def test_a_desktop_client_and_plain_curl_are_let_in(app, program):
     headers = bearer(program.token) | {"Origin": "app://editor", "Sec-Fetch-Site": "cross-site"}
     form = {
-        "data": json.dumps({"messages": [user("hi")]}),
+        "data": json.dumps({"messages": [user("hi")]}).encode("utf-8-sig"),
         "content_type": "application/x-www-form-urlencoded",
     }
 
