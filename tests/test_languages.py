@@ -1,5 +1,6 @@
 """English and Simplified Chinese throughout."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,13 @@ from tests.stand_in import Fail
 
 ROOT = Path(__file__).parent.parent
 CHINESE = ROOT / "translations/zh/LC_MESSAGES"
+RETIRED = re.compile(
+    # "Turn" is fine as a verb, and 笔记本 is a laptop.
+    r"\bturns?\b(?!( [\w-]+){0,3} (on|off)\b)|\b(providers?|windows?|context|branch(es)?|notes?)\b"
+    r"|recall|withh[eo]ld|attachment|statement|standing instructions|for good\b"
+    r"|会话|轮|分支|服务商|上下文|常用指令|笔记(?!本)|回忆|遗忘|附件",
+    re.IGNORECASE,
+)
 
 
 def test_every_text_is_translated_and_compiled():
@@ -51,3 +59,20 @@ def test_the_users_choice_outranks_the_browser_for_errors_too(ada, stand_in):
     assert "额度已用完" in ada.ask("hi").text
     assert "消息是空的" in ada.send("").text
     assert "找不到页面" in ada.get("/nowhere").text
+
+
+def on_screen():
+    """Every text in both languages, without the names of its placeholders."""
+    with (CHINESE / "messages.po").open("rb") as source:
+        messages = [message for message in read_po(source) if message.id]
+    for message in messages:
+        texts = [*message.id, *message.string] if message.pluralizable else [message.id, message.string]
+        yield from (re.sub(r"%\(\w+\)", "%", text) for text in texts)
+
+
+def test_no_text_uses_a_retired_word():
+    assert [text for text in on_screen() if RETIRED.search(text)] == [], "See Words in docs/development.md."
+
+
+def test_chinese_takes_full_width_punctuation():
+    assert [text for text in on_screen() if re.search(r"[一-鿿][,:;?!(]|[,;?!][一-鿿]", text)] == []
