@@ -66,7 +66,7 @@ def test_files_arrive_whole_named_and_in_order(provider, stand_in, picture):
         Message.of("user", new, "Between", last, old, "What changed?"),
     )
 
-    assert stand_in.last.files == [("image/png", file.path.read_bytes()) for file in (old, new, last, old)]
+    assert stand_in.last.files == [("image/png", file.content.read_bytes()) for file in (old, new, last, old)]
     assert stand_in.last.messages[0] == ("user", "[Attached file '旧.png']")
     assert stand_in.last.messages[2][1].split("\n") == [
         "[Attached file 'b.png']",
