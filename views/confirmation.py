@@ -20,7 +20,7 @@ def confirms_by_password() -> bool:
 
 
 def is_confirmed() -> bool:
-    return session_values.kept("confirmed") == me().id
+    return bool(session_values.kept("confirmed") == me().id)
 
 
 def mark_confirmed(user_id: int) -> None:

@@ -23,8 +23,7 @@ from views.sign_ins import admit, form_with_error, sign_in_form
 LONGEST_NEXT = 400
 
 bp = Blueprint("single_sign_on", __name__)
-bp.add_app_template_global(oidc, "single_sign_on")
-bp.add_app_template_global(identities, "identities")
+bp.record_once(lambda state: state.app.jinja_env.globals.update(single_sign_on=oidc, identities=identities))
 
 
 @dataclass(frozen=True)
