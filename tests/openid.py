@@ -154,7 +154,7 @@ class OpenIDProvider:
         return response
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def _openid_provider():
     provider = OpenIDProvider()
     with serving(provider.app) as server:

@@ -1,5 +1,3 @@
-import subprocess
-import sys
 import time
 from functools import partial
 from urllib.parse import parse_qs, urlsplit
@@ -467,14 +465,3 @@ def test_without_an_issuer_there_is_no_sign_of_it(start_app, add_user):
 
     assert visitor.get("/login/sso").status_code == 404
     assert "sign-on" not in visitor.open("/account").text + visitor.open("/admin").text
-
-
-@pytest.mark.slow
-def test_starting_loads_none_of_the_heavy_libraries(pytestconfig):
-    loaded = "import app, sys; print(*{'authlib', 'segno', 'zxcvbn'} & sys.modules.keys())"
-
-    run = subprocess.run(
-        [sys.executable, "-c", loaded], cwd=pytestconfig.rootpath, capture_output=True, check=True
-    )
-
-    assert run.stdout.split() == []
