@@ -831,9 +831,11 @@ class Statement(Base):
     vector: Mapped[bytes | None] = mapped_column(LargeBinary, deferred=True)
 
 
+STATEMENT_IS_CONFIRMED = Statement.pinned | Statement.corrected_at.is_not(None)
 #: The user has pinned, removed or corrected it.
-STATEMENT_IS_CHOSEN = Statement.pinned | Statement.removed | Statement.corrected_at.is_not(None)
-STATEMENT_IS_KEPT = ~Statement.removed & ((Statement.score >= Statement.LEAST_SCORE) | STATEMENT_IS_CHOSEN)
+STATEMENT_IS_CHOSEN = STATEMENT_IS_CONFIRMED | Statement.removed
+STATEMENT_IS_LASTING = (Statement.score >= Statement.LEAST_SCORE) | STATEMENT_IS_CONFIRMED
+STATEMENT_IS_KEPT = ~Statement.removed & STATEMENT_IS_LASTING
 #: It may say something lasting, and goes to the model only in the room that kept statements leave.
 STATEMENT_IS_MENTIONED = (
     ~Statement.removed & Statement.embedded & (Statement.score >= Statement.LEAST_MENTIONED_SCORE)

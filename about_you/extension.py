@@ -1,7 +1,9 @@
 """What one worker keeps for About you, and the background job that reads and embeds what is waiting."""
 
+import logging
 import threading
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING
 
 from flask import Flask, current_app
@@ -18,6 +20,8 @@ from recall.index_files import IndexFiles
 
 if TYPE_CHECKING:
     from about_you.cache import RankingCache
+
+log = logging.getLogger(__name__)
 
 
 class AboutYou:
@@ -47,6 +51,16 @@ class AboutYou:
         self._closed = True
         if self._job:
             self._job.close()
+
+    def judge_now(self, turn_id: int) -> None:
+        """So that an answer can end by saying what its question saved. The job does whatever this cannot."""
+        if (embedder := current_recall().embedder).is_worth_asking:
+            try:
+                with suppress(Unavailable):
+                    finding.embed_next(partial(embedder.embed, urgent=True), turn_id=turn_id)
+            except Exception:
+                log.exception("A question's statements will be judged later")
+                release_connection()
 
     def _work(self) -> None:
         self.catch_up()

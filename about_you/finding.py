@@ -208,12 +208,12 @@ def _found_in(
         yield turn_id, said_at, off_loop(find, question, title)
 
 
-def embed_next(embed: Callable[[Sequence[str]], "list[Array]"]) -> bool:
-    """Embed a batch of anyone's statements, the newest first, and judge them again. False if none waits."""
+def embed_next(embed: Callable[[Sequence[str]], "list[Array]"], **only: int) -> bool:
+    """Embed a batch of statements, the newest first, and judge them again. False if none waits."""
     from about_you.classifier import judge
     from recall.vectors import quantise
 
-    waiting = select(Statement.id, Statement.user_id, Statement.text).filter_by(embedded=False)
+    waiting = select(Statement.id, Statement.user_id, Statement.text).filter_by(embedded=False, **only)
     rows = db.session.execute(waiting.order_by(Statement.id.desc()).limit(BATCH // 4)).all()
     release_connection()
     vectors = dict(zip(rows, embed([row.text for row in rows]), strict=True)) if rows else {}

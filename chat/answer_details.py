@@ -9,14 +9,15 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import NamedTuple
 
-from sqlalchemy import Text, bindparam, case, cast, or_, select
+from sqlalchemy import Boolean, Text, bindparam, case, cast, or_, select
 from sqlalchemy.orm import aliased
 
 import privacy
 from config import current_settings
 from database import db, now
-from models import STATEMENT_IS_KEPT, Chat, Statement, Status, Turn
+from models import STATEMENT_IS_CHOSEN, STATEMENT_IS_LASTING, Chat, Statement, Status, Turn
 from parts import Part, from_json, thoughts_of
+from recall.extension import current_recall
 from tools.memory_tool import stored_references
 
 #: The keys of `Turn.given` that count as memory. The window and its files go with every message.
@@ -33,7 +34,9 @@ _IS_REPEAT = (
     .where(_older_turn.on_branch, ~_older_turn.forgotten)
     .exists()
 )
-_IS_NEW = (Statement.said_at > bindparam("since")) & (STATEMENT_IS_KEPT | Statement.removed) & ~_IS_REPEAT
+# The embedding drops many a sentence that its words alone would keep, so none is announced before that.
+_IS_JUDGED = Statement.embedded | STATEMENT_IS_CHOSEN | bindparam("by_words_alone", type_=Boolean)
+_IS_NEW = (Statement.said_at > bindparam("since")) & STATEMENT_IS_LASTING & _IS_JUDGED & ~_IS_REPEAT
 _PARTS_AS_TEXT = cast(Turn.stored_parts, Text)
 _SHOWS_PARTS = or_(
     Turn.id == bindparam("newest"),
@@ -84,6 +87,7 @@ def load(chat: Chat, turns: Sequence[Turn]) -> dict[int, AnswerDetails]:
     found = {turn_id: AnswerDetails() for turn_id in by_id}
     keeps_statements = privacy.uses_memory(chat) and current_settings().about_tokens > 0
     values = {"turns": list(by_id), "newest": chat.last_turn_id, "since": now() - STATEMENTS_NEW_FOR}
+    values["by_words_alone"] = not current_recall().embedder.is_worth_asking
     remembered: dict[int, list[int]] = {}
     for row in db.session.execute(_EXTRAS, values):
         turn, extras = by_id[row.id], found[row.id]

@@ -139,14 +139,13 @@ class Embedder:
             return False
         return True
 
-    def embed(self, texts: Sequence[str]) -> "list[Array]":
-        """At low priority. May raise `Unavailable`."""
+    def embed(self, texts: Sequence[str], *, urgent: bool = False) -> "list[Array]":
+        """At low priority, or else as promptly as a message. May raise `Unavailable`."""
         if self._closed:
             raise Unavailable("The server is stopping.", failed=False)
         with self._lock:
             known = {text: self._recent[hash(text)] for text in texts if hash(text) in self._recent}
         if missing := [text for text in texts if text not in known]:
-            known |= zip(
-                missing, self._models.embed(missing, urgent=False, timeout=BATCH_SECONDS), strict=True
-            )
+            seconds = QUERY_SECONDS if urgent else BATCH_SECONDS
+            known |= zip(missing, self._models.embed(missing, urgent=urgent, timeout=seconds), strict=True)
         return [known[text] for text in texts]

@@ -7,6 +7,7 @@ from threading import Thread
 from flask import Flask, current_app, g
 from sqlalchemy import update
 
+from about_you.extension import current_about_you
 from background import PeriodicJob
 from database import OUTAGES, db, release_connection, rows_changed, writing
 from memory import current_memory
@@ -75,6 +76,7 @@ class ReplyRunner:
             g.request_id = request_id
             try:
                 status = self._generate(reply)
+                current_about_you().judge_now(reply.turn_id)
                 self._save_until_done(reply, status)
                 _log(reply, status)
             except Exception:
