@@ -21,7 +21,7 @@ from recall.index_files import STATEMENTS, IndexFiles
 MOST_BYTES = 100_000_000
 #: Past this, a user's oldest are left to recall, unless they are pinned or key facts.
 MOST_STATEMENTS = 20_000
-#: A saved ranking is written again once so many statements have changed, or any has been deleted.
+#: A saved ranking is written again once so many statements have changed, or any is deleted or reworded.
 MOST_UNSAVED = 500
 
 _CHANGED = select(
@@ -40,6 +40,7 @@ _CHANGED = select(
 _IDS = select(Statement.id).where(Statement.user_id == bindparam("user"))
 _COUNTS = _IDS.with_only_columns(
     func.count(case((Statement.version > bindparam("seen"), 1))),
+    func.count(case((Statement.version > bindparam("seen"), Statement.corrected_at))),
     func.count(case((Statement.id <= bindparam("last_id"), 1))),
 )
 
@@ -76,8 +77,9 @@ class RankingCache:
         """Put the ranking of shared memory beside the user's saved index, unless the one there will do."""
         if saved := files.read(STATEMENTS, only=["header"]):
             seen, last_id, count = saved["header"].tolist()
-            counts = db.session.execute(_COUNTS, {"user": user_id, "seen": seen, "last_id": last_id}).one()
-            if counts[0] < MOST_UNSAVED and counts[1] == count:
+            values = {"user": user_id, "seen": seen, "last_id": last_id}
+            changed, reworded, left = db.session.execute(_COUNTS, values).one()
+            if changed < MOST_UNSAVED and not reworded and left == count:
                 return
         version = db.session.scalar(select(User.statements_version).filter_by(id=user_id)) or 0
         entry = self._caught_up(user_id, SHARED_MEMORY, version)

@@ -10,6 +10,7 @@ from commands.transfer import output
 from config import current_settings, load_settings
 from database import db
 from errors import UserError
+from recall import index_files
 from transfer import backup as backups
 
 
@@ -39,6 +40,7 @@ def restore(file: Path, replace: bool) -> None:
     """Load a backup into the database that DATABASE_URL names, of either kind. Stop the server first."""
     with installation():
         contents, set_aside = backups.restore(current_settings(), db.engine, file, replace=replace)
+        index_files.delete_all()
         click.echo(f"Restored {file}. {_summary(contents)}")
         report_unreadable_keys()
     if set_aside:

@@ -184,7 +184,8 @@ class IndexCache:
 
     @contextmanager
     def open_with_position(self, user_id: int) -> Iterator[tuple[Index, Position | None]]:
-        with self._caught_up(user_id) as cached:
+        """For saving. That is no use of the index, so it takes the place of none that is being used."""
+        with self._caught_up(user_id, is_use=False) as cached:
             yield cached.index, cached.position()
 
     def refresh(self) -> None:
@@ -208,10 +209,12 @@ class IndexCache:
         self._trim()
 
     @contextmanager
-    def _caught_up(self, user_id: int) -> Iterator[UserIndex]:
+    def _caught_up(self, user_id: int, *, is_use: bool = True) -> Iterator[UserIndex]:
         with self._lock:
+            is_new = user_id not in self._indexes
             cached = self._indexes.get(user_id) or self._indexes.setdefault(user_id, UserIndex(user_id))
-            self._indexes.move_to_end(user_id)
+            if is_use or is_new:
+                self._indexes.move_to_end(user_id, last=is_use)
         if cached.lock.locked():
             release_connection()
         with cached.lock:

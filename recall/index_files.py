@@ -10,6 +10,7 @@ import sys
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
+from importlib.metadata import version
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, NamedTuple
 from zipfile import BadZipFile
@@ -23,7 +24,12 @@ if TYPE_CHECKING:
     from recall.segment import Segment
 
 _ROOT = Path(__file__).parents[1]
-_SOURCES = ("recall/*.py", "about_you/*.py", "privacy.py", "documents/texts.py", "migrations/versions/*.py")
+_SOURCES = (
+    *("recall/*.py", "about_you/*.py", "documents/texts.py"),
+    *("privacy.py", "models.py", "migrations/versions/*.py"),
+)
+#: These turn words into terms.
+_LIBRARIES = ("pystemmer", "opencc")
 
 STATEMENTS = "statements"
 
@@ -41,7 +47,7 @@ class Position(NamedTuple):
     def leads_to(self, stored: "Position") -> bool:
         """`stored` is where the database stands, with its description of this position's last change."""
         is_behind = self.changes <= stored.changes and self.batch <= stored.batch
-        return is_behind and self.last_change == stored.last_change
+        return is_behind and self.statements <= stored.statements and self.last_change == stored.last_change
 
 
 def folder() -> Path:
@@ -50,6 +56,10 @@ def folder() -> Path:
 
 def user_ids() -> set[int]:
     return {int(path.name) for path in folder().glob("[0-9]*") if path.name.isdigit()}
+
+
+def delete_all() -> None:
+    shutil.rmtree(folder(), ignore_errors=True)
 
 
 class IndexFiles:
@@ -69,6 +79,12 @@ class IndexFiles:
         """None if there is no copy that this code can use."""
         return Position(*manifest["position"]) if (manifest := self._read_manifest()) else None
 
+    def hold_only(self, position: Position | None) -> bool:
+        """False too if a crash has left an older file, in which there may be deleted words."""
+        if not (manifest := self._read_manifest()):
+            return False
+        return Position(*manifest["position"]) == position and not self._others_than(manifest["segments"])
+
     def load(self) -> "tuple[Index, Position] | None":
         from recall.index import Index
         from recall.segment import Segment
@@ -79,6 +95,8 @@ class IndexFiles:
         # The newest are read first, since they are the likeliest to be replaced meanwhile.
         for name in reversed(manifest["segments"]):
             if not (arrays := self.read(name)):
+                if self._read_manifest() != manifest:
+                    return self.load()
                 self.delete()
                 return None
             segments.append(Segment.from_arrays(name, arrays))
@@ -93,7 +111,7 @@ class IndexFiles:
         manifest = {"code": _code(), "position": at, "segments": names, "state": state}
         with self._replacing(self._manifest) as file:
             file.write(json.dumps(manifest).encode())
-        for path in set(self._folder.iterdir()) - {self._manifest, *map(self._path, [*names, STATEMENTS])}:
+        for path in self._others_than(names):
             path.unlink()
 
     def read(self, name: str, only: Collection[str] = ()) -> "dict[str, Array] | None":
@@ -118,11 +136,14 @@ class IndexFiles:
     def _path(self, name: str) -> Path:
         return self._folder / f"{name}.npz"
 
+    def _others_than(self, segments: Sequence[str]) -> set[Path]:
+        return set(self._folder.glob("*")) - {self._manifest, *map(self._path, [*segments, STATEMENTS])}
+
     @contextmanager
     def _replacing(self, path: Path) -> Iterator[IO[bytes]]:
         """Only one process writes at a time. Nothing is synced, since a copy that is lost is made again."""
         self._folder.mkdir(parents=True, exist_ok=True)
-        with (pending := self._folder / "pending").open("wb") as file:
+        with (pending := path.with_suffix(".pending")).open("wb") as file:
             yield file
         pending.replace(path)
 
@@ -137,7 +158,7 @@ class IndexFiles:
 @cache
 def _code() -> str:
     """Changes with whatever decides an index's contents, so that nobody has to remember a version number."""
-    digest = hashlib.sha256(f"{sys.version} {EMBEDDING_MODEL}".encode())
+    digest = hashlib.sha256(f"{sys.version} {EMBEDDING_MODEL} {[*map(version, _LIBRARIES)]}".encode())
     for pattern in _SOURCES:
         for path in sorted(_ROOT.glob(pattern)):
             digest.update(path.read_bytes())

@@ -1,11 +1,13 @@
 """Keeps the saved copies of large indexes up with the database, so that deleted words leave them too."""
 
+import logging
 import shutil
 from collections.abc import Callable
 
 from filelock import BaseFileLock, FileLock, Timeout
 
 from background import off_loop
+from config import current_settings
 from database import release_connection
 from recall import index_files
 from recall.index_cache import IndexCache, positions_of, trusted_files
@@ -16,6 +18,8 @@ LEAST_BYTES = 2_000_000
 #: Copies are kept only on a disk with so much to spare, which chats need more.
 LEAST_FREE_BYTES = 1_000_000_000
 
+log = logging.getLogger(__name__)
+
 
 class IndexSaver:
     """Workers cut an index into different segments, so one keeps the copy while it has that index."""
@@ -23,37 +27,42 @@ class IndexSaver:
     def __init__(self, indexes: IndexCache, save_statements: Callable[[int, IndexFiles], None]) -> None:
         self._indexes, self._save_statements = indexes, save_statements
         self._locks: dict[int, BaseFileLock] = {}
+        #: Each user's failure is logged once.
+        self._failed: set[int] = set()
 
     def save_all(self) -> None:
         """This loads any index whose copy has fallen behind and is kept by no other worker."""
-        for user_id in [user_id for user_id in self._locks if user_id not in self._indexes]:
-            self._locks.pop(user_id).release()
         user_ids = index_files.user_ids() | self._indexes.larger_than(LEAST_BYTES)
         positions = positions_of(user_ids)
         for user_id in user_ids:
             files = IndexFiles(user_id)
             if user_id not in positions:
                 files.delete()
-            elif files.position() != positions[user_id]:
+            elif not files.hold_only(positions[user_id]):
                 self.save(user_id)
+        for user_id in [user_id for user_id in self._locks if user_id not in self._indexes]:
+            self._locks.pop(user_id).release()
 
     def save(self, user_id: int) -> None:
+        """A failure is only logged, since the copy is a cache, and other users' copies are waiting."""
         files = IndexFiles(user_id)
-        index_files.folder().mkdir(exist_ok=True)
-        if shutil.disk_usage(index_files.folder()).free < LEAST_FREE_BYTES:
-            files.delete()
-        elif self._lock(user_id):
-            try:
+        try:
+            if shutil.disk_usage(current_settings().data_dir).free < LEAST_FREE_BYTES:
+                files.delete()
+            elif self._lock(user_id):
                 self._write(user_id, files)
-            except BaseException:
-                files.delete()  # The old copy may hold what has been deleted since.
-                raise
+        except Exception:
+            files.delete()  # The old copy may hold what has been deleted since.
+            release_connection()
+            if user_id not in self._failed:
+                log.exception("An index could not be saved")
+            self._failed.add(user_id)
 
     def close(self) -> None:
         """A copy that is behind is saved or deleted now, since the next start may be far off."""
         positions = positions_of(user_ids := index_files.user_ids())
         for user_id in user_ids:
-            if IndexFiles(user_id).position() != positions.get(user_id) and self._lock(user_id):
+            if not IndexFiles(user_id).hold_only(positions.get(user_id)) and self._lock(user_id):
                 if user_id in self._indexes.larger_than(LEAST_BYTES):
                     self.save(user_id)
                 else:
@@ -77,7 +86,9 @@ class IndexSaver:
 
     def _lock(self, user_id: int) -> bool:
         if user_id not in self._locks:
-            lock = FileLock(index_files.folder() / f"{user_id}.lock", blocking=False, thread_local=False)
+            # Apart from the copies, which may be deleted at any time. A deleted lock would keep nobody out.
+            path = current_settings().data_dir / "index-locks" / f"{user_id}.lock"
+            lock = FileLock(path, blocking=False, thread_local=False)
             try:
                 lock.acquire()
             except Timeout:

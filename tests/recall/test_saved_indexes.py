@@ -1,12 +1,21 @@
+import shutil
 import sqlite3
 from contextlib import closing
+from contextvars import Context
 
 import numpy as np
 import pytest
+from sqlalchemy import select
 
-from about_you import cache
+import recall
+from about_you import cache, editing
+from accounts import find_user
 from app import close_app
+from database import db
+from models import Statement, User
+from recall.index_files import IndexFiles
 from recall.segment import Segment
+from tests.accounts.steps import change_all
 
 
 @pytest.fixture(autouse=True)
@@ -47,10 +56,10 @@ def files(app):
     return sorted((app.config["SETTINGS"].data_dir / "indexes").glob("*/*"))
 
 
-def saved_statements(app):
+def saved_statements(app, column="id"):
     (file,) = (file for file in files(app) if file.stem == "statements")
     with np.load(file) as arrays:
-        return arrays["id"].tolist()
+        return arrays[column].tolist()
 
 
 def on_disk(app):
@@ -118,7 +127,115 @@ def test_saved_statements_serve_another_worker_and_leave_with_their_chat(
     assert not any("shellfish" in row.text for row in read)
 
 
-def test_only_one_worker_keeps_the_copy(ada, saved, told, found, start_app):
+def test_a_wording_that_was_corrected_again_leaves_the_saved_statements(ada, found):
+    ada.ask("I live in Tromsø.")
+    found(ada, "live")
+    sizes = []
+    for text in ("I live in Bodø, above the harbour.", "I live in Oslo."):
+        with ada.app.app_context():
+            editing.correct(db.session.scalars(select(Statement)).one(), text)
+        save(ada.app)
+        sizes += saved_statements(ada.app, "size")
+
+    assert sizes[-1] == len("I live in Oslo.")
+
+
+def test_words_that_a_crash_left_behind_leave_the_disk(ada, saved, start_app):
+    old = {file: file.read_bytes() for file in files(ada.app) if file.suffix == ".npz"}
+    ada.post(f"{saved}/delete")
+    close_app(ada.app)
+    for file, data in old.items():
+        file.write_bytes(data)
+
+    save(start_app())
+
+    assert (b"heron" in on_disk(ada.app), b"okafor" in on_disk(ada.app)) == (False, True)
+
+
+@pytest.mark.parametrize("then", [save, close_app])
+def test_one_users_failure_does_not_keep_anothers_deleted_words(
+    ada, bo, saved, told, found, then, monkeypatch
+):
+    url = told(bo, "My cat is called Miso")
+    told(bo, "My dog is called Rex")
+    found(bo, "miso")
+    save(ada.app)
+    ada.post(f"{saved}/delete")
+    bo.post(f"{url}/delete")
+    errors, write = [OSError("Input/output error")], IndexFiles.save
+
+    def failing_once(*arguments):
+        if errors:
+            raise errors.pop()
+        write(*arguments)
+
+    monkeypatch.setattr(IndexFiles, "save", failing_once)
+
+    then(ada.app)
+
+    assert files(ada.app)
+    assert not any(word in on_disk(ada.app) for word in (b"heron", b"miso"))
+
+
+def test_a_copy_that_is_replaced_while_it_loads_is_loaded_again(ada, saved, told, found, start_app, indexed):
+    read = IndexFiles.read
+
+    def replaced_first(*arguments):
+        patch.undo()
+        ada.post(f"{saved}/delete")
+        save(ada.app)
+        return read(*arguments)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(IndexFiles, "read", lambda *arguments: Context().run(replaced_first, *arguments))
+        assert found(ada.on(start_app()), "okafor") == ["You My dentist is Doctor Okafor"]
+
+    assert "My dentist is Doctor Okafor" not in indexed
+
+
+def test_saving_an_index_that_was_dropped_displaces_none_that_is_in_use(
+    ada, bo, saved, told, found, indexed, monkeypatch
+):
+    told(bo, "My cat is called Miso")
+    monkeypatch.setattr("recall.index_cache.MOST_BYTES", 1)
+    found(bo, "miso")
+    ada.post(f"{saved}/delete")
+    with ada.app.app_context():
+        recall.save_index(find_user("ada"))
+    indexed.clear()
+
+    assert found(bo, "miso")
+    assert not indexed
+    assert b"heron" not in on_disk(ada.app)
+
+
+def test_a_restore_takes_the_copies_with_it(ada, told, found, cli):
+    assert cli("backup", "before.zip").exit_code == 0
+    told(ada, "My boat is called Heron")
+    found(ada, "heron")
+    save(ada.app)
+    close_app(ada.app)
+    assert files(ada.app)
+
+    assert cli("restore", "before.zip", "--replace").exit_code == 0
+
+    assert not files(ada.app)
+
+
+def test_a_copy_with_newer_statements_than_the_database_is_not_believed(ada, saved, found, start_app):
+    change_all(ada.app, User, statements_version=5)
+    close_app(ada.app)
+    change_all(other := start_app(), User, statements_version=4)
+
+    found(ada.on(other), "heron")
+
+    assert not files(other)
+
+
+@pytest.mark.parametrize("emptied", [False, True], ids=["", "after the folder was deleted"])
+def test_only_one_worker_keeps_the_copy(ada, saved, told, found, start_app, emptied):
+    if emptied:
+        shutil.rmtree(ada.app.config["SETTINGS"].data_dir / "indexes")
     elsewhere, before = ada.on(start_app()), files(ada.app)
     told(ada, "My cat is called Miso")
     found(elsewhere, "miso")
