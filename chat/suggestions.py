@@ -72,7 +72,8 @@ def waiting(user: User) -> Sequence[Suggestion]:
 def find(user: User, suggestion_id: int) -> Suggestion | None:
     """Whether or not it still waits."""
     owned = select(Suggestion).filter_by(id=suggestion_id).join(ApiToken).filter_by(user_id=user.id)
-    return db.session.scalar(owned, execution_options=FRESH)
+    # In one read, since its token may be revoked at any moment.
+    return db.session.scalar(owned.options(contains_eager(Suggestion.token)), execution_options=FRESH)
 
 
 def accept(suggestion: Suggestion) -> bool:
