@@ -21,7 +21,6 @@ from tests.stand_in import Call, Finish
 from tests.visitor import Visitor
 
 STEPS = 48
-STEPS_BETWEEN_MCP_CHECKS = 30
 SECRET = re.compile(r"\bqz[a-z]{5}\b")
 THINGS = ["boat", "locker", "horse", "violin", "garden", "bicycle", "dentist", "船", "保险箱", "自行车"]
 
@@ -127,8 +126,12 @@ class Person:
         assert reached <= allowed | set(SECRET.findall(text)), self.done
         return reached
 
-    def check_mcp(self, side):
-        """Returns the secrets that a client gets with a token for this separate project, or for none."""
+    def check_mcp(self):
+        """With a token for shared memory, and one for each separate project. Returns the secrets got."""
+        apart = [project for project, separate in self.projects().items() if separate]
+        return set().union(*map(self.check_mcp_token, [None, *apart]))
+
+    def check_mcp_token(self, side):
         client, sides = McpUser(self.visitor.app, self.program(side).token), self.sides()
         chats = sorted({chat_id for (chat_id,) in self.rows(Chat.id)})
         reached = set(SECRET.findall(client.everything([" ".join(self.secrets)], chats)))
@@ -399,13 +402,12 @@ def live(person, habits):
         person.check_requests()
         if step not in {Person.plant, Person.ask, Person.export, Person.take_note}:
             person.check_links(done)
-        if len(done) % STEPS_BETWEEN_MCP_CHECKS == 0:
-            person.check_mcp(None)
+        if step is Person.repeat_and_move_away:
+            person.check_mcp()
 
     on_show = set(SECRET.findall(str(person.rows(Turn.question, where=Turn.on_branch))))
     assert person.secrets.keys() - person.in_force()
-    apart = [project for project, separate in person.projects().items() if separate]
-    assert set().union(*map(person.check_mcp, [None, *apart])) >= on_show & person.in_force(), done
+    assert person.check_mcp() >= on_show & person.in_force(), done
     for word, secret in person.secrets.items():
         person.visitor.new_chat(project=person.sides().get(secret.chat))
         person.visitor.ask(about(secret.thing))
