@@ -102,7 +102,7 @@ def empty_mariadb(mariadb):
 
 @pytest.fixture
 def copy_schema(request, database_url, empty_sqlite):
-    """Spares an app in this process the migrations. Real servers run them, and they have their own tests."""
+    """Fills a new database from a migrated one. The migrations have tests of their own."""
 
     def copy(settings):
         name = settings.database.database
@@ -137,8 +137,9 @@ def app(start_app):
 
 
 @pytest.fixture
-def add_user(environment):
+def add_user(environment, copy_schema):
     def add(name, admin=False):
+        copy_schema(load_settings())
         with installation():
             accounts.add_user(name, PASSWORD, admin=admin)
         return name

@@ -3,12 +3,13 @@
 import secrets
 from collections import Counter
 from datetime import timedelta
-from functools import partial
+from functools import cache, partial
 from io import BytesIO
 from pprint import pformat
 
 import pytest
-from sqlalchemy import Boolean, Enum, Text, literal, select, text
+from bs4 import BeautifulSoup, SoupStrainer
+from sqlalchemy import Boolean, Enum, Text, func, select, text
 
 import accounts
 from database import Base, db, now, writing
@@ -44,12 +45,10 @@ def same_browser(visitor):
 
 def forms_on(home, page_route, headers):
     response = home.visit(page_route, headers=headers)
-    found = (
-        Page(home.visitor, response).html.select("form[method=post][action]")
-        if response.mimetype == "text/html"
-        else []
-    )
-    return [Form(home.visitor, form) for form in found]
+    if response.mimetype != "text/html":
+        return []
+    forms = BeautifulSoup(response.text, "html.parser", parse_only=SoupStrainer("form"))
+    return [Form(home.visitor, form) for form in forms.select("form[method=post][action]")]
 
 
 def is_for_strangers(route):
@@ -76,19 +75,22 @@ def pages_by_form(app):
     return found
 
 
+@cache
+def counting(table):
+    """Ids and times differ from run to run, so rows are told apart by their texts, flags and states."""
+    kept = [c for c in table.c if isinstance(c.type, Boolean | Enum | Text) or c.name == "messages"]
+    return select(func.count(), *kept).select_from(table).group_by(*kept)
+
+
 def contents(app):
-    """Each row's texts, flags and states, once no reply is running. Ids and times differ from run to run."""
+    """How many of each row there are, once no reply is running."""
     rows = Counter()
     with app.app_context():
         eventually(lambda: not db.session.scalar(select(Turn.id).where(Turn.status.in_(UNFINISHED))))
-        for table in Base.metadata.sorted_tables:
-            if table.name not in {*SHORT_LIVED, "changes"}:
-                kept = [
-                    c for c in table.c if isinstance(c.type, Boolean | Enum | Text) or c.name == "messages"
-                ]
-                rows.update(
-                    map(tuple, db.session.execute(select(literal(table.name), *kept).select_from(table)))
-                )
+        for name, table in Base.metadata.tables.items():
+            if name not in {*SHORT_LIVED, "changes"}:
+                for number, *row in db.session.connection().execute(counting(table)):
+                    rows[name, *row] += number
     return rows
 
 
@@ -125,6 +127,7 @@ def outcome(app, route, page, way):
 
 @pytest.mark.both_databases
 @pytest.mark.slow
+@pytest.mark.longest
 def test_every_form_sent_twice_ends_as_if_sent_once(start_app, database_url, openid):
     app = start_app(open_signup=True, **openid.register())
     pages, differing, accepted = pages_by_form(app), {}, 0

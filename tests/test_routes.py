@@ -171,6 +171,7 @@ def test_stored_markup_is_text_on_every_page(app):
 
 
 @pytest.mark.both_databases
+@pytest.mark.longest
 def test_odd_values_in_every_field_give_no_500_and_no_markup(app, database_url, monkeypatch, caplog):
     tried, found = set(), []
 

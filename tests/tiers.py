@@ -33,6 +33,10 @@ def pytest_addoption(parser):
     parser.addoption("--all", action="store_true", help="add the slow tests: browsers, servers, real models")
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "longest: runs first, so that no process is left to finish alone")
+
+
 def _runs_both_tiers(config):
     """Whoever names tests means to run them, however slow."""
     has_paths = config.args_source is pytest.Config.ArgsSource.ARGS
@@ -47,6 +51,7 @@ def pytest_collection_modifyitems(config, items):
     if not _runs_both_tiers(config):
         config.hook.pytest_deselected(items=list(filter(is_slow, items)))
         items[:] = [test for test in items if not is_slow(test)]
+    items.sort(key=lambda test: not test.get_closest_marker("longest"))
 
 
 @pytest.hookimpl(wrapper=True)
