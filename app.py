@@ -3,15 +3,14 @@
 import os
 
 from flask import Flask
+from flask_babel import Babel
 from werkzeug.middleware.proxy_fix import ProxyFix
 
 import accounts
-import api
 import database
 import disk_reserve
 import logs
 import signing_key
-import views
 from about_you.extension import AboutYou
 from background import PeriodicJob
 from chat import attachments, bin
@@ -28,8 +27,11 @@ from replies.earlier import Transcripts
 from replies.runner import ReplyRunner
 
 
-def create_app(settings: Settings | None = None, *, serving: bool = True) -> Flask:
-    """Build the app and bring its database up to date. Only a serving app runs background work."""
+def create_app(settings: Settings | None = None, *, serving: bool = True, routes: bool = True) -> Flask:
+    """Build the app and bring its database up to date. Only a serving app runs background work.
+
+    Most commands need no routes, and start sooner without them.
+    """
     settings = settings or load_settings()
     settings.make_folders()
 
@@ -67,8 +69,10 @@ def create_app(settings: Settings | None = None, *, serving: bool = True) -> Fla
     app.extensions.update(recall=Recall(app, about_you.save_ranking), about_you=about_you)
     with app.app_context():
         catalogue().catch_up()
-    views.init_app(app)
-    api.init_app(app)
+    if routes:
+        _add_routes(app)
+    else:
+        Babel(app)
     if serving:
         _start_background_work(app)
     return app
@@ -81,6 +85,14 @@ def close_app(app: Flask) -> None:
             part.close()
     with app.app_context():
         database.disconnect()
+
+
+def _add_routes(app: Flask) -> None:
+    import api
+    import views
+
+    views.init_app(app)
+    api.init_app(app)
 
 
 def _start_background_work(app: Flask) -> None:

@@ -55,13 +55,16 @@ def cli() -> None:
 
 
 @contextmanager
-def installation() -> Iterator["Flask"]:
-    """The app that the settings describe, with its schema up to date and its context pushed."""
+def installation(*, routes: bool = False) -> Iterator["Flask"]:
+    """The app that the settings describe, with its schema up to date and its context pushed.
+
+    Only a command that prints a link needs its `routes`.
+    """
     with _importing():
         from app import close_app, create_app
         from database import OUTAGES
 
-    app = create_app(serving=False)
+    app = create_app(serving=False, routes=routes)
     try:
         with app.app_context():
             yield app

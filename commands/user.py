@@ -21,7 +21,7 @@ def user() -> None:
 @click.option("--password-stdin", is_flag=True, help="Read the password from standard input.")
 def add(name: str, admin: bool, password_stdin: bool) -> None:
     """Create an account. While passwords are off, print a link that ties it to single sign-on."""
-    with installation() as app:
+    with installation(routes=True) as app:
         if password_stdin:
             password = sys.stdin.readline().rstrip("\r\n")
         elif not current_settings().passwords:
@@ -48,7 +48,7 @@ def list_all() -> None:
 @click.option("--label", default="", help="Whom it is for. Only admins see this, on /admin.")
 def invite(label: str) -> None:
     """Print a link with which one person can create an account."""
-    with installation() as app:
+    with installation(routes=True) as app:
         _print_link(app, "account_links.invitation", links.invitation_token(label=label))
 
 
@@ -56,7 +56,7 @@ def invite(label: str) -> None:
 @click.argument("name")
 def reset(name: str) -> None:
     """Print a link that sets an account's password, or ties it to single sign-on."""
-    with installation() as app:
+    with installation(routes=True) as app:
         _print_link(app, "account_links.reset", links.reset_token(find_user(name)))
 
 
@@ -64,7 +64,7 @@ def reset(name: str) -> None:
 @click.argument("name")
 def sign_in(name: str) -> None:
     """Print a link that signs in without a password or single sign-on."""
-    with installation() as app:
+    with installation(routes=True) as app:
         _print_link(app, "account_links.sign_in", links.sign_in_token(find_user(name)))
 
 
