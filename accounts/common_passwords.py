@@ -4,7 +4,7 @@ from threading import Lock
 
 from background import off_loop
 
-#: What zxcvbn estimates for eight random characters, so that those always suffice.
+#: What zxcvbn estimates for eight characters in which it finds no pattern.
 FEWEST_GUESSES = 10**8
 #: No common password is longer, and zxcvbn can take half a second over one that is.
 LONGEST_CHECKED = 32
