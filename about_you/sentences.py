@@ -26,6 +26,7 @@ _NAMES_A_TEXT = (
     rf"|\b(?:{_TEXT})s?\b[^.!?\n]{{0,30}}(?:\bbelow\b|(?=:))"
     r"|\b(?:wrote|writes|sent|said|says|posted|texted|replied)\b[^.!?\n]{0,20}(?=:)"
     rf"|(?:[这下]面?|以下|如下)[^。！？\n]{{0,12}}(?:{_TEXT_IN_CHINESE})|(?<![我])(?:说|写道|发来|回复|发的)[^。！？\n]{{0,6}}(?=[:：])"
+    r"|(?:作文|故事|歌词|台词)[^。！？\n]{0,6}(?=[:：])"
 )
 # What follows "Translate this:" or "Summarise the article below.", to the end of the message.
 _PASTED_AFTER = re.compile(

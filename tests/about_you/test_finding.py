@@ -65,6 +65,7 @@ def test_a_lasting_statement_is_kept_word_for_word_from_any_part_of_a_message(
         "翻译成英文：我住在杭州，对花生过敏。",
         "他说：“我对花生过敏，住在杭州。”",
         "请你扮演医生。我有糖尿病。",
+        "帮我写一篇作文：我的爸爸是一名警察，我家住在南京。",
         "I'm getting a KeyError on line 4",
         "What do you know about me?",
         "When is my birthday?",
