@@ -9,8 +9,9 @@ ADDRESS_CHARACTERS = 2000
 _PARTS = re.compile(r"(https?://)([^/?#]+)([^#]*)(?:#.*)?", re.IGNORECASE | re.DOTALL)
 _HOST = re.compile(rb"[\w.:-]+")
 # Brackets belong to an address only in pairs, and a second address only as a value or a path.
+# The group is atomic because `*+` misreads this in Python 3.11.2, which Debian 12 has.
 _LONGEST_READING = re.compile(
-    r"""(?:(?!(?<![=/])https?://)[^\s<>"`|()\[\]]|\([^\s()]*\)|\[[^\s\[\]]*\])*+""", re.IGNORECASE
+    r"""(?>(?:(?!(?<![=/])https?://)[^\s<>"`|()\[\]]|\([^\s()]*\)|\[[^\s\[\]]*\])*)""", re.IGNORECASE
 )
 # What may follow an address: punctuation, Markdown's marks, and Chinese, which leaves no space.
 _MAY_END = re.compile(r"(?=(?:[.,:;!?'*_~\\]|\[\d+\]){0,8}(?:[^\x00-\x7f]|$))")
