@@ -84,9 +84,12 @@ def _may_be_read(turn: Turn) -> bool:
 
 
 def _source(job: TitleJob) -> Turn | None:
-    """None if the turn has been taken away since the claim, or the chat renamed."""
+    """None if the turn has been taken away since the claim, or the chat renamed.
+
+    A newer version of the turn changes nothing, just as if it had come after the title.
+    """
     turn = db.session.get(Turn, job.turn_id, execution_options=FRESH)
-    is_wanted = turn and turn.on_branch and turn.chat.title_state is TitleState.ASKED and _may_be_read(turn)
+    is_wanted = turn and turn.chat.title_state is TitleState.ASKED and _may_be_read(turn)
     return turn if is_wanted else None
 
 

@@ -150,6 +150,20 @@ def test_a_slow_title_delays_no_reply_and_loses_every_race(
     assert title_of(ada) == title
 
 
+@pytest.mark.parametrize("action", ["regenerate", "edit"])
+def test_a_new_version_of_the_first_turn_does_not_cost_the_title(ada, stand_in, title_script, action):
+    title_script.insert(0, release := Event())
+    first = ada.ask(QUESTION)
+    eventually(lambda: title_requests(stand_in))
+
+    assert ada.post(f"{first.url}/{action}", data={"question": "Paint my canoe"}).status_code == 303
+    ada.settled()
+    release.set()
+
+    assert ada.open().turns[0].url != first.url
+    assert (title_of(ada), len(title_requests(stand_in))) == (TITLE, 1)
+
+
 @pytest.mark.parametrize("is_imported", [False, True])
 @pytest.mark.parametrize("action", ["forget", "delete", "edit"])
 def test_a_title_goes_with_the_turn_that_it_was_drawn_from(
