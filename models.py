@@ -706,7 +706,7 @@ class Attachment(Base):
     chat_id: Mapped[str | None] = mapped_column(String(24), index=True)
     turn_id: Mapped[int | None] = mapped_column(ForeignKey("turns.id", ondelete="CASCADE"), index=True)
     name: Mapped[str]
-    media_type: Mapped[str] = mapped_column(String(64))
+    media_type: Mapped[str] = mapped_column(String().with_variant(String(255), "mysql"))
     #: A text file is kept as it came; this is how to read it.
     encoding: Mapped[str | None] = mapped_column(String(32))
     size: Mapped[int]
@@ -1018,6 +1018,8 @@ class LongJob(Base):
     locale: Mapped[str] = mapped_column(String(16))
     alive_at: Mapped[datetime] = mapped_column(default=now)
     ended: Mapped[bool] = mapped_column(default=False)
+    #: How many of its runs ended in an unexpected error.
+    failures: Mapped[int] = mapped_column(default=0, server_default="0")
     #: Why it ended unfinished.
     problem: Mapped[str | None] = mapped_column(types.Text)
 

@@ -8,6 +8,7 @@ from threading import Thread
 
 from flask import Flask, current_app
 from flask_babel import force_locale, get_locale
+from flask_babel import gettext as _
 from sqlalchemy import delete, select, update
 
 from background import PeriodicJob
@@ -23,6 +24,7 @@ MOST_WORK_IN_A_REQUEST = 5000
 HEARTBEAT_SECONDS = 5
 ABANDONED_AFTER = timedelta(seconds=30)
 SECONDS_BETWEEN_CHECKS = 60
+MOST_FAILURES = 3
 OUTCOME_KEPT_FOR = timedelta(days=1)
 
 
@@ -82,15 +84,30 @@ def _carry_out(app: Flask, token: str) -> None:
     heartbeat = PeriodicJob(app, beat, seconds=HEARTBEAT_SECONDS, delay=HEARTBEAT_SECONDS)
     try:
         with closing(heartbeat), app.app_context():
-            job, problem = db.session.get_one(LongJob, token), None
+            job = db.session.get_one(LongJob, token)
             with force_locale(job.locale):
-                try:
-                    TASKS[job.kind].run(job.subject)
-                except UserError as error:
-                    problem = str(error)
-            _record(token, ended=True, problem=problem)
+                _record(token, **_attempt(job))
     except Exception:
-        log.exception("A long job failed and will be tried again")
+        log.exception("A long job could not be read or recorded, and will be tried again")
+
+
+def _attempt(job: LongJob) -> dict[str, object]:
+    """What to record of one run. A job that is left unended is taken up again as an abandoned one."""
+    failures = job.failures + 1
+    try:
+        TASKS[job.kind].run(job.subject)
+    except UserError as error:
+        return {"ended": True, "problem": str(error)}
+    except Exception:
+        log.exception("A long job failed, on attempt %d of %d", failures, MOST_FAILURES)
+        db.session.rollback()
+        if failures < MOST_FAILURES:
+            return {"failures": failures}
+        problem = _(
+            "Something went wrong on our side, so this was only partly done. Try again, or tell an admin."
+        )
+        return {"failures": failures, "ended": True, "problem": problem}
+    return {"ended": True}
 
 
 def _record(token: str, **outcome: object) -> None:

@@ -40,6 +40,7 @@ def test_a_quote_and_a_search_result_name_the_file_and_its_page(ada, bo, attach,
     assert "1840" not in recalled(bo)
 
 
+@pytest.mark.both_databases
 def test_sheets_slides_and_text_files_are_found_too(ada, attach, recalled):
     rows = [[cell("Item"), cell("Euros")], [cell("Deposit"), cell(1840)]]
     attach(ada, "a.xlsx", office.xlsx(Notes=[[cell("None")]], Costs=rows))
