@@ -26,5 +26,6 @@ def is_common(password: str, name: str) -> bool:
         # Its lists take 15 MB, which a worker that never sets a password can spare.
         from zxcvbn import zxcvbn
 
-        estimate = off_loop(zxcvbn, password, [name, *name.split(), *OTHER_WORDS])
+        # Its pattern for dates takes in a line break, which it then fails to read as a number.
+        estimate = off_loop(zxcvbn, password.replace("\n", " "), [name, *name.split(), *OTHER_WORDS])
     return bool(estimate["guesses"] < FEWEST_GUESSES)

@@ -15,7 +15,9 @@ def test_what_a_guesser_tries_early_is_common(password):
     assert is_common(password, "zhangwei")
 
 
-@pytest.mark.parametrize("password", ["kx7vq2mz", "tulip ferry onion", "窗外的猫在数星星", "a\udcffq7#vz9k"])
+@pytest.mark.parametrize(
+    "password", ["kx7vq2mz", "tulip ferry onion", "窗外的猫在数星星", "a\udcffq7#vz9k", "kx7vq2mz11990\n"]
+)
 def test_eight_random_characters_or_a_few_words_are_not(password):
     assert not is_common(password, "zhangwei")
 
