@@ -210,6 +210,8 @@ class Identity(Base):
     label: Mapped[str]
     #: A group or an email domain let them in, so they come in only while one still does.
     needs_membership: Mapped[bool]
+    #: When the provider last said who they are.
+    checked_at: Mapped[datetime]
 
     user: Mapped[User] = relationship()
 

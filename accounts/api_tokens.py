@@ -87,5 +87,5 @@ def revoke(user: User, token_id: int) -> bool:
 
 
 def revoke_all(user: User) -> None:
-    """For a locked account that someone else may have got into."""
+    """For a locked account whose owner is shut out, or that someone else may have got into."""
     rows_changed(delete(ApiToken).filter_by(user_id=user.id))

@@ -99,7 +99,7 @@ def sign_out(user: User, device_id: int) -> bool:
     return db.session.scalar(select(SignIn.id).filter_by(id=device_id)) is None
 
 
-def sign_out_others(user: User, kept_id: int) -> None:
+def sign_out_others(user: User, kept_id: int | None) -> None:
     _end(SignIn.user_id == user.id, SignIn.id != kept_id)
 
 

@@ -81,8 +81,12 @@ def owner(link: OneTimeLink) -> User:
 
 
 def reset_password(link: OneTimeLink, password: str) -> User:
+    return use_reset(link, passwords.hash_new(password, name=owner(link).name))
+
+
+def use_reset(link: OneTimeLink, password_hash: str) -> User:
+    """Someone else may have got into the account, so its sign-ins and tokens end with its password."""
     user = owner(link)
-    password_hash = passwords.hash_new(password, name=user.name)
     with writing():
         User.lock(user.id)
         use_up(link)

@@ -2,8 +2,9 @@
 
 from flask import g, request
 
-from accounts import api_tokens
+from accounts import api_tokens, identities
 from api.errors import ApiError
+from database import now
 from models import ApiToken
 from providers import catalogue
 
@@ -31,6 +32,8 @@ def require_token() -> None:
         raise _unauthorized(
             "This token is wrong or revoked, or its project is deleted. Make a new one on your account page."
         )
+    if (pause := identities.tokens_pause_at(token.user)) and pause <= now():
+        raise _unauthorized("This token is paused until you sign in again, in a browser, by single sign-on.")
     g.api_token = token
     catalogue().catch_up(token.providers_revision)
     api_tokens.mark_used(token)

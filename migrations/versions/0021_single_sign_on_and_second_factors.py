@@ -10,6 +10,7 @@ down_revision = "0020"
 
 
 def upgrade() -> None:
+    timestamp = sa.DateTime().with_variant(mysql.DATETIME(fsp=6), "mysql")
     create_table(
         "identities",
         sa.Column("user_id", sa.Integer(), primary_key=True, autoincrement=False),
@@ -17,6 +18,7 @@ def upgrade() -> None:
         sa.Column("subject", sa.String(255), nullable=False),
         sa.Column("label", sa.String(255), nullable=False),
         sa.Column("needs_membership", sa.Boolean(), nullable=False),
+        sa.Column("checked_at", timestamp, nullable=False),
         sa.ForeignKeyConstraint(["user_id"], ["users.id"], name="fk_identities_user_id", ondelete="CASCADE"),
         sa.UniqueConstraint("issuer", "subject", name="uq_identities_issuer_subject"),
     )
@@ -30,4 +32,4 @@ def upgrade() -> None:
             ["user_id"], ["users.id"], name="fk_second_factors_user_id", ondelete="CASCADE"
         ),
     )
-    add_column("sign_ins", sa.Column("ends_at", sa.DateTime().with_variant(mysql.DATETIME(fsp=6), "mysql")))
+    add_column("sign_ins", sa.Column("ends_at", timestamp))

@@ -1,4 +1,5 @@
 import time
+from datetime import timedelta
 from functools import partial
 from urllib.parse import parse_qs, urlsplit
 
@@ -21,7 +22,9 @@ from tests.accounts.steps import (
     together,
     try_password,
 )
+from tests.api.tokens import bearer, new_token
 from tests.openid import DISCOVERY, destination
+from tests.route_walk import everything_stored
 from tests.visitor import PASSWORD, Page, Visitor
 
 CONTINUE = "Continue with Acme"
@@ -67,6 +70,10 @@ def start_linking(visitor):
 
 def use_link(visitor, link):
     return visitor.open(urlsplit(link).path).form(CONTINUE).submit()
+
+
+def works(app, token):
+    return app.test_client().get("/v1/models", headers=bearer(token)).status_code == 200
 
 
 def error_on(visitor, response):
@@ -217,6 +224,22 @@ def test_a_token_that_is_expired_forged_or_meant_for_another_is_refused(cy, stra
     complaint()
 
 
+def test_no_secret_of_a_sign_in_is_logged_or_stored(start_app, add_user, openid, caplog):
+    add_user("ada")
+    client = openid.register()
+    app = start_app(**client)
+    visitor = Visitor(app)
+    back = openid.approve(visitor.get("/login/sso").location, "c-1", **CY)
+    copied_cookie = visitor.on(app)
+
+    assert [browser.get(back).status_code for browser in (visitor, copied_cookie)] == [303, 400]
+
+    kept = f"{everything_stored(app)} {caplog.text}"
+    assert "invalid_grant" in kept
+    code = parse_qs(urlsplit(back).query)["code"][0]
+    assert [s for s in (client["oidc_client_secret"], code, *openid.subjects_by_token) if s in kept] == []
+
+
 def test_cancelling_and_odd_errors_lead_back_to_the_sign_in_page(ada, stranger, openid, caplog):
     cancelled = stranger.get(openid.approve(stranger.get("/login/sso").location, None))
     state = parse_qs(urlsplit(stranger.get("/login/sso").location).query)["state"][0]
@@ -248,6 +271,12 @@ def test_a_provider_that_names_another_issuer_or_no_web_page_is_refused(ada, str
     for lie in ({"issuer": "https://other.example"}, {"authorization_endpoint": "javascript:alert(1)"}):
         openid.additions[DISCOVERY] = lie
         assert stranger.get("/login/sso").status_code == 400
+
+
+def test_an_issuer_may_end_in_a_slash(ada, stranger, openid, come_back):
+    openid.additions[DISCOVERY] = {"issuer": f"{openid.url}/"}
+
+    assert come_back(stranger, "c-1", **CY, iss=f"{openid.url}/").location == "/"
 
 
 def test_two_tabs_both_end_signed_in_on_any_worker(start_app, cy, stranger, openid):
@@ -303,9 +332,15 @@ def test_an_invitation_lets_one_outsider_in_for_good(app, ada, stranger, come_ba
     assert (name_of(stranger), name_of(phone), count(app, User)) == ("Gran", "Gran", 2)
 
 
-def test_leaving_the_group_ends_sign_ins_until_an_invitation_comes(app, ada, cy, stranger, come_back):
+def test_leaving_the_group_ends_sign_ins_and_tokens_until_an_invitation_comes(
+    app, ada, cy, stranger, come_back, cli
+):
+    token, by_command = new_token(cy), Visitor(app)
+    by_command.post(urlsplit(cli("user", "sign-in", "cy").stdout.strip()).path)
+    assert (is_signed_in(by_command), works(app, token)) == (True, True)
+
     assert "no longer in a group" in error_on(stranger, come_back(stranger, "c-1", name="cy", groups=[]))
-    assert not is_signed_in(cy)
+    assert (is_signed_in(cy), is_signed_in(by_command), works(app, token)) == (False, False, False)
 
     link = make_link(ada.open("/admin"), "Invite someone")
     come_back(stranger, "c-1", use_link(stranger, link))
@@ -313,6 +348,16 @@ def test_leaving_the_group_ends_sign_ins_until_an_invitation_comes(app, ada, cy,
 
     assert (name_of(stranger), name_of(cy)) == ("cy", "cy")
     assert Visitor(app).get(link).status_code == 404
+
+
+def test_a_reset_link_does_not_free_a_member_from_their_group(app, ada, cy, stranger, come_back):
+    link = make_link(admin_page(ada, cy), "Make a password-reset link")
+    assert come_back(stranger, "c-2", use_link(stranger, link), groups=[]).status_code == 403
+    assert is_signed_in(cy)
+
+    assert come_back(stranger, "c-2", use_link(stranger, link), **CY).location == "/"
+
+    assert come_back(Visitor(app), "c-2", groups=[]).status_code == 403
 
 
 def test_the_provider_is_asked_again_after_a_week(app, ada, cy):
@@ -323,6 +368,38 @@ def test_the_provider_is_asked_again_after_a_week(app, ada, cy):
     change_all(app, SignIn, ends_at=now(), where=SignIn.ends_at.is_not(None))
 
     assert (is_signed_in(cy), is_signed_in(ada)) == (False, True)
+
+
+@pytest.mark.both_databases
+def test_tokens_pause_a_week_after_the_last_sign_in_unless_a_password_opens_the_account(
+    start_app, app, ada, bo, cy, come_back
+):
+    come_back(bo, "b-1", start_linking(bo))
+    tokens = unlinked, _linked, members = new_token(ada), new_token(bo), new_token(cy)
+    assert ["tokens pause" in visitor.open("/account").text for visitor in (bo, cy)] == [False, True]
+    change_all(app, Identity, checked_at=now() - timedelta(days=6, hours=23))
+    assert works(app, members)
+
+    change_all(app, Identity, checked_at=now() - timedelta(days=7))
+
+    assert [works(app, token) for token in tokens] == [True, True, False]
+    refusal = app.test_client().post("/mcp", headers=bearer(members))
+    assert (refusal.status_code, "sign in again" in refusal.text) == (401, True)
+    without_passwords = start_app(passwords=False)
+    assert [token for token in tokens if works(without_passwords, token)] == [unlinked]
+    assert not works(start_app(oidc_issuer="https://later.example"), members)
+    come_back(Visitor(app), "c-1", **CY)
+    assert works(app, members)
+
+
+def test_unlinking_an_accounts_only_way_in_ends_its_tokens(app, bo, cy, come_back, cli):
+    come_back(bo, "b-1", start_linking(bo))
+    tokens = new_token(bo), new_token(cy)
+
+    for name in ("bo", "cy"):
+        cli("user", "unlink", name)
+
+    assert [works(app, token) for token in tokens] == [True, False]
 
 
 def test_a_disabled_account_stays_out(app, cy, cli, come_back):
@@ -401,11 +478,11 @@ def test_single_sign_on_does_not_get_round_a_second_factor(app, ada, bo, strange
 def test_a_reset_link_can_make_single_sign_on_the_only_way_in(app, ada, bo, cy, stranger, come_back, cli):
     link = make_link(admin_page(ada, bo), "Make a password-reset link")
     assert "another account" in error_on(stranger, come_back(stranger, "c-1", use_link(stranger, link), **CY))
-    assert is_signed_in(bo)
+    token = new_token(bo)
 
     come_back(stranger, "b-1", use_link(stranger, link))
 
-    assert (name_of(stranger), is_signed_in(bo)) == ("bo", False)
+    assert (name_of(stranger), is_signed_in(bo), works(app, token)) == ("bo", False, False)
     assert try_password(bo, "bo").status_code == 422
     cli("user", "unlink", "bo")
     assert (is_signed_in(stranger), come_back(bo, "b-1").status_code) == (False, 403)
