@@ -211,7 +211,7 @@ class Identity(Base):
     #: A group or an email domain let them in, so they come in only while one still does.
     needs_membership: Mapped[bool]
     #: When the provider last said who they are.
-    checked_at: Mapped[datetime]
+    checked_at: Mapped[datetime] = mapped_column(default=now)
 
     user: Mapped[User] = relationship()
 
