@@ -120,6 +120,8 @@ class MemoryScope:
     """
 
     project_id: str | None = None
+    #: Whether it holds answers, and the titles written from them, or only what the user said and sent.
+    has_answers: bool = True
 
     @classmethod
     def of(cls, project: Project | None) -> "MemoryScope":
@@ -163,7 +165,10 @@ def scope_of(chat: Chat) -> MemoryScope:
 
 def reach_of(token: ApiToken) -> MemoryScope | None:
     """What a token may read, if anything. One for a project gets it alone, whether it is separate or not."""
-    return None if token.reach is Reach.NONE else MemoryScope(token.project_id)
+    if token.reach is Reach.NONE:
+        return None
+    # The answers in any other project were written with shared memory, and may repeat it.
+    return MemoryScope(token.project_id, has_answers=not token.project or token.project.separate)
 
 
 def instructions_for(chat: Chat) -> list[str]:

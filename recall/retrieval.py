@@ -61,6 +61,8 @@ class RecallFilter:
                 given |= among(turns, turn_ids) & (kinds == int(kind))
         consented = index.open_to(None if privacy.may_have_all(self.user, self.provider) else self.provider)
         allowed: Array = consented & ~given & ~among(attachments, self.files)
+        if not self.memory.has_answers:
+            allowed &= kinds != int(PassageKind.ANSWER)
         within = in_scope(index, self.user, self.memory)
         return allowed if within is None else allowed & within
 
@@ -68,7 +70,8 @@ class RecallFilter:
         """Those hits that the database still allows and that still read the same, in the same order."""
         by_turn = defaultdict(list)
         for hit in hits:
-            by_turn[hit.turn].append(hit)
+            if self.memory.has_answers or hit.kind != PassageKind.ANSWER:
+                by_turn[hit.turn].append(hit)
         quotes: dict[Hit, Quote] = {}
         for entry in indexed_turns.recallable(self.user.id, self.memory, by_turn):
             if privacy.has_consent(self.user, entry.provider, self.provider):
@@ -76,6 +79,8 @@ class RecallFilter:
         titles = privacy.titles_in_force(
             self.user, {quote.chat_id for quote in quotes.values()}, self.provider
         )
+        if not self.memory.has_answers:
+            titles = {chat_id: title for chat_id, title in titles.items() if title.is_opening}
         best_first = (quotes[hit] for hit in hits if hit in quotes)
         return [replace(quote, title=titles.get(quote.chat_id)) for quote in best_first]
 

@@ -106,7 +106,7 @@ def _texts_from(
         if text := turn.question[skipped:]:
             yield Reference(turn.id, "question", None, skipped, len(turn.question)), 0, text
         skipped = max(skipped - len(turn.question), 0)
-        if not turn.withheld and (text := turn.answer[skipped:]):
+        if memory.has_answers and not turn.withheld and (text := turn.answer[skipped:]):
             yield Reference(turn.id, "answer", None, skipped, len(turn.answer)), len(turn.question), text
 
 
