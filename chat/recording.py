@@ -6,21 +6,30 @@ from collections.abc import Collection, Sequence
 from sqlalchemy import ColumnElement, func, select
 
 import privacy
-from chat import attachments, branches, consent, memory_requests, projects
+from chat import attachments, branches, consent, memory_requests, projects, suggestions
 from chat.titles import automatic_title
 from database import db, now, writing
-from models import Attachment, Chat, Statement, Turn, User, Withholding
+from models import ApiToken, Attachment, Chat, Statement, Turn, User, Withholding
 from privacy import MemoryScope
 from repeats.tracing import GivenContext
 from tools.memory_tool import references_in
 
 
-def record(chat: Chat, turn: Turn, files: Sequence[Attachment], *, answers_given: Collection[int]) -> None:
+def record(
+    token: ApiToken,
+    chat: Chat,
+    turn: Turn,
+    files: Sequence[Attachment],
+    *,
+    answers_given: Collection[int],
+    is_typed: bool,
+) -> None:
     """Store an ended turn, and the chat too if it is new.
 
-    `answers_given` are the turns of its window whose answers the model had.
+    `answers_given` are the turns of its window whose answers the model had. Only a question that the user
+    seems to have typed tells about them, and even then what it asks to remember waits for their click.
     """
-    changes = memory_requests.changes_for(chat, turn.question, turn.parent_id)
+    changes = memory_requests.changes_for(chat, turn.question if is_typed else "", turn.parent_id)
     with writing():
         if chat in db.session:
             branches.lock(chat)
@@ -42,8 +51,10 @@ def record(chat: Chat, turn: Turn, files: Sequence[Attachment], *, answers_given
         chat.model, chat.recipient = turn.asked_model, turn.provider
         chat.title = chat.title or automatic_title(turn.question.strip() or (files[0].name if files else ""))
         chat.record_change([turn.id], grown=turn.measure())
-        memory_requests.apply(turn, changes)
+        memory_requests.apply(turn, changes._replace(to_remember=None))
     consent.note_recipient(turn)
+    if changes.to_remember and chat.user.memory_on:
+        suggestions.add(token, changes.to_remember)
 
 
 def _lost_a_source(chat: Chat, turn: Turn, answers_given: Collection[int]) -> bool:

@@ -25,17 +25,22 @@ class ProcessLimits(NamedTuple):
 
 
 def run(
-    program: Path, *arguments: object, limits: ProcessLimits, cancellation: Cancellation | None = None
+    program: Path,
+    *arguments: object,
+    limits: ProcessLimits,
+    cancellation: Cancellation | None = None,
+    stdin: bytes = b"",
 ) -> tuple[int, bytes]:
     """Its exit status, which is negative for a signal, and what it printed."""
     command = [sys.executable, "-P", *map(str, (LIMITED, *limits, program, *arguments))]
     cancellation = cancellation or Cancellation()
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+    pipe = subprocess.PIPE
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL) as process:
         cancellation.interrupt = process.kill
         try:
             if cancellation.is_set():
                 process.kill()
-            output, _ = process.communicate(timeout=LONGEST_SECONDS)
+            output, _ = process.communicate(stdin, timeout=LONGEST_SECONDS)
         except subprocess.TimeoutExpired:
             return -signal.SIGKILL, b""
         finally:

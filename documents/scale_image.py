@@ -1,7 +1,8 @@
 """A program that prints the image in a file: upright, small enough for any model, and with no metadata.
 
-    python scale_image.py FILE MOST_BYTES
+    python scale_image.py FILE MOST_BYTES MOST_PIXELS
 
+A FILE of - is the standard input.
 To refuse an image, it prints a `documents.images.ImageProblem` instead and exits with 1.
 """
 
@@ -15,8 +16,6 @@ from typing import NoReturn
 import pillow_heif
 from PIL import ExifTags, Image, ImageOps, ImageStat
 
-# Services scale down anything larger. An area, not a width, keeps a long screenshot readable.
-MOST_PIXELS = 2048 * 2048
 LONGEST_SIDE = 8000
 
 MEMORY_BYTES = 350_000_000
@@ -29,13 +28,14 @@ LOSSLESS_FORMATS = {"BMP", "GIF", "PNG", "TIFF"}
 UNREADABLE = (OSError, EOFError, RuntimeError, SyntaxError, ValueError, struct.error)
 
 
-def main(path: str, most_bytes: int) -> None:
+def main(path: str, most_bytes: int, most_pixels: int) -> None:
+    source = BytesIO(sys.stdin.buffer.read()) if path == "-" else path
     pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
     try:
-        with Image.open(path, formats=list(BYTES_PER_PIXEL)) as original:
+        with Image.open(source, formats=list(BYTES_PER_PIXEL)) as original:
             _check(original)
             lossless = original.format in LOSSLESS_FORMATS
-            image = _pixels_only(_scaled(original))
+            image = _pixels_only(_scaled(original, most_pixels))
             _turn_upright(image, original)
         data = _encoded(image, most_bytes, lossless=lossless)
     except Image.DecompressionBombError:
@@ -62,8 +62,8 @@ def _check(image: Image.Image) -> None:
         _refuse("several_pages")
 
 
-def _scaled(image: Image.Image) -> Image.Image:
-    image.draft(None, _fitting_size(image))
+def _scaled(image: Image.Image, most_pixels: int) -> Image.Image:
+    image.draft(None, _fitting_size(image, most_pixels))
     # Loading turns a TIFF upright, which may change its size.
     image.load()
     if image.mode.startswith("I"):
@@ -72,11 +72,11 @@ def _scaled(image: Image.Image) -> Image.Image:
     mode = "RGBA" if image.has_transparency_data else "RGB"
     if image.mode != mode:
         image = image.convert(mode)
-    return image.resize(_fitting_size(image), Image.Resampling.LANCZOS, reducing_gap=1.5)
+    return image.resize(_fitting_size(image, most_pixels), Image.Resampling.LANCZOS, reducing_gap=1.5)
 
 
-def _fitting_size(image: Image.Image) -> tuple[int, int]:
-    by_area = math.sqrt(MOST_PIXELS / (image.width * image.height))
+def _fitting_size(image: Image.Image, most_pixels: int) -> tuple[int, int]:
+    by_area = math.sqrt(most_pixels / (image.width * image.height))
     return _size_at(image, min(1, by_area, LONGEST_SIDE / max(image.size)))
 
 
@@ -115,4 +115,4 @@ def _saved(image: Image.Image, format: str, **options: int) -> bytes:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], int(sys.argv[2]))
+    main(sys.argv[1], int(sys.argv[2]), int(sys.argv[3]))

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from queue import SimpleQueue
 from threading import Thread
 from typing import Any, Literal
@@ -11,7 +12,7 @@ from flask import Flask, current_app, g
 
 from accounts import api_tokens
 from api.errors import ApiError
-from api.v1 import faults, memory_report, prompt
+from api.v1 import faults, images, memory_report, own_words, prompt
 from api.v1.conversation import Conversation
 from api.v1.schema import CompletionRequest
 from api.v1.stored_chats import StoredHistory, is_stored
@@ -58,6 +59,8 @@ class Completion(Generation):
         self.error: UserError | None = None
         self.memory: dict[str, Any] = {"reach": token.reach, "chat_id": None}
         self._token_id, self._conversation = token.id, conversation
+        #: As they came, for a chat that is stored.
+        self._files = conversation.current.files
         self._is_stored = is_stored(token, asked)
         self._used: tuple[prompt.MemoryUsed, StoredHistory] | None = None
         app = current_app._get_current_object()  # type: ignore[attr-defined]
@@ -72,7 +75,8 @@ class Completion(Generation):
         self._thread.join(ENDING_SECONDS)
 
     def find_tools(self) -> Sequence[Tool]:
-        return prompt.memory_tools(self.asked, self._token(), self.caller)
+        token = self._token()
+        return prompt.memory_tools(self.asked, token, self.caller)
 
     def commit(self) -> None:
         """Nothing is kept of an answer until it ends."""
@@ -94,6 +98,9 @@ class Completion(Generation):
 
     def _generate(self) -> None:
         try:
+            self._conversation = images.with_copies(
+                self._conversation, self.model, self.caller.user_id, self.cancellation
+            )
             tool_loop.run(self)
         except ProviderError as error:
             if error.fault in FINISH_REASONS:
@@ -117,6 +124,8 @@ class Completion(Generation):
         db.session.expunge_all()
         if (token := api_tokens.find_again(self._token_id)) is None:
             raise ApiError("This token has just been revoked.", 401, code="invalid_api_key")
+        # Its project may have stopped being separate.
+        self.caller = replace(self.caller, reach=reach_of(token) or SHARED_MEMORY)
         return token
 
     def _next_prompt(self, tool_use: ToolUse) -> Prompt:
@@ -184,7 +193,9 @@ class Completion(Generation):
             return
         _, history = self._used
         if token := api_tokens.find_again(self._token_id):
-            self.memory["chat_id"] = history.add(token, self._as_turn(self.prompt))
+            typed = own_words.typed_in(self.asked, self._conversation)
+            turn = self._as_turn(self.prompt)
+            self.memory["chat_id"] = history.add(token, turn, self._files, is_typed=bool(typed))
 
     @property
     def _model_name(self) -> str:

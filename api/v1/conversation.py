@@ -9,6 +9,7 @@ from api.v1 import schema, signatures
 from api.v1.schema import invalid, unsupported
 from background import off_loop
 from config import ATTACHMENT_BYTES
+from documents import images
 from documents.file_types import kind_of
 from parts import File, Part, Text, ToolCall, ToolResult, text_of
 from providers.base import Message, Model
@@ -17,6 +18,17 @@ from replies import steps
 NO_OUTPUT = "(no output)"
 #: Enough to tell an image or a PDF by.
 SNIFFED_BYTES = 4096
+#: In a whole request. Each image that is new takes a process to scale.
+MOST_FILES = 100
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ClientImage(File):
+    """As it came, perhaps saying where it was taken. Models get a copy; see `api.v1.images`."""
+
+    content: bytes = field(repr=False)
+    is_low_detail: bool
+    param: str
 
 
 @dataclass
@@ -53,6 +65,9 @@ class Conversation(NamedTuple):
 
 
 def read(messages: Sequence[schema.AnyMessage], model: Model) -> Conversation:
+    parts = (part for message in messages for part in message.content)
+    if sum(isinstance(part, schema.ImagePart | schema.FilePart) for part in parts) > MOST_FILES:
+        raise invalid("messages", f"they hold more than {MOST_FILES} images and files")
     instructions: list[str] = []
     turns, calls = [ClientTurn()], _Calls()
     for place, message in enumerate(messages):
@@ -74,11 +89,7 @@ def read(messages: Sequence[schema.AnyMessage], model: Model) -> Conversation:
                     turns.append(ClientTurn())
                 turns[-1].question += _question(message, model, param)
     calls.require_results()
-    conversation = Conversation("\n\n".join(instructions), turns[:-1], turns[-1])
-    if size_of_files(conversation.files) > model.file_bytes:
-        most = model.file_bytes // 2**20
-        raise invalid("messages", f"{model.id} takes at most {most} MB of images and files in one request")
-    return conversation
+    return Conversation("\n\n".join(instructions), turns[:-1], turns[-1])
 
 
 def size_of_files(files: Sequence[File]) -> int:
@@ -125,13 +136,14 @@ def _question(message: schema.UserMessage, model: Model, param: str) -> Iterator
         match part:
             case schema.TextPart():
                 yield Text(part.text)
-            case schema.ImagePart():
-                yield _file("image", part.image_url.url, model, f"{where}.image_url.url")
+            case schema.ImagePart(image_url=image):
+                is_low = image.detail == "low"
+                yield _file("image", image.url, model, f"{where}.image_url.url", is_low_detail=is_low)
             case schema.FilePart():
                 yield _file(part.file.filename, part.file.file_data, model, f"{where}.file.file_data")
 
 
-def _file(name: str, url: str, model: Model, param: str) -> File:
+def _file(name: str, url: str, model: Model, param: str, *, is_low_detail: bool = False) -> File:
     """It stays in memory, so that nothing of a chat that is not stored touches the disk."""
     head, _, encoded = url.partition(",")
     if not (head.startswith("data:") and head.endswith(";base64")):
@@ -143,6 +155,8 @@ def _file(name: str, url: str, model: Model, param: str) -> File:
     if len(content) > ATTACHMENT_BYTES:
         raise invalid(param, "it is larger than 20 MB")
     media_type = kind_of(content[:SNIFFED_BYTES]).media_type
+    if media_type in images.MEDIA_TYPES and model.media_types.issuperset(images.COPY_TYPES.values()):
+        return ClientImage(name, media_type, content=content, is_low_detail=is_low_detail, param=param)
     if media_type is None or media_type not in model.media_types:
         taken = ", ".join(sorted(model.media_types)) or "no images or files"
         raise unsupported(param, f"{model.id} takes {taken}")

@@ -1,6 +1,7 @@
 """The models that a program may ask for."""
 
 from api.errors import ApiError
+from database import release_connection
 from models import User
 from providers import catalogue
 from providers.base import Model, is_model_name
@@ -44,6 +45,7 @@ def _exists(model_id: str, model: Model) -> bool:
         return model.name.removesuffix(":latest") in names
 
     if not is_listed():
+        release_connection()
         models.wait(LIST_SECONDS)
     # A service that gives no list is left to judge for itself.
     return is_listed() or not models.listed

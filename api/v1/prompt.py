@@ -4,8 +4,10 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 import privacy
+from api.v1 import own_words
 from api.v1.conversation import ClientTurn, Conversation, size_of_files
 from api.v1.schema import CompletionRequest
+from api.v1.stored_chats import is_stored
 from database import now
 from models import ApiToken, Note
 from parts import File, Part, Text, ToolResult
@@ -68,7 +70,9 @@ def build(
         scope.instructions(user) if scope else "",
         token.project.instructions if token.project else "",
     ]
-    instructions = [*standing, conversation.instructions]
+    typed = own_words.typed_in(asked, conversation)
+    outcome = own_words.outcome(token, typed, is_stored=is_stored(token, asked))
+    instructions = [*standing, conversation.instructions, outcome]
 
     room, own_tools = TokenBudget(capacity or Capacity.assumed(model)), asked.declarations
     room.reserve(estimate(memory.system_prompt(instructions, [])) + _size_of(conversation))

@@ -1,5 +1,6 @@
 """The body of a request for a chat completion. An option that is not listed here is refused by name."""
 
+import re
 from codecs import BOM_UTF8
 from typing import Annotated, Any, Literal, Self
 
@@ -7,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Discriminator, Field, ValidationErro
 from pydantic_core import ErrorDetails, from_json
 
 from api.errors import ApiError
+from background import off_loop
 from providers.base import JsonFormat, Options, ToolDeclaration
 
 #: Options of OpenAI's that we do not have, each with the values that ask for nothing.
@@ -20,6 +22,11 @@ NEUTRAL_VALUES: dict[str, list[object]] = {
     "service_tier": ["auto", "default"],
     "verbosity": ["medium"],
 }
+
+#: Each takes far more memory and time than its few bytes. A message with a call has about ten.
+MOST_VALUES = 200_000
+# With the closing quote required, a string that has none would take quadratic time.
+_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 
 Name = Annotated[str, Field(pattern=r"^[a-zA-Z0-9_-]{1,128}$")]
 Count = Annotated[int, Field(ge=1, lt=2**31)]
@@ -56,8 +63,7 @@ class RefusalPart(_History):
 
 class ImageUrl(_Object):
     url: str
-    #: An image goes to the model as it came.
-    detail: Literal["auto", "high"] = "auto"
+    detail: Literal["auto", "low", "high"] = "auto"
 
 
 class ImagePart(_History):
@@ -194,6 +200,8 @@ class CompletionRequest(_Object):
 
     @classmethod
     def parse(cls, body: bytes) -> Self:
+        if _most_values_in(body) > MOST_VALUES and off_loop(_has_too_many_values, body):
+            raise ApiError(f"The body has more than {MOST_VALUES:,} JSON values. Send fewer messages.", 413)
         try:
             # Editors on Windows put the mark in files, which people then post with curl.
             fields = from_json(body.removeprefix(BOM_UTF8), allow_inf_nan=False, cache_strings=False)
@@ -282,6 +290,15 @@ def invalid(param: str, reason: str) -> ApiError:
 
 def unsupported(param: str, reason: str) -> ApiError:
     return ApiError(f"Unsupported `{param}`: {reason}.", param=param, code="unsupported_parameter")
+
+
+def _most_values_in(text: bytes) -> int:
+    return sum(map(text.count, (b",", b"[", b"{")))
+
+
+def _has_too_many_values(body: bytes) -> bool:
+    """Each value may have a name, which is a string too."""
+    return _most_values_in(_STRING.sub(b"", body, count=2 * MOST_VALUES + 2)) > MOST_VALUES
 
 
 def _refusal(flaw: ErrorDetails, fields: object) -> ApiError:

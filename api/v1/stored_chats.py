@@ -10,7 +10,7 @@ from contextlib import suppress
 from io import BytesIO
 from typing import NamedTuple
 
-from sqlalchemy import select
+from sqlalchemy import exists, select
 
 from api.v1.conversation import ClientTurn, Conversation
 from api.v1.schema import CompletionRequest
@@ -18,8 +18,8 @@ from chat import attachments, recording
 from database import db, writing
 from errors import UserError
 from models import ApiToken, ApiTurn, Attachment, Chat, Turn, User
-from parts import Text
-from privacy import MemoryScope, scope_of
+from parts import File, Text
+from privacy import SHARED_MEMORY, scope_of
 
 DIGESTS_AT_ONCE = 500
 
@@ -71,7 +71,7 @@ class StoredHistory:
                 history.append(ClientTurn(turn.question))
         return self._conversation._replace(history=history)
 
-    def add(self, token: ApiToken, turn: Turn) -> str:
+    def add(self, token: ApiToken, turn: Turn, files: Sequence[File], *, is_typed: bool) -> str:
         """Store the conversation's current question, with its answer. Returns the id of its chat."""
         history, current = self._conversation.history, self._conversation.current
         answered = ClientTurn(current.question, [Text(current.answered + turn.answer)])
@@ -81,7 +81,8 @@ class StoredHistory:
             return repeated.chat_id
         turn.question = current.asked
         answers = [stored.id for stored in self._turns.values() if not (stored.forgotten or stored.withheld)]
-        recording.record(chat, turn, list(_saved_files(token.user, current)), answers_given=answers)
+        saved = list(_saved_files(token.user, files))
+        recording.record(token, chat, turn, saved, answers_given=answers, is_typed=is_typed)
         with writing():
             User.lock(token.user_id)
             # The second is for a client that trims its history, and so may send this turn first.
@@ -97,15 +98,22 @@ class StoredHistory:
             if chat and _is_open_to(token, chat):
                 # If the client has gone back to an earlier turn, this one is a new version of the next.
                 is_last = place == len(self._conversation.history) - 1
-                return chat, latest.id if is_last else chat.last_turn_id
+                return chat, latest.id if is_last and not _went_on_here(latest) else chat.last_turn_id
         return Chat(
             id=Chat.new_id(), user=token.user, user_id=token.user_id, project_id=token.project_id
         ), None
 
 
 def _is_open_to(token: ApiToken, chat: Chat) -> bool:
-    """Not if it has been moved into or out of a separate project, whose bounds its words would cross."""
-    return not chat.binned_at and scope_of(chat) == MemoryScope.of(token.project)
+    """Not if it has been moved beyond the token's project, or out of shared memory."""
+    is_within = chat.project_id == token.project_id if token.project_id else scope_of(chat) == SHARED_MEMORY
+    return is_within and not chat.binned_at
+
+
+def _went_on_here(turn: StoredTurn) -> bool:
+    """Whether the user has written after it on the page. A new version would take that out of memory."""
+    later = select(Turn.id).filter_by(chat_id=turn.chat_id, on_branch=True).where(Turn.id > turn.id)
+    return db.session.scalar(later.where(~exists().where(ApiTurn.turn_id == Turn.id)).limit(1)) is not None
 
 
 def _repeated(token: ApiToken, digest: str, parent_id: int | None) -> Turn | None:
@@ -134,8 +142,8 @@ def _find(digests: Sequence[str]) -> dict[str, StoredTurn]:
     return {row.digest: StoredTurn._make(row[1:]) for row in rows}
 
 
-def _saved_files(user: User, turn: ClientTurn) -> Iterator[Attachment]:
-    for file in turn.files[: attachments.FILES_PER_MESSAGE]:
+def _saved_files(user: User, files: Sequence[File]) -> Iterator[Attachment]:
+    for file in files[: attachments.FILES_PER_MESSAGE]:
         # The model has answered, so the text is worth keeping even if a file cannot be.
         with suppress(UserError):
             if isinstance(file.content, bytes):

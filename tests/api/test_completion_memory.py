@@ -6,6 +6,7 @@ from threading import Event
 import openai
 import pytest
 
+from tests.api.mcp_client import McpUser
 from tests.api.openai_client import OPENAI, Program, assistant, user
 from tests.api.test_completions import PNG, TOOLS, calling, data_url, image, result
 from tests.route_walk import everything_stored
@@ -86,6 +87,32 @@ def test_each_token_gets_its_reach_and_no_more_even_with_tools(ada, bo, stand_in
     assert reached("all") == {"Heron", "Kite", "Finch"}
 
 
+def test_a_projects_token_gets_no_answer_that_was_written_with_shared_memory(ada, stand_in):
+    project = ada.new_project("Open")
+    tell(ada, "Heron")
+    chat = ada.new_chat(project=project).removeprefix("/c/")
+    stand_in.will("Your boat is called Heron.")
+    ada.ask(f"{QUESTION} Not the dinghy, Wren.")
+    stand_in.will("Moor the dinghy at pier 9.")
+    ada.ask("Where shall I moor the dinghy?")
+    ada.post(f"/c/{chat}/settings", data={"title": "About Heron"})
+    program = Program(ada, project)
+
+    def reached():
+        stand_in.will(Call("search_memory", {"query": "boat dinghy"}), Call("read_chat", {"chat_id": chat}))
+        response = program.complete("What did you say of my boat and the dinghy?")
+        return (
+            f"{response} {stand_in.last.text} {McpUser(ada.app, program.token).everything(['boat'], [chat])}"
+        )
+
+    assert "About Heron" in ada.open("/new").chat_list
+    assert names_in(reached()) == {"Wren"}
+
+    ada.post(f"/c/{chat}/settings", data={"title": "Mooring"})
+    ada.post(f"/p/{project}", data={"separate": "1"})
+    assert (names_in(text := reached()), "pier 9" in text) == ({"Wren"}, True)
+
+
 def test_memory_goes_to_another_provider_only_with_consent_and_nowhere_when_off(start_app, ada, stand_in):
     ada = ada.on(start_app(OPENAI_BASE_URL=f"{stand_in.url}/v1"))
     tell(ada, "Heron")
@@ -155,6 +182,24 @@ def test_a_stored_chat_is_an_ordinary_one_in_the_tokens_project(ada, stand_in):
 
     ada.move_chat(ada.chat_url, None)
     assert questions_in(ada, program.go_on(history, "And now?")) == ["And now?"]
+
+
+def test_a_projects_token_adds_nothing_to_a_chat_that_has_left_the_project(ada):
+    program = Program(ada, ada.new_project("Open"), stores_chats=True)
+    memory = program.go_on(history := [], "one")
+
+    ada.move_chat(f"/c/{memory['chat_id']}", None)
+
+    assert questions_in(ada, program.go_on(history, "two")) == ["two"]
+
+
+def test_what_the_user_has_added_on_the_page_stays_when_the_client_goes_on(ada):
+    program = Program(ada, stores_chats=True)
+    memory = program.go_on(history := [], "one")
+    ada.open_chat(f"/c/{memory['chat_id']}")
+    ada.ask("two")
+
+    assert questions_in(ada, program.go_on(history, "three")) == ["one", "two", "three"]
 
 
 def test_what_is_forgotten_here_is_left_out_of_the_clients_history(ada, stand_in):

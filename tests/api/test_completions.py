@@ -12,7 +12,6 @@ from database import db
 from models import Usage
 from tests.api.openai_client import GEMINI, OPENAI, Program, assistant, user
 from tests.api.tokens import bearer
-from tests.servers import files_holding
 from tests.stand_in import CUT, Call, Fail, Finish, Http, Thought
 from tests.stand_in.tool_rules import signature_of
 
@@ -183,12 +182,12 @@ def test_what_cannot_be_honoured_or_is_wrong_is_refused_by_name(program, stand_i
 
 
 @both_protocols
-def test_an_image_reaches_the_model_and_nothing_reaches_the_disk(app, program, stand_in, model):
-    program.complete(image(data_url(PNG, "image/jpeg")), assistant("A dot."), "Wolverine?", model=model)
+def test_an_image_in_the_history_reaches_the_model_as_what_it_is(program, stand_in, model):
+    program.complete(image(data_url(PNG, "image/jpeg")), assistant("A dot."), "Sure?", model=model)
 
-    assert stand_in.last.files == [("image/png", PNG)]
-    folder = app.config["SETTINGS"].data_dir
-    assert files_holding(folder, "Wolverine") == files_holding(folder, "IHDR") == []
+    assert [(media_type, content[:8]) for media_type, content in stand_in.last.files] == [
+        ("image/png", PNG[:8])
+    ]
 
 
 @both_protocols
@@ -312,6 +311,13 @@ def test_errors_outside_a_completion_have_the_same_shape(app, program, monkeypat
 
     assert [response.status_code for response in responses] == [404, 405, 413, 500, *[400] * len(bodies)]
     assert all(each.json["error"].keys() == {"message", "type", "param", "code"} for each in responses)
+
+
+def test_a_body_of_countless_values_is_refused_unread_and_text_is_not_counted(program, monkeypatch):
+    monkeypatch.setattr("api.v1.schema.MOST_VALUES", 50)
+
+    assert refusal(program, user([{"type": "text", "text": "a"}] * 20)).status_code == 413
+    assert program.complete('\\", [{' * 100).choices
 
 
 def test_a_desktop_client_and_plain_curl_are_let_in(app, program):
