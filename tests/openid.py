@@ -1,4 +1,7 @@
-"""An OpenID provider on loopback. Authlib's server checks the client, its redirect URI, the code and PKCE."""
+"""An OpenID provider on loopback that a test can make lie or fail, as a real one will not.
+
+Authlib's server checks the client, its redirect URI, the code and PKCE.
+"""
 
 import secrets
 import time
