@@ -402,6 +402,24 @@ def test_unlinking_an_accounts_only_way_in_ends_its_tokens(app, bo, cy, come_bac
     assert [works(app, token) for token in tokens] == [True, False]
 
 
+def test_a_backup_keeps_links_and_second_factors_and_the_old_key_opens_them_elsewhere(
+    start_app, app, bo, come_back, cli, mariadb, monkeypatch, tmp_path
+):
+    come_back(bo, "b-1", start_linking(bo))
+    key, _recovery_codes = set_up_second_factor(bo)
+    cli("backup", "all.zip")
+    monkeypatch.setenv("FORGETMENOT_DATA_DIR", str(tmp_path / "elsewhere"))
+    monkeypatch.setenv("DATABASE_URL", mariadb.new_database())
+    monkeypatch.setenv("SECRET_KEY", "another signing key")
+
+    assert "recovery codes work: bo" in cli("restore", "all.zip").output
+    cli("rotate-key", "--old-key-stdin", input=app.config["SECRET_KEY"])
+
+    visitor = Visitor(start_app())
+    visitor.open(come_back(visitor, "b-1").location).form("Sign in").submit(code=code_from(key, 1))
+    assert name_of(visitor) == "bo"
+
+
 def test_a_disabled_account_stays_out(app, cy, cli, come_back):
     cli("user", "disable", "cy")
 
