@@ -71,6 +71,14 @@ delegate("submit", "form", (form, event) => {
   if (question && !confirm(question)) event.preventDefault();
 });
 
+// By a double click's second half, another button may be in the first one's place: the next row's Remove, or Undo.
+// Versions are meant to be clicked through quickly.
+delegate("click", "button:not(.pager *)", (button, event) => {
+  if (event.detail < 2 || !button.form) return;
+  event.preventDefault();
+  event.stopImmediatePropagation();
+}, { capture: true });
+
 delegate("change", "[data-selects]", ({ form, dataset, checked }) => {
   for (const box of form.elements) if (box.name === dataset.selects) box.checked = checked;
 });

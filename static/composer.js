@@ -87,10 +87,19 @@ const PROMPT_SLASH = /^[/／、]/;
     return address;
   }
 
-  delegate("keydown", "textarea[data-enter-sends]", (textarea, event) => {
+  const loadPrompts = () => import(form.dataset.promptsScript).catch(() => null);
+
+  delegate("keydown", "textarea[data-enter-sends]", async (textarea, event) => {
     const sends = (hasKeyboard && !event.shiftKey) || event.ctrlKey || event.metaKey;
     if (event.key !== "Enter" || isComposing(event) || !sends) return;
     event.preventDefault();
+    // A saved prompt's name may be typed faster than its list arrives.
+    if (textarea === box && PROMPT_SLASH.test(box.value) && !event.ctrlKey && !event.metaKey) {
+      const typed = box.value;
+      const prompts = await loadPrompts();
+      await prompts?.loading;
+      if (box.value !== typed || prompts?.chooseActive()) return;
+    }
     textarea.form.requestSubmit();
   });
 
@@ -166,7 +175,7 @@ const PROMPT_SLASH = /^[/／、]/;
   });
 
   on("input", ({ target }) => (target === form || target.form === form) && edited(), { capture: true });
-  box.addEventListener("input", () => PROMPT_SLASH.test(box.value) && import(form.dataset.promptsScript).catch(() => {}));
+  box.addEventListener("input", () => PROMPT_SLASH.test(box.value) && loadPrompts());
   on("htmx:finally:swap", takeWithdrawn);
   delegate("click", "[data-takes-draft]", (link) => draft.offerTo(link.dataset.takesDraft));
 

@@ -5,7 +5,7 @@ const box = form.elements.message;
 const status = Object.assign(document.createElement("p"), { className: "unseen", role: "status" });
 // It is fetched anew for each slash, so it has whatever another tab has saved since.
 let menu = null;
-let isLoading = false;
+export let loading = null;
 let isDismissed = false;
 let stylesheet = null;
 let shownQuery = null;
@@ -28,7 +28,6 @@ function loadStylesheet(href) {
 }
 
 async function load() {
-  isLoading = true;
   try {
     const response = await fetch(form.dataset.promptsUrl, { redirect: "error" });
     const loaded = new DOMParser().parseFromString(await response.text(), "text/html").querySelector("#prompt-menu");
@@ -38,7 +37,7 @@ async function load() {
     // The slash may be the start of a message, which needs no list and no complaint.
     isDismissed = true;
   }
-  isLoading = false;
+  loading = null;
   if (document.activeElement === box) update();
 }
 
@@ -73,7 +72,7 @@ function update(event) {
   const wanted = query();
   if (event?.data && wanted === "") isDismissed = false;
   if (isDismissed || wanted === null) return close();
-  if (!menu) return isLoading || load();
+  if (!menu) return loading ??= load();
 
   const options = [...menu.querySelectorAll("[role=option]")];
   const named = options.filter(({ dataset }) => fold(dataset.name).includes(wanted));
@@ -107,6 +106,13 @@ function choose({ dataset: { text } }) {
   dismiss();
   box.setSelectionRange(text.length, text.length);
   box.dispatchEvent(new Event("input", { bubbles: true }));
+}
+
+/** Says whether there was a prompt to choose. */
+export function chooseActive() {
+  if (!active) return false;
+  choose(active);
+  return true;
 }
 
 function move(step) {

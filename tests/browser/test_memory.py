@@ -72,6 +72,23 @@ def test_removing_a_statement_keeps_the_readers_place_and_their_edit(app, page):
     expect(rows.first.locator("textarea")).to_have_value("I like tea")
 
 
+def test_the_second_half_of_a_double_click_spares_the_next_row(app, page):
+    seed_statements(app, {Topic.TASTE: ["I like tea", "I like jam", "I like figs"]})
+    page.goto("/memory")
+    rows = page.locator("#about-you li")
+    with page.expect_navigation():
+        rows.first.get_by_title("Remove").click()
+    page.evaluate("addEventListener('submit', (e) => { e.preventDefault(); window.isSent = true; })")
+
+    rows.first.get_by_title("Remove").hover()
+    page.mouse.down(click_count=2)
+    page.mouse.up(click_count=2)
+
+    assert (page.evaluate("window.isSent"), rows.count()) == (None, 2)
+    rows.first.get_by_title("Remove").click()
+    assert page.evaluate("window.isSent")
+
+
 def test_a_switch_is_saved_as_it_is_flipped_with_what_was_typed(page):
     page.goto("/memory")
     page.get_by_label("Custom instructions").fill("Be brief.")

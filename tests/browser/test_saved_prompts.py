@@ -3,7 +3,7 @@
 from playwright.sync_api import expect
 
 from tests.browser.test_every_page import problems_of
-from tests.browsing import PHONE
+from tests.browsing import PHONE, Held, enter
 
 PROMPTS = {"Proofread": "Correct this:", "Summarise": "/etc is fine. Sum up", "翻译": "翻译成英文：\n"}
 
@@ -50,6 +50,17 @@ def test_the_keyboard_filters_chooses_and_closes(page, stand_in):
     box.press_sequentially("sum")
     box.press("Enter")
     expect(page.locator("[data-status=done] .question")).to_have_text(["/etc", "/sum"])
+
+
+def test_enter_waits_for_a_list_that_is_slow_to_come(page):
+    save_prompts(page)
+    held = Held(page, "**" + page.get_attribute("#composer", "data-prompts-url"))
+
+    enter(page, "/proo")
+    held.release()
+
+    expect(page.locator("#composer textarea")).to_have_value("Correct this:")
+    expect(page.locator(".turn, .pending")).to_have_count(0)
 
 
 def test_an_input_method_filters_and_a_tap_chooses(site, open_page):
