@@ -12,7 +12,7 @@ from sqlalchemy import delete, select
 
 from about_you import finding, typed_requests
 from background import off_loop
-from chat import forget_matches, forgetting, notes
+from chat import forget_matches, forgetting, notes, projects
 from chat.branches import lock_turn, with_regenerations
 from database import db, rows_changed, writing
 from errors import UserError
@@ -27,6 +27,8 @@ class ForgetMatches(NamedTuple):
     notes: Sequence[Note]
     #: Whether the search stopped at its limit.
     is_partial: bool
+    #: No search crosses into or out of one.
+    has_separate_projects: bool
 
 
 class MemoryChanges(NamedTuple):
@@ -97,7 +99,8 @@ def matches(turn: Turn) -> ForgetMatches:
     ids = {each.id for each in turns}
     other_notes = [note for note in db.session.scalars(own_notes) if note.turn_id not in ids]
     is_partial = any(len(record.get(kind, ())) >= forget_matches.MOST for kind in ("turns", "notes"))
-    return ForgetMatches(turns, other_notes, is_partial)
+    has_separate_projects = any(project.separate for project in projects.listed(turn.chat.user))
+    return ForgetMatches(turns, other_notes, is_partial, has_separate_projects)
 
 
 def forget(turn: Turn, turn_ids: Collection[int], note_ids: Collection[int]) -> int:

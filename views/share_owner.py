@@ -67,7 +67,7 @@ def show(share_id: int) -> str:
 @bp.post("/shares/<int:share_id>/delete")
 def destroy(share_id: int) -> ResponseReturnValue:
     sharing.end(_owned_or_404(share_id))
-    flash(_("That link no longer works."))
+    flash(_("Sharing has stopped. Nobody can open that link now."))
     return see_other(".index")
 
 

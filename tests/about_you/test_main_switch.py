@@ -53,7 +53,7 @@ def test_with_memory_off_a_chat_keeps_its_own_thread_and_saves_nothing_on_reques
     assert "4711" in stand_in.last.text
     assert "Answer in French." in stand_in.last.system
     assert "NOT saved" in stand_in.last.text
-    assert "not saved" in turn.text
+    assert "not saved, because Memory is off" in turn.text
     assert "green" not in ada.open("/memory").text
 
 

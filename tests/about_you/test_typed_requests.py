@@ -95,7 +95,7 @@ def test_a_private_chat_saves_nothing_and_the_model_is_told(ada, stand_in):
     turn = ask_anew(ada, "Remember that my locker is 12", private=True)
 
     assert "NOT saved" in stand_in.last.system
-    assert "not saved" in turn.text
+    assert "not saved, because this chat is private" in turn.text
     assert notes_of(ada) == []
 
 

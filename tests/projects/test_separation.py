@@ -77,6 +77,8 @@ def test_a_request_to_forget_finds_only_its_own_side(ada, sides):
     for project, is_listed in ((other, False), (own, True)):
         say(ada, "Forget that my boat is called Heron", project)
         assert bool(ada.open().html.select("form.forget [type=checkbox]")) is is_listed
+        unsearched = "Only this project was searched" if project else "separate memory were not searched"
+        assert unsearched in ada.open().html.select_one("form.forget").text
 
 
 @pytest.mark.both_databases
