@@ -2,7 +2,7 @@
 
 import re
 from codecs import BOM_UTF8
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Discriminator, Field, ValidationError, model_validator
 from pydantic_core import ErrorDetails, from_json
@@ -28,6 +28,9 @@ MOST_VALUES = 200_000
 # With the closing quote required, a string that has none would take quadratic time.
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 
+_Item = TypeVar("_Item")
+#: Only one flaw is reported, and describing each of many would take a second.
+Items = Annotated[list[_Item], Field(fail_fast=True)]
 Name = Annotated[str, Field(pattern=r"^[a-zA-Z0-9_-]{1,128}$")]
 Count = Annotated[int, Field(ge=1, lt=2**31)]
 Penalty = Annotated[float, Field(ge=-2, le=2)]
@@ -105,19 +108,19 @@ class _Message(_History):
 
 class SystemMessage(_Message):
     role: Literal["system", "developer"]
-    content: list[TextPart]
+    content: Items[TextPart]
 
 
 class UserMessage(_Message):
     role: Literal["user"]
-    content: list[Annotated[TextPart | ImagePart | FilePart, Discriminator("type")]]
+    content: Items[Annotated[TextPart | ImagePart | FilePart, Discriminator("type")]]
     name: str = ""
 
 
 class AssistantMessage(_Message):
     role: Literal["assistant"]
-    content: list[Annotated[TextPart | RefusalPart, Discriminator("type")]] = []
-    tool_calls: list[Call] = []
+    content: Items[Annotated[TextPart | RefusalPart, Discriminator("type")]] = []
+    tool_calls: Items[Call] = []
     #: Leaving these out would change the conversation, so they are refused.
     function_call: None = None
     audio: None = None
@@ -125,7 +128,7 @@ class AssistantMessage(_Message):
 
 class ToolMessage(_Message):
     role: Literal["tool"]
-    content: list[TextPart] = []
+    content: Items[TextPart] = []
     tool_call_id: str
 
 
@@ -173,7 +176,7 @@ class StreamOptions(_Object):
 class CompletionRequest(_Object):
     #: Without one, the user's own default answers.
     model: str = ""
-    messages: list[AnyMessage] = Field(min_length=1, max_length=20_000)
+    messages: Items[AnyMessage] = Field(min_length=1, max_length=20_000)
     stream: bool = False
     stream_options: StreamOptions | None = None
     store: bool | None = None
@@ -185,11 +188,11 @@ class CompletionRequest(_Object):
     seed: Annotated[int, Field(ge=-(2**63), lt=2**63)] | None = None
     max_tokens: Count | None = None
     max_completion_tokens: Count | None = None
-    stop: str | list[str] = []
+    stop: str | Items[str] = []
     reasoning_effort: Literal["low", "medium", "high"] | None = None
     response_format: ResponseFormat | None = None
 
-    tools: list[FunctionTool] = Field([], max_length=512)
+    tools: Items[FunctionTool] = Field([], max_length=512)
     tool_choice: Literal["none", "auto", "required"] | ChosenTool = "auto"
     parallel_tool_calls: bool = True
 

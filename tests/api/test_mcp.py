@@ -187,6 +187,8 @@ def test_a_malformed_request_is_refused_and_does_nothing(app, ada, caplog):
 
     assert status(json.dumps(call)) == 200
     assert "peanuts" in ada.open("/memory").text
+    assert "peanuts" not in caplog.text
+    assert headers["Authorization"].split()[1] not in caplog.text
 
 
 def test_calls_are_limited_for_each_user_over_all_their_tokens(start_app, add_user):

@@ -1,5 +1,6 @@
 """Tokens: how they are made, what they open, and when they end."""
 
+import re
 from datetime import timedelta
 
 import pytest
@@ -31,6 +32,7 @@ def last_use(app):
 def test_a_token_is_shown_once_stored_hashed_and_works_until_it_is_revoked(app, ada):
     token = new_token(ada, label="My  editor")
 
+    assert re.fullmatch("fmn_[0-9a-f]{40}", token)
     assert token not in ada.open("/account").response.text
     assert token[4:] not in str(everything_stored(app))
     assert listed(ada) == ["My editor All shared memory · Never used"]
