@@ -62,6 +62,7 @@ class Completion(Generation):
         #: As they came, for a chat that is stored.
         self._files = conversation.current.files
         self._is_stored = is_stored(token, asked)
+        self._cut_off_by: Fault | None = None
         self._used: tuple[prompt.MemoryUsed, StoredHistory] | None = None
         app = current_app._get_current_object()  # type: ignore[attr-defined]
         self._thread = Thread(target=self._run, args=(app, g.get("request_id")), daemon=True)
@@ -104,7 +105,7 @@ class Completion(Generation):
             tool_loop.run(self)
         except ProviderError as error:
             if error.fault in FINISH_REASONS:
-                self.finish_reason = FINISH_REASONS[error.fault]
+                self.finish_reason, self._cut_off_by = FINISH_REASONS[error.fault], error.fault
             # A stop sequence may come before the first word.
             elif not (error.fault is Fault.EMPTY and self.asked.options.stop):
                 self.error = faults.as_api_error(error, self.asked)
@@ -203,6 +204,8 @@ class Completion(Generation):
 
     def _as_turn(self, last: Prompt) -> Turn:
         turn = Turn(status=Status.STOPPED if self.cancellation.is_set() else Status.DONE, given=last.given)
+        if self._cut_off_by:
+            turn.status, turn.fault = Status.FAILED, self._cut_off_by
         turn.parts, turn.recall_failed = steps.closed(self.answer.parts), last.recall_failed
         turn.provider, turn.asked_model, turn.model = self.caller.recipient, self.model.id, self._model_name
         turn.tokens_in, turn.tokens_out = self.usage.tokens_in, self.usage.tokens_out

@@ -10,7 +10,7 @@ from tests.api.mcp_client import McpUser
 from tests.api.openai_client import OPENAI, Program, assistant, user
 from tests.api.test_completions import PNG, TOOLS, calling, data_url, image, result
 from tests.route_walk import everything_stored
-from tests.stand_in import Call, Fail, Thought
+from tests.stand_in import Call, Fail, Finish, Thought
 
 QUESTION = "What is my boat called?"
 
@@ -182,6 +182,16 @@ def test_a_stored_chat_is_an_ordinary_one_in_the_tokens_project(ada, stand_in):
 
     ada.move_chat(ada.chat_url, None)
     assert questions_in(ada, program.go_on(history, "And now?")) == ["And now?"]
+
+
+def test_a_stored_answer_that_was_cut_off_says_so_and_can_be_continued(ada, stand_in):
+    stand_in.will("Half", Finish("MAX_TOKENS"))
+
+    memory = Program(ada, stores_chats=True).complete("Count", max_tokens=1).memory
+
+    page = ada.open(f"/c/{memory['chat_id']}")
+    assert [(turn.answer, turn.status) for turn in page.turns] == [("Half", "failed")]
+    assert page.form("Continue").submit().status_code == 303
 
 
 def test_a_projects_token_adds_nothing_to_a_chat_that_has_left_the_project(ada):
