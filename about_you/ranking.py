@@ -158,12 +158,31 @@ class Ranking:
             self._replacing[statement_id] = self._find_replacing(statement_id)
         return self._replacing[statement_id]
 
+    def likely_replacing(self, best_first: Sequence[int], room: int, line_bytes: int) -> list[int]:
+        """What replaces as many of these as seem to fit, so that one query can check them all."""
+        found: list[int] = []
+        for statement_id in best_first:
+            if (room := room - self._size(statement_id) - line_bytes) < 0:
+                break
+            found += (newer := self.replacing(statement_id))
+            room -= sum(self._size(each) + line_bytes for each in newer)
+        return found
+
+    def _size(self, statement_id: int) -> int:
+        return int(self._all["size"][self._place(statement_id)])
+
+    def _place(self, statement_id: int) -> int:
+        return int((self._all["id"] == statement_id).argmax())
+
     def _find_replacing(self, statement_id: int) -> list[int]:
-        this = int((self._all["id"] == statement_id).argmax())
+        this = self._place(statement_id)
         topics, keys = self._all["topic"], self._all["key"]
         newer = this + np.flatnonzero((topics[this:] == topics[this]) & (keys[this:] != keys[this]))
         newer = newer[-MOST_NEWER:]
-        shared, most = self._shared_terms({term: 1 for term in self._all["terms"][this].tolist() if term})
+        if not len(newer):
+            return []
+        terms = {term: 1.0 for term in self._all["terms"][this].tolist() if term}
+        shared, most = self._shared_terms(terms, since=int(newer[0]))
         nearness = shared[newer] / (max(most, 1e-9) * REPLACING_SHARE)
         vector = np.frombuffer(self._all["vector"][this], np.int8)
         near = vectors.highest(vectors.sign_similarity(self._signs.take(newer, 1), vector), MOST_COMPARED)
@@ -176,12 +195,15 @@ class Ranking:
         cosines: Array = np.vecdot(_matrix(self._all["vector"][places]).astype(np.float32), vector)
         return cosines / self._all["length"][places]
 
-    def _shared_terms(self, weights: dict[int, float]) -> tuple[Array, float]:
-        """What these terms come to in each statement, and in all. Each counts by its rarity, from 0 to 1."""
+    def _shared_terms(self, weights: dict[int, float], since: int = 0) -> tuple[Array, float]:
+        """What these terms come to in each statement, and in all. Each counts by its rarity, from 0 to 1.
+
+        Statements before the place `since` are left at 0.
+        """
         firsts = np.array(list(weights), np.uint32) << 16
-        starts, ends = self._postings.searchsorted([firsts, firsts | 0xFFFF])
+        oldest, starts, ends = self._postings.searchsorted([firsts, firsts | since, firsts | 0xFFFF])
         total = max(len(self._priors), 50)
-        rarities = np.log(total / np.maximum(ends - starts, 1)).clip(0) / np.log(total)
+        rarities = np.log(total / np.maximum(ends - oldest, 1)).clip(0) / np.log(total)
         values = rarities * list(weights.values())
         found = [self._postings[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)]
         holders = np.concatenate([firsts[:0], *found]) & 0xFFFF

@@ -30,7 +30,7 @@ FEW = 150
 CHECKED_AT_ONCE, MOST_CHECKED, MOST_TRIED = 60, 2400, 120
 #: The most of the budget that the core may take from the statements nearest the message.
 CORE_SHARE = 0.4
-SHORTEST_LINE = 40
+DATE_BYTES, SHORTEST_LINE = len("2026-01-31 \n"), 40
 BATCHES_WAITED_FOR = 5
 
 _IN_FORCE = (
@@ -163,6 +163,7 @@ class _Choice:
         # The vector is waited for last, so that the model works while the rest is done.
         vector = current_recall().embedder.embed_query(query.text) if query and ranking.has_vectors else None
         nearest = ranking.nearest(query.keywords if query else {}, vector)
+        self._check([*nearest[:MOST_TRIED], *ranking.likely_replacing(nearest, self._left, DATE_BYTES)])
         for said in islice(self._allowed(nearest), MOST_TRIED):
             if self._left < SHORTEST_LINE:
                 return

@@ -66,7 +66,7 @@ def measure(user, messages, questions):
         reach = {"scope": SHARED_MEMORY, "window": (), "files": (), "held": {}, "provider": "gemini"}
         if query:
             recall.start_embedding(user, query)
-            recall.quotes_for(user, query, **reach, tokens=2000, recap=recap)
+            recall.finder_for(user, query, **reach).quotes(2000, recap)
 
     process = psutil.Process()
     before = process.memory_info().rss

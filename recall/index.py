@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
-from itertools import count
+from itertools import count, cycle
 from typing import Any, Self
 
 import numpy as np
@@ -148,18 +148,27 @@ class Index:
         for name in self.segments[0].columns if self.segments else ():
             self.column(name)
 
-    def counts(self, ranges: Array) -> Array:
-        """How many postings each of some `postings.ranges` has."""
-        bounds = np.sum([segment.postings.locate(ranges) for segment in self.segments], axis=0)
-        return np.ravel(bounds[:, 1] - bounds[:, 0])
+    def locate(self, ranges: Array) -> Array:
+        """By segment, where the postings of each of some `postings.ranges` start and end."""
+        return np.array([segment.postings.locate(ranges) for segment in self.segments])
 
-    def occurrences(self, ranges: Array) -> list[Array]:
-        """The passages that hold each of some `postings.ranges`."""
-        if not len(ranges):
+    def occurrences(self, bounds: Array) -> list[Array]:
+        """The passages that hold each of the ranges that `locate` found."""
+        if not bounds.size:
             return []
-        offsets = self._offsets()[:-1]
-        by_term = zip(*(segment.postings.find(ranges) for segment in self.segments), strict=True)
-        return [np.concatenate(parts) + offsets.repeat([len(part) for part in parts]) for parts in by_term]
+        by_range, sources = bounds.swapaxes(0, 1), [segment.postings.occurrences for segment in self.segments]
+        spans = zip(cycle(sources), by_range.reshape(-1, 2).tolist())
+        sizes = by_range[..., 1] - by_range[..., 0]
+        joined = np.tile(self._offsets()[:-1], len(sizes)).repeat(sizes.ravel())
+        joined += np.concatenate([source[start:end] for source, (start, end) in spans])
+        return np.split(joined, sizes.sum(axis=1).cumsum()[:-1])
+
+    def chat_sizes(self) -> Array:
+        """How many passages each chat has."""
+        sizes = np.zeros(len(self.chats), np.int64)
+        for segment in self.segments:
+            sizes[: len(segment.chat_sizes)] += segment.chat_sizes
+        return sizes
 
     def sign_similarity(self, query: Array) -> Array:
         return np.concatenate([vectors.sign_similarity(s.signs, query).take(s.slots) for s in self.segments])

@@ -183,6 +183,12 @@ class IndexCache:
             yield cached.index
 
     @contextmanager
+    def reopen(self, user_id: int) -> Iterator[Index]:
+        """For one who opened it a moment ago, and so has no need to ask the database what has changed."""
+        with self._caught_up(user_id, was_current=True) as cached:
+            yield cached.index
+
+    @contextmanager
     def open_with_position(self, user_id: int) -> Iterator[tuple[Index, Position | None]]:
         """For saving. That is no use of the index, so it takes the place of none that is being used."""
         with self._caught_up(user_id, is_use=False) as cached:
@@ -209,7 +215,9 @@ class IndexCache:
         self._trim()
 
     @contextmanager
-    def _caught_up(self, user_id: int, *, is_use: bool = True) -> Iterator[UserIndex]:
+    def _caught_up(
+        self, user_id: int, *, is_use: bool = True, was_current: bool = False
+    ) -> Iterator[UserIndex]:
         with self._lock:
             is_new = user_id not in self._indexes
             cached = self._indexes.get(user_id) or self._indexes.setdefault(user_id, UserIndex(user_id))
@@ -219,7 +227,8 @@ class IndexCache:
             release_connection()
         with cached.lock:
             before = cached.nbytes
-            cached.catch_up()
+            if not was_current or cached.changes is None:
+                cached.catch_up()
             if cached.nbytes > before:
                 self._trim()
             yield cached

@@ -38,18 +38,19 @@ class KeywordMatches:
     @classmethod
     def of(cls, index: Index, keywords: Mapping[str, float], allowed: Array) -> Self:
         terms = list(keywords)
-        own = postings.ranges((term, False) for term in terms)
-        prefixes = postings.ranges(map(_prefix, terms))
-        counts = index.counts(own)
-        prefix_counts = counts if np.array_equal(own, prefixes) else index.counts(prefixes)
+        own = index.locate(postings.ranges((term, False) for term in terms))
+        prefixes, keys = own.copy(), list(map(_prefix, terms))
+        if is_prefix := [place for place, (_, prefix) in enumerate(keys) if prefix]:
+            prefixes[:, is_prefix] = index.locate(postings.ranges(keys[place] for place in is_prefix))
+        counts, prefix_counts = ((each[..., 1] - each[..., 0]).sum(axis=0) for each in (own, prefixes))
 
         order = np.lexsort([prefix_counts, counts + PREFIX_WEIGHT * (prefix_counts - counts)])
         order = order[prefix_counts[order] > 0][:MOST_KEYWORDS]
         order = order[prefix_counts[order].cumsum() - prefix_counts[order] < MOST_POSTINGS]
-        exact = [found[allowed.take(found)] for found in index.occurrences(own[order])]
+        exact = [found[allowed.take(found)] for found in index.occurrences(own[:, order])]
         by_prefix = [found[:0] for found in exact]
         wider = np.flatnonzero(prefix_counts[order] > counts[order])
-        for place, found in zip(wider, index.occurrences(prefixes[order[wider]]), strict=True):
+        for place, found in zip(wider, index.occurrences(prefixes[:, order[wider]]), strict=True):
             others = np.zeros_like(allowed)
             others[found], others[exact[place]] = True, False
             by_prefix[place] = np.flatnonzero(others & allowed)
@@ -82,9 +83,10 @@ class KeywordMatches:
             row[columns[exact]] = 1
         return table[:, :-1]
 
-    def by_chat(self, chats: Array, allowed: Array) -> Array:
-        """BM25 for whole chats, given each passage's chat."""
-        lengths = np.bincount(chats[allowed])
+    def by_chat(self, index: Index, allowed: Array) -> Array:
+        """BM25 for whole chats."""
+        chats = index.column("chat")
+        lengths = index.chat_sizes() - np.bincount(chats[~allowed], minlength=len(index.chats))
         scores, present = np.zeros(len(lengths)), int(np.count_nonzero(lengths))
         damping = 1.2 * (0.25 + 0.75 * lengths * present / lengths.sum())
         for exact, by_prefix, weight in zip(self.exact, self.by_prefix, self.weights, strict=True):

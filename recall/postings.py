@@ -85,9 +85,6 @@ class Postings:
         places = [self.terms.searchsorted(wanted[:, 0]), self.terms.searchsorted(wanted[:, 1], "right")]
         return self.starts[np.array(places).T]
 
-    def find(self, wanted: Array) -> list[Array]:
-        return [self.occurrences[start:end] for start, end in self.locate(wanted).tolist()]
-
     @property
     def nbytes(self) -> int:
         return self.terms.nbytes + self.starts.nbytes + self.occurrences.nbytes

@@ -60,7 +60,7 @@ class WordScores:
         # This favours the newer of equals, and spares the partition a slow run of ties.
         rough += np.arange(len(allowed), dtype=np.float32) * (0.01 / len(allowed))
         rough[~allowed] = -np.inf
-        chats = _scaled(matches.by_chat(index.column("chat"), allowed))
+        chats = _scaled(matches.by_chat(index, allowed))
         return cls(index.numbering, allowed, matches, dated, rough, chats)
 
 

@@ -54,17 +54,23 @@ class RecallFilter:
     def allowed(self, index: Index) -> Array:
         if not index.segments:
             return np.zeros(0, bool)
-        turns, kinds, attachments = map(index.column, ("turn", "kind", "attachment"))
-        given = among(turns, self.window) & (attachments == 0)
-        for kind, source in _SOURCES.items():
-            if turn_ids := self.held.get(source):
-                given |= among(turns, turn_ids) & (kinds == int(kind))
         consented = index.open_to(None if privacy.may_have_all(self.user, self.provider) else self.provider)
-        allowed: Array = consented & ~given & ~among(attachments, self.files)
+        allowed: Array = consented & ~among(index.column("attachment"), self.files)
+        allowed[self._already_given(index)] = False
         if not self.memory.has_answers:
-            allowed &= kinds != int(PassageKind.ANSWER)
+            allowed &= index.column("kind") != int(PassageKind.ANSWER)
         within = in_scope(index, self.user, self.memory)
         return allowed if within is None else allowed & within
+
+    def _already_given(self, index: Index) -> Array:
+        """The passages of the window, and those that are `held`."""
+        near = np.flatnonzero(among(index.column("turn"), set(self.window).union(*self.held.values())))
+        turns, kinds, attachments = (index.column(name)[near] for name in ("turn", "kind", "attachment"))
+        given = among(turns, self.window) & (attachments == 0)
+        for kind, source in _SOURCES.items():
+            given |= among(turns, self.held.get(source, ())) & (kinds == int(kind))
+        passages: Array = near[given]
+        return passages
 
     def quotes(self, hits: list[Hit]) -> list[Quote]:
         """Those hits that the database still allows and that still read the same, in the same order."""

@@ -160,7 +160,7 @@ def results(user_id: int, query: SearchQuery, unchecked: list[Candidate], skip: 
 
 def _passages_with_any(index: Index, keys: Iterable[postings.Key]) -> Array:
     """In no order, and perhaps with repeats."""
-    return np.concatenate(index.occurrences(postings.ranges(set(keys))))
+    return np.concatenate(index.occurrences(index.locate(postings.ranges(set(keys)))))
 
 
 def _check(user_id: int, query: SearchQuery, batch: list[Candidate]) -> tuple[dict[EntryId, FoundTurn], int]:

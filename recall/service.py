@@ -6,18 +6,17 @@ from typing import TYPE_CHECKING
 from flask_babel import gettext as _
 
 from background import off_loop
-from config import BYTES_PER_TOKEN
 from errors import UserError
 from models import User
 from privacy import MemoryScope
 from recall.extension import current_recall
 from recall.index_files import IndexFiles
 from recall.indexed_turns import PassageKind
-from recall.quotes import Quote, Source, fit
+from recall.quotes import Source
 from recall.recall_query import RecallQuery
-from recall.recap_requests import RecapRequest
 
 if TYPE_CHECKING:
+    from recall.quote_finder import QuoteFinder
     from recall.searching import SearchResults
     from recall.semantic_search import SimilarTurn
 
@@ -31,7 +30,7 @@ def start_embedding(user: User, query: RecallQuery) -> None:
         recall.embedder.start_query(query.text)
 
 
-def quotes_for(
+def finder_for(
     user: User,
     query: RecallQuery,
     *,
@@ -40,42 +39,15 @@ def quotes_for(
     files: Collection[int],
     held: Mapping[Source, Collection[int]],
     provider: str,
-    tokens: int,
-    recap: RecapRequest | None = None,
-) -> list[Quote]:
-    """The older text that bears on a message, oldest first, which `present` fits in so many tokens.
+) -> "QuoteFinder":
+    """`window` and `files` are the ids of turns and attachments that the model gets anyway.
 
-    `window` and `files` are the ids of turns and attachments that the model gets anyway, and `held` those
-    of turns of which it gets the question or the answer. This waits for a cold index, and may commit the
-    session.
+    `held` has those of turns of which it gets the question or the answer.
     """
-    from recall import ranking, recaps, retrieval
+    from recall.quote_finder import QuoteFinder
+    from recall.retrieval import RecallFilter
 
-    if not tokens:
-        return []
-    recall = current_recall()
-    reach = retrieval.RecallFilter(user, scope, provider, window, files, held)
-    budget, recapped = tokens * BYTES_PER_TOKEN, []
-    if recap:
-        recapped = recaps.quotes(recap, reach, budget // 2 if recap.may_have_subject else budget)
-        if recapped and not recap.may_have_subject:
-            return recapped
-    with recall.indexes.open(user.id) as index:
-        if not (allowed := reach.allowed(index)).any():
-            return []
-        by_words = ranking.WordScores.of(index, query, allowed, user.zone)
-    # The index is unlocked meanwhile, so that the user's other messages and searches need not wait.
-    vector = recall.embedder.embed_query(query.text) if index.has_vectors else None
-    with recall.indexes.open(user.id) as index:
-        if by_words.numbering is not index.numbering:
-            if not (allowed := reach.allowed(index)).any():
-                return []
-            by_words = ranking.WordScores.of(index, query, allowed, user.zone)
-        best_first, evidence = ranking.rank(index, query, by_words, vector)
-        room = budget if recapped else evidence.bytes_allowed(budget)
-        hits = retrieval.hits_for(index, best_first, room)
-    ranked = [quote for quote in reach.quotes(hits) if not any(map(quote.overlaps, recapped))] if hits else []
-    return fit([*recapped, *ranked], room, user.zone)
+    return QuoteFinder(query, RecallFilter(user, scope, provider, window, files, held))
 
 
 def search(user: User, text: str, skip: int = 0) -> "SearchResults":

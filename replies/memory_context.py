@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import recall
 from about_you import memory_questions, selection
@@ -17,6 +18,9 @@ from recall.recap_requests import RecapRequest
 from replies.capacity import TokenBudget
 from replies.earlier import NOTHING, EarlierBlock
 from tokens import Tokens, estimate
+
+if TYPE_CHECKING:
+    from recall.quote_finder import QuoteFinder
 
 #: The most of a small model's context that each may take.
 ABOUT_SHARE, RECALL_SHARE = 0.15, 0.2
@@ -75,14 +79,16 @@ class MemoryContext:
 
         `window` and `files` are the ids of turns and attachments that the model gets anyway.
         """
+
+        def match_words() -> "QuoteFinder | None":
+            self.earlier = earlier()
+            return self._finder(window, files)
+
         # With room for all, their order changes nothing, so what needs no vector is done while it is made.
         is_ample = room.left > AMPLE_SHARE * room.capacity.tokens
-        if not is_ample:
-            self._add_about_you(room, window)
-        self.earlier = earlier()
-        self._add_quotes(room, window, files)
-        if is_ample:
-            self._add_about_you(room, window)
+        finder = match_words() if is_ample else None
+        self._add_about_you(room, window)
+        self._add_quotes(room, finder if is_ample else match_words(), window)
 
     def system_prompt(self, instructions: Sequence[str], notes: Sequence[Note]) -> str:
         """What changes least comes first, which lets the service cache it."""
@@ -134,26 +140,28 @@ class MemoryContext:
                     return
                 most_bytes = len(block.encode()) * _share_that_fits(size, room)
 
-    def _add_quotes(self, room: TokenBudget, window: Collection[int], files: Collection[int]) -> None:
-        if self._scope is None or not room.take(RECALL_INSTRUCTIONS):
-            return
-        self.recalls = True
-        if self.query is None:
+    def _finder(self, window: Collection[int], files: Collection[int]) -> "QuoteFinder | None":
+        if self._scope and self.query:
+            with self._optional():
+                return recall.finder_for(
+                    self._user,
+                    self.query,
+                    scope=self._scope,
+                    window={*window, self._turn_id} if self._turn_id else window,
+                    files=files,
+                    held=self.earlier.held,
+                    provider=self._provider,
+                )
+        return None
+
+    def _add_quotes(self, room: TokenBudget, finder: "QuoteFinder | None", window: Collection[int]) -> None:
+        self.recalls = self._scope is not None and room.take(RECALL_INSTRUCTIONS)
+        if not (self.recalls and finder):
             return
         with self._optional():
             tokens = current_settings().recall_tokens - self._tokens_lent
             budget = min(tokens, room.capacity.tokens * RECALL_SHARE)
-            while quotes := recall.quotes_for(
-                self._user,
-                self.query,
-                scope=self._scope,
-                window={*window, self._turn_id} if self._turn_id else window,
-                files=files,
-                held=self.earlier.held,
-                provider=self._provider,
-                tokens=int(budget),
-                recap=self._recap(window),
-            ):
+            while quotes := finder.quotes(int(budget), self._recap(window)):
                 block = recall.present(quotes, self._user.timezone)
                 if room.take(size := estimate(block)):
                     self.quotes, self.recalled = quotes, block

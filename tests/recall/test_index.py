@@ -30,7 +30,7 @@ def test_an_index_finds_what_it_holds_after_any_additions_and_removals(steps):
 
     assert bool(index.segments) == bool(held)
     if held:
-        occurrences = index.occurrences(postings.ranges((term, False) for term in TERMS))
+        occurrences = index.occurrences(index.locate(postings.ranges((term, False) for term in TERMS)))
         for term, passages in zip(TERMS, occurrences, strict=True):
             assert index.column("turn")[passages].tolist() == [n for n, text in held.items() if term in text]
 
