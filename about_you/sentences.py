@@ -62,7 +62,7 @@ _NOT_SPOKEN = re.compile(
 )
 _SPEAKER_LINE = re.compile(r"^[^\S\n]*(?:\[[^\]\n]{1,30}\] ?)?(\w[\w .]{0,19})[:：].+", re.MULTILINE)
 _SENTENCE = re.compile(
-    r"[^\s\0](?:[^\n\0.!?。！？]|\.(?=[^\s\0])|(?<=\b(?:Dr|Mr|Ms|St|vs))\.|(?<=\bMrs)\.|(?<=\b[a-z]\.[a-z])\.)*+[.!?。！？]*"
+    r"[^\s\0](?>[^\n\0.!?。！？]|\.(?=[^\s\0])|(?<=\b(?:Dr|Mr|Ms|St|vs))\.|(?<=\bMrs)\.|(?<=\b[a-z]\.[a-z])\.)*+[.!?。！？]*"
 )
 # "When is my birthday?" has every word of a statement. A longer question may tell something in passing.
 _ONLY_ASKS = re.compile(

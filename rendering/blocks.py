@@ -16,13 +16,13 @@ _PART = re.compile(
     r"""<pre><code(?P<info>[^>]*+)>(?P<code>[^<]*+)</code></pre>
       | <code>[^<]*+</code>
       | <a\ href="(?P<href>[^"]*+)"(?:\ title="(?P<title>[^"]*+)")?[^>]*+>
-        (?P<label>(?:[^<]++|<a\ [^<]*+</a>|<(?!/a>))*+)</a>
+        (?P<label>(?>[^<]++|<a\ [^<]*+</a>|<(?!/a>))*+)</a>
       | <img\ src="(?P<src>[^"]*+)"\ alt="(?P<alt>[^"]*+)"(?:\ title="(?P<caption>[^"]*+)")?[^>]*+>
     """,
     re.VERBOSE,
 )
 _ATTRIBUTE = re.compile(r'([\w-]++)="([^"]*+)"')
-_FORMULA = re.compile(f"{re.escape(MATHS_START)}((?:[^<\ufffe\uffff]++|<br />)++){re.escape(MATHS_END)}")
+_FORMULA = re.compile(f"{re.escape(MATHS_START)}((?>[^<\ufffe\uffff]++|<br />)++){re.escape(MATHS_END)}")
 _INNER_LINK = re.compile(r'<a [^>]*+>|</a>|<img src="[^"]*+" alt="([^"]*+)"[^>]*+>')
 _MATHS_OR_TAG = re.compile(r"(<math.*?</math>|<[^>]*+>)", re.DOTALL)
 _BARE_URL = re.compile(f"({URL})")

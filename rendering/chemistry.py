@@ -6,9 +6,9 @@ converter refuses it and the formula is shown as typed.
 
 import re
 
-_BRACED = r"\{(?:[^{}]|\{[^{}]*+\})*+\}"
-_COMMAND = re.compile(rf"\\(ce|pu)\s*+\{{((?:[^{{}}]|{_BRACED})*+)\}}")
-_TERM = re.compile(rf"(?:[-<=>]{{2,}}+(?:\[[^\]]*+\])*+|{_BRACED}|\S)++")
+_BRACED = r"\{(?>[^{}]|\{[^{}]*+\})*+\}"
+_COMMAND = re.compile(rf"\\(ce|pu)\s*+\{{((?>[^{{}}]|{_BRACED})*+)\}}")
+_TERM = re.compile(rf"(?>[-<=>]{{2,}}+(?>\[[^\]]*+\])*+|{_BRACED}|\S)++")
 _SIGNS = {"+": "+", "-": "-", "=": "=", "^": r"\uparrow", "v": r"\downarrow", "*": r"\cdot", "·": r"\cdot"}
 _ARROWS = {
     "->": (r"\longrightarrow", r"\xrightarrow"),

@@ -9,7 +9,7 @@ from rendering.links import link
 
 # All text is escaped, so every `<` starts one of our own tags.
 _CITATION_OR_MARKUP = re.compile(
-    r"<(a|code|math)\b.*?</\1>|<[^>]*+>|(?P<citation>[\[【]\d{1,4}(?:[,，、] ?\d{1,4})*+[\]】])",
+    r"<(a|code|math)\b.*?</\1>|<[^>]*+>|(?P<citation>[\[【]\d{1,4}(?>[,，、] ?\d{1,4})*+[\]】])",
     re.DOTALL | re.ASCII,
 )
 _NUMBER = re.compile(r"\d+")

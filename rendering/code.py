@@ -35,7 +35,7 @@ _UNLIKE_CODE = re.compile(r"^.{500}|\s(?<!\s\s)\s{120}", re.MULTILINE)
 
 #: How static/preview-frame.js draws a block, by its language.
 PREVIEWS = {"html": "html", "htm": "html", "svg": "svg", "mermaid": "mermaid", "mmd": "mermaid"}
-_SVG_OPENING = re.compile(r"(?:\s*+<[?!][^>]*+>)*+\s*+<svg[\s>]")
+_SVG_OPENING = re.compile(r"(?>\s*+<[?!][^>]*+>)*+\s*+<svg[\s>]")
 
 # Pygments' classes, for the kinds of token that have a colour.
 COLOURED = "c cp gd gh gi gp gu k m na nb nc nd nf nt nv ow s"

@@ -8,10 +8,10 @@ MAX_CHARACTERS = 4000
 # also stops at the next delimiter of its kind, which keeps thousands of them linear.
 _BREAK = r"\n(?![ \t>]*+(?:\n|~~~))"
 FORMULA = rf"""(?P<formula>
-    \$\$(?!\$) (?:[^$\\`\n]++ | \\[^`\n] | \\(?=\n) | \$(?!\$) | {_BREAK})++ \$\$(?!\$)
-  | \$ (?:[^$\\`\n]++ | \\[^`\n])++ \$
-  | \\\( (?:[^\\`\n]++ | \\[^()`\n] | {_BREAK})++ \\\)
-  | \\\[ (?:[^\\`\n]++ | \\[^\[\]`\n] | \\(?=\n) | {_BREAK})++ \\\]
+    \$\$(?!\$) (?>[^$\\`\n]++ | \\[^`\n] | \\(?=\n) | \$(?!\$) | {_BREAK})++ \$\$(?!\$)
+  | \$ (?>[^$\\`\n]++ | \\[^`\n])++ \$
+  | \\\( (?>[^\\`\n]++ | \\[^()`\n] | {_BREAK})++ \\\)
+  | \\\[ (?>[^\\`\n]++ | \\[^\[\]`\n] | \\(?=\n) | {_BREAK})++ \\\]
 )"""
 
 _ENVIRONMENTS = """(?:align|alignat|aligned|alignedat|array|[bBpvV]?matrix|cases|displaymath|eqnarray|equation
@@ -19,12 +19,12 @@ _ENVIRONMENTS = """(?:align|alignat|aligned|alignedat|array|[bBpvV]?matrix|cases
 # These may hold blank lines, but nothing that is plainly Markdown.
 _LINE_BREAK = r"\n(?![ \t>]*+(?:~~~|\#|\*\*))"
 _BLOCK_FORMULA = re.compile(
-    rf"""\$\$(?!\$) (?:[^$\\`\n]++ | \\[^`\n] | \\(?=\n) | {_LINE_BREAK})*+
+    rf"""\$\$(?!\$) (?>[^$\\`\n]++ | \\[^`\n] | \\(?=\n) | {_LINE_BREAK})*+
         (?:(?P<dollars>\$\$)(?!\$) | [$\\]?\Z)
-      | \\\[ (?:[^$\\`\n]++ | \\[^\[\]`\n] | \\(?=\n) | {_LINE_BREAK})*+
+      | \\\[ (?>[^$\\`\n]++ | \\[^\[\]`\n] | \\(?=\n) | {_LINE_BREAK})*+
         (?:(?P<bracket>\\\]) | \\?\Z)
       | \\begin(?P<name>\{{{_ENVIRONMENTS}\*?\}})
-        (?:[^\\`\n]++ | \\(?!(?:begin|end)(?P=name))[^`\n] | \\(?=\n) | {_LINE_BREAK})*+
+        (?>[^\\`\n]++ | \\(?!(?:begin|end)(?P=name))[^`\n] | \\(?=\n) | {_LINE_BREAK})*+
         (?:(?P<end>\\end(?P=name)) | \\?\Z)
     """,
     re.VERBOSE,
@@ -34,7 +34,7 @@ _WORD = re.compile(r"[a-zA-Z]{3}|[^\W\x00-\u03ff]")
 
 _TEX = re.compile(r"[\\_^=]")
 _COMMAND = re.compile(r"\\[a-zA-Z%,]")
-_ALGEBRA = re.compile(r"(?=.*[a-zA-Z])(?:[a-zA-Z]\b|[\d\s+*/<>(),.'-])++")
+_ALGEBRA = re.compile(r"(?=.*[a-zA-Z])(?>[a-zA-Z]\b|[\d\s+*/<>(),.'-])++")
 _PROSE = re.compile(r"\s[a-z]{3,}+\b(?!\()|\b[a-z]{3,}+\s|[\u3000-\u9fff\uff00-\uffef]")
 _CHINESE = re.compile(r"[\u3000-\u9fff\uff00-\uffef]")
 _DANGLING = re.compile(r"""[^\\][/(\[{"“（，、]$|\*\*$|^[/)\]},;"”）]""")

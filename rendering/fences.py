@@ -4,11 +4,11 @@ import re
 
 from rendering.placeholders import hide
 
-CODE_SPAN = r"(?P<ticks>`{1,3}+)(?!`)(?:[^`\n]++|(?!(?P=ticks)(?!`))`++){1,40}+(?P=ticks)"
+CODE_SPAN = r"(?P<ticks>`{1,3}+)(?!`)(?>[^`\n]++|(?!(?P=ticks)(?!`))`++){1,40}+(?P=ticks)"
 
 _MARKDOWN = ("markdown", "md", "mdx")
 _FENCE = re.compile(
-    r"(?P<margin>(?:[ \t>]|[-+*] |\d++[.)] )*+)(?P<fence>`{3,}+(?!.*`)|~{3,}+)[ \t]*+(?P<language>\S*+)"
+    r"(?P<margin>(?>[ \t>]|[-+*] |\d++[.)] )*+)(?P<fence>`{3,}+(?!.*`)|~{3,}+)[ \t]*+(?P<language>\S*+)"
 )
 
 

@@ -34,7 +34,7 @@ _ENVIRONMENTS = {
     "smallmatrix": "matrix",
 }
 _ENVIRONMENT = re.compile(r"\\(begin|end)\{([a-zA-Z]++)\*?\}(?:(?:(?<=at\})|(?<=at\*\}))\{\d\})?")
-_TEXT = re.compile(r"\\(?:(text(?:bf|it|rm|sf|tt)?)|textnormal|textup|[hm]box)\{((?:[^{}]|\{[^{}]*+\})*+)\}")
+_TEXT = re.compile(r"\\(?:(text(?:bf|it|rm|sf|tt)?)|textnormal|textup|[hm]box)\{((?>[^{}]|\{[^{}]*+\})*+)\}")
 _MATHS_IN_TEXT = re.compile(r"\$(?<!\\\$)([^$]++)\$|(\\(?:mu|Omega|pi|times|cdot|degree|circ)\b) ?")
 _SPECIAL_IN_TEXT = re.compile(r"(?<!\\)([_&#%])")
 _REWRITES = (
@@ -49,7 +49,7 @@ _REWRITES = (
     (r"@\{[^{}]*+\}", ""),
     (r"&\s*+=\s*+&", "&="),
 )
-_OWN_ROWS = re.compile(r"\\begin\b.*\\end\b|\\substack\{(?:[^{}]|\{[^{}]*+\})*+\}", re.DOTALL)
+_OWN_ROWS = re.compile(r"\\begin\b.*\\end\b|\\substack\{(?>[^{}]|\{[^{}]*+\})*+\}", re.DOTALL)
 
 
 def strict(latex: str) -> str:

@@ -4,7 +4,7 @@ import re
 
 # Chinese follows an address with no space, so it is part of one only where a name may start.
 _URL_PART = r"(?:[-a-zA-Z0-9/#%&+=@$]|(?<=[/=#_])[^\W\x00-\x7f]++|\([-\w%.,]*+\))"
-URL = rf"https?://(?:[.,:;!?_~]*+{_URL_PART})++"
+URL = rf"https?://(?>[.,:;!?_~]*+{_URL_PART})++"
 ALLOWED_SCHEME = "https?://|mailto:"
 
 _ALLOWED = re.compile(ALLOWED_SCHEME, re.IGNORECASE)

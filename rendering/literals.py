@@ -26,7 +26,7 @@ _BARE_PIPE = re.compile(r"(?<!\\)\|")
 _LINE_WITH_BACKSLASH = re.compile(r"^[^\\\n]*+\\.*", re.MULTILINE)
 _CODE_OR_ESCAPE = re.compile(
     rf"""{CODE_SPAN}
-      | ^[ \t>]*+(?:\\[-+=]|(?:[#*]++[ ]?)*+\d++\\[.)])  # What would start a list or a rule.
+      | ^[ \t>]*+(?:\\[-+=]|(?>[#*]++[ ]?)*+\d++\\[.)])  # What would start a list or a rule.
       | (?<![A-Z]:)(?<![.%¯])\\[*_~#] | \\[$`<>\[\]|]    # But `C:\*` and `.\_build` are paths.
     """,
     re.VERBOSE,

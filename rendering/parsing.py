@@ -22,10 +22,10 @@ _CODE_OR_TABLE = re.compile(r'<(?:pre|table) data-sourcepos="(\d+):\d+-(\d+):')
 _ROW = re.compile(r'<tr data-sourcepos="(\d+):[^>]*+>(.*?)</tr>', re.DOTALL)
 _LIST_TAG = re.compile(r'<(/?[ou]l)\b|<li data-sourcepos="(\d+):(\d+)[^"]*+"')
 _ITEM_NUMBER = re.compile(r"(\d{1,9})[.)]")
-_MARGIN = re.compile(r"(?:[ \t>]|(?P<marker>[-+*]|\d++[.)])(?= ))*+")
+_MARGIN = re.compile(r"(?>[ \t>]|(?P<marker>[-+*]|\d++[.)])(?= ))*+")
 _TABLE_RULE = re.compile(r"^(?=[^|\n]*+\|)(?=[^-\n]*+-)[ \t\v\f>|:-]++$", re.MULTILINE)
 _PIPE = re.compile(r"(?<!\\)\|")
-_LINE_RUN = re.compile(r"(?:[^\n]++\n?)++")
+_LINE_RUN = re.compile(r"(?>[^\n]++\n?)++")
 
 
 def parse(text: str) -> str:

@@ -12,7 +12,7 @@ from rendering import offload
 from rendering.stream import Frame, Stream
 
 # Where `static/updates.js` puts typed text: inside the innermost block that ends the tail.
-_CLOSING_TAGS = re.compile(r"(?:</code></pre>)?(?:</(?:p|h\d|[ou]l|li|blockquote|div|t[a-z]++)>\n?)*+\Z")
+_CLOSING_TAGS = re.compile(r"(?:</code></pre>)?(?></(?:p|h\d|[ou]l|li|blockquote|div|t[a-z]++)>\n?)*+\Z")
 _CLOSING_TAGS_LENGTH = 400
 
 

@@ -18,7 +18,7 @@ CREDIT_PER_CHARACTER = 16
 
 _NOTHING = Markup()
 _CONTEXT = 8
-_PLAIN = re.compile(r"(?:[^\W_]|[ ,.:?!%(\"'’“”—，。、：；！？（）《》-])*+")
+_PLAIN = re.compile(r"(?>[^\W_]|[ ,.:?!%(\"'’“”—，。、：；！？（）《》-])*+")
 _ENDS_IN_PROSE = re.compile(rf"[^>\n]{{{_CONTEXT}}}(?:</(?:p|li|ul|ol|blockquote)>\n)+\Z")
 _ENDS_IN_CODE = re.compile(r"(?<!<code>)</code></pre></div>\n(?:</(?:li|ul|ol)>\n)*\Z")
 _FENCE = re.compile(r"^( *+)(?:`{3,}+[^`\n]*+$|~~~)", re.MULTILINE)

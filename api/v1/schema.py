@@ -26,7 +26,7 @@ NEUTRAL_VALUES: dict[str, list[object]] = {
 #: Each takes far more memory and time than its few bytes. A message with a call has about ten.
 MOST_VALUES = 200_000
 # With the closing quote required, a string that has none would take quadratic time.
-_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
+_STRING = re.compile(rb'"(?>[^"\\]++|\\.)*+"?', re.DOTALL)
 
 _Item = TypeVar("_Item")
 #: Only one flaw is reported, and describing each of many would take a second.

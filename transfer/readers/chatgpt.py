@@ -17,7 +17,7 @@ _SPOKEN = {"text", "multimodal_text"}
 # An update can only name the canvas that was written last.
 _CANVAS = "canvas"
 _WHOLE_TEXT = re.compile(r"(?:\(\?[ms]+\))?\^?(?:\.|\[\\s\\S\])[*+]\$?")
-_PLAIN_TEXT = re.compile(r"(?:[^\\^$*+?{}\[\]|()]|\\[\Wn])++")
+_PLAIN_TEXT = re.compile(r"(?>[^\\^$*+?{}\[\]|()]|\\[\Wn])++")
 _ESCAPE = re.compile(r"\\([\Wn])")
 
 

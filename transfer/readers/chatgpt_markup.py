@@ -11,8 +11,8 @@ _SPAN = re.compile("\ue200([^\ue200\ue201]*)\ue201")
 _MARKER = re.compile("\ue200[a-z_]*(?:\ue202[a-z0-9]*)*|[\ue201-\ue206]")
 _WRITING = PatternOutsideCode(r"^:::(?:writing(?P<attributes>\{.*\})?)?[ \t]*(?:\r?\n|\Z)")
 # Models do not always escape their LaTeX, so a widget need not be valid JSON.
-_FORMULA = re.compile(r'"\w{0,40}math\w{0,80}"\s*:\s*\{[^{}]*?"(?:content|latex)"\s*:\s*("(?:[^"\\]|\\.)*+")')
-_UNESCAPED_LATEX = re.compile(r'(?<!\\)(?:\\\\)*+\\(?:[bfrt][a-z]|[^"\\/bfnrtu])')
+_FORMULA = re.compile(r'"\w{0,40}math\w{0,80}"\s*:\s*\{[^{}]*?"(?:content|latex)"\s*:\s*("(?>[^"\\]|\\.)*+")')
+_UNESCAPED_LATEX = re.compile(r'(?<!\\)(?>\\\\)*+\\(?:[bfrt][a-z]|[^"\\/bfnrtu])')
 _WIDGETS = ("genui", "image_group", "i", "products", "navlist", "finance", "forecast", "schedule", "standing")
 
 

@@ -27,7 +27,7 @@ _MARKUP = PatternOutsideCode(
     r"\n?```\s*(?:This block is not supported on your current device yet"
     r"|Viewing artifacts created via the Analysis Tool[^`\n]*supported on mobile)\.\s*```"
     r"|<ant[Tt]hinking>(?s:.*?)(?:</ant[Tt]hinking>\s*|\Z)"
-    r"|<ant[Aa]rtifact\b(?P<attributes>(?:\"[^\"\n]*+\"|[^<>\"])*+)>(?P<text>(?s:.*?))(?:</ant[Aa]rtifact>|\Z)"
+    r"|<ant[Aa]rtifact\b(?P<attributes>(?>\"[^\"\n]*+\"|[^<>\"])*+)>(?P<text>(?s:.*?))(?:</ant[Aa]rtifact>|\Z)"
     # A citation's tags go, and the words between them stay.
     r"|</?antml:cite\b[^<>]*>"
 )

@@ -21,7 +21,7 @@ X_ITEM = "grokChatItem"
 
 _ROLES = {"human": Role.USER, "user": Role.USER, "assistant": Role.ASSISTANT, "agent": Role.ASSISTANT}
 _MARKUP = PatternOutsideCode(
-    r"<grok:render\b[^<>]*+>(?:\s*+<argument\b[^<>]*+>[^<]*+</argument>)*+\s*+</grok:render>"
+    r"<grok:render\b[^<>]*+>(?>\s*+<argument\b[^<>]*+>[^<]*+</argument>)*+\s*+</grok:render>"
     r"|<xaiArtifact\s(?P<attributes>[^<>]*+)>(?P<text>(?s:.*?))(?:</xaiArtifact>|\Z)"
 )
 _GENERATED = re.compile(r"/generated/([^/]+)/")
