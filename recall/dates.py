@@ -76,11 +76,12 @@ def split(message: str, today: date) -> tuple[list[Period], str]:
     text = fold(message)
     found: list[Period] = []
     for pattern, read in _FORMS:
-        for match in re.finditer(pattern, text, re.ASCII):
+        for match in (matches := list(re.finditer(pattern, text, re.ASCII))):
             parts = {name: part for name, part in match.groupdict().items() if part}
             with suppress(ValueError, OverflowError):
                 found += read(parts, today)
-        text = re.sub(pattern, "|", text, flags=re.ASCII)  # "May 2024" is not also all of 2024.
+        if matches:
+            text = re.sub(pattern, "|", text, flags=re.ASCII)  # "May 2024" is not also all of 2024.
     return list(dict.fromkeys(found)), text
 
 

@@ -146,8 +146,11 @@ def turns(
         yield _read(user_id, [turn_id], ANY_SIZE, scope, documents=documents)
 
 
-def recallable(user_id: int, scope: MemoryScope, ids: Collection[int]) -> Iterator[IndexedTurn]:
-    return (entry for batch in turns(user_id, ids, scope=scope) for entry in batch if entry.recallable)
+def recallable(
+    user_id: int, scope: MemoryScope, ids: Collection[int], *, documents: bool
+) -> Iterator[IndexedTurn]:
+    batches = turns(user_id, ids, documents=documents, scope=scope)
+    return (entry for batch in batches for entry in batch if entry.recallable)
 
 
 def digests(user_id: int, chat_ids: Collection[str]) -> dict[int, int]:

@@ -79,7 +79,8 @@ class RecallFilter:
             if self.memory.has_answers or hit.kind != PassageKind.ANSWER:
                 by_turn[hit.turn].append(hit)
         quotes: dict[Hit, Quote] = {}
-        for entry in indexed_turns.recallable(self.user.id, self.memory, by_turn):
+        has_documents = any(hit.attachment for hit in hits)
+        for entry in indexed_turns.recallable(self.user.id, self.memory, by_turn, documents=has_documents):
             if privacy.has_consent(self.user, entry.provider, self.provider):
                 quotes |= _quotes_from(entry, by_turn[entry.turn_id])
         titles = privacy.titles_in_force(
