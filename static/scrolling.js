@@ -49,6 +49,8 @@ const scrolling = (() => {
 
   // Opening something is a wish to look at it.
   delegate("click", "#turns :is(summary, a[hx-target], .pager)", () => { following = false; });
+  // An edited message becomes the last, and its answer is followed like any new one.
+  delegate("htmx:after:request", ".editor", (_, { detail: { ctx } }) => { following ||= ctx.response.status === 204; });
   delegate("htmx:after:settle", ".panel, .turn .menu > div", (panel) => {
     requestAnimationFrame(() => panel.scrollIntoView({ block: "nearest" }));
   });

@@ -64,6 +64,15 @@ def test_streaming_follows_the_end_but_never_drags_a_reader_who_scrolled_up(page
     expect(page.get_by_text("line 300", exact=True)).to_be_in_viewport()
 
 
+def test_the_answer_to_an_edited_message_is_followed(page, stand_in):
+    ask(page, "go").get_by_title("Edit message").click()
+    stand_in.will(*lines(1, 50))
+
+    page.get_by_role("button", name="Send as a new version").click()
+
+    expect(page.get_by_text("line 50", exact=True)).to_be_in_viewport()
+
+
 def test_the_window_marker_moves_as_the_chat_grows(page, app):
     page.goto(seed_chat(app, 400, answer="word " * 40))
 
