@@ -5,7 +5,8 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from tests.browsing import DESKTOP, PHONE, ask, send
-from tests.stand_in import Fail
+from tests.stand_in import Call, Fail, Http
+from tests.web.sites import searxng_answer
 
 ANSWER = "# Hi\n- [x] a\n\n| a | b |\n|---|---|\n| 1 | 2 |\n\n```python\nprint('hi')  # greet\n```\n\n$$x^2$$"
 PAGES = [
@@ -24,11 +25,14 @@ PAGES = [
 ]
 
 
+@pytest.fixture
+def app(start_app, stand_in):
+    return start_app(searxng_url=stand_in.url)
+
+
 def problems_of(page):
     found = Axe().run(page).response["violations"]
-    problems = [
-        (rule["id"], rule["nodes"][0]["html"]) for rule in found if rule["impact"] in {"serious", "critical"}
-    ]
+    problems = [(rule["id"], rule["nodes"][0]["html"]) for rule in found]
     if page.evaluate(
         "[document.documentElement, document.querySelector('main')].some(e => e.scrollWidth > e.clientWidth)"
     ):
@@ -41,10 +45,15 @@ def problems_of(page):
     [DESKTOP, PHONE | {"color_scheme": "dark", "locale": "zh-CN"}],
     ids=["1280 light English", "390 dark Chinese"],
 )
-def test_axe_finds_nothing_serious(site, open_page, stand_in, device):
+def test_axe_finds_nothing(site, open_page, stand_in, device):
     page = open_page(site, **device)
+    results = searxng_answer(("https://tea.example/", "Tea"))
+    stand_in.routes["/search"] = lambda _: Http(200, results)
+    stand_in.will(Call("web_search", {"query": "tea"}))
     stand_in.will(ANSWER)
-    ask(page, "I like tea")
+    page.click("#tool-switches summary")
+    page.check("[name=web]")
+    expect(ask(page, "I like tea").locator(".sources a")).to_have_text("Tea")
     stand_in.will("half", Fail("overloaded"))
     send(page, "more")
     page.locator("[data-status=failed] footer .i-more").click()
