@@ -48,7 +48,8 @@ def error_response(error: UserError) -> Response:
 def http_error_response(error: HTTPException) -> Response:
     status = error.code or 500
     explanations = {
-        404: "The API has nothing at this address.",
+        404: "The API has nothing at this address. It offers /v1/chat/completions, /v1/models and /mcp. "
+        "If your client uses the Responses API, set it to Chat Completions.",
         405: f"This address does not take {request.method}.",
         413: f"The request is larger than {request.max_content_length} bytes.",
         500: "Something went wrong on our side. Try again, and if it goes on tell an admin.",

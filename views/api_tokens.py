@@ -8,6 +8,7 @@ from flask_babel import gettext as _
 
 from accounts import api_tokens
 from api import mcp_clients
+from api.v1 import model_ids
 from chat import projects
 from models import Reach
 from views.fields import submitted
@@ -25,6 +26,7 @@ def api_access() -> dict[str, Any]:
     return {
         "tokens": api_tokens.of(me()),
         "projects": projects.listed(me()),
+        "model": model_ids.suggested(me()),
         "secret": session.pop("new_api_token", None),
         "site": public_url_for("chats.resume").removesuffix("/"),
     }

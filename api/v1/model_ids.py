@@ -12,11 +12,10 @@ LIST_SECONDS = 5
 
 
 def listed() -> list[Model]:
-    """Those that make images are left out, because a chat completion has no place for one."""
     for name in catalogue().configs:
         if (models := catalogue().models_of(name)) and not models.listed:
             models.wait(LIST_SECONDS)
-    return [model for model in catalogue().choices() if model.name and not model.makes_images]
+    return list(filter(_is_for_programs, catalogue().choices()))
 
 
 def find(model_id: str, user: User) -> Model:
@@ -27,9 +26,20 @@ def find(model_id: str, user: User) -> Model:
     return catalogue().find(model.id)
 
 
+def suggested(user: User) -> str | None:
+    """An id to type into a program: that of the user's default, if it will do. No list is waited for."""
+    models = catalogue().find(user.model), *catalogue().choices()
+    return next((model.id for model in models if _is_for_programs(model)), None)
+
+
 def not_found(model_id: str) -> ApiError:
     message = f"There is no chat model {model_id[:200]!r} here. GET /v1/models lists them."
     return ApiError(message, 404, param="model", code="model_not_found")
+
+
+def _is_for_programs(model: Model) -> bool:
+    """A chat completion has no place for an image."""
+    return bool(model.name) and not model.makes_images
 
 
 def _exists(model_id: str, model: Model) -> bool:
