@@ -81,6 +81,7 @@ class Request:
     model: str
     system: str
     messages: tuple[Message, ...]
+    #: One of `THINKING_LEVELS`, or from a program any of OpenAI's reasoning efforts.
     thinking: str | None = None
     #: They are left out for a model that refuses them.
     tools: tuple[ToolDeclaration, ...] = ()

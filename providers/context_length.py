@@ -8,7 +8,7 @@ import json
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from providers.base import Fault, Overflow, ProviderError
+from providers.base import THINKING_LEVELS, Fault, Overflow, ProviderError
 
 if TYPE_CHECKING:
     from openai import OpenAI
@@ -103,7 +103,9 @@ class Ollama(GenericServer):
         length, native = self._lengths.get(model), list(map(_in_ollamas_format, messages))
         if not length or _must_fit(native, tools, length):
             return
-        body = {"model": model, "messages": native, "tools": tools, "think": thinking, "stream": False}
+        # A level that this format lacks would make the check fail, and so let the request be cut.
+        think = thinking if thinking in (None, *THINKING_LEVELS) else thinking != "none"
+        body = {"model": model, "messages": native, "tools": tools, "think": think, "stream": False}
         answer = self._ask("/api/chat", body | {"truncate": False, "options": {"num_predict": 1}})
         tokens = answer.get("prompt_eval_count")
         # With no room to write in, it would drop the start of the request as soon as it began.

@@ -32,7 +32,7 @@ IMAGE_MODELS = re.compile(r"image|banana")
 #: What the smallest of them reads, with room for its answer.
 IMAGE_MODEL_TOKENS = 24_576
 #: The 2.5 models take a number of tokens in place of a level. Each of them accepts all of these.
-THINKING_BUDGETS = {"low": 1024, "medium": 8192, "high": 24_576}
+THINKING_BUDGETS = {"minimal": 512, "low": 1024, "medium": 8192, "high": 24_576}
 #: The SDK converts each message in 0.2 ms, on the event loop. More than this many are converted elsewhere.
 LONG_HISTORY = 100
 
@@ -183,12 +183,18 @@ def _thinking(request: Request, model: Model) -> "types.ThinkingConfig | None":
     # Some image models, and those of other families, refuse any word of thinking.
     if model.makes_images or not (request.thinking or model.name.startswith("gemini")):
         return None
+    if request.thinking == "none":
+        # No level says this. A model that has to think refuses it.
+        return types.ThinkingConfig(thinking_budget=0)
     # Thoughts are asked for because they show that a long silence is work.
     thinking = types.ThinkingConfig(include_thoughts=True)
-    if request.thinking and _is_second_generation(model):
-        thinking.thinking_budget = THINKING_BUDGETS[request.thinking]
-    elif request.thinking:
-        thinking.thinking_level = types.ThinkingLevel(request.thinking.upper())
+    try:
+        if request.thinking and _is_second_generation(model):
+            thinking.thinking_budget = THINKING_BUDGETS[request.thinking]
+        elif request.thinking:
+            thinking.thinking_level = types.ThinkingLevel[request.thinking.upper()]
+    except KeyError:
+        raise ProviderError(Fault.THINKING_LEVEL) from None
     return thinking
 
 

@@ -35,6 +35,7 @@ PARAMS = {
 MESSAGES = {
     Fault.BLOCKED: "The model's service blocked this request.",
     Fault.TOO_LONG: "These messages are too long for the model, even without memory.",
+    Fault.THINKING_LEVEL: "This model does not offer that `reasoning_effort`. Choose another.",
     Fault.DOWNLOAD: "The trial model could not be downloaded.",
     Fault.INTERNAL: "Something went wrong on our side. Try again, and if it goes on tell an admin.",
 }
@@ -44,6 +45,7 @@ WORDINGS = {
     "max_completion_tokens": r"max.?(output.?|completion.?)?tokens",
     "presence_penalty": r"(?<!frequency.)penalty",
     "frequency_penalty": r"penalty",
+    "reasoning_effort": r"reasoning|thinking",
     "response_format": r"response.?(format|mime|(json.?)?schema)|json.?(mode|schema)",
     "tools": r"tool|function",
 }

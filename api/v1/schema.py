@@ -189,7 +189,7 @@ class CompletionRequest(_Object):
     max_tokens: Count | None = None
     max_completion_tokens: Count | None = None
     stop: str | Items[str] = []
-    reasoning_effort: Literal["low", "medium", "high"] | None = None
+    reasoning_effort: Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"] | None = None
     response_format: ResponseFormat | None = None
 
     tools: Items[FunctionTool] = Field([], max_length=512)

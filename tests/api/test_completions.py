@@ -12,7 +12,8 @@ from database import db
 from models import Usage
 from tests.api.openai_client import GEMINI, OPENAI, Program, assistant, user
 from tests.api.tokens import bearer
-from tests.stand_in import CUT, Call, Fail, Finish, Http, Thought
+from tests.stand_in import CUT, Call, Fail, Finish, Http, Thought, small_servers
+from tests.stand_in.server import gemini_model
 from tests.stand_in.tool_rules import signature_of
 
 PNG = base64.b64decode(
@@ -139,6 +140,50 @@ def test_options_reach_each_protocol_in_its_own_words(program, stand_in):
     assert not any(request.tools for request in stand_in.requests)
 
 
+def test_efforts_that_the_chat_page_lacks_are_left_to_the_model(program, stand_in):
+    older = "gemini-2.5-flash"
+    stand_in.gemini_models.append(gemini_model(older, "Older"))
+
+    def sent(model, effort):
+        program.complete("hello", model=model, reasoning_effort=effort)
+        return stand_in.last.body
+
+    for effort in "none", "minimal", "xhigh", "max":
+        assert sent(OPENAI, effort)["reasoning_effort"] == effort
+    for model, effort, config in [
+        (GEMINI, "none", {"thinking_budget": 0}),
+        (GEMINI, "minimal", {"include_thoughts": True, "thinking_level": "MINIMAL"}),
+        (GEMINI, "xhigh", {"include_thoughts": True, "thinking_level": "XHIGH"}),
+        (older, "minimal", {"include_thoughts": True, "thinking_budget": 512}),
+    ]:
+        assert sent(model, effort)["generationConfig"]["thinkingConfig"] == config
+
+    stand_in.will(Http(400, {"error": {"code": 400, "message": "This model only works in thinking mode."}}))
+    for model, effort in (GEMINI, "none"), (older, "xhigh"):
+        error = refusal(program, model=model, reasoning_effort=effort)
+        assert (error.status_code, error.param) == (400, "reasoning_effort")
+
+
+def test_ollama_cuts_no_request_whatever_its_effort(program, stand_in):
+    small_servers.Ollama(stand_in, 4096, count=lambda *_: 5000)
+
+    for effort in "none", "minimal", "low":
+        error = refusal(program, "word " * 1500, model=OPENAI, reasoning_effort=effort)
+        assert error.code == "context_length_exceeded"
+    assert stand_in.requests == []
+
+
+def test_a_client_of_the_responses_api_is_told_what_to_change(program):
+    with pytest.raises(openai.NotFoundError, match="set it to Chat Completions"):
+        program.client.responses.create(model=GEMINI, input="hello")
+
+
+def test_the_account_page_names_a_model_that_programs_can_use(ada, program):
+    named = ada.open("/account").html.select_one("#tokens input[aria-label=Model]")["value"]
+
+    assert program.complete("hello", model=named).model == named == GEMINI
+
+
 def test_what_cannot_be_honoured_or_is_wrong_is_refused_by_name(program, stand_in):
     audio = user([{"type": "input_audio", "input_audio": {"data": "", "format": "wav"}}])
     choice = {"type": "function", "function": {"name": "other"}}
@@ -149,7 +194,8 @@ def test_what_cannot_be_honoured_or_is_wrong_is_refused_by_name(program, stand_i
         ({"temperature": 3}, "temperature"),
         ({"max_tokens": "5"}, "max_tokens"),
         ({"max_tokens": 5, "max_completion_tokens": 6}, "max_tokens"),
-        ({"reasoning_effort": "minimal"}, "reasoning_effort"),
+        ({"reasoning_effort": "some"}, "reasoning_effort"),
+        ({"reasoning_effort": "max", "model": GEMINI}, "reasoning_effort"),
         ({"stream_options": {"chunk_size": 1}}, "stream_options.chunk_size"),
         ({"response_format": {"type": "json_schema"}}, "response_format.json_schema"),
         ({"tools": [{"type": "custom"}]}, "tools[0].type"),

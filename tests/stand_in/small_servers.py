@@ -82,6 +82,8 @@ class Ollama(Truncating):
         return Http(200, {"done_reason": "load"})
 
     def _chat(self, body):
+        if body.get("think") not in (None, True, False, "low", "medium", "high"):
+            return Http(400, {"error": "invalid think value"})
         messages = body["messages"]
         images = sum(len(message.get("images", ())) for message in messages)
         tokens = self.count([message["content"] for message in messages], images)
