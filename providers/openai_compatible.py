@@ -1,6 +1,7 @@
 """Any server that speaks OpenAI's chat format, such as Ollama, llama.cpp, vLLM or DeepSeek."""
 
 import contextlib
+import importlib
 import json
 import re
 from collections.abc import Generator, Iterator
@@ -107,6 +108,10 @@ class OpenAICompatible(HttpProvider["OpenAI"]):
     def _make_client(self, http: "CancellableClient") -> "OpenAI":
         from openai import OpenAI, omit
 
+        # The SDK uses httpx whenever it finds it in `sys.modules`, so its calls would fail while another
+        # thread, such as one that loads Gemini's SDK, was halfway through importing that.
+        with contextlib.suppress(ImportError):
+            importlib.import_module("httpx")
         # The SDK insists on a key, and would otherwise let the environment fill these headers.
         key = self._config.key or "none"
         headers: dict[str, Any] = {

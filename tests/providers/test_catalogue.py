@@ -160,3 +160,22 @@ def test_importing_the_providers_imports_no_sdk(pytestconfig):
     loaded = subprocess.check_output([sys.executable, "-c", script], cwd=pytestconfig.rootpath, text=True)
 
     assert not {"google.genai", "openai", "httpx2"} & set(loaded.split())
+
+
+def test_one_sdk_works_while_another_is_being_imported(pytestconfig, stand_in):
+    script = """
+import sys, types
+from providers.configuration import ProviderConfig
+from providers.openai_compatible import OpenAICompatible
+
+provider = OpenAICompatible(ProviderConfig("local", "openai", sys.argv[1], None, 4096), 30)
+provider.list_models()
+# This is how it looks from here when another thread has begun to import it.
+sys.modules.setdefault("httpx", types.ModuleType("httpx"))
+print(*(model.name for model in provider.list_models()))
+"""
+    command = [sys.executable, "-c", script, f"{stand_in.url}/v1"]
+
+    listed = subprocess.check_output(command, cwd=pytestconfig.rootpath, text=True)
+
+    assert listed.split() == ["qwen3:8b", "llama3.2"]
