@@ -30,6 +30,9 @@ def record(
     seems to have typed tells about them, and even then what it asks to remember waits for their click.
     """
     changes = memory_requests.changes_for(chat, turn.question if is_typed else "", turn.parent_id)
+    suggestion = changes.to_remember if chat.user.memory_on else None
+    if suggestion:
+        changes = changes._replace(record={"kind": "remember", "saved": False, "suggested": True})
     with writing():
         if chat in db.session:
             branches.lock(chat)
@@ -53,8 +56,8 @@ def record(
         chat.record_change([turn.id], grown=turn.measure())
         memory_requests.apply(turn, changes._replace(to_remember=None))
     consent.note_recipient(turn)
-    if changes.to_remember and chat.user.memory_on:
-        suggestions.add(token, changes.to_remember)
+    if suggestion:
+        suggestions.add(token, suggestion)
 
 
 def _lost_a_source(chat: Chat, turn: Turn, answers_given: Collection[int]) -> bool:

@@ -36,13 +36,14 @@ def test_what_a_program_wrote_is_kept_as_a_chat_and_no_more(ada, stand_in):
 def test_a_typed_message_feeds_about_you_and_what_it_asks_to_remember_waits(ada, stand_in):
     stock = {"role": "system", "content": "You are a helpful assistant."}
 
-    Program(ada, stores_chats=True).complete(stock, SAID)
+    chat_id = Program(ada, stores_chats=True).complete(stock, SAID).memory["chat_id"]
 
     assert "accept it on the Memory page" in stand_in.last.system
     given = given_to_a_new_chat(ada, stand_in)
     assert ("peanuts" in given, "Fridays" in given) == (True, False)
     ada.open("/memory").form("Accept").submit()
     assert "Fridays" in given_to_a_new_chat(ada, stand_in)
+    assert "only if you accept it" in ada.open(f"/c/{chat_id}").html.select_one(".request").text
 
 
 @pytest.mark.parametrize(
