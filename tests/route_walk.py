@@ -130,7 +130,9 @@ class Household:
     def furnish_again(self):
         """A new one of everything, for the same user."""
         with self.visitor.app.app_context(), writing():
-            self.records |= _furnish(accounts.find_user(self.visitor.name), "Heron")
+            # A user may have only so many.
+            api_tokens.revoke_all(user := accounts.find_user(self.visitor.name))
+            self.records |= _furnish(user, "Heron")
 
     def record(self, route, argument):
         """Fails on an argument that it does not know: give the new route a record in `_furnish`."""

@@ -1,7 +1,5 @@
 """The real `openai` client, calling an app in this process."""
 
-# The client would otherwise find it half imported, by the app's thread that loads Gemini's SDK.
-import httpx  # noqa: F401
 import httpx2
 from openai import OpenAI
 

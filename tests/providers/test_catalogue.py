@@ -162,9 +162,12 @@ def test_importing_the_providers_imports_no_sdk(pytestconfig):
     assert not {"google.genai", "openai", "httpx2"} & set(loaded.split())
 
 
-def test_one_sdk_works_while_another_is_being_imported(pytestconfig, stand_in):
+def test_one_sdk_works_while_another_is_being_imported(pytestconfig, stand_in, tmp_path):
+    # We do not install httpx, but another package may have.
+    (tmp_path / "httpx.py").write_text("from httpx2 import *")
     script = """
 import sys, types
+sys.path.append(sys.argv[2])
 from providers.configuration import ProviderConfig
 from providers.openai_compatible import OpenAICompatible
 
@@ -174,7 +177,7 @@ provider.list_models()
 sys.modules.setdefault("httpx", types.ModuleType("httpx"))
 print(*(model.name for model in provider.list_models()))
 """
-    command = [sys.executable, "-c", script, f"{stand_in.url}/v1"]
+    command = [sys.executable, "-c", script, f"{stand_in.url}/v1", str(tmp_path)]
 
     listed = subprocess.check_output(command, cwd=pytestconfig.rootpath, text=True)
 
