@@ -127,6 +127,7 @@ def test_results_follow_the_typing(ada, told, site, open_page):
     told(ada, ("Name a bird", "The grey heron."), "Herbs for the garden")
     page = open_page(site)
     page.goto("/search")
+    expect(page.locator("input[name=q]")).to_be_focused()
 
     page.keyboard.type("her")
     expect(page.locator(".hit")).to_have_count(2)
@@ -141,6 +142,7 @@ def test_back_from_a_hit_keeps_the_query_and_its_results(ada, told, site, open_p
     told(ada, ("Name a bird", "The grey heron."))
     page = open_page(site)
     page.goto("/search")
+    expect(page.locator("input[name=q]")).to_be_focused()
     page.keyboard.type("grey heron")
     expect(page.locator("mark")).to_have_text(["grey heron"])
     page.locator(".hit").click()
