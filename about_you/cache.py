@@ -1,7 +1,7 @@
 """Each worker's rankings, one for each scope of a user, kept up by reading only what has changed."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -58,9 +58,11 @@ class RankingCache:
             MOST_BYTES, lambda entry: entry.ranking.nbytes + 5000
         )
 
-    def ranking_for(self, user: User, scope: MemoryScope, turn_id: int | None) -> Ranking:
-        """Up to date but for this turn's own statements, which its request has no use for."""
-        return self._caught_up(user.id, scope, user.statements_version, turn_id).ranking
+    def ranking_for(
+        self, user: User, scope: MemoryScope, skipped_turns: Collection[int | None] = ()
+    ) -> Ranking:
+        """Up to date but for the statements of turns that the request has no use for."""
+        return self._caught_up(user.id, scope, user.statements_version, skipped_turns).ranking
 
     def refresh(self) -> None:
         """Catch up now, so that the next message has less to do."""
@@ -91,7 +93,7 @@ class RankingCache:
         off_loop(files.write, STATEMENTS, arrays | {"header": header})
 
     def _caught_up(
-        self, user_id: int, scope: MemoryScope, version: int, turn_id: int | None = None
+        self, user_id: int, scope: MemoryScope, version: int, skipped_turns: Collection[int | None] = ()
     ) -> _Entry:
         with self._lock:
             entry = self._entries.get((user_id, scope))
@@ -99,7 +101,7 @@ class RankingCache:
             return entry
         seen, before = (entry.version, entry.statements) if entry else _saved(user_id, scope)
         changed = db.session.execute(_changed_in(scope), {"user": user_id, "seen": seen}).all()
-        if entry and changed and all(row.turn_id == turn_id for row in changed):
+        if entry and changed and all(row.turn_id in skipped_turns for row in changed):
             return entry
         entry = off_loop(_updated, version, before, changed)
         with self._lock:

@@ -108,6 +108,7 @@ class Ranking:
         """`statements` are in the order that they were said, and fewer than 65,535."""
         self._all = statements
         self._replacing: dict[int, list[int]] = {}
+        self._by_id = statements["id"].argsort(kind="stable")
         self._signs = np.ascontiguousarray(statements["signs"].T)
         said = statements["said"]
         recency = np.exp((said - said.max(initial=0)) / (RECENT_DAYS * 86_400))
@@ -118,7 +119,7 @@ class Ranking:
 
     @property
     def nbytes(self) -> int:
-        derived = self._signs, self._priors, self._postings
+        derived = self._by_id, self._signs, self._priors, self._postings
         stored_vectors = len(self._priors) * (EMBEDDING_WIDTH + 50)
         return stored_vectors + sum(array.nbytes for array in [*self._all.values(), *derived])
 
@@ -158,24 +159,26 @@ class Ranking:
             self._replacing[statement_id] = self._find_replacing(statement_id)
         return self._replacing[statement_id]
 
-    def likely_replacing(self, best_first: Sequence[int], room: int, line_bytes: int) -> list[int]:
-        """What replaces as many of these as seem to fit, so that one query can check them all."""
+    def likely_chosen(self, best_first: Sequence[int], room: int, line_bytes: int) -> list[int]:
+        """As many of these as seem to fit, with what replaces them, so that one query can check them all."""
         found: list[int] = []
         for statement_id in best_first:
-            if (room := room - self._size(statement_id) - line_bytes) < 0:
+            found += (together := [statement_id, *self.replacing(statement_id)])
+            if (room := room - int((self.sizes(together) + line_bytes).sum())) < 0:
                 break
-            found += (newer := self.replacing(statement_id))
-            room -= sum(self._size(each) + line_bytes for each in newer)
         return found
 
-    def _size(self, statement_id: int) -> int:
-        return int(self._all["size"][self._place(statement_id)])
+    def sizes(self, ids: Sequence[int]) -> Array:
+        """Of their texts, in bytes."""
+        sizes: Array = self._all["size"][self._places(ids)]
+        return sizes
 
-    def _place(self, statement_id: int) -> int:
-        return int((self._all["id"] == statement_id).argmax())
+    def _places(self, ids: Sequence[int]) -> Array:
+        places: Array = self._by_id[self._all["id"].searchsorted(np.array(ids, np.int32), sorter=self._by_id)]
+        return places
 
     def _find_replacing(self, statement_id: int) -> list[int]:
-        this = self._place(statement_id)
+        this = int(self._places([statement_id])[0])
         topics, keys = self._all["topic"], self._all["key"]
         newer = this + np.flatnonzero((topics[this:] == topics[this]) & (keys[this:] != keys[this]))
         newer = newer[-MOST_NEWER:]

@@ -94,7 +94,7 @@ def choose(
             # The model has the window anyway.
             choice = _Choice(user, scope, provider, most_bytes, {turn_id, *window})
         choice.known = {said.id: said for said in few}
-        choice.fill(current_about_you().rankings.ranking_for(user, scope, turn_id), query)
+        choice.fill(current_about_you().rankings.ranking_for(user, scope, choice.skipped_turns), query)
     return sorted(choice.chosen.values(), key=_age)
 
 
@@ -103,7 +103,11 @@ def present(statements: Sequence[DatedStatement], zone: tzinfo) -> str:
 
 
 def _line(said: DatedStatement, zone: tzinfo) -> str:
-    return f"{said.at.astimezone(zone).date()} {prompt_tags.escape(' '.join(said.text.split()))}\n"
+    return f"{said.at.astimezone(zone).date()} {_escaped(said)}\n"
+
+
+def _escaped(said: DatedStatement) -> str:
+    return prompt_tags.escape(" ".join(said.text.split()))
 
 
 def _age(said: DatedStatement) -> tuple[datetime, int]:
@@ -119,7 +123,7 @@ class _Choice:
         most_bytes: int,
         skipped_turns: Collection[int | None],
     ) -> None:
-        self._user, self._provider, self._skipped_turns = user, provider, skipped_turns
+        self._user, self._provider, self.skipped_turns = user, provider, skipped_turns
         self._with_ids = scope.narrow(_WITH_IDS)
         self._left = most_bytes - len(f"{OPENING}{CLOSING}\n\n")
         #: By key, so that repeats count once.
@@ -128,7 +132,7 @@ class _Choice:
         self.known: dict[int, DatedStatement | None] = {}
 
     def may_have(self, said: DatedStatement) -> bool:
-        return said.turn_id not in self._skipped_turns and privacy.has_consent(
+        return said.turn_id not in self.skipped_turns and privacy.has_consent(
             self._user, said.provider, self._provider
         )
 
@@ -163,15 +167,32 @@ class _Choice:
         # The vector is waited for last, so that the model works while the rest is done.
         vector = current_recall().embedder.embed_query(query.text) if query and ranking.has_vectors else None
         nearest = ranking.nearest(query.keywords if query else {}, vector)
-        self._check([*nearest[:MOST_TRIED], *ranking.likely_replacing(nearest, self._left, DATE_BYTES)])
-        for said in islice(self._allowed(nearest), MOST_TRIED):
-            if self._left < SHORTEST_LINE:
+        self._add_nearest(ranking, nearest)
+
+    def _add_nearest(self, ranking: "Ranking", nearest: list[int]) -> None:
+        """The ranking knows their sizes, so the database is asked only about those that may fit."""
+        sizes = dict(zip(nearest, (ranking.sizes(nearest[:MOST_TRIED]) + DATE_BYTES).tolist(), strict=False))
+        self._check(ranking.likely_chosen(nearest, self._left, DATE_BYTES))
+
+        def may_fit(statement_id: int) -> bool:
+            return statement_id in self.known or sizes.get(statement_id, 0) <= self._left
+
+        tried = 0
+        for place, statement_id in enumerate(nearest[:MOST_CHECKED]):
+            if self._left < SHORTEST_LINE or tried == MOST_TRIED:
                 return
-            if self._size(said) <= self._left or said.key in self.chosen:
-                self.add(*self._allowed(ranking.replacing(said.id)), said)
+            if not may_fit(statement_id):
+                tried += 1
+                continue
+            if statement_id not in self.known:
+                self._check(filter(may_fit, nearest[place : place + CHECKED_AT_ONCE]))
+            for said in self._allowed([statement_id]):
+                tried += 1
+                if self._size(said) <= self._left or said.key in self.chosen:
+                    self.add(*self._allowed(ranking.replacing(said.id)), said)
 
     def _size(self, said: DatedStatement) -> int:
-        return len(_line(said, self._user.zone).encode())
+        return DATE_BYTES + len(_escaped(said).encode())
 
     def _distinct(self, ids: Sequence[int]) -> Iterator[DatedStatement]:
         keys = set()

@@ -100,7 +100,7 @@ def measure(user, messages, questions):
 def load_afresh(user):
     """What the first message after a restart waits for."""
     with IndexCache().open(user.id):
-        RankingCache().ranking_for(user, SHARED_MEMORY, None)
+        RankingCache().ranking_for(user, SHARED_MEMORY)
 
 
 def whole_requests(user, messages, questions, *, after_a_pause):

@@ -43,11 +43,12 @@ class LoadedModel:
         )
         self._result, *self._updates = (output.name for output in self._session.get_outputs())
         self._table = folder / TABLE_FILE
+        mapped = np.load(self._table, mmap_mode="r")
+        self._row, self._first_row_at = mapped.dtype, mapped.offset
 
     def run(self, tokens: Sequence[int], **inputs: NDArray[np.generic]) -> Floats:
         """The graph's first output, flattened. Its other outputs update `inputs` in place."""
-        # Mapped afresh each time, so that the table stays on disk and out of our memory.
-        rows = np.load(self._table, mmap_mode="r")[list(tokens)]
+        rows = self._rows(tokens)
         inputs["tokens"] = (rows["integers"] * rows["scale"])[np.newaxis]
 
         binding = self._session.io_binding()
@@ -59,3 +60,10 @@ class LoadedModel:
             binding.bind_output(name, "cpu", 0, value.dtype, value.shape, value.ctypes.data)
         self._session.run_with_iobinding(binding)
         return np.array(binding.get_outputs()[0].numpy(), np.float32).ravel()
+
+    def _rows(self, tokens: Sequence[int]) -> NDArray[np.void]:
+        """Read each time, so that the table stays on disk and out of our memory."""
+        size, first = self._row.itemsize, self._first_row_at
+        with self._table.open("rb", buffering=0) as file:
+            rows = [os.pread(file.fileno(), size, first + token * size) for token in tokens]
+        return np.frombuffer(b"".join(rows), self._row, len(tokens))

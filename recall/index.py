@@ -1,5 +1,6 @@
 """One user's index, in memory. It knows nothing of the database."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from itertools import count, cycle
@@ -99,14 +100,20 @@ class Index:
         """The digests of every entry in `chats`, and of the title of each chat in `titles`."""
         whole, either = self.numbers_of(chats), self.numbers_of({*chats, *titles})
         digests = set()
-        for columns in (segment.columns for segment in self.segments):
+        oldest = min(either, default=0)
+        for columns in (segment.columns for segment in self.segments if len(segment.chat_sizes) > oldest):
             if (found := among(columns["chat"], either)).any():
                 found &= (columns["turn"] == 0) | among(columns["chat"], whole)
                 digests.update(columns["digest"][found].tolist())
         return digests
 
     def remove(self, digests: Collection[int], turns: Collection[int]) -> None:
-        self._remove_where(lambda s: among(s.columns["digest"], digests) | among(s.columns["turn"], turns))
+        # Mostly there is only a turn that is newer than any here.
+        oldest = min(turns, default=math.inf)
+        if digests or any(segment.last_turn >= oldest for segment in self.segments):
+            self._remove_where(
+                lambda s: among(s.columns["digest"], digests) | among(s.columns["turn"], turns)
+            )
 
     def set_vectors(self, stored: Sequence[tuple[int, bytes]]) -> None:
         """Take turns' stored vectors. Any whose text is not here are ignored."""
@@ -118,7 +125,7 @@ class Index:
         order = keys.argsort()
         keys, arrived = keys[order], records["vector"][order]
         for segment in self.segments:
-            if segment.columns["turn"].max() >= keys[0] >> 32:
+            if segment.last_turn >= keys[0] >> 32:
                 segment.set_vectors(keys, arrived)
         self.has_vectors = True
 

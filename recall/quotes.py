@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from itertools import groupby
 from typing import Literal, NamedTuple
@@ -38,8 +37,7 @@ class Reference(NamedTuple):
     end: int
 
 
-@dataclass(frozen=True)
-class Quote:
+class Quote(NamedTuple):
     """Older text, word for word. `start` and `end` count characters of its source."""
 
     turn_id: int
@@ -56,7 +54,7 @@ class Quote:
     file_name: str = ""
     place: str = ""
     #: Its place among those that `fit` chose from. The best is 0.
-    rank: int = field(default=0, compare=False)
+    rank: int = 0
 
     def overlaps(self, other: "Quote") -> bool:
         return _place(self)[:3] == _place(other)[:3] and self.start < other.end and other.start < self.end
@@ -101,7 +99,7 @@ def fit(best_first: Iterable[Quote], room: int, zone: ZoneInfo) -> list[Quote]:
         cost = len(_line(quote).encode()) + heading_size - heading_sizes.get(key, 0)
         if cost <= room:
             room -= cost
-            groups.setdefault(key, []).append(replace(quote, rank=rank))
+            groups.setdefault(key, []).append(quote._replace(rank=rank))
             heading_sizes[key] = heading_size
     in_order = sorted(groups.values(), key=lambda group: min((q.said_at, q.turn_id) for q in group))
     return [quote for group in in_order for quote in _joined(sorted(group, key=_place))]
@@ -117,8 +115,8 @@ def _joined(quotes: list[Quote]) -> list[Quote]:
     for quote in quotes[1:]:
         last = joined[-1]
         if _place(quote) == (*_place(last)[:3], last.end):
-            joined[-1] = replace(
-                last, end=quote.end, text=last.text + quote.text, rank=min(last.rank, quote.rank)
+            joined[-1] = last._replace(
+                end=quote.end, text=last.text + quote.text, rank=min(last.rank, quote.rank)
             )
         else:
             joined.append(quote)

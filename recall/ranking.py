@@ -56,7 +56,11 @@ class WordScores:
         """Some passages must be `allowed`."""
         matches = KeywordMatches.of(index, query.keywords, allowed)
         dated = date_closeness(index.column("said"), query.periods, zone)
-        rough = KEYWORDS * _scaled(matches.scores(len(allowed))) + DATE * dated
+        # In place, since each of these arrays may be megabytes.
+        rough = matches.scores(len(allowed))
+        rough *= KEYWORDS / max(rough.max(), 1e-9)
+        if query.periods:
+            rough += DATE * dated
         # This favours the newer of equals, and spares the partition a slow run of ties.
         rough += np.arange(len(allowed), dtype=np.float32) * (0.01 / len(allowed))
         rough[~allowed] = -np.inf
@@ -154,9 +158,13 @@ def _seeds(index: Index, by_words: WordScores, vector: Array | None) -> Array:
     """The passages that a rough score picks to be scored in full."""
     if np.count_nonzero(by_words.allowed) <= SCORED_WHOLE:
         return np.flatnonzero(by_words.allowed)
-    rough = by_words.rough
-    views = [rough] if vector is None else [rough, rough / 2 + 2 * MEANING * index.sign_similarity(vector)]
-    return np.concatenate([vectors.highest(view, SEEDS) for view in views])
+    seeds = [vectors.highest(by_words.rough, SEEDS)]
+    if vector is not None:
+        with_meaning = index.sign_similarity(vector)
+        with_meaning *= 4 * MEANING
+        with_meaning += by_words.rough
+        seeds.append(vectors.highest(with_meaning, SEEDS))
+    return np.concatenate(seeds)
 
 
 def _meaning(

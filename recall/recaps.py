@@ -1,7 +1,5 @@
 """What a `RecapRequest` brings: the end of the latest chat, or the openings of a period's chats."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from recall.extension import current_recall
@@ -73,4 +71,4 @@ def _openings(index: Index, passages: Array) -> Array:
 
 def _cut(quote: Quote, most_bytes: int) -> Quote:
     text = clip(quote.text, most_bytes)
-    return replace(quote, text=text, end=quote.start + len(text))
+    return quote._replace(text=text, end=quote.start + len(text))

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
 
@@ -89,7 +89,7 @@ class RecallFilter:
         if not self.memory.has_answers:
             titles = {chat_id: title for chat_id, title in titles.items() if title.is_opening}
         best_first = (quotes[hit] for hit in hits if hit in quotes)
-        return [replace(quote, title=titles.get(quote.chat_id)) for quote in best_first]
+        return [quote._replace(title=titles.get(quote.chat_id)) for quote in best_first]
 
 
 def in_scope(index: Index, user: User, scope: privacy.MemoryScope) -> Array | None:
@@ -128,5 +128,5 @@ def _quotes_from(entry: IndexedTurn, hits: list[Hit]) -> Iterator[tuple[Hit, Quo
                 quote = Quote(*source, hit.start, end, text, entry.said_at)
                 if document:
                     place = whole.place_at(hit.start)
-                    quote = replace(quote, file_name=document.name, place=place.with_columns if place else "")
+                    quote = quote._replace(file_name=document.name, place=place.with_columns if place else "")
                 yield hit, quote

@@ -113,6 +113,10 @@ class Segment:
         return np.cumsum(self.columns["embedded"], dtype=np.int32) - np.int32(1)
 
     @cached_property
+    def last_turn(self) -> int:
+        return int(self.columns["turn"].max())
+
+    @cached_property
     def chat_sizes(self) -> Array:
         return np.bincount(self.columns["chat"])
 

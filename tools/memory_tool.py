@@ -1,7 +1,6 @@
 """What the tools that read the user's chats have in common: their results are references."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from operator import itemgetter
 from typing import Any
 
@@ -31,7 +30,7 @@ class MemoryTool(Tool):
             # Forgetting follows only the titles that are on record as shown.
             quote
             if quote.title and quote.title.turn_id in result.references["titles"]
-            else replace(quote, title=None)
+            else quote._replace(title=None)
             for quote in tool_lookups.read_again(caller.user, caller.scope, caller.recipient, references)
         ]
         return result.text + (with_chat_ids(quotes, caller.user.zone) or NO_LONGER_AVAILABLE)

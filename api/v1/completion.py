@@ -59,6 +59,8 @@ class Completion(Generation):
         self.error: UserError | None = None
         self.memory: dict[str, Any] = {"reach": token.reach, "chat_id": None}
         self._token_id, self._conversation = token.id, conversation
+        #: As the request has just read it, which is new enough for the first prompt.
+        self._first_token: ApiToken | None = token
         #: As they came, for a chat that is stored.
         self._files = conversation.current.files
         self._is_stored = is_stored(token, asked)
@@ -122,6 +124,9 @@ class Completion(Generation):
 
     def _token(self) -> ApiToken:
         """As it is now, and so is everything that is read after it."""
+        if first := self._first_token:
+            self._first_token = None
+            return db.session.merge(first, load=False)
         db.session.expunge_all()
         if (token := api_tokens.find_again(self._token_id)) is None:
             raise ApiError("This token has just been revoked.", 401, code="invalid_api_key")
