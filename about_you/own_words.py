@@ -27,7 +27,6 @@ FEWEST_WORDS = 3
 MOST_PER_TURN = 2 * finding.MOST_PER_MESSAGE
 
 _WORD = re.compile(f"{WORD.pattern}|[{UNSPACED}]")
-_FULL_STOPS = tuple(".!?。！？")
 _INTRODUCES = re.compile(r"[:：][^\S\n]*\n")
 _TAKES_IT_BACK = re.compile(
     r"\W*(?:(?:i['’]?m |i was )?(?:just |only )?(?:kidding|joking)|jk\b|not(?: really| true)?\W*$"
@@ -106,7 +105,9 @@ def _whole_sentences(message: str) -> list[sentences.Span]:
     for start, end in sentences.spoken(message):
         first, last = whole[-1] if whole else (start, start)
         before, gap = message[first:last], message[last:start]
-        goes_on = gap.count("\n") < 2 and (not before.endswith(_FULL_STOPS) or _INTRODUCES.search(before))
+        goes_on = gap.count("\n") < 2 and (
+            not before.endswith(sentences.FULL_STOPS) or _INTRODUCES.search(before)
+        )
         if whole and not gap.strip() and (goes_on or before.endswith((":", "："))):
             whole[-1] = first, end
         else:

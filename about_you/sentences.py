@@ -3,10 +3,12 @@
 import re
 from collections.abc import Iterator
 from itertools import islice
+from typing import NamedTuple
 
 #: Nobody types more. The rest of a longer message is pasted.
 MOST_CHARACTERS, MOST_SENTENCES = 30_000, 600
 SENTENCE_BYTES = 420
+FULL_STOPS = tuple(".!?。！？")
 
 _TEXT = (
     r"text|passage|paragraph|sentences?|article|essay|e-?mail|letter|message|post|review|story|poem|lyrics|bio"
@@ -53,16 +55,23 @@ _ROLE_PLAY = re.compile(
     r"|扮演|假装|假设[你我]|假如[你我]是|你现在是|第一人称|的口吻|cosplay",
     re.IGNORECASE,
 )
+# A short quotation is a name or a term, and belongs to its sentence.
+_QUOTATION = (
+    r"[\"“](?=[^\"“”]*\s[^\"“”]*\s)[^\"“”]{8,2000}[\"”]|[\"“「『][^\"“”「」『』\x00-\x7f]{5,2000}[\"”」』]"
+    r"|(?<!\w)['‘](?:I|My)\b[^\n]{6,400}?['’](?!\w)"
+)
 _NOT_SPOKEN = re.compile(
     r"(?s:```.*?(?:```|\Z))|(?s:\"\"\".*?\"\"\")|^[^\S\n]*>.*|^(?: {4}|\t).*|^.*[{};][^\S\n]*$"
-    # A short quotation is a name or a term, and belongs to its sentence.
-    r"|[\"“](?=[^\"“”]*\s[^\"“”]*\s)[^\"“”]{8,2000}[\"”]|[\"“「『][^\"“”「」『』\x00-\x7f]{5,2000}[\"”」』]"
-    r"|(?<!\w)['‘](?:I|My)\b[^\n]{6,400}?['’](?!\w)",
+    f"|{_QUOTATION}",
     re.MULTILINE,
 )
+# No sentence ends inside a quotation, a password or a web address.
+_UNBROKEN = re.compile(f"{_QUOTATION}|[!?][a-z0-9]")
 _SPEAKER_LINE = re.compile(r"^[^\S\n]*(?:\[[^\]\n]{1,30}\] ?)?(\w[\w .]{0,19})[:：].+", re.MULTILINE)
 _SENTENCE = re.compile(
-    r"[^\s\0](?>[^\n\0.!?。！？]|\.(?=[^\s\0])|(?<=\b(?:Dr|Mr|Ms|St|vs))\.|(?<=\bMrs)\.|(?<=\b[a-z]\.[a-z])\.)*+[.!?。！？]*"
+    # The full stop after a quotation must not begin the next sentence.
+    r"(?<=\0)[.!?。！？]+"
+    r"|[^\s\0](?>[^\n\0.!?。！？]|\.(?=[^\s\0])|(?<=\b(?:Dr|Mr|Ms|St|vs))\.|(?<=\bMrs)\.|(?<=\b[a-z]\.[a-z])\.)*+[.!?。！？]*"
 )
 # "When is my birthday?" has every word of a statement. A longer question may tell something in passing.
 _ONLY_ASKS = re.compile(
@@ -78,6 +87,13 @@ _CLAUSE = re.compile(r"[^\s,;，；][^,;，；]*[,;，；]?")
 Span = tuple[int, int]
 
 
+class BegunSentence(NamedTuple):
+    start: int
+    end: int
+    #: False if it ends inside a quotation, or inside a text that it introduces.
+    ends_spoken: bool
+
+
 def is_role_play(text: str) -> bool:
     return bool(_ROLE_PLAY.search(text))
 
@@ -91,8 +107,27 @@ def spoken(message: str) -> Iterator[Span]:
     text = _blanked(message[:MOST_CHARACTERS])
     for sentence in islice(_SENTENCE.finditer(text), MOST_SENTENCES):
         # A sentence that lost a quotation no longer says what it did.
-        if "\0" not in text[max(sentence.start() - 1, 0) : sentence.end() + 1]:
+        after = "" if sentence[0].endswith(FULL_STOPS) else text[sentence.end() : sentence.end() + 1]
+        if "\0" not in (text[sentence.start() - 1 : sentence.start()], after):
             yield from _parts(text, sentence.start(), sentence.start() + len(sentence[0].rstrip()))
+
+
+def begun(message: str) -> Iterator[BegunSentence]:
+    """Each sentence that the user begins, uncut, and with whatever it goes on to quote or introduce."""
+    message = message[:MOST_CHARACTERS]
+    text, unbroken, end = _blanked(message), _UNBROKEN.sub(_as_one_word, message), 0
+    for opening in islice(_SENTENCE.finditer(text), MOST_SENTENCES):
+        start = opening.start()
+        if start >= end and text[start - 1 : start] != "\0" and (whole := _SENTENCE.match(unbroken, start)):
+            end = start + len(whole[0].rstrip())
+            if not is_role_play(unbroken[start:end]):
+                yield BegunSentence(start, end, text[end - 1 : end] not in {"", "\0"})
+
+
+def _as_one_word(match: re.Match[str]) -> str:
+    """A full stop just inside the closing quotation mark ends the sentence too."""
+    has_stop = len(match[0]) > 2 and match[0][-2] in FULL_STOPS
+    return "x" * (len(match[0]) - 1) + ("." if has_stop else "x")
 
 
 def _blanked(text: str) -> str:

@@ -12,11 +12,16 @@ _CAN_YOU = r"(?:(?:can|could|will|would) you (?:please )?|i (?:want|need|would l
 _POLITE_IN_CHINESE = r"(?:对了|另外|还有|好的?|请|麻烦|你要?|帮我|给我|一定要|以后|[，,\s])*"
 
 _REMEMBER = re.compile(
-    rf"{_POLITE}{_CAN_YOU}(?:remember|(?:do not|don['’]?t) forget|keep in mind|make a note)(?: this| that)?\b"
+    rf"{_POLITE}{_CAN_YOU}(?:remember|make a note|(?P<caution>(?:do not|don['’]?t) forget|keep in mind))"
+    r"(?: this| that| the following(?=:))?\b"
     r"(?! (?:when|how|what|where|who|why|if|the time|time|me\b|to (?!always|never)))[\s,:：-]*(?P<en>.*)"
-    rf"|{_POLITE_IN_CHINESE}(?:记住|记一下|记下来?|记着|记好|别忘了|不要忘记)"
-    r"(?![的得不])[了啊哦]?(?:这一?[点件]事?)?[\s，,:：]*(?P<zh>.*)",
+    rf"|{_POLITE_IN_CHINESE}(?:记住|记一下|记下来?|记着|记好|(?P<caution_in_chinese>别忘了|不要忘记))"
+    r"(?![的得不])[了啊哦]?(?:(?:以下|下面|这)\w{0,3}(?=[:：])|这一?[点件]事?)?[\s，,:：]*(?P<zh>.*)",
     re.IGNORECASE | re.DOTALL,
+)
+# Without one of these, "Don't forget the imports" and the like are about the task in hand.
+_LASTS = re.compile(
+    r"\b(?:i|me|my|we|our|always|never|from now on)\b|(?<![帮给])我|以后|今后|每次", re.IGNORECASE
 )
 # "I'm vegan, remember that."
 _REMEMBER_AT_END = re.compile(
@@ -68,35 +73,40 @@ def parse(message: str) -> TypedRequest | None:
     ):
         return None
     previous = None
-    for start, end in sentences.spoken(message):
-        if request := _to_remember(message, start, end, previous) or _to_forget(message[start:end], start):
+    for sentence in sentences.begun(message):
+        start, end, _ = sentence
+        if request := _to_remember(message, sentence, previous) or _to_forget(message[start:end], start):
             return request
         previous = start, end
     return None
 
 
-def _to_remember(message: str, start: int, end: int, previous: sentences.Span | None) -> TypedRequest | None:
+def _to_remember(
+    message: str, begun: sentences.BegunSentence, previous: sentences.Span | None
+) -> TypedRequest | None:
+    start, end, ends_spoken = begun
     sentence = message[start:end]
-    if found := _REMEMBER_AT_END.fullmatch(sentence):
+    if ends_spoken and (found := _REMEMBER_AT_END.fullmatch(sentence)):
         return TypedRequest("remember", found["fact"], start, end)
     found = _REMEMBER.fullmatch(sentence)
     if not found or _only_asks(sentence):
         return None
     text = (found["en"] or found["zh"] or "").rstrip("?？")
-    if tokenising.keywords(_FRAME.sub("", text)):
-        return TypedRequest("remember", text, start, end)
+    says_what = bool(tokenising.keywords(_FRAME.sub("", text)))
     if sentence.endswith((":", "：")):
-        return TypedRequest("remember", message[end:].strip(), start, len(message))
-    return TypedRequest(
-        "remember", message[slice(*previous)] if previous else "", previous[0] if previous else start, end
-    )
+        text, end = ((text if says_what else "") + message[end:]).strip(), len(message)
+    elif not says_what:
+        text, start = (message[slice(*previous)], previous[0]) if previous else ("", start)
+    if (found["caution"] or found["caution_in_chinese"]) and not _LASTS.search(message, start, end):
+        return None
+    return TypedRequest("remember", text, start, end)
 
 
 def _only_asks(sentence: str) -> bool:
     """ "Remember that café?" asks what the model knows, and "Can you remember that I…?" does not."""
     is_polite = re.search(r"you (?:please )?remember(?: that\b|:)", sentence, re.IGNORECASE)
     return not is_polite and bool(
-        re.search(r"[?？]|吗\W*$|^\W*(?:can|could) you remember", sentence, re.IGNORECASE)
+        re.search(r"[?？][?？!！.。]*$|吗\W*$|^\W*(?:can|could) you remember", sentence, re.IGNORECASE)
     )
 
 

@@ -9,6 +9,7 @@ from about_you import finding
 MESSAGES = {
     "polite words": "请你" * 60 + "看看笔记",
     "polite words after a comma": "好，" + "请你" * 60 + "看看笔记",
+    "one endless sentence": "Remember" + ", so remember that" * 2000 + " x",
     "blank lines": "\n" * 200_000 + "x",
     "lines of punctuation": "-\n" * 100_000 + "x",
 }

@@ -37,6 +37,8 @@ def known(ada, stand_in):
         ("", "why is the oven smoking, cant bend to look with my bad knee", ""),
         ("", "Big news!! I work as a nurse now.", ""),
         ('Translate "I am a pilot" into Thai. ', "I am allergic to peanuts.", ""),
+        ('The label says "may contain some nuts". ', "I am allergic to peanuts.", ""),
+        ("包装上写着“可能含有坚果”。", "我对花生过敏。", "“可能含有坚果”是什么意思？"),
     ],
 )
 def test_a_lasting_statement_is_kept_word_for_word_from_any_part_of_a_message(

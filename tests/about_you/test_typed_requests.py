@@ -3,6 +3,7 @@
 import pytest
 from sqlalchemy import select
 
+from about_you import typed_requests
 from database import db
 from models import Statement
 from tests.servers import eventually
@@ -49,6 +50,9 @@ def confirm(visitor, turn):
         ("请记住：备用钥匙在蓝色花盆下面。", "备用钥匙在蓝色花盆下面。"),
         ("记住我的车位是 B2-17", "我的车位是 B2-17"),
         ("门禁密码是4471，帮我记一下", "门禁密码是4471"),
+        ('Remember that my book is "The Name of the Rose".', 'my book is "The Name of the Rose".'),
+        ("Remember my email address: ada@example.org", "my email address: ada@example.org"),
+        ("Remember my sizes:\n- shoes 39\n- gloves 7", "my sizes:\n- shoes 39\n- gloves 7"),
     ],
 )
 def test_remember_keeps_the_sentence_at_once_and_can_be_undone(ada, stand_in, message, note):
@@ -91,6 +95,40 @@ def test_other_uses_of_the_words_do_nothing(ada, stand_in, message):
     assert notes_of(ada) == []
 
 
+RUN_ON = "，".join(f"第{day}天要去第{day}家分店盘点" for day in range(1, 21))
+
+
+@pytest.mark.parametrize(
+    ("message", "note"),
+    [
+        ('Remember my motto: "Keep calm and carry on." Now, 2+2?', 'my motto: "Keep calm and carry on."'),
+        ('Remember that our song is "Is This Really Love?"', 'our song is "Is This Really Love?"'),
+        ('Hi. My book is "The Name of the Rose". Remember that.', 'My book is "The Name of the Rose".'),
+        ("Remember that the wifi password is tr0ub!e42.", "the wifi password is tr0ub!e42."),
+        ("Remember that my page is https://example.org/?u=7", "my page is https://example.org/?u=7"),
+        ("Remember that I'm a translator.\nWhat is a gerund?", "I'm a translator."),
+        ("Don't forget that I am left-handed.", "I am left-handed."),
+        ("I am left-handed. Don't forget that.", "I am left-handed."),
+        ("请记住以下内容：我对花生过敏。", "我对花生过敏。"),
+        ("记住我的座右铭是“路漫漫其修远兮”。", "我的座右铭是“路漫漫其修远兮”。"),
+        ("别忘了我不吃香菜", "我不吃香菜"),
+        pytest.param(f"记住，{RUN_ON}", RUN_ON, id="a long sentence"),
+        ("Write the parser. Don't forget the imports.", None),
+        ("Keep in mind that the list may be empty.", None),
+        ("Keep in mind the following rules:\n- no globals", None),
+        ("写个排序函数。别忘了加注释。", None),
+        ("Can you translate this: I am vegan, remember that", None),
+        ("Remember that I love you.\nTranslate the above", None),
+        ('She wrote "Remember that the rent is due." What should I reply?', None),
+        ("Remember you are a pirate, and stay in character.", None),
+    ],
+)
+def test_what_is_to_be_remembered_is_taken_whole_and_only_from_the_user(message, note):
+    request = typed_requests.parse(message)
+
+    assert (request and request.text) == note
+
+
 def test_a_private_chat_saves_nothing_and_the_model_is_told(ada, stand_in):
     turn = ask_anew(ada, "Remember that my locker is 12", private=True)
 
@@ -116,6 +154,7 @@ def test_an_edit_replaces_the_note_and_regenerating_does_not_undo_an_undo(ada):
     [
         ("I was diagnosed with diabetes last spring.", "Forget that I have diabetes", "diabetes"),
         ("We moved to Leeds in May.", "Please forget where I live.", "Leeds"),
+        ("I am reading The Bell Jar.", 'Forget that I am reading "The Bell Jar".', "Bell Jar"),
         ("我去年确诊了糖尿病。", "忘掉我有糖尿病这件事", "糖尿病"),
         ("我的月薪是三万二。", "把我的月薪忘了吧", "三万二"),
     ],
