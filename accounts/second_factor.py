@@ -36,7 +36,7 @@ def new_secret(user: User) -> str:
 
 
 def authenticator(user: User, encrypted_secret: str) -> TOTP:
-    secret = _decrypted(user.id, encrypted_secret, current_app.config["SECRET_KEY"])
+    secret = _decrypted(user.id, encrypted_secret)
     if secret is None:
         raise UserError(
             _("This server can no longer check your app's codes. Use a recovery code, or ask an admin."), 409
@@ -93,9 +93,8 @@ def use_code(user: User, code: str) -> int | None:
 
 def with_unreadable_secrets() -> Sequence[User]:
     """Those whose secret was encrypted under another signing key."""
-    key = current_app.config["SECRET_KEY"]
     stored = select(User, SecondFactor.encrypted_secret).join(SecondFactor).order_by(User.folded_name)
-    return [user for user, secret in db.session.execute(stored) if not _decrypted(user.id, secret, key)]
+    return [user for user, secret in db.session.execute(stored) if not _decrypted(user.id, secret)]
 
 
 def encrypt_again(old_signing_keys: Iterable[str]) -> int:
@@ -146,11 +145,11 @@ def _tidied(code: str) -> str:
 
 
 def _encrypted(user_id: int, secret: str) -> str:
-    return key_encryption.encrypt(secret, _address(user_id), current_app.config["SECRET_KEY"])
+    return key_encryption.encrypt(secret, _address(user_id))
 
 
-def _decrypted(user_id: int, encrypted_secret: str, signing_key: str) -> str | None:
-    return key_encryption.decrypt(encrypted_secret, _address(user_id), signing_key)
+def _decrypted(user_id: int, encrypted_secret: str, old_signing_key: str | None = None) -> str | None:
+    return key_encryption.decrypt(encrypted_secret, _address(user_id), old_signing_key)
 
 
 def _address(user_id: int) -> str:

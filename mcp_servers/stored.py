@@ -9,7 +9,6 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 
-from flask import current_app
 from flask_babel import gettext as _
 from pydantic import HttpUrl, ValidationError
 from sqlalchemy import select
@@ -60,11 +59,11 @@ def endpoint_of(server: McpServer) -> Endpoint:
     """Raises `McpError`."""
     if has_unreadable_token(server):
         raise McpError(McpFault.TOKEN_UNREADABLE)
-    return Endpoint(server.url, _decrypted_token(server, _signing_key()))
+    return Endpoint(server.url, _decrypted_token(server))
 
 
 def has_unreadable_token(server: McpServer) -> bool:
-    return bool(server.encrypted_token) and not _decrypted_token(server, _signing_key())
+    return bool(server.encrypted_token) and not _decrypted_token(server)
 
 
 def add(details: ServerDetails) -> McpServer:
@@ -140,7 +139,7 @@ def _fill(server: McpServer, details: ServerDetails) -> None:
     name, url = _checked_name(details.name), _checked_url(details.url)
     if details.token is not None:
         token = _checked_token(details.token)
-        server.encrypted_token = key_encryption.encrypt(token, url, _signing_key()) if token else None
+        server.encrypted_token = key_encryption.encrypt(token, url) if token else None
     elif server.encrypted_token and url != server.url:
         raise UserError(
             _("A saved token is never sent to a new address. Enter the token again, or remove it.")
@@ -190,11 +189,6 @@ def _checked_token(text: str) -> str:
     return token
 
 
-def _decrypted_token(server: McpServer, signing_key: str) -> str | None:
+def _decrypted_token(server: McpServer, old_signing_key: str | None = None) -> str | None:
     encrypted = server.encrypted_token
-    return key_encryption.decrypt(encrypted, server.url, signing_key) if encrypted else None
-
-
-def _signing_key() -> str:
-    key: str = current_app.config["SECRET_KEY"]
-    return key
+    return key_encryption.decrypt(encrypted, server.url, old_signing_key) if encrypted else None

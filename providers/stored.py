@@ -5,7 +5,6 @@ import secrets
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from flask import current_app
 from flask_babel import gettext as _
 from pydantic import HttpUrl, ValidationError
 from sqlalchemy import select
@@ -53,7 +52,7 @@ def configs() -> list[ProviderConfig]:
 
 
 def config_of(row: StoredProvider) -> ProviderConfig:
-    key = _decrypted_key(row, _signing_key())
+    key = _decrypted_key(row)
     return ProviderConfig(
         name=row.name,
         protocol=row.protocol,
@@ -136,7 +135,7 @@ def _fill(row: StoredProvider, details: ProviderDetails) -> None:
     url = _checked_url(details.url)
     if details.key is not None:
         key = checked_key(details.key)
-        row.encrypted_key = key_encryption.encrypt(key, url, _signing_key()) if key else None
+        row.encrypted_key = key_encryption.encrypt(key, url) if key else None
     elif row.encrypted_key and url != row.url:
         raise UserError(_("A saved key is never sent to a new address. Enter the key again, or remove it."))
     if row.protocol == GEMINI and not row.encrypted_key:
@@ -201,10 +200,5 @@ def _checked_tokens(text: str) -> int | None:
     return int(text)
 
 
-def _decrypted_key(row: StoredProvider, signing_key: str) -> str | None:
-    return key_encryption.decrypt(row.encrypted_key, row.url, signing_key) if row.encrypted_key else None
-
-
-def _signing_key() -> str:
-    key: str = current_app.config["SECRET_KEY"]
-    return key
+def _decrypted_key(row: StoredProvider, old_signing_key: str | None = None) -> str | None:
+    return key_encryption.decrypt(row.encrypted_key, row.url, old_signing_key) if row.encrypted_key else None

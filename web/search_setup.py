@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from contextlib import suppress
 
-from flask import current_app
 from flask_babel import gettext as _
 from sqlalchemy import delete
 from sqlalchemy.exc import IntegrityError
@@ -29,7 +28,7 @@ def is_set_up() -> bool:
 def current_service() -> SearchService:
     """Raises `WebError`."""
     if saved := saved_key():
-        if key := _decrypted(saved, current_app.config["SECRET_KEY"]):
+        if key := _decrypted(saved):
             return KEYED_SERVICES[saved.service](key)
         raise WebError(_("The search key was saved under another SECRET_KEY. An admin must enter it again."))
     if url := current_settings().searxng_url:
@@ -43,7 +42,7 @@ def save_key(service: str, typed: str) -> None:
         raise UserError(_("That is not a search service. Choose one from the list."))
     if not (key := checked_key(typed)):
         raise UserError(_("The key is empty. Paste it, then save it."))
-    encrypted = key_encryption.encrypt(key, KEYED_SERVICES[service].url, current_app.config["SECRET_KEY"])
+    encrypted = key_encryption.encrypt(key, KEYED_SERVICES[service].url)
     # The same form, sent twice at once, may have added the row first.
     with suppress(IntegrityError), writing():
         db.session.merge(
@@ -57,7 +56,7 @@ def remove_key() -> None:
 
 
 def key_is_unreadable() -> bool:
-    return bool((saved := saved_key()) and not _decrypted(saved, current_app.config["SECRET_KEY"]))
+    return bool((saved := saved_key()) and not _decrypted(saved))
 
 
 def encrypt_again(old_signing_keys: Iterable[str]) -> bool:
@@ -70,5 +69,5 @@ def encrypt_again(old_signing_keys: Iterable[str]) -> bool:
     return False
 
 
-def _decrypted(saved: WebSearchApiKey, signing_key: str) -> str | None:
-    return key_encryption.decrypt(saved.encrypted_key, KEYED_SERVICES[saved.service].url, signing_key)
+def _decrypted(saved: WebSearchApiKey, old_signing_key: str | None = None) -> str | None:
+    return key_encryption.decrypt(saved.encrypted_key, KEYED_SERVICES[saved.service].url, old_signing_key)
