@@ -2,6 +2,7 @@
 
 import logging
 import sys
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 MOST_OWN_THREADS = 1000
+#: The lag at which a process counts as busy, and the longest that work which can wait then does.
+BUSY_LAG, LONGEST_DEFERRAL = 0.01, 10
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -29,6 +32,11 @@ def off_loop(work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
     if not _threads_are_greenlets():
         return work(*args, **kwargs)
     return _apply(sys.modules["gevent"].get_hub().threadpool, partial(work, *args, **kwargs))
+
+
+def off_loop_if(is_long: bool, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    """For work that mostly takes a millisecond, which is less than a busy worker needs to change threads."""
+    return off_loop(work, *args, **kwargs) if is_long else work(*args, **kwargs)
 
 
 def on_own_thread(work: Callable[[], T]) -> T:
@@ -64,6 +72,43 @@ def _apply(pool: "ThreadPool", work: Callable[[], T]) -> T:
     if isinstance(result, Exception):
         raise result
     return result[0]
+
+
+class Lag:
+    """How late this process's timers have lately been, as they are when it has more work than CPU."""
+
+    #: The newest wait's share of the average, and the most that one wait counts for.
+    WEIGHT, MOST_SECONDS = 0.05, 0.1
+    FORGOTTEN_AFTER = 1.5
+
+    def __init__(self) -> None:
+        self._average = self._measured_at = 0.0
+
+    @property
+    def seconds(self) -> float:
+        return self._average if time.monotonic() - self._measured_at < self.FORGOTTEN_AFTER else 0
+
+    @property
+    def is_busy(self) -> bool:
+        return self.seconds > BUSY_LAG
+
+    def wait(self, unless: Event, seconds: float) -> None:
+        """Wait, and note how much longer than that it took."""
+        due = time.monotonic() + seconds
+        if not unless.wait(seconds):
+            late = min(time.monotonic() - due, self.MOST_SECONDS)
+            self._average = self.seconds + self.WEIGHT * (late - self.seconds)
+            self._measured_at = time.monotonic()
+
+    def defer_while_busy(self) -> None:
+        """For indexing and the like. Call it holding no connection and no lock."""
+        deadline = time.monotonic() + LONGEST_DEFERRAL
+        while self.is_busy and time.monotonic() < deadline:
+            time.sleep(0.2)
+
+
+#: Measured by running replies, so it is 0 while there are none.
+lag = Lag()
 
 
 class PeriodicJob:

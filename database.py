@@ -124,6 +124,8 @@ db = SQLAlchemy(metadata=Base.metadata, session_options={"class_": _Session, "ex
 
 def connect(app: Flask, url: URL) -> None:
     options: dict[str, Any] = {"pool_size": POOL_SIZE, "max_overflow": POOL_OVERFLOW, "hide_parameters": True}
+    # SQLite drops a connection's cached pages whenever another writes, so the last one used is the quickest.
+    options["pool_use_lifo"] = True
     if url.get_backend_name() == "mysql":
         options |= {
             "pool_pre_ping": True,

@@ -911,9 +911,17 @@ class Usage(Base):
     def add(user_id: int, provider: str, model: str, **spent: int) -> None:
         """Raise these of today's counts. The user's row must be locked."""
         row = {"user_id": user_id, "day": now().date(), "model": model, "provider": provider}
-        raised = {name: getattr(Usage, name) + amount for name, amount in spent.items()}
-        if not rows_changed(update(Usage).filter_by(**row).values(raised)):
+        added = dict.fromkeys(_USAGE_COUNTS, 0) | spent
+        if not rows_changed(_ADD_USAGE, {f"new_{name}": value for name, value in (row | added).items()}):
             db.session.execute(insert(Usage).values(row | spent))
+
+
+_USAGE_COUNTS = ("messages", "failures", "tokens_in", "tokens_out")
+_ADD_USAGE = (
+    update(Usage)
+    .filter_by(**{name: bindparam(f"new_{name}") for name in ("user_id", "day", "model", "provider")})
+    .values({name: getattr(Usage, name) + bindparam(f"new_{name}") for name in _USAGE_COUNTS})
+)
 
 
 class Import(Base):

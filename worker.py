@@ -20,6 +20,8 @@ RETRY_SECONDS = 2
 # The master kills a worker at its graceful timeout, and unfinished replies must be saved by then.
 SAVING_SECONDS = 5
 DISCARDED_BYTES = 128 * 1024
+# Python's default of 700 would collect several times in each request, while its objects are all in use.
+OBJECTS_BETWEEN_COLLECTIONS = 10_000
 
 
 class Worker(GeventWorker):  # type: ignore[misc]
@@ -62,6 +64,7 @@ class Worker(GeventWorker):  # type: ignore[misc]
                 raise AppImportError(f"Error: {error}") from None
             self._load_when_possible()
         gc.freeze()
+        gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
         gc.enable()
 
     def _load_when_possible(self) -> None:

@@ -10,7 +10,7 @@ from cachetools import LRUCache
 from sqlalchemy import Executable, bindparam, case, func, select
 
 from about_you.ranking import Columns, Ranking, columns_of, packed, unpacked
-from background import off_loop
+from background import off_loop, off_loop_if
 from database import db, release_connection
 from models import STATEMENT_IS_KEPT, STATEMENT_IS_MENTIONED, Chat, Statement, Turn, User
 from privacy import SHARED_MEMORY, MemoryScope
@@ -21,6 +21,7 @@ from recall.index_files import STATEMENTS, IndexFiles
 MOST_BYTES = 100_000_000
 #: Past this, a user's oldest are left to recall, unless they are pinned or key facts.
 MOST_STATEMENTS = 20_000
+FEW_STATEMENTS = 200
 #: A saved ranking is written again once so many statements have changed, or any is deleted or reworded.
 MOST_UNSAVED = 500
 
@@ -103,7 +104,8 @@ class RankingCache:
         changed = db.session.execute(_changed_in(scope), {"user": user_id, "seen": seen}).all()
         if entry and changed and all(row.turn_id in skipped_turns for row in changed):
             return entry
-        entry = off_loop(_updated, version, before, changed)
+        are_many = len(before["id"]) + len(changed) > FEW_STATEMENTS
+        entry = off_loop_if(are_many, _updated, version, before, changed)
         with self._lock:
             self._entries[user_id, scope] = entry
         return entry

@@ -11,13 +11,15 @@ from typing import Any, NamedTuple
 from sqlalchemy import delete, select
 
 from about_you import finding, typed_requests
-from background import off_loop
+from background import off_loop_if
 from chat import forget_matches, forgetting, notes, projects
 from chat.branches import lock_turn, with_regenerations
 from database import db, rows_changed, writing
 from errors import UserError
 from models import Chat, Note, Turn
 from repeats import removed_items, withholding
+
+SHORT_CHARACTERS = 500
 
 Record = dict[str, Any]
 
@@ -44,8 +46,9 @@ class MemoryChanges(NamedTuple):
 
 
 def changes_for(chat: Chat, question: str, last_turn_id: int | None) -> MemoryChanges:
-    request = off_loop(typed_requests.parse, question)
-    found = [] if chat.private else off_loop(finding.find, question, chat.opening)
+    is_long = len(question) > SHORT_CHARACTERS
+    request = off_loop_if(is_long, typed_requests.parse, question)
+    found = [] if chat.private else off_loop_if(is_long, finding.find, question, chat.opening)
     if request is None:
         return MemoryChanges(found)
     if request.kind == "remember":
@@ -74,7 +77,8 @@ def changes_for_version(turn: Turn, question: str) -> MemoryChanges:
 def apply(turn: Turn, changes: MemoryChanges) -> None:
     """Call this in the transaction that stores the turn."""
     finding.store(turn.chat.user_id, [(turn.id, changes.said_at or turn.created_at, changes.statements)])
-    turn.memory_request = changes.record
+    if changes.record:
+        turn.memory_request = changes.record
     if changes.replaced:
         rows_changed(delete(Note).filter_by(id=changes.replaced.id))
     if changes.to_remember and turn.chat.user.memory_on:

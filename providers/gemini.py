@@ -5,7 +5,7 @@ from collections.abc import Generator, Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from background import off_loop
+from background import off_loop_if
 from parts import File, Text, ToolCall
 from providers.base import Fault, Model, ProviderError, Request, StreamEvent, ToolsLeftOut
 from providers.error_responses import classify
@@ -33,8 +33,9 @@ IMAGE_MODELS = re.compile(r"image|banana")
 IMAGE_MODEL_TOKENS = 24_576
 #: The 2.5 models take a number of tokens in place of a level. Each of them accepts all of these.
 THINKING_BUDGETS = {"minimal": 512, "low": 1024, "medium": 8192, "high": 24_576}
-#: The SDK converts each message in 0.2 ms, on the event loop. More than this many are converted elsewhere.
-LONG_HISTORY = 100
+#: The SDK takes 0.1 ms to convert each message. It is given only a few: its types do more far quicker, and
+#: many off the event loop.
+FEW_MESSAGES, MANY_MESSAGES = 3, 100
 
 SAFETY_STOPS = ("SAFETY", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "MODEL_ARMOR", "ESCALATION")
 BAD_CALL_STOPS = ("MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL")
@@ -112,9 +113,10 @@ class Gemini(HttpProvider["Client"]):
         contents = [
             to_content(message, files, must_sign=_must_sign(model)) for message in transcript.messages
         ]
-        if len(contents) > LONG_HISTORY:
+        if len(contents) > FEW_MESSAGES:
             # The extra body takes the place of `contents`.
-            config.http_options = types.HttpOptions(extra_body={"contents": off_loop(_as_json, contents)})
+            as_json = off_loop_if(len(contents) > MANY_MESSAGES, _as_json, contents)
+            config.http_options = types.HttpOptions(extra_body={"contents": as_json})
             contents = contents[-1:]
         chunks = client.models.generate_content_stream(model=request.model, contents=contents, config=config)
         has_call = False

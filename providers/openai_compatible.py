@@ -174,13 +174,13 @@ class OpenAICompatible(HttpProvider["OpenAI"]):
             self._server.check_fit(name, messages, tools, request.thinking)
         chunks = client.chat.completions.create(
             model=name,
-            messages=messages,
-            tools=tools or omit,
+            messages=[],
             tool_choice=_tool_choice(request) or omit,
             reasoning_effort=cast("ReasoningEffort", request.thinking) or omit,
             stream=True,
             stream_options={"include_usage": True},
-            extra_body=_options(request.options, name) or None,
+            # As arguments, the SDK would check these against its types, which takes longer than sending them.
+            extra_body={"messages": messages, "tools": tools or omit, **_options(request.options, name)},
         )
         if "html" in chunks.response.headers.get("content-type", ""):
             raise ProviderError(Fault.GARBLED)

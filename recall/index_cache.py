@@ -8,7 +8,7 @@ from itertools import chain
 
 from sqlalchemy import Executable, and_, bindparam, func, select
 
-from background import off_loop
+from background import lag, off_loop, off_loop_if
 from database import db, release_connection
 from local import EMBEDDING_MODEL
 from models import Change, User
@@ -24,6 +24,7 @@ VECTORS_PER_FETCH = 2000
 #: For a moment, indexing text takes tens of times its size in memory.
 BATCH_BYTES = 500_000
 SMALL_BATCH_PASSAGES = 100
+SMALL_INDEX_PASSAGES, BRIEF_CHARACTERS = 2000, 10_000
 
 # One at a time in a worker. They share the interpreter's lock, so more would add only memory and delay.
 _LARGE_BATCH = threading.Lock()
@@ -67,6 +68,11 @@ def trusted_files(user_id: int) -> IndexFiles | None:
     return None
 
 
+def _is_brief(entries: Collection[IndexedTurn]) -> bool:
+    characters = sum(len(entry.question) + len(entry.answer) for entry in entries)
+    return characters <= BRIEF_CHARACTERS and not any(entry.documents for entry in entries)
+
+
 class UserIndex:
     """One user's index, and how much of the database it has seen. Hold the lock to use it."""
 
@@ -99,6 +105,11 @@ class UserIndex:
             self._reset()  # Half an update cannot be trusted.
             raise
         self.changes, self.batch, self.nbytes = changes, batch, self.index.nbytes
+
+    @property
+    def _is_large(self) -> bool:
+        """Whether even a small change may take long, since it can rewrite a whole segment."""
+        return sum(map(len, self.index.segments)) > SMALL_INDEX_PASSAGES
 
     def position(self) -> Position | None:
         """None if the user is gone."""
@@ -133,7 +144,7 @@ class UserIndex:
         self.index.set_projects(list(titles.values()))
         current = indexed_turns.digests(self.user_id, whole) if whole else {}
         ids = sorted(turns.union(turn for digest, turn in current.items() if digest not in before))
-        off_loop(self.index.remove, before.difference(titles, current), ids)
+        off_loop_if(self._is_large, self.index.remove, before.difference(titles, current), ids)
         self._add([[title for digest, title in titles.items() if digest not in before]])
         self._add(indexed_turns.turns(self.user_id, ids))
         for first in range(0, len(ids) if self.batch else 0, IDS_PER_QUERY):
@@ -142,18 +153,19 @@ class UserIndex:
     def _add(self, batches: Iterable[list[IndexedTurn]]) -> None:
         for some in filter(None, batches):
             unindexed = passages.batches(some, BATCH_BYTES, self.index.wants_tail)
-            while batch := off_loop(next, unindexed, None):
+            is_long = self._is_large or not _is_brief(some)
+            while batch := off_loop_if(is_long, next, unindexed, None):
                 if large := len(batch) > SMALL_BATCH_PASSAGES:
                     release_connection()
                 with _LARGE_BATCH if large else nullcontext():
-                    off_loop(self.index.add, batch)
+                    off_loop_if(is_long, self.index.add, batch)
 
     def _read_vectors(self, query: Executable, **parameters: object) -> None:
         with db.session.execute(
             query, parameters, execution_options={"yield_per": VECTORS_PER_FETCH}
         ) as result:
             for rows in result.partitions():
-                off_loop(self.index.set_vectors, rows)
+                off_loop_if(self._is_large, self.index.set_vectors, rows)
 
 
 class IndexCache:
@@ -196,6 +208,7 @@ class IndexCache:
 
     def refresh(self) -> None:
         """Catch up now, so that deleted text leaves memory and the next message has less to do."""
+        lag.defer_while_busy()
         with self._lock:
             indexes = dict(self._indexes)
         if not indexes:

@@ -7,7 +7,7 @@ from threading import Lock
 from typing import Any, NamedTuple
 
 from flask import current_app
-from sqlalchemy import Update, case, literal, select, update
+from sqlalchemy import bindparam, case, literal, select, update
 
 from database import Clock, db, rows_changed, use_reserved_connection, writing
 from models import Turn
@@ -16,6 +16,12 @@ from replies.answer import ChangeCounts
 from replies.reply import Reply
 
 BATCH_CHARACTERS = 1_000_000
+
+# The heartbeat stands in for the status, whose index would make MySQL lock rows in another order.
+_RUNNING = update(Turn).where(
+    Turn.id.in_(bindparam("turns")), Turn.claim.in_(bindparam("claims")), Turn.heartbeat.is_not(None)
+)
+_WANTED = select(Turn.claim, Turn.heartbeat).where(Turn.id.in_(bindparam("turns")), ~Turn.stop_requested)
 
 
 class _Unsaved(NamedTuple):
@@ -63,10 +69,10 @@ def _save(replies: Collection[Reply]) -> None:
             _save_answers(batch)
             prompts = {reply: reply.prompt for reply in batch if reply.prompt is not reply.saved_prompt}
             for reply, prompt in prompts.items():
-                rows_changed(_running([reply]).values(given=prompt and prompt.given))
+                values = {"turns": [reply.turn_id], "claims": [reply.claim], "given": prompt and prompt.given}
+                rows_changed(_RUNNING, values)
             ids = [reply.turn_id for reply in batch]
-            wanted = select(Turn.claim, Turn.heartbeat).where(Turn.id.in_(ids), ~Turn.stop_requested)
-            heartbeats = {row.claim: row.heartbeat for row in db.session.execute(wanted)}
+            heartbeats = dict(db.session.execute(_WANTED, {"turns": ids}).all())
         for reply, unsaved in batch.items():
             reply.saved_revision = unsaved.revision
             reply.saved_prompt = prompts.get(reply, reply.saved_prompt)
@@ -76,17 +82,8 @@ def _save(replies: Collection[Reply]) -> None:
                 reply.was_given_up = True
 
 
-def _running(replies: Collection[Reply]) -> Update:
-    # The heartbeat stands in for the status, whose index would make MySQL lock rows in another order.
-    return update(Turn).where(
-        Turn.id.in_([reply.turn_id for reply in replies]),
-        Turn.claim.in_([reply.claim for reply in replies]),
-        Turn.heartbeat.is_not(None),
-    )
-
-
 def _save_answers(batch: dict[Reply, _Unsaved]) -> None:
-    statement = _running(batch).values(heartbeat=Clock())
+    statement = _RUNNING.values(heartbeat=Clock())
     for column in (Turn.answer, Turn.stored_parts):
         changed = {
             reply.claim: literal(unsaved.columns[column.key], column.type)
@@ -96,7 +93,8 @@ def _save_answers(batch: dict[Reply, _Unsaved]) -> None:
         if changed:
             statement = statement.values({column: case(changed, value=Turn.claim, else_=column)})
     # Each batch has its own shape, and SQLAlchemy's cache of statements would keep its text alive.
-    db.session.connection().execute(statement, execution_options={"compiled_cache": None})
+    running = {"turns": [reply.turn_id for reply in batch], "claims": [reply.claim for reply in batch]}
+    db.session.connection().execute(statement, running, execution_options={"compiled_cache": None})
 
 
 def _batches(replies: Sequence[Reply]) -> Iterator[dict[Reply, _Unsaved]]:

@@ -2,6 +2,7 @@
 
 import time
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import replace
 
@@ -98,7 +99,7 @@ class Generation(ABC):
         self.prompt, before, latest, calls = asked, self.usage, NO_USAGE, 0
         try:
             with closing(self.model.provider.stream(asked.request, self.cancellation)) as events:
-                for count, event in enumerate(events, start=1):
+                for count, event in enumerate(self._paced(events), start=1):
                     if self.cancellation.is_set():
                         return
                     if isinstance(event, TokenUsage):
@@ -117,6 +118,9 @@ class Generation(ABC):
         self._capacity = self.prompt.measurement.capacity
         if not (self._has_said_something or calls or self.cancellation.is_set()):
             raise ProviderError(Fault.EMPTY)
+
+    def _paced(self, events: Iterable[StreamEvent]) -> Iterable[StreamEvent]:
+        return events
 
     def _handle_call(self, call: ToolCall, place: int, tool_use: ToolUse) -> None:
         if place < CALLS_KEPT_PER_ROUND and tool_use is ToolUse.ALLOWED:

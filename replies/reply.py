@@ -3,7 +3,7 @@
 import logging
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from threading import Condition, Event
 from typing import Literal, NamedTuple, TypeVar
 
@@ -23,7 +23,7 @@ from providers.base import (
     StreamEvent,
     TokenUsage,
 )
-from replies import generated_images, prompt, steps, tool_loop
+from replies import generated_images, pacing, prompt, steps, tool_loop
 from replies.answer import Answer
 from replies.generation import NO_USAGE, Generation
 from replies.tool_loop import ToolUse
@@ -172,6 +172,9 @@ class Reply(Generation):
             self.announce(Activity("retrying", math.ceil(left)))
             self.cancellation.wait(min(left, 1))
         self.announce(THINKING)
+
+    def _paced(self, events: Iterable[StreamEvent]) -> Iterable[StreamEvent]:
+        return pacing.by_frames(events, self.cancellation)
 
     def _show(self, fragment: Text | Thought) -> None:
         self.announce(WRITING if isinstance(fragment, Text) else THINKING)

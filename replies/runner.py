@@ -8,7 +8,7 @@ from flask import Flask, current_app, g
 from sqlalchemy import update
 
 from about_you.extension import current_about_you
-from background import PeriodicJob
+from background import PeriodicJob, lag
 from database import OUTAGES, db, release_connection, rows_changed, writing
 from memory import current_memory
 from models import Chat, Status, Turn
@@ -76,7 +76,8 @@ class ReplyRunner:
             g.request_id = request_id
             try:
                 status = self._generate(reply)
-                current_about_you().judge_now(reply.turn_id)
+                if not lag.is_busy:
+                    current_about_you().judge_now(reply.turn_id)
                 self._save_until_done(reply, status)
                 _log(reply, status)
             except Exception:

@@ -13,11 +13,10 @@ from database import OUTAGES, db, release_connection
 from models import Chat, Turn
 from parts import Part, Text, Thought, from_json, text_of, thoughts_of
 from rendering import Frame, StreamReader, is_long
-from replies import steps
+from replies import pacing, steps
 from replies.reply import CALLING, THINKING, WRITING, Activity, Reply
 from replies.runner import CHECKPOINT_SECONDS, current_runner
 
-FRAME_SECONDS = 0.06
 #: Thoughts are folded away, so they are sent less often.
 THOUGHT_SECONDS = 0.25
 HEARTBEAT_SECONDS = 3
@@ -122,7 +121,8 @@ class Watcher:
             if self._is_behind(written):
                 yield self._progress(written)
                 # Later words gather into frames, but the first is never held back.
-                reply.ended.wait(FRAME_SECONDS if written.text else 0)
+                if written.text:
+                    pacing.wait_a_frame(unless=reply.ended)
             if time.monotonic() >= check_at:
                 check_at = time.monotonic() + HEARTBEAT_SECONDS
                 yield None

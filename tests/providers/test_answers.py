@@ -131,7 +131,7 @@ def test_a_long_history_reaches_gemini_just_as_a_short_one_does(gemini, stand_in
     history = [question, answer, Message.of("user", "Go on")]
 
     short = ask(gemini, *history)
-    monkeypatch.setattr("providers.gemini.LONG_HISTORY", 2)
+    monkeypatch.setattr("providers.gemini.FEW_MESSAGES", 2)
     long = ask(gemini, *history)
 
     _, first, second = stand_in.requests

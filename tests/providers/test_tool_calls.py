@@ -8,7 +8,7 @@ import pytest
 
 from parts import Code, CodeOutput, Text, Thought, ToolCall, ToolResult
 from providers.base import Cancellation, Fault, Message, ToolDeclaration
-from providers.gemini import LONG_HISTORY
+from providers.gemini import MANY_MESSAGES
 from tests import stand_in as scripted
 from tests.providers.asking import ask, error, event
 from tests.stand_in import CUT, Call, Finish, RunCode
@@ -252,7 +252,7 @@ def test_a_signature_that_the_service_no_longer_takes_gives_way_to_the_dummy_onc
 
 
 def test_a_long_history_carries_calls_as_a_short_one_does(gemini, stand_in):
-    history = [QUESTION, Message.of("model", "No")] * LONG_HISTORY
+    history = [QUESTION, Message.of("model", "No")] * MANY_MESSAGES
     answer = Message.of(
         "model", ToolCall("a", "weather", '{"a_b": null}'), ToolResult("a", "weather", "Rain")
     )
