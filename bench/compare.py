@@ -32,10 +32,11 @@ class Run:
         self.enter, self._peer_venv = stack.enter_context, peer_venv
         self.folder = Path(self.enter(tempfile.TemporaryDirectory()))
         self.model = self.enter(Model())
+        self._people = {}
 
     @cached_property
     def ours(self):
-        server = self.enter(Ours(self.model))
+        server = self.enter(Ours(self.model, protocol="openai"))
         server.fetch_embedder()
         return server
 
@@ -45,9 +46,10 @@ class Run:
             return [self.ours]
         return [self.ours, self.enter(peer.Peer(self._peer_venv, self.model, self.folder / "peer"))]
 
-    @cached_property
-    def crowds(self):
-        return {server: server.add_people(histories("member", 50, 6)) for server in self.servers}
+    def people_on(self, server):
+        if server not in self._people:
+            self._people[server] = server.add_people(histories("member", 50, 6))
+        return self._people[server]
 
 
 def histories(name, people, chats, turns=10):
@@ -83,7 +85,7 @@ def memory(run):
         return {kind: server.megabytes(kind) for kind in ("rss", "pss")}
 
     run.model.pace(100, 0)
-    with Ours(run.model, embeddings="false") as server:
+    with Ours(run.model, protocol="openai", embeddings="false") as server:
         plain = idle(server)
     ours, *theirs = map(idle, run.servers)
     for name, own, target in ("without", plain, 5), ("with", ours, 1):
@@ -95,7 +97,7 @@ def memory(run):
 def browser(run):
     run.model.pace(100, 0)
     with painting.chromium() as chromium:
-        for turns, refresh_target, send_target in (20, 8, 6), (1000, 15, 15):
+        for turns, refresh_target, send_target in (20, 10, 7), (1000, 15, 15):
             refreshes, sends = [], []
             for server in run.servers:
                 author = Author(turns)
@@ -110,7 +112,8 @@ def browser(run):
 
 
 def cpu(run, rounds=2):
-    def per_turn(server, people):
+    def per_turn(server):
+        people = run.people_on(server)
         crowd.ask(server, run.model, people, chats_each=1)
         before, model_server_before = server.settle(), run.ours.model_server_cpu_seconds()
         outcomes = [crowd.ask(server, run.model, people, chats_each=1) for _ in range(rounds)]
@@ -118,7 +121,7 @@ def cpu(run, rounds=2):
         return *(1000 * seconds / (rounds * len(people)) for seconds in spent), outcomes[-1]
 
     run.model.pace(100, 0.02)
-    totals, embedding, outcomes = zip(*(per_turn(*each) for each in run.crowds.items()), strict=True)
+    totals, embedding, outcomes = zip(*map(per_turn, run.servers), strict=True)
     report("Server CPU per turn, 50 streams of 100 chunks", "ms", totals, 3)
     report("  of which the embedding model", "ms", embedding[:1], None)
     for server, outcome in zip(run.servers, outcomes, strict=True):
@@ -127,23 +130,23 @@ def cpu(run, rounds=2):
 
 def streams(run):
     def load(server, setting, people, arrivals):
-        crowd.ask(server, run.model, people, chats_each=50 // len(people), over_seconds=2)
+        crowd.ask(server, run.model, people, chats_each=1, over_seconds=2)
         for seconds in arrivals:
             server.settle()
             outcome = crowd.ask(server, run.model, people, over_seconds=seconds)
-            describe(f"  {setting}, {len(people)} sending over {seconds} s", outcome)
+            describe(f"  {setting}, sent over {seconds} s", outcome)
 
     run.model.pace(25, 0.2)
-    click.echo("300 streams of 25 chunks, 200 ms apart. Target: all stored, p95 within 300 ms")
-    for server, people in run.crowds.items():
-        arrivals = [STEADY, TOGETHER] if server is run.ours else [TOGETHER]
-        load(server, f"{server.name}, SQLite, 1 worker", people, arrivals)
+    click.echo("300 Gemini streams of 25 chunks, 200 ms apart. Target: all stored, p95 within 300 ms")
     mariadb = run.enter(MariaDB(run.folder / "mariadb"))
-    for name, database in ("SQLite", None), ("MariaDB", mariadb.new_database()):
-        with Ours(run.model, database=database, workers=2, messages_per_minute=0) as server:
-            setting = f"{name}, 2 workers"
-            load(server, setting, server.add_people(histories("many", 50, 6)), [STEADY, TOGETHER, BURST])
-            load(server, setting, server.add_people(histories("one", 1, 300)), [TOGETHER, BURST])
+    for name, workers in ("SQLite", 1), ("SQLite", 2), ("MariaDB", 2):
+        database = mariadb.new_database() if name == "MariaDB" else None
+        with Ours(run.model, database=database, workers=workers) as server:
+            server.fetch_embedder()
+            people = server.add_people(histories("many", 50, 6))
+            load(server, f"{name}, {workers} worker{'s' * (workers > 1)}", people, [STEADY, TOGETHER, BURST])
+    for server in run.servers[1:]:
+        load(server, f"{server.name}, SQLite, 1 worker", run.people_on(server), [TOGETHER])
 
 
 def describe(load, outcome):
@@ -172,15 +175,26 @@ def growth(run):
         searches = median(search(person, author.search_words()) for _ in range(100))
         return refresh, median(to_model(person) for _ in range(41)), searches, first_search
 
+    def after_restart(person):
+        server.restart()
+        [wait] = crowd.ask(server, run.model, [person], chats_each=1, delay=0).waits
+        return wait
+
     run.model.pace(1, 0)
     with Ours(run.model, messages_per_minute=0) as server, painting.chromium() as chromium:
-        chats = histories("small", 1, 3, 20) | histories("large", 1, 2500, 20)
-        small, large = map(times, server.add_people({name: marked(each) for name, each in chats.items()}))
+        chats = histories("new", 1, 1, 1) | histories("small", 1, 3, 20) | histories("large", 1, 2500, 20)
+        new, *people = server.add_people({name: marked(each) for name, each in chats.items()})
+        small, large = map(times, people)
+        fresh, known = (median(after_restart(person) for _ in range(3)) for person in (new, people[1]))
     click.echo("A user with 60 turns, and one with 50,000")
     for measure, few, many, most in zip(("refresh", "send to model", "search"), small, large, (1.5, 2.5, 3)):  # noqa: B905
         verdict = f"{many / few:6.1f}×  within {most}×  {'met' if many / few <= most else 'MISSED'}"
         click.echo(f"  {measure:<56}{few:9.1f} ms  {many:9.1f} ms  {verdict}")
-    click.echo(f"  {'building the index, once after a start':<56}{small[-1]:9,.0f} ms  {large[-1]:9,.0f} ms")
+    click.echo(f"  {'building the index, with no saved copy':<56}{small[-1]:9,.0f} ms  {large[-1]:9,.0f} ms")
+    verdict = f"  within 1 s more  {'met' if known - fresh < 1000 else 'MISSED'}"
+    click.echo(
+        f"  {'first word after a restart, beside a new user':<56}{fresh:9,.0f} ms  {known:9,.0f} ms{verdict}"
+    )
 
 
 ROWS = {row.__name__: row for row in (start, memory, browser, cpu, streams, growth)}

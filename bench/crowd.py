@@ -20,13 +20,13 @@ class Outcome:
         return self.waits[math.ceil(len(self.waits) * percent / 100) - 1]
 
 
-def ask(server, model, people, *, chats_each=None, over_seconds=0):
+def ask(server, model, people, *, chats_each=None, over_seconds=0, delay=0.5):
     """Send a message in each of these people's chats, evenly over so many seconds, and read every answer."""
     places = [(person, chat) for person in people for chat in person.chats[:chats_each]]
     # One person's chats are not next to each other in time.
     places.sort(key=lambda place: place[0].chats.index(place[1]))
     messages = [(person, chat, *model.question()) for person, chat in places]
-    times = asyncio.run(_ask(server, people, messages, over_seconds))
+    times = asyncio.run(_ask(server, people, messages, over_seconds, delay))
     return Outcome(
         waits=sorted(1000 * ((shown or math.inf) - due) for due, shown, _ in times),
         stored=server.count_stored([(person, chat, ticket) for person, chat, _, ticket in messages]),
@@ -34,7 +34,7 @@ def ask(server, model, people, *, chats_each=None, over_seconds=0):
     )
 
 
-async def _ask(server, people, messages, over_seconds):
+async def _ask(server, people, messages, over_seconds, delay):
     async def one(due, person, *message):
         await asyncio.sleep(due - time.time())
         shown = None
@@ -44,5 +44,5 @@ async def _ask(server, people, messages, over_seconds):
 
     async with AsyncExitStack() as tabs:
         senders = {person.name: await tabs.enter_async_context(server.tab(person)) for person in people}
-        start, apart = time.time() + 0.5, over_seconds / len(messages)
+        start, apart = time.time() + delay, over_seconds / len(messages)
         return await asyncio.gather(*(one(start + n * apart, *each) for n, each in enumerate(messages)))

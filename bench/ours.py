@@ -27,8 +27,11 @@ class Ours(Contender, Server):
     name = "Forget-me-not"
     composer = "textarea[name=message]"
 
-    def __init__(self, model, *, database=None, workers=1, **settings):
-        own = {"GEMINI_API_KEY": "stand-in", "GOOGLE_GEMINI_BASE_URL": model.url}
+    def __init__(self, model, *, protocol="gemini", database=None, workers=1, **settings):
+        own = {
+            "gemini": {"GEMINI_API_KEY": "stand-in", "GOOGLE_GEMINI_BASE_URL": model.url},
+            "openai": {"OPENAI_BASE_URL": f"{model.url}/v1"},
+        }[protocol]
         settings = {"titles": "false"} | settings
         own |= {f"FORGETMENOT_{name.upper()}": value for name, value in settings.items()}
         super().__init__(own | {"DATABASE_URL": database or ""}, "--workers", str(workers))
