@@ -10,10 +10,10 @@ from sqlalchemy import insert, select
 
 from about_you.finding import key_of
 from accounts import api_tokens, find_user
-from bench.histories import Author
 from bench.ours import Ours
 from bench.wide import services
 from bench.wide.bystander import Bystander
+from bench.wide.inputs import Writer
 from bench.wide.stopwatch import Stopwatch
 from bench.wide.visit import Visit
 from database import db, now, writing
@@ -27,13 +27,13 @@ def installed(new_database, size):
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
     with services.running() as others, _server(others, new_database()) as server:
         server.fetch_embedder()
-        author = Author(size)
-        chats = [*(author.turns(1) for _ in range(500 * size)), author.turns(1000 * size)]
+        writer = Writer(size)
+        chats = [*(writer.turns(1) for _ in range(500 * size)), writer.turns(1000 * size)]
         [ada] = server.add_people({"ada": chats}, admin=True)
-        [neighbour] = server.add_people({"neighbour": [author.turns(1)]})
+        [neighbour] = server.add_people({"neighbour": [writer.turns(1)]})
         with server.installation(), writing():
             _add_colleagues(50 * size)
-            _add_belongings(user := find_user("ada"), author, size)
+            _add_belongings(user := find_user("ada"), writer, size)
             _add_statements(user, 500 * size)
         with Bystander(server.url, dict(neighbour.client.cookies)) as bystander:
             visit = Visit(server, others, Stopwatch(server, bystander), ada, size, new_database)
@@ -72,11 +72,11 @@ def _add_colleagues(count):
     _insert(Usage, spent, model="gemini-flash-latest", messages=9)
 
 
-def _add_belongings(user, author, size):
-    _insert(Note, [{"text": author.question()} for _ in range(5 * size)], user_id=user.id)
-    prompts = [{"name": f"{author.search_words()} {n}", "text": author.answer()} for n in range(19 * size)]
+def _add_belongings(user, writer, size):
+    _insert(Note, [{"text": writer.sentence()} for _ in range(5 * size)], user_id=user.id)
+    prompts = [{"name": f"{writer.words(2)} {n}", "text": writer.answer()} for n in range(19 * size)]
     _insert(SavedPrompt, prompts, user_id=user.id)
-    projects = [{"name": author.search_words(), "instructions": author.answer()} for _ in range(20 * size)]
+    projects = [{"name": writer.words(2), "instructions": writer.answer()} for _ in range(20 * size)]
     _insert(Project, projects, user_id=user.id)
     for number in range(4 * size):
         api_tokens.create(user, f"Program {number}")

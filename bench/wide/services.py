@@ -3,7 +3,7 @@
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 
-from bench.histories import Author
+from bench.wide.inputs import Writer
 from tests.browsing import serving
 from tests.mcp_server import LoopbackMcpServer
 from tests.openid import OpenIDProvider
@@ -23,15 +23,15 @@ class Services:
 def running():
     with ExitStack() as stack:
         model, site = stack.enter_context(StandIn()), stack.enter_context(closing(Site()))
-        author = Author("the model")
+        writer = Writer("the model")
 
         def answer(received):
             # A request may hold megabytes, and only the last is ever read.
             model.requests[:] = [received]
-            return [author.turns(1)[0][1]]
+            return [writer.answer()]
 
         model.default = answer
-        site.serve("/search", searxng_answer(*((f"{site.url}/{n}", author.question()) for n in range(8))))
+        site.serve("/search", searxng_answer(*((f"{site.url}/{n}", writer.sentence()) for n in range(8))))
         openid = OpenIDProvider()
         openid.url = stack.enter_context(serving(openid.app)).url
         yield Services(model, site, stack.enter_context(LoopbackMcpServer()), openid)

@@ -12,8 +12,8 @@ from bs4 import BeautifulSoup
 from sqlalchemy import select
 
 from accounts import find_user
-from bench.histories import Author
 from bench.ours import store_chat
+from bench.wide.inputs import Writer
 from bench.wide.stopwatch import FLAT
 from database import db, now, writing
 from models import Change, Chat
@@ -30,7 +30,7 @@ class Visit:
         self.server, self.services, self.stopwatch = server, services, stopwatch
         self.size, self.new_database = size, new_database
         self.timing, self.model = stopwatch.timing, services.model
-        self.author = Author(f"jobs {size}")
+        self.writer = Writer(f"jobs {size}")
         *self.short_chats, self.chat = person.chats
         self.middle_id = self.chat.last - 500 * size
         self.middle = f"{self.chat.path}/turns/{self.middle_id}"
@@ -47,7 +47,7 @@ class Visit:
         return other
 
     def newcomer(self, name, chats=None):
-        [person] = self.server.add_people({name: chats or [self.author.turns(1)]})
+        [person] = self.server.add_people({name: chats or [self.writer.turns(1)]})
         return self.in_new_browser(person.client)
 
     def get(self, path, **options):
@@ -73,7 +73,7 @@ class Visit:
 
     def send(self, path, message=None, status="done", **form):
         """Ask, read the reply to its end, and return the turn's address."""
-        stream = self.post(f"{path}/turns", message=message or self.author.question(), key=new_key(), **form)
+        stream = self.post(f"{path}/turns", message=message or self.writer.sentence(), key=new_key(), **form)
         return self._ended(path, stream, status)
 
     def catch_up(self, path, status="done"):

@@ -6,7 +6,6 @@ import random
 from PIL import Image
 
 from accounts import api_tokens, find_user
-from bench.wide.inputs import Writer
 from bench.wide.stopwatch import FLAT, LINEAR
 from bench.wide.visit import FEW, SAMPLES
 from tests.api.tokens import bearer
@@ -21,7 +20,7 @@ def run(visit):
         ada = find_user("ada")
         plain = bearer(api_tokens.create(ada, "Editor"))
         storing = bearer(api_tokens.create(ada, "Diary", stores_chats=True))
-    writer = Writer("api")
+    writer = visit.writer
 
     def complete(job, messages, growth=FLAT, headers=plain, **options):
         body = {"messages": messages, **options}
@@ -34,9 +33,9 @@ def run(visit):
     model = visit.read("list models", "/v1/models", headers=plain).json()["data"][0]["id"]
     visit.read("one model", f"/v1/models/{model}", headers=plain)
     for _ in range(SAMPLES):
-        complete("a whole answer", [_said(visit.author.question())])
-        complete("a streamed answer", [_said(visit.author.question())], stream=True)
-        complete("a stored answer", [_said(visit.author.question())], headers=storing)
+        complete("a whole answer", [_said(visit.writer.sentence())])
+        complete("a streamed answer", [_said(visit.writer.sentence())], stream=True)
+        complete("a stored answer", [_said(visit.writer.sentence())], headers=storing)
     for _ in range(FEW):
         history = _history(writer, 50 * visit.size)
         complete("after 500 turns of history", history, LINEAR)

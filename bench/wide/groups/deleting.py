@@ -1,6 +1,5 @@
 """The bin, and deleting turns, chats and accounts."""
 
-from bench.wide.inputs import Writer
 from bench.wide.stopwatch import LINEAR
 from bench.wide.visit import FEW
 from models import User
@@ -8,7 +7,7 @@ from tests.visitor import PASSWORD
 
 
 def run(visit):
-    writer = Writer("deleting")
+    writer = visit.writer
     [long] = visit.add_chats([writer.turns(1000 * visit.size)])
     for back in range(100, 100 + FEW):
         visit.submit("delete a turn", f"{long.path}/turns/{long.last - back}/delete")

@@ -4,7 +4,6 @@ import random
 
 from PIL import Image
 
-from bench.wide.inputs import Writer
 from bench.wide.stopwatch import LINEAR
 from bench.wide.visit import new_chat, soup
 from config import ATTACHMENT_BYTES
@@ -13,7 +12,7 @@ from tests.visitor import HTMX
 
 
 def run(visit):
-    writer, size = Writer("files"), visit.size
+    writer, size = visit.writer, visit.size
     files = {
         "a picture of 20 MB": _noise(ATTACHMENT_BYTES * size // 10),
         "a text of 1 MB": writer.lines(1500 * size).encode(),

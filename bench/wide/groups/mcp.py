@@ -32,7 +32,7 @@ def run(visit):
         ask("tools/list")
         ask("resources/read", uri="forgetmenot://about-you")
         call("about_you")
-        call("search_memory", query=visit.author.search_words())
+        call("search_memory", query="budget for the garden")
         call("read_chat", chat_id=visit.chat.id, start=f"{visit.middle_id}:0")
         for thing in "kayaks", "tents", "stoves":
             call("remember", text=f"I own {number + 2} {thing}.")

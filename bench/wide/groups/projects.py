@@ -1,13 +1,12 @@
 """Among 200 projects, one of 200 files and 300 chats."""
 
-from bench.wide.inputs import Writer
 from bench.wide.stopwatch import LINEAR
 from bench.wide.visit import FEW, new_chat
 from models import Attachment
 
 
 def run(visit):
-    writer = Writer("projects")
+    writer = visit.writer
     visit.read("/projects", "/projects", LINEAR)
     page = visit.submit("make one", "/projects", name="Thesis").headers["Location"]
     project = page.rpartition("/")[2]

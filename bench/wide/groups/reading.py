@@ -28,7 +28,4 @@ def run(visit):
 
 
 def _long_answer(visit):
-    author, answer = visit.author, ""
-    while len(answer.encode()) < 10_000 * visit.size:
-        answer += f"{author.code()}\n\n{author.maths()}\n\n{author.answer()}\n\n"
-    return answer
+    return "".join(visit.writer.markdown(10_000 * visit.size))

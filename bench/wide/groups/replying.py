@@ -2,7 +2,6 @@
 
 from threading import Event
 
-from bench.wide.inputs import Writer
 from bench.wide.stopwatch import LINEAR
 from bench.wide.visit import FEW, SAMPLES, new_chat, new_key, newest_turn_id
 from tests.servers import eventually
@@ -21,19 +20,19 @@ def run(visit):
             visit.send(new_chat(), new=1)
         visit.submit("rename", f"{path}/settings", title=f"Plan {number}")
         visit.submit("accept its provider", f"{path}/recipient")
-    for number in range(FEW):
-        _send_much(visit, Writer(number))
+    for _ in range(FEW):
+        _send_much(visit)
         _recover(visit, "retry")
         _recover(visit, "continue")
         _stop(visit)
     _branch(visit)
 
 
-def _send_much(visit, writer):
-    pasted = writer.lines(280 * visit.size)
+def _send_much(visit):
+    pasted = visit.writer.lines(280 * visit.size)
     with visit.timing("send 180,000 characters", LINEAR):
         visit.send(new_chat(), pasted, new=1)
-    visit.model.will(*(f"{visit.author.answer()}\n\n" for _ in range(12 * visit.size)))
+    visit.model.will(*visit.writer.markdown(10_000 * visit.size))
     with visit.timing("stream an answer of 100 kB", LINEAR):
         visit.send(new_chat(), new=1)
 

@@ -23,7 +23,7 @@ def run(visit):
     for chat in visit.short_chats[: 10 * visit.size]:
         visit.submit("share a short chat", f"{chat.path}/share")
     visit.read("/shares", "/shares", LINEAR)
-    file = {"files": ("minutes.txt", visit.author.answer().encode())}
+    file = {"files": ("minutes.txt", visit.writer.answer().encode())}
     visit.send(chat := new_chat(), new=1, files=file)
     shared = visit.client.post(f"{chat}/share", data={"files": "1"}, follow_redirects=True)
     reader.read("a link's file", f"{_link_in(shared)}/files/1/0")

@@ -1,6 +1,5 @@
 """Each tool in a reply of its own, and then eight rounds of them in one."""
 
-from bench.wide.inputs import Writer
 from bench.wide.stopwatch import FLAT, LINEAR
 from bench.wide.visit import FEW, new_chat, soup
 from models import McpServer
@@ -9,7 +8,7 @@ from tests.visitor import HTMX
 
 
 def run(visit):
-    writer, site = Writer("tools"), visit.services.site
+    writer, site = visit.writer, visit.services.site
     paragraphs = "".join(f"<p>{writer.lines(5)}</p>" for _ in range(300 * visit.size))
     page = site.serve("/long", f"<title>Long</title><article>{paragraphs}</article>", "text/html")
     short = site.serve("/short", f"<title>Short</title><p>{writer.lines(50)}", "text/html")

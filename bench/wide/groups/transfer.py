@@ -4,7 +4,6 @@ import json
 import sqlite3
 from contextlib import closing
 
-from bench.wide.inputs import Writer
 from bench.wide.stopwatch import LINEAR
 from models import Import
 from tests.transfer import exports
@@ -23,7 +22,7 @@ def run(visit):
     elsewhere = {"FORGETMENOT_DATA_DIR": "restored", "DATABASE_URL": visit.new_database() or ""}
     visit.command("restore backup.zip", LINEAR, job="restore", **elsewhere)
 
-    writer = Writer("transfer")
+    writer = visit.writer
     file = _export(writer, 100 * visit.size)
     with visit.timing("import 1,000 chats", LINEAR):
         visit.post("/import", {"file": ("conversations.json", file)})
