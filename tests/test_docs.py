@@ -22,3 +22,27 @@ def test_every_link_to_a_file_leads_somewhere():
 
     assert links
     assert [link for link in links if not link.exists()] == []
+
+
+def anchors_of(page):
+    headings = re.findall(r"(?m)^#+ (.*)", page.read_text())
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_every_link_to_a_heading_leads_to_one():
+    links = [
+        (page.parent / path if path else page, anchor)
+        for page in PAGES
+        for path, anchor in re.findall(r"\]\(([\w./-]*)#([\w-]+)\)", page.read_text())
+    ]
+
+    assert links
+    assert [(page, anchor) for page, anchor in links if anchor not in anchors_of(page)] == []
+
+
+def test_every_test_that_the_docs_name_exists():
+    named = {name for page in PAGES for name in re.findall(r"`(test_\w+)`", page.read_text())}
+    code = "".join(file.read_text() for file in ROOT.glob("tests/**/test_*.py"))
+
+    assert named
+    assert named - set(re.findall(r"def (test_\w+)", code)) == set()
