@@ -10,14 +10,14 @@ from database import db, writing
 from errors import UserError
 from models import SharedValue
 
-FACT = "signing_key"
+SHARED_NAME = "signing_key"
 
 
 def check(key: str) -> None:
     """Refuse a key other than the installation's. The first node to start decides which that is."""
     if _recorded() is None:
         with contextlib.suppress(IntegrityError), writing():
-            db.session.add(SharedValue(name=FACT, value=_fingerprint(key)))
+            db.session.add(SharedValue(name=SHARED_NAME, value=_fingerprint(key)))
     if _recorded() != _fingerprint(key):
         raise UserError(
             "This node's signing key is not the one that the database is used with. Set SECRET_KEY to the "
@@ -28,11 +28,11 @@ def check(key: str) -> None:
 
 def adopt(key: str) -> None:
     with writing():
-        db.session.merge(SharedValue(name=FACT, value=_fingerprint(key)))
+        db.session.merge(SharedValue(name=SHARED_NAME, value=_fingerprint(key)))
 
 
 def _recorded() -> str | None:
-    return db.session.scalar(select(SharedValue.value).where(SharedValue.name == FACT))
+    return db.session.scalar(select(SharedValue.value).where(SharedValue.name == SHARED_NAME))
 
 
 def _fingerprint(key: str) -> str:

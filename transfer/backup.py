@@ -17,6 +17,7 @@ from typing import IO, Any
 from sqlalchemy import (
     JSON,
     URL,
+    ColumnElement,
     Connection,
     Engine,
     MetaData,
@@ -30,9 +31,11 @@ from sqlalchemy import (
     insert,
     select,
     text,
+    true,
 )
 from sqlalchemy.exc import DBAPIError
 
+import signing_key
 from chat import attachments
 from config import Settings
 from database import now
@@ -40,15 +43,13 @@ from errors import UserError
 from migrations import migrate, stored_schema
 from migrations.exclusive import only_connection
 from models import Attachment, Chat, SharedValue, Turn, User
+from transfer import used_ids
 from transfer.archive import DAMAGE
 from transfer.atomic_write import open_atomically
 
 FORMAT = "forgetmenot.backup"
 VERSION = 1
 ROWS_AT_ONCE = 200
-
-#: These describe the running installation, such as its signing key, and stay with it.
-STAY_BEHIND = {SharedValue.__tablename__, "alembic_version"}
 
 
 @dataclass(frozen=True)
@@ -111,8 +112,9 @@ def restore(
             for name in absent - missing:
                 _extract(archive, f"attachments/{name}", folder / name)
                 undo.callback((folder / name).unlink)
+            used_ids.carry_over(source, target)
             for table in reversed(_tables(source)):
-                target.execute(delete(table))
+                target.execute(delete(table).where(_travels(table)))
             _copy_tables(source, target, schema_of=source)
             contents = _contents(source, missing=len(absent & missing))
         target.commit()
@@ -134,6 +136,7 @@ def _write(
             migrate(copy, schema)
             with copy.begin() as target:
                 _copy_tables(source, target, schema_of=target)
+                used_ids.carry_over(source, target)
         with copy.begin() as target:
             folder = settings.attachments_dir
             unread = {name for name in _file_names(target) if not _add_file(archive, folder / name)}
@@ -169,14 +172,18 @@ def _tables(copy: Connection) -> list[Table]:
         column["type"] = Text() if isinstance(column["type"], JSON) else column["type"].as_generic()
 
     metadata.reflect(copy)
-    return [table for table in metadata.sorted_tables if table.name not in STAY_BEHIND]
+    return [table for table in metadata.sorted_tables if table.name != "alembic_version"]
+
+
+def _travels(table: Table) -> ColumnElement[bool]:
+    """Which of its rows a backup holds. The signing key belongs to the running installation."""
+    return table.c.name != signing_key.SHARED_NAME if table.name == SharedValue.__tablename__ else true()
 
 
 def _copy_tables(source: Connection, target: Connection, *, schema_of: Connection) -> None:
     for table in _tables(schema_of):
-        for rows in (
-            source.execute(select(table).execution_options(yield_per=ROWS_AT_ONCE)).mappings().partitions()
-        ):
+        copied = select(table).where(_travels(table)).execution_options(yield_per=ROWS_AT_ONCE)
+        for rows in source.execute(copied).mappings().partitions():
             target.execute(insert(table), [dict(row) for row in rows])
 
 

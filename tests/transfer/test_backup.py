@@ -7,10 +7,12 @@ from contextlib import closing
 import pytest
 from sqlalchemy import inspect, select
 
+from chat import sharing
 from commands import installation
 from config import current_settings
 from database import Base, db
 from tests.projects.steps import add_files, say, sent_with
+from tests.sharing.links import share, shown
 from tests.transfer.exports import unzipped, zipped
 from tests.transfer.histories import make_account
 from tests.visitor import Visitor
@@ -223,3 +225,33 @@ def test_a_restored_project_has_its_files_and_is_still_separate(ada, cli, move, 
     restored = Visitor(start_app(), "ada")
     assert "Left port at six." in sent_with(restored, stand_in, "Hello", project)
     assert "Heron" not in sent_with(restored, stand_in, "What is my boat called?")
+
+
+def test_public_links_still_open_after_a_move(ada, app, cli, move, start_app):
+    with app.app_context():
+        sharing.set_allows_public(True)
+    ada.ask("Hello")
+    link = share(ada, public="1")
+    cli("backup", "all.zip")
+    move("elsewhere")
+    cli("restore", "all.zip")
+
+    assert shown(Visitor(start_app()), link) == [("Hello", "Answer to: Hello")]
+
+
+@pytest.mark.both_databases
+def test_after_a_restore_a_new_memory_is_not_taken_for_a_deleted_one(
+    ada, cli, database_url, move, request, start_app
+):
+    asked = ada.ask("Remember that my locker is 12")
+    asked.press("Undo")
+    cli("backup", "all.zip")
+    move("elsewhere", request.getfixturevalue("mariadb").new_database() if database_url else "")
+    cli("restore", "all.zip")
+    restored = Visitor(start_app(), "ada")
+
+    restored.ask("Remember that my bike is blue")
+    restored.post(f"{asked.url}/edit", data={"question": "Never mind"})
+
+    notes = restored.open("/memory").html.select("textarea[name^=note-]")
+    assert [note.text for note in notes] == ["my bike is blue"]
