@@ -7,12 +7,11 @@ from sqlalchemy import delete, select
 
 import recall
 from accounts import api_tokens, links, users
-from chat import projects
-from chat.attachments import discard_unsent
+from chat import attachments, projects
 from chat.bin import erase
-from database import FRESH, db, rows_changed, writing
+from database import FRESH, db, empty_journal, rows_changed, writing
 from errors import UserError
-from models import Chat, LongJob, User
+from models import Attachment, Chat, LongJob, User
 from replies.stopping import stop_all
 
 
@@ -65,9 +64,13 @@ def delete_account(user: User) -> None:
     while chat := db.session.scalar(select(Chat).filter_by(user_id=user.id).limit(1)):
         erase(chat)
     projects.erase_all(user)
-    discard_unsent(user.id)
     with writing():
+        User.lock(user_id)
+        # Unsent files, and any that an import or an upload has added meanwhile.
+        paths = attachments.remove(Attachment.user_id == user_id)
         rows_changed(delete(User).filter_by(id=user_id))
+    attachments.unlink(paths)
+    empty_journal()
     recall.delete_saved_index(user_id)
 
 

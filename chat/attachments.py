@@ -187,10 +187,6 @@ def discard(which: ColumnElement[bool]) -> None:
     unlink(paths)
 
 
-def discard_unsent(user_id: int) -> None:
-    discard(Attachment.user_id == user_id)
-
-
 def discard_abandoned() -> None:
     discard(Attachment.created_at < now() - timedelta(days=UNSENT_DAYS))
 

@@ -10,7 +10,7 @@ from database import db
 from models import Turn, User
 from tests.accounts.steps import admin_page, change_all, count, id_of, is_signed_in, together, try_password
 from tests.route_walk import everything_stored
-from tests.servers import eventually
+from tests.servers import eventually, files_holding
 from tests.visitor import PASSWORD, Visitor
 
 FIREFOX = "Mozilla/5.0 (Windows NT 10.0; Win64; x64; rv:140.0) Gecko/20100101 Firefox/140.0"
@@ -112,6 +112,15 @@ def test_deleting_an_account_leaves_no_row_or_file_of_it_and_touches_nobody_else
     assert "are deleted" in bo.open(form.submit(password=PASSWORD).location).text
 
     assert everything_stored(app) == before
+
+
+def test_a_deleted_accounts_saved_memories_do_not_stay_in_the_databases_files(ada, bo, tmp_path):
+    bo.post("/memory/notes", data={"text": "I avoid peanuts"})
+    assert files_holding(tmp_path, "I avoid peanuts")
+
+    bo.open("/account").form("Delete my account").submit(password=PASSWORD)
+
+    assert files_holding(tmp_path, "I avoid peanuts") == []
 
 
 @pytest.mark.both_databases
