@@ -1,6 +1,5 @@
 """Adding a question to a chat with its answer, which was written outside any chat."""
 
-import secrets
 from collections.abc import Collection, Sequence
 
 from sqlalchemy import ColumnElement, func, select
@@ -11,6 +10,7 @@ from chat.titles import automatic_title
 from database import db, now, writing
 from models import ApiToken, Attachment, Chat, Statement, Turn, User, Withholding
 from privacy import MemoryScope
+from repeats import withholding
 from repeats.tracing import GivenContext
 from tools.memory_tool import references_in
 
@@ -46,7 +46,7 @@ def record(
         db.session.add(turn)
         db.session.flush()
         if turn.withheld:
-            db.session.add(Withholding(turn_id=turn.id, cause=f"erased {secrets.token_hex(8)}"))
+            db.session.add(Withholding(turn_id=turn.id, cause=withholding.lasting_cause()))
         attachments.attach(turn, files)
         if turn.parent_id != chat.last_turn_id:
             branches.show(chat, turn)

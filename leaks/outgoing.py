@@ -14,6 +14,7 @@ from urllib.parse import unquote
 
 from recall import tokenising
 from recall.normalising import fold
+from repeats.matching import word_frequencies
 
 DEEPEST_ENCODING = 3
 LONGEST_TERM = 32
@@ -56,7 +57,7 @@ class OutgoingText:
         if term in self._stems:
             return True
         # A stem may end in a letter that its word lacks: "dairi".
-        root, is_code = term.removesuffix("i"), term not in _dictionary()
+        root, is_code = term.removesuffix("i"), term not in word_frequencies("en")
         if len(root) < SHORTEST_FRAGMENT:
             return False
         pieces = (term[start:end] for start, end in combinations(range(min(len(term), LONGEST_TERM) + 1), 2))
@@ -127,7 +128,7 @@ def _parts_of_words(text: str) -> list[str]:
 
 
 def _is_unknown(word: str) -> bool:
-    return len(word) >= SHORTEST_FRAGMENT and word not in _dictionary() and not _DATE.fullmatch(word)
+    return len(word) >= SHORTEST_FRAGMENT and word not in word_frequencies("en") and not _DATE.fullmatch(word)
 
 
 def _strings_in(value: Any, declared_names: Collection[str]) -> Iterator[str]:
@@ -163,7 +164,8 @@ def _decoded_runs(text: str) -> Iterator[str]:
 def _is_reversed(text: str) -> bool:
     """Whether it has more Chinese words when read backwards. Other words are turned back one by one."""
     pairs = [pair for run in tokenising.RUN.findall(fold(text)) for pair in tokenising.pairs(run)]
-    return sum((pair[::-1] in _dictionary("zh")) - (pair in _dictionary("zh")) for pair in pairs) > 0
+    words = word_frequencies("zh") if pairs else {}
+    return sum((pair[::-1] in words) - (pair in words) for pair in pairs) > 0
 
 
 def _is_invisible(character: str) -> bool:
@@ -190,7 +192,7 @@ def _is_pronounceable(folded: str) -> bool:
     triples = _triples(folded)
     odd = [triple for triple in triples if triple not in _english_triples()]
     could_be_a_word = len(folded) <= LONGEST_UNKNOWN_WORD and len(odd) <= ODD_TRIPLES_SHARE * len(triples)
-    return could_be_a_word or folded in _dictionary()
+    return could_be_a_word or folded in word_frequencies("en")
 
 
 def _triples(word: str) -> list[str]:
@@ -199,12 +201,4 @@ def _triples(word: str) -> list[str]:
 
 @cache
 def _english_triples() -> frozenset[str]:
-    return frozenset(triple for word in _dictionary() if len(word) > 4 for triple in _triples(word))
-
-
-@cache
-def _dictionary(language: str = "en") -> Collection[str]:
-    from wordfreq import get_frequency_dict
-
-    words: Collection[str] = get_frequency_dict(language, "small")
-    return words
+    return frozenset(triple for word in word_frequencies("en") if len(word) > 4 for triple in _triples(word))

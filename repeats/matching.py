@@ -188,13 +188,13 @@ def _weights(folded: str) -> Weights:
 def _english_weight(word: str, stem: str) -> float:
     if any(map(str.isdigit, word)):
         return UNKNOWN_WEIGHT if _CODE.fullmatch(word) else min(len(word) - 1, 1) * TELLING_WEIGHT
-    frequencies = _frequencies("en")
+    frequencies = word_frequencies("en")
     return _weight(max(frequencies.get(word, 0), frequencies.get(stem, 0)))
 
 
 def _chinese_weights(run: str) -> Iterator[tuple[str, float]]:
     """Cut at the longest known words. Characters that are left over side by side are probably a name."""
-    frequencies, start, previous = _frequencies("zh"), 0, ""
+    frequencies, start, previous = word_frequencies("zh"), 0, ""
     while start < len(run):
         longest_first = (run[start : start + length] for length in range(LONGEST_CHINESE_WORD, 1, -1))
         word = next((word for word in longest_first if word in frequencies), run[start])
@@ -216,7 +216,7 @@ def _weight(frequency: float) -> float:
 
 
 @cache
-def _frequencies(language: str) -> dict[str, float]:
+def word_frequencies(language: str) -> dict[str, float]:
     from wordfreq import get_frequency_dict
 
     frequencies: dict[str, float] = get_frequency_dict(language, "small")

@@ -63,7 +63,12 @@ def make_lasting(user_id: int, origin: str) -> None:
     for turn_id in db.session.scalars(owned.where(of_chat)).all():
         with writing():
             repeat = update(Withholding).where(Withholding.turn_id == turn_id, of_chat)
-            rows_changed(repeat.values(cause=f"erased {secrets.token_hex(8)}"))
+            rows_changed(repeat.values(cause=lasting_cause()))
+
+
+def lasting_cause() -> str:
+    """A name that nothing else has, so that nothing which is brought back releases its answer."""
+    return f"erased {secrets.token_hex(8)}"
 
 
 def overrule(turn: Turn) -> None:
