@@ -12,14 +12,12 @@ from chat.branches import IDS_PER_STATEMENT
 from database import db, rows_changed
 from documents import images
 from errors import UserError
-from models import Attachment, Turn, User
+from models import Attachment, Chat, Turn, User
 from transfer import answer_parts, statements, withheld_answers
 from transfer.schema import AttachmentRecord, ChatRecord, ParsedChat, TurnRecord
 
 #: The fields of a `ChatRecord` that are columns of a `Chat`.
-CHAT_COLUMNS = [
-    field.name for field in fields(ChatRecord) if field.name not in {"turns", "current", "deleted", "project"}
-]
+CHAT_COLUMNS = [field.name for field in fields(ChatRecord) if field.name in inspect(Chat).columns]
 #: The fields of a `TurnRecord` that are columns of a `Turn`.
 TURN_COLUMNS = [field.name for field in fields(TurnRecord) if field.name in inspect(Turn).columns]
 

@@ -15,7 +15,7 @@ from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import selectinload, undefer
 
 from background import off_loop
-from chat import project_files, saved_prompts
+from chat import bin, project_files, saved_prompts
 from database import FRESH, db, let_others_run, release_connection
 from models import Attachment, Chat, Note, Project, Tombstone, Turn, User
 from transfer import answer_parts, markdown_export, statements, withheld_answers
@@ -64,6 +64,8 @@ def as_json(chat: Chat, named: Named | None = None) -> Iterator[bytes]:
     about["tools_on"] = portable_switches(chat.tools_on)
     deleted = tuple(sorted(Tombstone.keys(chat.user_id, Tombstone.Kind.TURN, chat.id)))
     about["project"] = _project_record(project) if (project := chat.project) else None
+    unread_below = db.session.scalar(select(User.statements_unread_below).filter_by(id=chat.user_id))
+    about["has_all_statements"] = unread_below is None
     whole = ChatRecord(**about, source=chat.origin, turns=[], deleted=deleted)
     head = _record(CHAT_FORMAT, whole, exclude={"turns", "current"})
     yield head.removesuffix(b"}") + b', "turns": ['
@@ -72,13 +74,13 @@ def as_json(chat: Chat, named: Named | None = None) -> Iterator[bytes]:
     current = None
     for turns, notes in _pages(Turn.chat_id == chat.id):
         lines, withheld = [], withheld_answers.record_fields(turns)
-        chosen = statements.records(turns)
+        stated = statements.records(turns)
         release_connection()
         for turn in turns:
             record = _turn_record(
                 turn, keys.get(turn.parent_id), notes[turn.id], {} if named is None else named
             )
-            record = replace(record, statements=chosen[turn.id], **withheld.get(turn.id, {}))
+            record = replace(record, statements=stated[turn.id], **withheld.get(turn.id, {}))
             lines += [b",\n" if keys else b"\n", adapter(TurnRecord).dump_json(record, exclude_defaults=True)]
             keys[turn.id] = turn.key
             current = turn.key if turn.on_branch else current
@@ -145,7 +147,9 @@ def _project_record(project: Project) -> ProjectRecord:
 
 def _chats(user: User, named: Named) -> Iterator[bytes]:
     listed = select(Chat.created_at, Chat.origin, Chat.id).filter_by(user_id=user.id)
-    rows = db.session.execute(listed.where(Chat.last_turn_id.is_not(None))).all()
+    # One that has been deleted permanently may still be waiting to be erased.
+    is_kept = Chat.binned_at.is_(None) | ~bin.is_expired()
+    rows = db.session.execute(listed.where(Chat.last_turn_id.is_not(None), is_kept)).all()
     separator = b"\n"
     yield b"["
     # Not by id, so that the order survives an import.

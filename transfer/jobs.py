@@ -24,7 +24,7 @@ from sqlalchemy import delete, exists, func, select, update
 
 from chat.titles import title_from
 from config import Settings, current_settings
-from database import FRESH, OUTAGES, Clock, db, now, rows_changed, writing
+from database import FRESH, OUTAGES, Clock, db, now, rows_changed, whole_characters, writing
 from errors import UserError
 from models import Import, ImportItem, LongJob, User
 from transfer.archive import ArchiveMember
@@ -199,7 +199,7 @@ def from_command(user: User, name: str) -> Iterator["ProgressSaver"]:
     """Around a command's import, which the page then shows, and can undo, like any other."""
     with writing():
         _refuse_during_undo(user)
-        import_id = _add_row(user, title_from(name) or "file")
+        import_id = _add_row(user, title_from(whole_characters(name)) or "file")
     with _tracked(user, import_id, outage_seconds=0) as tracker:
         yield tracker
 

@@ -11,7 +11,7 @@ from chat import attachments, bin, project_files, projects
 from chat.titles import title_from
 from database import FRESH, db, let_others_write, now, rows_changed, writing
 from errors import UserError
-from models import OWN_SOURCE, Attachment, Chat, ImportItem, Project, Tombstone, User
+from models import OWN_SOURCE, ApiToken, Attachment, Chat, ImportItem, Note, Project, Tombstone, User
 from transfer import notes_and_settings
 from transfer.report import ImportReport, SkipReason
 from transfer.schema import AttachmentRecord, ChatRecord, ProjectRecord
@@ -173,10 +173,7 @@ def take_back(user: User, item: ImportItem) -> bool:
         if not rows_changed(delete(ImportItem).filter_by(id=item.id)) or project is None:
             return True
         if details["is_new"]:
-            in_use = db.session.scalar(
-                select(Chat.id).filter_by(project_id=project.id, binned_at=None).limit(1)
-            )
-            is_undone = project.binned = project.binned or not (project.edited or in_use)
+            is_undone = project.binned = project.binned or not (project.edited or _is_in_use(project))
         else:
             paths = attachments.remove(Attachment.id.in_(details["added"]))
             if (before := details["before"]) and (is_undone := not project.edited):
@@ -184,3 +181,13 @@ def take_back(user: User, item: ImportItem) -> bool:
     attachments.unlink(paths)
     bin.erase_project_if_empty(user.id, details["project"])
     return is_undone
+
+
+def _is_in_use(project: Project) -> bool:
+    """Whether it holds anything that the undo has left, all of which would be erased with it."""
+    held = (
+        select(Chat.id).filter_by(project_id=project.id, binned_at=None),
+        select(Note.id).filter_by(project_id=project.id),
+        select(ApiToken.id).filter_by(project_id=project.id),
+    )
+    return any(db.session.scalar(rows.limit(1)) for rows in held)

@@ -6,6 +6,7 @@ from enum import StrEnum, auto
 
 from flask_babel import gettext as _
 
+from database import whole_characters
 from errors import UserError
 from transfer.schema import CHAT_BYTES, TURN_BYTES
 
@@ -80,7 +81,7 @@ class ImportReport:
 
     def fail(self, file: str, problem: UserError) -> None:
         if len(self.problems) < MOST_PROBLEMS or isinstance(problem, ImportAborted):
-            self.problems.append(f"{file}: {problem}")
+            self.problems.append(f"{whole_characters(file)}: {problem}")
 
     def lines(self) -> Iterator[str]:
         if self.apps:

@@ -186,6 +186,8 @@ class ChatRecord:
     current: Key | None = None
     #: The keys of turns that the user has deleted.
     deleted: tuple[Key, ...] = ()
+    #: Its turns list every statement, so their questions are not to be read for more.
+    has_all_statements: bool = False
 
 
 @dataclass(slots=True, kw_only=True)

@@ -1,4 +1,7 @@
-"""Statements are found afresh in what is imported. An export carries those that the user has changed."""
+"""Our own export carries its statements. In anything else they are found as it is imported.
+
+Reading our own again would take up what was passed over: a program's message, or a "Remember…" since undone.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -8,7 +11,7 @@ from sqlalchemy import select
 
 from about_you import finding
 from database import db
-from models import OPENING_CHARACTERS, STATEMENT_IS_CHOSEN, Statement, Turn
+from models import OPENING_CHARACTERS, Statement, Turn
 from transfer.schema import ChatRecord, StatementRecord, TurnRecord
 
 _FIELDS = [field.name for field in fields(StatementRecord)]
@@ -16,8 +19,8 @@ _FIELDS = [field.name for field in fields(StatementRecord)]
 
 def records(turns: Sequence[Turn]) -> dict[int, tuple[StatementRecord, ...]]:
     found: dict[int, tuple[StatementRecord, ...]] = defaultdict(tuple)
-    chosen = select(Statement).where(Statement.turn_id.in_([turn.id for turn in turns]), STATEMENT_IS_CHOSEN)
-    for row in db.session.scalars(chosen.order_by(Statement.id)):
+    stored = select(Statement).where(Statement.turn_id.in_([turn.id for turn in turns]))
+    for row in db.session.scalars(stored.order_by(Statement.id)):
         found[row.turn_id] += (StatementRecord(**{name: getattr(row, name) for name in _FIELDS}),)
     return found
 
@@ -28,12 +31,12 @@ def find_in(chat: ChatRecord, turns: Iterable[TurnRecord]) -> None:
     for turn in () if chat.private else turns:
         if turn.copied:
             turn.statements = ()
-            continue
-        chosen = {each.start for each in turn.statements}
-        found = finding.find(turn.question, opening)
-        turn.statements += tuple(
-            StatementRecord(**each._asdict()) for each in found if each.start not in chosen
-        )
+        elif not chat.has_all_statements:
+            listed = {each.start for each in turn.statements}
+            found = finding.find(turn.question, opening)
+            turn.statements += tuple(
+                StatementRecord(**each._asdict()) for each in found if each.start not in listed
+            )
 
 
 def store(user_id: int, turns: Iterable[tuple[int, TurnRecord]]) -> None:

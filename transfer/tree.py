@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from chat.titles import automatic_title
 from config import MESSAGE_CHARACTERS
-from database import now
+from database import now, whole_characters
 from models import Status
 from parts import IMAGES_ONLY
 from transfer.artifacts import Artifacts, Part, write_out
@@ -255,7 +255,9 @@ class _Pairing:
         if not (asked or answers or question.documents or question.files):
             return draft.parent
         self._time = question.time or (answers[0].time if answers else None) or self._time
-        answered = paragraphs(answer.text for answer in answers) or (IMAGES_ONLY if answers else "")
+        # Parts of an answer come from JSON that a model wrote, in which half an emoji is no rarity.
+        answered = whole_characters(paragraphs(answer.text for answer in answers))
+        answered = answered or (IMAGES_ONLY if answers else "")
         thought = paragraphs(answer.reasoning for answer in answers)
         documents = (self._keep(*document) for document in question.documents)
         turn = TurnRecord(

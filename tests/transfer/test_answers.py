@@ -303,3 +303,14 @@ def test_a_few_prompts_that_begin_alike_in_an_unknown_language_lose_no_word(brin
 
     (turns,) = stored().values()
     assert [question for question, _ in turns] == ["How long kysytty", "How far kysytty", "Draw it kysytty"]
+
+
+def test_half_an_emoji_in_a_canvas_or_a_widget_does_not_stop_the_file(bring, stored):
+    call = json.dumps({"name": "Card", "type": "document", "content": "Hi \ud83d"})
+    with_canvas = chatgpt("Canvas", "Go", call)
+    with_canvas["mapping"]["m1"]["message"]["recipient"] = "canmore.create_textdoc"
+    with_entity = chatgpt("Entity", "Go", '\ue200entity\ue202["city", "Oslo \\ud83d"]\ue201')
+
+    assert bring([with_canvas, with_entity]).problems == []
+
+    assert stored() == {"Canvas": [("Go", "**Card**\n\nHi \ufffd")], "Entity": [("Go", "Oslo \ufffd")]}

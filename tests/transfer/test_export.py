@@ -7,9 +7,10 @@ from pathlib import Path
 from threading import Event
 
 import pytest
-from sqlalchemy import select
+from sqlalchemy import select, true
 
 from accounts import add_user, find_user
+from chat import bin
 from database import db
 from models import Chat, Turn
 from tests.transfer.exports import chatgpt, chatgpt_tree, node, unzipped, zipped
@@ -165,3 +166,15 @@ def test_the_manual_names_every_exported_field(record):
     manual = MANUAL.read_text()
 
     assert [each.name for each in fields(getattr(schema, record)) if f"`{each.name}`" not in manual] == []
+
+
+def test_a_permanently_deleted_chat_is_not_exported_while_it_waits_to_be_erased(app, ada):
+    for title in ("Gone", "Binned"):
+        ada.new_chat()
+        ada.ask(title)
+        ada.post(f"{ada.chat_url}/delete")
+        if title == "Gone":
+            with app.app_context():
+                bin.expire(find_user("ada"), true())
+
+    assert [chat["title"] for chat in json.loads(unzipped(exported(app, "ada"))["chats.json"])] == ["Binned"]

@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import os
 import zipfile
 
 import pytest
@@ -210,3 +211,14 @@ def test_streamed_json_is_what_the_standard_parser_reads_wherever_it_is_split(va
     streamed = list(Records(text[at : at + size] for at in range(0, len(text), size)))
 
     assert streamed == json.loads(whole_characters(json.dumps(json.loads(text), ensure_ascii=False)))
+
+
+@pytest.mark.both_databases
+def test_the_command_takes_a_folder_whose_name_is_not_utf8(cli, ada, tmp_path):
+    folder = tmp_path / os.fsdecode("聊天".encode("gbk"))
+    folder.mkdir()
+    assert "It holds no chats" in cli("import", folder, "--user", "ada").stderr
+    assert "It holds no chats" in ada.open("/transfer").text
+
+    (folder / "chats.json").write_bytes(encoded(chatgpt("Tea", "a")))
+    assert "Chats imported: 1" in cli("import", folder, "--user", "ada").stdout

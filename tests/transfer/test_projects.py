@@ -122,6 +122,18 @@ def test_an_undo_keeps_a_project_that_has_been_used_since(ada, bring, export):
     assert (chat_titles(ada, project), file_names(ada, project)) == (["Hello"], ["log.txt"])
 
 
+def test_an_undo_keeps_the_project_of_an_edited_memory_or_a_token(ada, bring, cli, export, stand_in):
+    bring(export, "export.zip")
+    ids = project_ids(ada)
+    rewrite(ada, "The gate code is Stork.", "The gate code is Crane.")
+    assert cli("token", "add", "Editor", "--user", "ada", "--reach", "Empty").exit_code == 0
+
+    undo(ada)
+
+    assert project_ids(ada) == ids
+    assert "Crane" in sent_with(ada, stand_in, "Hello", ids["Sailing"])
+
+
 @pytest.mark.parametrize("order", [1, -1])
 def test_claudes_projects_and_chats_meet_in_either_order(ada, bring, stand_in, order):
     guide = {"uuid": "p-0", "name": "How to use Claude", "is_starter_project": True, "docs": []}
