@@ -16,7 +16,7 @@ from chat import forget_matches, forgetting, notes, projects
 from chat.branches import lock_turn, with_regenerations
 from database import db, rows_changed, writing
 from errors import UserError
-from models import Chat, Note, Turn
+from models import Chat, Note, Tombstone, Turn
 from repeats import removed_items, withholding
 
 SHORT_CHARACTERS = 500
@@ -80,6 +80,7 @@ def apply(turn: Turn, changes: MemoryChanges) -> None:
     if changes.record:
         turn.memory_request = changes.record
     if changes.replaced:
+        Tombstone.leave(turn.chat.user_id, Tombstone.Kind.NOTE, [changes.replaced.key])
         rows_changed(delete(Note).filter_by(id=changes.replaced.id))
     if changes.to_remember and turn.chat.user.memory_on:
         with suppress(UserError):

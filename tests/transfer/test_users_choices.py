@@ -272,3 +272,15 @@ def test_a_chat_binned_long_ago_gets_thirty_days_from_the_import(app, ada, bo, b
                 rows_changed(update(Chat).filter_by(binned_at=binned_at).values(binned_at=earlier))
             delete_expired()
         assert list(stored()) == left
+
+
+def test_a_saved_memory_that_an_edited_message_replaced_stays_replaced(ada, bring):
+    turn = ada.ask("Remember that my locker is 12")
+    older = ada.get("/export").data
+    ada.post(f"{turn.url}/edit", data={"question": "Remember that my locker is 21"})
+    ada.settled()
+
+    bring(older, "export.zip")
+
+    notes = ada.open("/memory").html.select("textarea[name^=note-]")
+    assert [note.text for note in notes] == ["my locker is 21"]
