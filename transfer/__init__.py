@@ -1,5 +1,5 @@
 """Bringing history in and taking it away. `docs/import-export.md` describes the formats.
 
-An import is a pipeline: `archive` finds the files, `records` streams their JSON, one of `readers` makes
-each record a `ChatRecord`, and `writer` stores it.
+An import is a pipeline: `archive` finds the files, `json_records` streams their JSON, one of `readers`
+makes each record a `ChatRecord`, and `writer` stores it.
 """
