@@ -68,10 +68,15 @@ _NOT_SPOKEN = re.compile(
 # No sentence ends inside a quotation, a password or a web address.
 _UNBROKEN = re.compile(f"{_QUOTATION}|[!?][a-z0-9]")
 _SPEAKER_LINE = re.compile(r"^[^\S\n]*(?:\[[^\]\n]{1,30}\] ?)?(\w[\w .]{0,19})[:：].+", re.MULTILINE)
+_ABBREVIATION_STOP = (
+    r"(?:(?<=\b(?:Dr|Mr|Ms|St|vs))|(?<=\bMrs)|(?<=\bProf)|(?<=\b[a-z]\.[a-z]))\."
+    r"|(?<=\bNo)\.(?= [0-9])"
+    r"|(?:(?<=\b(?:Rd|Jr|Sr))|(?<=\b(?:Apt|Ave|Jan|Feb|Aug|Sep|Oct|Nov|Dec)))\.(?= [a-z0-9])"
+)
 _SENTENCE = re.compile(
     # The full stop after a quotation must not begin the next sentence.
     r"(?<=\0)[.!?。！？]+"
-    r"|[^\s\0](?>[^\n\0.!?。！？]|\.(?=[^\s\0])|(?<=\b(?:Dr|Mr|Ms|St|vs))\.|(?<=\bMrs)\.|(?<=\b[a-z]\.[a-z])\.)*+[.!?。！？]*"
+    rf"|[^\s\0](?>[^\n\0.!?。！？]|\.(?=[^\s\0])|{_ABBREVIATION_STOP})*+[.!?。！？]*"
 )
 # "When is my birthday?" has every word of a statement. A longer question may tell something in passing.
 _ONLY_ASKS = re.compile(

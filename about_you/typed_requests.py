@@ -12,7 +12,8 @@ _CAN_YOU = r"(?:(?:can|could|will|would) you (?:please )?|i (?:want|need|would l
 _POLITE_IN_CHINESE = r"(?:对了|另外|还有|好的?|请|麻烦|你要?|帮我|给我|一定要|以后|[，,\s])*"
 
 _REMEMBER = re.compile(
-    rf"{_POLITE}{_CAN_YOU}(?:remember|make a note|(?P<caution>(?:do not|don['’]?t) forget|keep in mind))"
+    rf"{_POLITE}{_CAN_YOU}(?:remember|make a note(?= that| of|[:,.!]|$)"
+    r"|(?P<caution>(?:do not|don['’]?t) forget|keep in mind))"
     r"(?: this| that| the following(?=:))?\b"
     r"(?! (?:when|how|what|where|who|why|if|the time|time|me\b|to (?!always|never)))[\s,:：-]*(?P<en>.*)"
     rf"|{_POLITE_IN_CHINESE}(?:记住|记一下|记下来?|记着|记好|(?P<caution_in_chinese>别忘了|不要忘记))"
@@ -22,6 +23,11 @@ _REMEMBER = re.compile(
 # Without one of these, "Don't forget the imports" and the like are about the task in hand.
 _LASTS = re.compile(
     r"\b(?:i|me|my|we|our|always|never|from now on)\b|(?<![帮给])我|以后|今后|每次", re.IGNORECASE
+)
+# Chinese often asks with no question mark, as in 记住密码功能怎么实现.
+_ASKS = re.compile(
+    r"[?？][?？!！.。]*$|吗\W*$|^\W*(?:can|could) you remember|^(?!.*我).*(?<!不管|无论)(?:怎么|如何|有哪些)",
+    re.IGNORECASE,
 )
 # "I'm vegan, remember that."
 _REMEMBER_AT_END = re.compile(
@@ -105,9 +111,7 @@ def _to_remember(
 def _only_asks(sentence: str) -> bool:
     """ "Remember that café?" asks what the model knows, and "Can you remember that I…?" does not."""
     is_polite = re.search(r"you (?:please )?remember(?: that\b|:)", sentence, re.IGNORECASE)
-    return not is_polite and bool(
-        re.search(r"[?？][?？!！.。]*$|吗\W*$|^\W*(?:can|could) you remember", sentence, re.IGNORECASE)
-    )
+    return not is_polite and bool(_ASKS.search(sentence))
 
 
 def _to_forget(sentence: str, start: int) -> TypedRequest | None:
