@@ -39,6 +39,7 @@ start stop stuff subject summarise summarize summary talk thing time together to
 question
 """
 _ENGLISH_STEMS = frozenset(tokenising.stems(_ENGLISH_WORDS.split()))
+_RESUME_AS_NOUN = re.compile(r"\b(?:my|our|his|her|an?|the|this|that) (?:\w+ )?resume")
 _CHINESE_WORDS = re.compile(
     r"上一?[次回个]|刚[才刚]?|[之先]前|最近|近来|这几天|这段时间|继续|接着|讨论|进行|对话|话题|问题|内容|回顾|总结|记得|事情?"
     r"|聊天|地方|主要|一[下起些]|[聊说讲谈问做弄写学看到过些都有啥儿里咱帮请还来着跟给下去从没完个把]"
@@ -81,4 +82,4 @@ class RecapRequest:
 
 def _names_a_subject(folded: str) -> bool:
     rest = re.sub(SMALL_TALK, " ", _CHINESE_WORDS.sub(" ", folded))
-    return not _ENGLISH_STEMS.issuperset(tokenising.keywords(rest))
+    return bool(_RESUME_AS_NOUN.search(folded)) or not _ENGLISH_STEMS.issuperset(tokenising.keywords(rest))
