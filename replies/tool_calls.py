@@ -50,6 +50,9 @@ def checked_arguments(call: ToolCall, tool: Tool) -> Arguments:
     elif arguments is None:
         complaint = "they are not a JSON object"
     else:
+        if not tool.has_side_effects:
+            # Models write null for what they leave out. To any other tool it might mean "clear this".
+            arguments = {name: value for name, value in arguments.items() if value is not None}
         # With a registry of its own, the validator fetches no address that a schema refers to.
         validator = validator_for(schema, default=Draft202012Validator)(schema, registry=Registry())
         if (flaw := best_match(validator.iter_errors(arguments))) is None:

@@ -8,6 +8,7 @@ from sqlalchemy import select
 
 from database import db
 from models import Turn, Usage
+from providers.base import ToolDeclaration
 from replies import reply, tool_loop
 from tests.scripted_tools import Gate, call, steps_in
 from tests.stand_in import Call, Fail, Finish, small_servers
@@ -184,6 +185,19 @@ def test_each_kind_of_bad_call_is_an_error_for_the_model_and_a_line_on_the_page(
     assert "hunter2" not in stand_in.last.text + turn.text
     assert stuck.cancelled.wait(10)
     assert ada.ask("And now?").status == "done"
+
+
+def test_null_leaves_an_argument_out_unless_the_tool_could_change_something(ada, stand_in, add_tool):
+    schema = {"type": "object", "properties": {"query": {"type": "string"}, "since": {"type": "string"}}}
+    look, write = (
+        add_tool(name, declaration=ToolDeclaration(name, "For tests.", schema), has_side_effects=changes)
+        for name, changes in [("look", False), ("write", True)]
+    )
+    stand_in.will(*(Call(name, {"query": "rates", "since": None}) for name in ("look", "write")))
+
+    ada.ask("What is the rate?")
+
+    assert (look.runs, write.runs) == (["rates"], [])
 
 
 def test_arguments_that_are_no_json_object_are_an_error(ada, start_app, stand_in, add_tool):
