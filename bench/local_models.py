@@ -142,16 +142,20 @@ def measure_embedding(folder, loader):
 
             self._encoder = ctranslate2.Encoder(str(folder / loader), intra_threads=threads)
 
-        def run(self, tokens):
-            mean = np.array(self._encoder.forward_batch([tokens]).last_hidden_state)[0].mean(axis=0)
-            return mean / np.linalg.norm(mean)
+        def run(self, texts):
+            means = np.array(self._encoder.forward_batch(texts).last_hidden_state).mean(axis=1)
+            return means / np.linalg.norm(means, axis=1, keepdims=True)
 
     if loader != "ours":
         embedder.LoadedModel = Encoder
     model, texts = embedder.Embedder(folder / "ours"), sentences()
-    model.embed(texts[:1])
-    vectors, short = timed(partial(model.embed, texts))
-    _, long = timed(partial(model.embed, [" ".join(texts)] * 20))
+
+    def one_by_one(texts):
+        return np.vstack([vector for text in texts for _, vector in model.embed([text])])
+
+    one_by_one(texts[:1])
+    vectors, short = timed(partial(one_by_one, texts))
+    _, long = timed(partial(one_by_one, [" ".join(texts)] * 20))
     figures = {"ms a sentence": short / len(texts), "ms for 128 tokens": long / 20}
     return vectors, figures | {"MB resident": resident_megabytes()}
 

@@ -32,6 +32,11 @@ def start(
     )
 
 
+def usable_cores() -> int:
+    """How many threads a model should use. A container may be allowed fewer cores than it can see."""
+    return min(4, os.cpu_count() or 1)
+
+
 def end_with_parent(clean_up: Callable[[], object] = lambda: None) -> None:
     """In the child: when the parent has gone, clean up and exit, whatever else is running."""
 

@@ -75,13 +75,17 @@ class LocalModels:
     def embed(self, texts: Sequence[str], *, urgent: bool, timeout: float | None) -> "Floats":
         """A unit vector for each text. Raises `Unavailable`, at once if the model is not here yet.
 
-        What is not urgent runs at low priority, in a queue of its own.
+        What is not urgent runs at low priority, in a queue of its own. `timeout` is the longest wait
+        for the next few vectors.
         """
         import numpy as np
 
         request = {"action": "embed", "texts": list(texts), "urgent": urgent, "timeout": timeout}
-        data = b"".join(base64.b64decode(frame["vector"]) for frame in PendingCall(self, request, timeout))
-        return np.frombuffer(bytearray(data), np.float32).reshape(len(texts), EMBEDDING_WIDTH)
+        vectors = np.empty((len(texts), EMBEDDING_WIDTH), np.float32)
+        for frame in PendingCall(self, request, timeout):
+            some = np.frombuffer(base64.b64decode(frame["vectors"]), np.float32)
+            vectors[frame["places"]] = some.reshape(-1, EMBEDDING_WIDTH)
+        return vectors
 
     def wait_for_embedder(self) -> Iterator[int]:
         """Yield the download's percentage until the model is here. Raises `Unavailable` if it fails."""
@@ -129,7 +133,7 @@ class LocalModels:
     def _address(self) -> Path:
         """Not in the data folder, which may be too deep for a socket or shared between machines."""
         key = hashlib.sha256(os.fsencode(self._settings.data_dir)).hexdigest()[:16]
-        return _private_folder() / f"{key}.sock"
+        return _private_folder() / f"{key}-{protocol.VERSION}.sock"
 
 
 def _private_folder() -> Path:

@@ -5,6 +5,9 @@ from typing import Any
 
 Frame = dict[str, Any]
 
+#: Raise this when frames change, so that workers which reload with new code start a server of their own.
+VERSION = 2
+
 END: Frame = {}  # Closes every answer, so that a cut one can be told from a whole one.
 BUSY = "The local model did not answer in time: it is still loading, or busy."
 

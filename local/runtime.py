@@ -46,10 +46,13 @@ class LoadedModel:
         mapped = np.load(self._table, mmap_mode="r")
         self._row, self._first_row_at = mapped.dtype, mapped.offset
 
-    def run(self, tokens: Sequence[int], **inputs: NDArray[np.generic]) -> Floats:
-        """The graph's first output, flattened. Its other outputs update `inputs` in place."""
-        rows = self._rows(tokens)
-        inputs["tokens"] = (rows["integers"] * rows["scale"])[np.newaxis]
+    def run(self, texts: Sequence[Sequence[int]], **inputs: NDArray[np.generic]) -> Floats:
+        """The graph's first output, with a row for each text. Its other outputs update `inputs` in place.
+
+        The texts are tokens, and must be equally long.
+        """
+        rows = self._rows([token for text in texts for token in text]).reshape(len(texts), -1)
+        inputs["tokens"] = rows["integers"] * rows["scale"]
 
         binding = self._session.io_binding()
         for name, value in inputs.items():
@@ -59,7 +62,7 @@ class LoadedModel:
             value = inputs[name.removesuffix(UPDATED)]
             binding.bind_output(name, "cpu", 0, value.dtype, value.shape, value.ctypes.data)
         self._session.run_with_iobinding(binding)
-        return np.array(binding.get_outputs()[0].numpy(), np.float32).ravel()
+        return np.array(binding.get_outputs()[0].numpy(), np.float32).reshape(len(texts), -1)
 
     def _rows(self, tokens: Sequence[int]) -> NDArray[np.void]:
         """Read each time, so that the table stays on disk and out of our memory."""

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from local.trial_model import TrialModel
 
 IDLE_SECONDS = 300
+#: A request to index more texts than this is part of a backlog, and uses the idle cores.
+FEW_TEXTS = 50
 
 Model = TypeVar("Model")
 
@@ -74,13 +76,14 @@ class Models:
         asked = time.monotonic()
         embedder = self._embedder.get()
         if not urgent and sys.platform == "linux":
-            os.nice(10)  # On Linux this lowers only the thread, which ends with the request.
+            os.nice(10)  # On Linux this lowers only the thread, which ends with the request, and its own.
+        threads = 1 if urgent or len(texts) <= FEW_TEXTS else child_process.usable_cores()
         with self._querying if urgent else self._indexing:
-            for text in texts:
-                # In a rush, work for those who gave up would make everyone else late too.
-                if timeout is not None and time.monotonic() - asked > timeout:
-                    raise Unavailable(protocol.BUSY, failed=False)
-                yield {"vector": base64.b64encode(embedder.embed([text]).tobytes()).decode()}
+            # In a rush, work for those who gave up would make everyone else late too.
+            if timeout is not None and time.monotonic() - asked > timeout:
+                raise Unavailable(protocol.BUSY, failed=False)
+            for places, vectors in embedder.embed(texts, threads):
+                yield {"places": places, "vectors": base64.b64encode(vectors.tobytes()).decode()}
         # These will be stored, and the model reads its files as it runs.
         if not urgent and self._embedder.get() is not embedder:
             raise Unavailable(protocol.BUSY, failed=False)

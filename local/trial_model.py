@@ -1,7 +1,6 @@
 """The trial model: writes the next message of a conversation."""
 
 import json
-import os
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from pathlib import Path
@@ -10,6 +9,7 @@ import numpy as np
 from tokenizers import Tokenizer
 
 from local.catalogue import TRIAL_CAPACITY
+from local.child_process import usable_cores
 from local.protocol import Frame
 from local.runtime import Floats, LoadedModel
 
@@ -24,7 +24,7 @@ class TrialModel:
         config = json.loads((folder / "config.json").read_bytes())
         self._start, self._end = config["bos_token_id"], config["eos_token_id"]
         self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json")).compile()
-        self._network = LoadedModel(folder, threads=min(4, os.cpu_count() or 1))
+        self._network = LoadedModel(folder, threads=usable_cores())
 
         width = config["hidden_size"] // config["num_attention_heads"]
         shape = (1, config["num_key_value_heads"], TRIAL_CAPACITY, width)
@@ -82,6 +82,6 @@ class TrialModel:
 
     def _read(self, tokens: list[int]) -> Floats:
         length = np.array([len(self._seen) + len(tokens)], np.int32)
-        scores = self._network.run(tokens, last=length - 1, length=length, **self._past)
+        scores: Floats = self._network.run([tokens], last=length - 1, length=length, **self._past)[0]
         self._seen += tokens
         return scores

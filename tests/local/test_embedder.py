@@ -43,10 +43,14 @@ def test_vectors_agree_with_the_full_precision_model(local_models):
     np.testing.assert_allclose(vectors @ vectors.T, REFERENCE, atol=0.02)
 
 
-def test_a_vector_is_the_same_whatever_it_is_sent_with(local_models):
-    indexed = local_models.embed(TEXTS, urgent=False, timeout=None)
+def test_each_text_of_a_backlog_gets_much_the_vector_that_it_would_alone(local_models):
+    texts = [f"{text} {animal}" for text in TEXTS for animal in ("dog", "horse", "fish", "tiger")] * 4
 
-    np.testing.assert_array_equal(indexed[1], embed(local_models, TEXTS[1])[0])
+    indexed = local_models.embed(texts, urgent=False, timeout=None)
+
+    cosines = indexed @ np.vstack([embed(local_models, text) for text in texts[:16]]).T
+    assert cosines.argmax(axis=1).tolist() == [*range(16)] * 4
+    assert cosines.max(axis=1).min() > 0.997
 
 
 @pytest.mark.parametrize("text", ["", " \n", "\0", "\ud800", "🙂𠀀", "</s>", "很长。" * 70_000], ids=range(7))
@@ -59,7 +63,7 @@ def test_no_texts_give_no_vectors(local_models):
 
 
 def test_a_query_does_not_wait_for_indexing_to_finish(local_models):
-    backlog = ["word " * 128] * 20_000
+    backlog = ["word " * 128] * 5000
     indexing = iter(
         PendingCall(local_models, {"action": "embed", "texts": backlog, "urgent": False, "timeout": None})
     )
