@@ -10,7 +10,7 @@ from flask import Flask, current_app
 from sqlalchemy import select
 
 from about_you import finding
-from background import PeriodicJob
+from background import PeriodicJob, lag
 from config import current_settings
 from database import db, release_connection
 from local import Unavailable
@@ -57,12 +57,13 @@ class AboutYou:
         if (embedder := current_recall().embedder).is_worth_asking:
             try:
                 with suppress(Unavailable):
-                    finding.embed_next(partial(embedder.embed, urgent=True), turn_id=turn_id)
+                    finding.embed_of_turn(turn_id, partial(embedder.embed, urgent=True))
             except Exception:
                 log.exception("A question's statements will be judged later")
                 release_connection()
 
     def _work(self) -> None:
+        lag.defer_while_busy()
         self.catch_up()
         if self._rankings:
             self._rankings.refresh()
@@ -82,9 +83,9 @@ class AboutYou:
         ):
             for user_id in upgraded:
                 while not self._closed and finding.read_older_turns(user_id):
-                    pass
+                    lag.defer_while_busy()
             while embedder.is_worth_asking and finding.embed_next(embedder.embed):
-                pass
+                lag.defer_while_busy()
 
 
 def current_about_you() -> AboutYou:

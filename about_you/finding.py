@@ -2,15 +2,16 @@
 
 import hashlib
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from sqlalchemy import ColumnElement, insert, select, update
+from sqlalchemy import ColumnElement, Row, bindparam, insert, select, update
 
 from about_you import sentences, typed_requests
 from about_you.cues import CUES
-from background import off_loop
+from background import off_loop, off_loop_if
 from database import db, release_connection, rows_changed, writing
 from models import STATEMENT_IS_CHOSEN, Chat, Statement, Topic, Turn, User
 from privacy import separate_project
@@ -18,6 +19,7 @@ from recall.normalising import fold
 from recall.recall_query import is_small_talk
 
 if TYPE_CHECKING:
+    from recall.embedding_backlog import Embed
     from recall.postings import Array
 
 #: Its embedding may yet show that a sentence with this score by its words alone is worth keeping.
@@ -26,7 +28,9 @@ LEAST_CANDIDATE_SCORE = 0.12
 LEAST_IMPERSONAL_SCORE = 0.9
 MOST_PER_MESSAGE = 30
 JOINED_BYTES, FRAGMENT_BYTES = 300, 20
-BATCH = 200
+FEW, BATCH = 5, 200
+#: Several times what a batch of turns holds, so that after an import statements are done first.
+EMBEDDED_AT_ONCE = 1000
 
 # "I have a dog. His name is Rex."
 _GOES_ON = re.compile(
@@ -34,6 +38,24 @@ _GOES_ON = re.compile(
 )
 _FILLER = re.compile(r"^\W*(?:by the way|btw|also|and|oh|fyi|对了|另外|还有)\b|\W+")
 _SCOPE = separate_project(Chat.project_id).label("scope")
+
+_INSERT = insert(Statement)
+_CHOICES = (
+    select(Statement.key, Statement.pinned, Statement.removed, Statement.text, Statement.corrected_at, _SCOPE)
+    .join_from(Statement, Turn)
+    .join(Chat)
+    .where(Statement.user_id == bindparam("user"), Statement.key.in_(bindparam("keys")), STATEMENT_IS_CHOSEN)
+    # A correction is as much a part of its turn as the words that it replaced.
+    .where(~Turn.forgotten, Chat.binned_at.is_(None))
+)
+_IS_USER = User.id == bindparam("user")
+_RAISE_VERSION = update(User).where(_IS_USER).values(statements_version=User.statements_version + 1)
+_VERSION = select(User.statements_version).where(_IS_USER)
+_TEXTS = select(Statement.id, Statement.user_id, Statement.text, Statement.embedded)
+_UNEMBEDDED = _TEXTS.filter_by(embedded=False).order_by(Statement.id.desc()).limit(EMBEDDED_AT_ONCE)
+_OF_TURN = _TEXTS.filter_by(turn_id=bindparam("turn"))
+# The user may have corrected it while it was being embedded.
+_STORE_JUDGEMENT = update(Statement).filter_by(id=bindparam("statement"), text=bindparam("judged"))
 
 
 class FoundStatement(NamedTuple):
@@ -134,12 +156,12 @@ def store(user_id: int, turns: Iterable[tuple[int, datetime, Sequence[FoundState
     if not rows:
         return
     with writing():
-        version = next_version(user_id)
+        shared = {"user_id": user_id, "version": next_version(user_id)}
         choices = _earlier_choices(user_id, {row["key"] for row in rows})
         scopes = _scopes_of({row["turn_id"] for row in rows if row["key"] in choices}) if choices else {}
         db.session.connection().execute(
-            insert(Statement).values(user_id=user_id, version=version),
-            [row | choices.get(row["key"], {}).get(scopes.get(row["turn_id"]), {}) for row in rows],
+            _INSERT,
+            [row | shared | choices.get(row["key"], {}).get(scopes.get(row["turn_id"]), {}) for row in rows],
         )
 
 
@@ -148,14 +170,8 @@ def _earlier_choices(user_id: int, keys: set[str]) -> dict[str, dict[str | None,
 
     They are by key, and then by separate project, whose words must stay in it.
     """
-    columns = select(
-        Statement.key, Statement.pinned, Statement.removed, Statement.text, Statement.corrected_at
-    )
-    chosen = columns.where(Statement.user_id == user_id, Statement.key.in_(keys), STATEMENT_IS_CHOSEN)
-    # A correction is as much a part of its turn as the words that it replaced.
-    chosen = chosen.join(Turn).join(Chat).where(~Turn.forgotten, Chat.binned_at.is_(None))
     choices: dict[str, dict[str | None, dict[str, Any]]] = {}
-    for row in map(dict, db.session.execute(chosen.add_columns(_SCOPE)).mappings()):
+    for row in map(dict, db.session.execute(_CHOICES, {"user": user_id, "keys": list(keys)}).mappings()):
         choices.setdefault(row["key"], {})[row.pop(_SCOPE.name)] = row
     return choices
 
@@ -177,9 +193,9 @@ def mark_changed(user_id: int, chats: ColumnElement[bool]) -> None:
 
 def next_version(user_id: int) -> int:
     """The number to stamp changed statements with, so that every worker reads them again."""
-    own = User.id == user_id
-    rows_changed(update(User).where(own).values(statements_version=User.statements_version + 1))
-    return db.session.scalars(select(User.statements_version).where(own)).one()
+    rows_changed(_RAISE_VERSION, {"user": user_id})
+    # A user who has just been deleted has no statements left to stamp.
+    return db.session.scalar(_VERSION, {"user": user_id}) or 0
 
 
 def read_older_turns(user_id: int) -> bool:
@@ -208,24 +224,39 @@ def _found_in(
         yield turn_id, said_at, off_loop(find, question, title)
 
 
-def embed_next(embed: Callable[[Sequence[str]], "list[Array]"], **only: int) -> bool:
-    """Embed a batch of statements, the newest first, and judge them again. False if none waits."""
+def embed_next(embed: "Embed") -> bool:
+    """Embed a batch of statements, the newest first, and judge them again. True if more may be waiting."""
+    _embed(rows := db.session.execute(_UNEMBEDDED).all(), embed)
+    return len(rows) == EMBEDDED_AT_ONCE
+
+
+def embed_of_turn(turn_id: int, embed: "Embed") -> None:
+    # Filtered here, or the database might go through all the statements that an import has left waiting.
+    _embed([row for row in db.session.execute(_OF_TURN, {"turn": turn_id}) if not row.embedded], embed)
+
+
+def _embed(rows: Sequence[Row[int, int, str, bool]], embed: "Embed") -> None:
+    if not rows:
+        return
+    release_connection()
+    vectors = embed([row.text for row in rows])
+    for start in range(0, len(rows), BATCH):
+        some = rows[start : start + BATCH], vectors[start : start + BATCH]
+        for user_id, judgements in off_loop_if(len(rows) > FEW, _judged_by_meaning, *some).items():
+            with writing():
+                stamp = {"embedded": True, "version": next_version(user_id)}
+                db.session.connection().execute(_STORE_JUDGEMENT, [each | stamp for each in judgements])
+
+
+def _judged_by_meaning(
+    rows: Sequence[Row[int, int, str, bool]], vectors: "list[Array]"
+) -> dict[int, list[dict[str, Any]]]:
+    """By user, the parameters of `_STORE_JUDGEMENT`."""
     from about_you.classifier import judge
     from recall.vectors import quantise
 
-    waiting = select(Statement.id, Statement.user_id, Statement.text).filter_by(embedded=False, **only)
-    rows = db.session.execute(waiting.order_by(Statement.id.desc()).limit(BATCH // 4)).all()
-    release_connection()
-    vectors = dict(zip(rows, embed([row.text for row in rows]), strict=True)) if rows else {}
-    for user_id in {row.user_id for row in rows}:
-        with writing():
-            if db.session.get(User, user_id) is None:
-                continue
-            stamp = {"embedded": True, "version": next_version(user_id)}
-            for row, vector in vectors.items():
-                if row.user_id == user_id:
-                    values = (
-                        stamp | judge(row.text, vector)._asdict() | {"vector": quantise(vector).tobytes()}
-                    )
-                    rows_changed(update(Statement).filter_by(id=row.id, text=row.text).values(values))
-    return bool(rows)
+    judged = defaultdict(list)
+    for row, vector in zip(rows, vectors, strict=True):
+        values = judge(row.text, vector)._asdict() | {"vector": quantise(vector).tobytes()}
+        judged[row.user_id].append(values | {"statement": row.id, "judged": row.text})
+    return judged

@@ -14,6 +14,7 @@ from chat.extraction_backlog import ExtractionBacklog
 from commands import installation
 from config import current_settings
 from errors import UserError
+from models import User
 from transfer import database_import, exporting, jobs
 from transfer.archive import ArchiveMember
 from transfer.atomic_write import PendingFile, open_atomically
@@ -48,18 +49,25 @@ def import_file(file: Path, name: str) -> None:
                 report.problems.append("The import was interrupted. Run it again to bring in the rest.")
                 _conclude(report)
         ExtractionBacklog().read(wait=True)
-        if report.chats and current_settings().embeddings:
-            with _bar("Indexing") as advance:
-                embedded = recall.embed_all(user, lambda done, total: advance(done / max(total, 1)))
-                if embedded:
-                    current_about_you().catch_up(wait=True)
-            if not embedded:
-                click.echo(
-                    "The embedding model is not available, so for now recall goes by keywords.", err=True
-                )
         if report.chats:
-            recall.save_index(user)
+            _index(user)
         _conclude(report)
+
+
+def _index(user: User) -> None:
+    """Keywords and About you first, since a running server can use them while the turns are embedded."""
+    recall.save_index(user)
+    if not current_settings().embeddings:
+        return
+    with _bar("Indexing") as advance:
+        current_about_you().catch_up(wait=True)
+        embedded = recall.embed_all(user, lambda done, total: advance(done / max(total, 1)))
+    if not embedded:
+        click.echo("The embedding model is not available, so for now recall goes by keywords.", err=True)
+        return
+    # The model may still have been downloading when the statements were tried.
+    current_about_you().catch_up(wait=True)
+    recall.save_index(user)
 
 
 def _pairs(_context: click.Context, _option: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:

@@ -4,6 +4,7 @@ Modules that need numpy are imported where they are first used.
 """
 
 import logging
+import math
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -13,18 +14,21 @@ from typing import TYPE_CHECKING
 
 from cachetools import LRUCache, TTLCache
 
+from background import lag
 from config import Settings
 from database import release_connection
 from local import LocalModels, Unavailable
-from recall.tables import users_to_embed
+from recall.tables import backlogs
 
 if TYPE_CHECKING:
+    from recall.embedding_backlog import Step
     from recall.postings import Array
 
 QUERY_SECONDS = 0.25
 QUERIES_AT_ONCE = 6  # Any more would only queue for the model, so they go by keywords at once.
 BATCH_SECONDS = 120
 RETRY_SECONDS = 300
+PROGRESS_SECONDS = 2  # Counting what is left reads all of it.
 
 log = logging.getLogger(__name__)
 
@@ -97,14 +101,28 @@ class Embedder:
 
     def embed_backlogs(self) -> None:
         """Embed what every user has waiting, a batch each in turn, so that one import delays nobody else."""
-        working = self.is_worth_asking
         try:
-            while working:
-                working = sum(map(self._embed_batch, users_to_embed())) > 0
+            while self.is_worth_asking and self._embed_round():
+                pass
         except Unavailable as error:
-            if error.failed:
+            if error.failed and not self._closed:
                 self._retry_at = time.monotonic() + RETRY_SECONDS
                 log.warning("Recall is going by keywords alone. %s", error)
+
+    def _embed_round(self) -> bool:
+        """Whether to go on at once. What has arrived meanwhile can wait, and then shares a batch."""
+        if not (waiting := backlogs()):
+            return False
+        from recall import embedding_backlog
+
+        leaves_more = False
+        for batch in embedding_backlog.batches(waiting.values()):
+            release_connection()
+            lag.defer_while_busy()
+            if not self._embed_batch(batch):
+                return False
+            leaves_more |= any(step.leaves_more for step in batch)
+        return leaves_more
 
     def embed_backlog(self, user_id: int, progress: Callable[[int, int], None]) -> bool:
         """Embed what one user has waiting, and wait for the model if need be. False if it cannot be had."""
@@ -112,11 +130,14 @@ class Embedder:
 
         if not self.enabled:
             return False
-        total = embedding_backlog.turns_left(user_id)
-        while user_id in users_to_embed():
-            progress(max(total - embedding_backlog.turns_left(user_id), 0), total)
+        total, counted_at = 0, -math.inf
+        while backlog := backlogs().get(user_id):
+            if time.monotonic() - counted_at >= PROGRESS_SECONDS:
+                total = max(total, left := embedding_backlog.turns_left(backlog))
+                progress(total - left, total)
+                counted_at = time.monotonic()
             try:
-                if self._embed_batch(user_id):
+                if self._embed_batch([embedding_backlog.next_step(backlog)]):
                     continue
             except Unavailable as error:
                 if error.failed:
@@ -126,7 +147,7 @@ class Embedder:
         progress(total, total)
         return True
 
-    def _embed_batch(self, user_id: int) -> bool:
+    def _embed_batch(self, batch: "list[Step]") -> bool:
         """False if another process on this machine is at it. May raise `Unavailable`."""
         from filelock import FileLock, Timeout
 
@@ -134,7 +155,7 @@ class Embedder:
 
         try:
             with FileLock(self._lock_file, blocking=False):
-                embedding_backlog.embed_next(user_id, self.embed)
+                embedding_backlog.embed_batch(batch, self.embed)
         except Timeout:
             return False
         return True
@@ -145,7 +166,9 @@ class Embedder:
             raise Unavailable("The server is stopping.", failed=False)
         with self._lock:
             known = {text: self._recent[hash(text)] for text in texts if hash(text) in self._recent}
-        if missing := [text for text in texts if text not in known]:
+        if missing := [text for text in dict.fromkeys(texts) if text not in known]:
+            if urgent and len(self._running) >= QUERIES_AT_ONCE:
+                raise Unavailable("Messages are waiting for the model.", failed=False)
             seconds = QUERY_SECONDS if urgent else BATCH_SECONDS
             known |= zip(missing, self._models.embed(missing, urgent=urgent, timeout=seconds), strict=True)
         return [known[text] for text in texts]

@@ -4,6 +4,7 @@ import math
 import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from documents.texts import SECTION_BREAK
@@ -48,13 +49,6 @@ class Passage(NamedTuple):
     file_name: str = ""
 
     @property
-    def opening(self) -> str:
-        """The part that is embedded."""
-        return clip(
-            self.text, EMBEDDED_BYTES_OF_ANSWER if self.kind is PassageKind.ANSWER else EMBEDDED_BYTES
-        )
-
-    @property
     def asks(self) -> bool:
         return "?" in self.text or "？" in self.text
 
@@ -88,6 +82,17 @@ def passages_of(
             embedded = number < EMBEDDED_PASSAGES[kind]
             file_name = document.name if document and not number else ""
             yield Passage(kind, attachment_id, start, text[start:end], next_character, embedded, file_name)
+
+
+def openings_of(entry: IndexedTurn, most: int) -> dict[int, str]:
+    """What is embedded of the entry, by the checksum of each passage."""
+    found = {}
+    for kind, _, text in entry.texts():
+        most_bytes = EMBEDDED_BYTES_OF_ANSWER if kind is PassageKind.ANSWER else EMBEDDED_BYTES
+        for start, end in islice(spans(text), EMBEDDED_PASSAGES[kind]):
+            if start < HEAD_CHARACTERS:
+                found[checksum(text[start:end])] = clip(text[start:end], most_bytes)
+    return dict(islice(found.items(), most))
 
 
 def batches(

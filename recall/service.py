@@ -98,7 +98,9 @@ def warm(user: User) -> None:
 
 def save_index(user: User) -> None:
     """Build the user's index now and, if it is large, save it for the workers to load."""
-    current_recall().saver.save(user.id)
+    (saver := current_recall().saver).save(user.id)
+    # While this process held on to the copy, no worker could take deleted words out of it.
+    saver.close()
 
 
 def delete_saved_index(user_id: int) -> None:

@@ -1,6 +1,6 @@
 """The part of the index that is too slow to make again at every start. It holds no text."""
 
-from collections.abc import Sequence
+from typing import NamedTuple
 
 from sqlalchemy import ForeignKey, Index, LargeBinary, String, and_, bindparam, false, func, select
 from sqlalchemy.orm import Mapped, mapped_column
@@ -44,11 +44,30 @@ VECTORS = select(Embedding.turn_id, Embedding.vectors).where(Embedding.model == 
 VECTORS_OF_TURNS = VECTORS.where(Embedding.turn_id.in_(bindparam("ids")))
 
 
-def users_to_embed() -> Sequence[int]:
-    """The users with changes that the embedding model has not read."""
-    own = and_(EmbeddingCursor.user_id == User.id, EmbeddingCursor.model == EMBEDDING_MODEL)
-    behind = User.changes >= func.coalesce(EmbeddingCursor.change, 1)
-    return db.session.scalars(select(User.id).outerjoin(EmbeddingCursor, own).where(behind)).all()
+_NEXT_CHANGE = func.coalesce(EmbeddingCursor.change, 1)
+_BACKLOGS = (
+    select(User.id, _NEXT_CHANGE, func.coalesce(EmbeddingCursor.turn_id, 0), User.changes)
+    .outerjoin(
+        EmbeddingCursor, and_(EmbeddingCursor.user_id == User.id, EmbeddingCursor.model == bindparam("model"))
+    )
+    .where(User.changes >= _NEXT_CHANGE)
+    .order_by(User.id)
+)
+
+
+class Backlog(NamedTuple):
+    """The part of a user's change log that the embedding model has not read."""
+
+    user: int
+    #: Where the cursor stands.
+    change: int
+    turn: int
+    newest_change: int
+
+
+def backlogs() -> dict[int, Backlog]:
+    """By user, for those who have one."""
+    return {row.id: Backlog._make(row) for row in db.session.execute(_BACKLOGS, {"model": EMBEDDING_MODEL})}
 
 
 def unverified_turns() -> int:

@@ -28,12 +28,13 @@ class Scripted:
     """Makes texts about cars alike, and all others unrelated."""
 
     def __init__(self):
-        self.stored, self.queries = [], []
+        self.stored, self.queries, self.requests = [], [], 0
         self.error, self.works_for = None, 0
 
     def __call__(self, texts, *, urgent, timeout):
         if self.error and len(self.stored) >= self.works_for:
             raise self.error
+        self.requests += 1
         (self.queries if urgent else self.stored).extend(texts)
         seeds = [0 if "Subaru" in text or "drive" in text else zlib.crc32(text.encode()) for text in texts]
         rows = np.array([np.random.default_rng(seed).normal(size=EMBEDDING_WIDTH) for seed in seeds], "f4")
@@ -50,6 +51,8 @@ def embedder(monkeypatch):
 def app(start_app, embedder, monkeypatch):
     """Its background work never comes round, so each test says when to embed."""
     monkeypatch.setattr("recall.extension.POLL_SECONDS", 1000)
+    monkeypatch.setattr("recall.embedding_backlog.BATCH", 50)
+    monkeypatch.setattr("recall.embedder.PROGRESS_SECONDS", 0)
     return start_app(embeddings=True)
 
 
@@ -129,6 +132,38 @@ def test_nothing_is_embedded_twice_or_for_no_use(ada, told, recalled, embedder):
 
     assert embedder.stored == [CAR, "Noted.", "Noted."]
     assert [query for query in embedder.queries if query] == ["What do I drive?"]
+
+
+def test_a_question_that_is_a_statement_is_embedded_once(ada, embedder):
+    ada.ask(said := "I am vegan and I own a Subaru.")
+
+    embed_all(ada)
+
+    assert [*embedder.queries, *embedder.stored].count(said) == 1
+    assert similar(ada, "drive") == [f"You {said}"]
+
+
+@pytest.mark.both_databases
+def test_users_with_little_waiting_share_a_request_and_get_their_own_vectors(app, ada, bo, told, embedder):
+    told(ada, CAR)
+    told(bo, "Explain photosynthesis", "Bo has a Subaru")
+
+    with app.app_context():
+        app.extensions["recall"].embedder.embed_backlogs()
+
+    assert embedder.requests == 1
+    assert sorted(embedder.stored) == ["Bo has a Subaru", "Explain photosynthesis", CAR, "Noted."]
+    assert (similar(ada, "drive"), similar(bo, "drive")) == ([f"You {CAR}"], ["You Bo has a Subaru"])
+
+
+def test_one_users_import_delays_nobody_elses_turns(app, ada, bo, told, embedder):
+    told(ada, *((f"Note {n}", "") for n in range(120)))
+    told(bo, (CAR, ""))
+
+    with app.app_context():
+        app.extensions["recall"].embedder.embed_backlogs()
+
+    assert (embedder.stored.index(CAR), stored_turns(app)) == (50, 121)
 
 
 def test_vectors_survive_the_bin_but_not_deletion(app, ada, told, recalled):
