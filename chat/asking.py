@@ -28,7 +28,7 @@ from models import Attachment, ChangeScope, Chat, Status, Turn, User
 from parts import Part
 from providers import catalogue
 from providers.base import Model
-from replies import steps
+from replies import prompt, steps
 from replies.runner import current_runner
 from replies.stopping import stop
 
@@ -68,6 +68,7 @@ class SubmittedMessage:
 def ask(chat: Chat, draft: SubmittedMessage) -> Turn:
     """Add a question to the end of the branch that the sender saw, storing the chat too if it is new."""
     question = _checked_question(draft.text, draft.files)
+    prompt.start_embedding(chat, question)
     try:
         return _ask(chat, draft, question)
     except IntegrityError:

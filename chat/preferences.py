@@ -69,7 +69,7 @@ OF_A_USER: Readers = {
 def new_chat(user: User, chat_id: str, form: Mapping[str, str]) -> Chat:
     """A chat as the form of its first message asks for it. It is stored only with that message."""
     chat = Chat(id=chat_id, user=user, user_id=user.id, project_id=form.get("project") or None)
-    chat.title_state = TitleState.WANTED
+    chat.title_state, chat.recall_on = TitleState.WANTED, True
     _apply(chat, {**SHARED, "private": _switch}, form)
     return chat
 

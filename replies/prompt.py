@@ -6,11 +6,13 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import privacy
+import recall
 import tools
 from memory import Question, Window, WindowFile, current_memory
 from models import Chat, Note, Turn
 from parts import Part, Text, text_of
 from providers.base import THINKING_LEVELS, Message, Model, Overflow, Request
+from recall.recall_query import RecallQuery
 from repeats import withholding
 from replies import (
     earlier,
@@ -163,6 +165,14 @@ def build(
     )
 
 
+def start_embedding(chat: Chat, question: str) -> None:
+    """Have the embedding model work on a question while that is being stored, so that `build` waits less."""
+    if privacy.uses_memory(chat):
+        previous = _previous(current_memory().cached(chat))
+        if query := RecallQuery.of(question, chat.id, previous, chat.user.today):
+            recall.start_embedding(chat.user, query)
+
+
 def _runs_code(chat: Chat, model: Model) -> bool:
     return model.runs_code and chat.uses("code")
 
@@ -183,8 +193,8 @@ def _size_of_message(turn: Turn, files: Sequence[WindowFile], so_far: Sequence[P
     return sum(sizes, tool_prompt.size_of_steps(so_far))
 
 
-def _previous(window: Window) -> tuple[str, str] | None:
-    return (window.pairs[-1].questions[-1].text, window.pairs[-1].answer) if window.pairs else None
+def _previous(window: Window | None) -> tuple[str, str] | None:
+    return (window.pairs[-1].questions[-1].text, window.pairs[-1].answer) if window and window.pairs else None
 
 
 def _messages(

@@ -36,7 +36,11 @@ log = logging.getLogger(__name__)
 RETRY_WAITS = (1, 2, 4, 6, 7)
 LONGEST_RETRYING = 60
 
-_ASKED = select(Turn).filter_by(id=bindparam("turn")).options(joinedload(Turn.chat).joinedload(Chat.user))
+_ASKED = (
+    select(Turn)
+    .filter_by(id=bindparam("turn"))
+    .options(joinedload(Turn.chat).joinedload(Chat.user), joinedload(Turn.attachments))
+)
 
 
 class Activity(NamedTuple):
@@ -137,7 +141,7 @@ class Reply(Generation):
         def afresh() -> T | None:
             # Rows that were read earlier may have changed since.
             db.session.expunge_all()
-            turn = db.session.scalar(_ASKED, {"turn": self.turn_id})
+            turn = db.session.scalars(_ASKED, {"turn": self.turn_id}).unique().one_or_none()
             if turn is None or (turn.forgotten and self.answer.parts):
                 self.cancellation.set()
                 return None
