@@ -115,13 +115,18 @@ class PeriodicJob:
     """Runs `job` in an app context every `seconds`, the first time after `delay`, until closed."""
 
     def __init__(self, app: Flask, job: Callable[[], None], *, seconds: float, delay: float = 0) -> None:
-        self._closed = Event()
+        self._is_closed = False
+        self._woken = Event()
         self._thread = Thread(target=self._run, args=(app, job, seconds, delay), daemon=True)
         self._thread.start()
 
     def _run(self, app: Flask, job: Callable[[], None], seconds: float, delay: float) -> None:
         failing = False
-        while not self._closed.wait(delay):
+        while not self._is_closed:
+            self._woken.wait(delay)
+            self._woken.clear()
+            if self._is_closed:
+                return
             delay = seconds
             try:
                 with app.app_context():
@@ -133,6 +138,11 @@ class PeriodicJob:
                     log.exception("%s failed and will be tried again", job.__qualname__)
                 failing = True
 
+    def run_now(self) -> None:
+        """Or, if it is running, once more when it ends."""
+        self._woken.set()
+
     def close(self) -> None:
-        self._closed.set()
+        self._is_closed = True
+        self._woken.set()
         self._thread.join(5)

@@ -30,7 +30,7 @@ class Recall:
     def __init__(self, app: Flask, save_statements: Callable[[int, IndexFiles], None]) -> None:
         self.embedder = Embedder(app.config["SETTINGS"], app.extensions["local"])
         self._app, self._save_statements = app, save_statements
-        self._jobs: list[PeriodicJob] = []
+        self._jobs: dict[Callable[[], None], PeriodicJob] = {}
         self._lock = threading.Lock()
         self._indexes: IndexCache | None = None
         self._saver: IndexSaver | None = None
@@ -72,13 +72,18 @@ class Recall:
                 # A saved index loads sooner than the model, without which a message goes by keywords.
                 if index_files.user_ids():
                     self.embedder.start_query("")
-        self._jobs = [
-            PeriodicJob(self._app, job, seconds=seconds, delay=POLL_SECONDS) for job, seconds in jobs
-        ]
+        self._jobs = {
+            job: PeriodicJob(self._app, job, seconds=seconds, delay=POLL_SECONDS) for job, seconds in jobs
+        }
+
+    def index_now(self) -> None:
+        """Have the background work take in a turn that has just ended, before the next message has to."""
+        if job := self._jobs.get(self._refresh_indexes):
+            job.run_now()
 
     def close(self) -> None:
         self.embedder.close()
-        for job in self._jobs:
+        for job in self._jobs.values():
             job.close()
         if self._saver:
             with self._app.app_context(), suppress(SQLAlchemyError, OSError):

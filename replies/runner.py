@@ -13,6 +13,7 @@ from database import OUTAGES, db, release_connection, rows_changed, writing
 from memory import current_memory
 from models import Chat, Status, Turn
 from providers.base import Fault, ProviderError
+from recall.extension import current_recall
 from repeats import withholding
 from replies import queue, steps, title_writer
 from replies.checkpoints import Checkpoints
@@ -86,6 +87,7 @@ class ReplyRunner:
                 if self._running.get(reply.turn_id) is reply:
                     del self._running[reply.turn_id]
                 reply.end()
+            current_recall().index_now()
 
     def _generate(self, reply: Reply) -> Status:
         try:
