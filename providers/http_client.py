@@ -7,7 +7,8 @@ minutes before that. So each request borrows a whole `Connection`, which knows i
 import contextlib
 import socket
 import threading
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Future, InvalidStateError
 from typing import Any
 
@@ -20,8 +21,36 @@ from providers.request_body import InlineFiles
 CONNECT_SECONDS, ALL_ADDRESSES_SECONDS = 6, 15
 IDLE_SECONDS = 60
 IDLE_CONNECTIONS = 64
+#: What ends an answer in OpenAI's format, and how long a server then has to end its response.
+LAST_EVENT, END_SECONDS = (b"data: [DONE]\n\n", b"data: [DONE]\r\n\r\n"), 0.1
 # A proxy that is set in order to reach Google must not be asked for a server on this machine.
 DIRECT = dict.fromkeys(("all://localhost", "all://127.0.0.1", "all://[::1]"))
+
+
+class ReadToItsEnd(httpx2.SyncByteStream):
+    """OpenAI's SDK stops at `[DONE]`, just short of the body's end. That would cost every request a new
+    connection and a TLS handshake.
+    """
+
+    def __init__(self, body: httpx2.SyncByteStream, abort: Callable[[], None]) -> None:
+        self._body, self._abort = body, abort
+
+    def __iter__(self) -> Iterator[bytes]:
+        chunks = iter(self._body)
+        for chunk in chunks:
+            if chunk.endswith(LAST_EVENT):
+                self._discard(chunks)
+            yield chunk
+
+    def close(self) -> None:
+        self._body.close()
+
+    def _discard(self, chunks: Iterator[bytes]) -> None:
+        patience = threading.Timer(END_SECONDS, self._abort)
+        patience.start()
+        with contextlib.suppress(httpx2.TransportError):
+            deque(chunks, maxlen=0)
+        patience.cancel()
 
 
 class Connection:
@@ -72,7 +101,10 @@ class Connection:
     def _send(self, request: httpx2.Request, stream: bool, response: Future[httpx2.Response]) -> None:
         with contextlib.suppress(InvalidStateError):
             try:
-                response.set_result(self.client.send(request, stream=stream))
+                received = self.client.send(request, stream=stream)
+                if isinstance(received.stream, httpx2.SyncByteStream):
+                    received.stream = ReadToItsEnd(received.stream, self.abort)
+                response.set_result(received)
             except Exception as error:
                 response.set_exception(error)
 

@@ -129,6 +129,21 @@ def test_a_late_hang_up_leaves_the_connections_next_request_alone(gemini, stand_
     assert stand_in.requests[0].port == stand_in.requests[1].port
 
 
+def test_one_connection_serves_request_after_request(provider, stand_in):
+    assert [ask(provider).fault for _ in range(3)] == [None] * 3
+    assert len({request.port for request in stand_in.requests}) == 1
+
+
+def test_an_answer_ends_though_its_server_never_ends_the_response(openai, stand_in, pool):
+    ending = b'data: {"choices": [{"delta": {}, "finish_reason": "stop"}]}\n\ndata: [DONE]\n\n'
+    stand_in.will("Whole", ending, FOREVER)
+
+    outcome = pool.submit(ask, openai).result(SOON)
+
+    assert (outcome.text, outcome.fault) == ("Whole", None)
+    assert ask(openai).fault is None
+
+
 def test_leaving_a_reply_early_closes_its_connection(provider, stand_in):
     stand_in.will("Half", FOREVER)
     reply = provider.stream(request(), Cancellation())
