@@ -1,5 +1,6 @@
 """Every test gets an installation of its own, talking to a stand-in for the model."""
 
+import math
 import os
 import shutil
 from contextlib import ExitStack
@@ -45,6 +46,8 @@ def _isolation(monkeypatch, tmp_path):
     monkeypatch.setattr(
         "accounts.passwords.hasher", argon2.PasswordHasher(time_cost=1, memory_cost=8, parallelism=1)
     )
+    # Otherwise what a test sees would depend on how busy the machine is.
+    monkeypatch.setattr("background.BUSY_LAG", math.inf)
 
 
 @pytest.fixture
