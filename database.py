@@ -3,9 +3,10 @@
 import errno
 import sqlite3
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from itertools import islice
 from typing import Any, TypeVar
 
 from flask import Flask
@@ -34,6 +35,7 @@ from sqlalchemy.orm import DeclarativeBase
 from sqlalchemy.sql.functions import FunctionElement
 
 Query = TypeVar("Query", bound=Select[*tuple[Any, ...]])
+T = TypeVar("T")
 
 POOL_SIZE = 10
 POOL_OVERFLOW = 20
@@ -214,6 +216,13 @@ def let_others_write() -> None:
     """Between the transactions of a long job, leave a gap in which a waiting writer finds the lock free."""
     release_connection()
     time.sleep(2.5 * POLL_SECONDS)
+
+
+def in_batches(values: Iterable[T], size: int) -> Iterator[list[T]]:
+    """In order, as many at a time as one statement or transaction should take. No batch is empty."""
+    rest = iter(values)
+    while batch := list(islice(rest, size)):
+        yield batch
 
 
 def by_index(query: Query, table: type[Base], index: str) -> Query:

@@ -12,7 +12,7 @@ from sqlalchemy import ColumnElement, Row, bindparam, insert, select, update
 from about_you import sentences, typed_requests
 from about_you.cues import CUES
 from background import off_loop, off_loop_if
-from database import db, release_connection, rows_changed, writing
+from database import db, in_batches, release_connection, rows_changed, writing
 from models import STATEMENT_IS_CHOSEN, Chat, Statement, Topic, Turn, User
 from privacy import separate_project
 from recall.normalising import fold
@@ -186,9 +186,8 @@ def mark_changed(user_id: int, chats: ColumnElement[bool]) -> None:
     """Have every worker read these chats' statements again, because their scope has changed."""
     # As a subquery of the update, this would have MySQL lock turns after their user.
     ids = db.session.scalars(select(Statement.id).join(Turn).join(Chat).where(chats)).all()
-    for start in range(0, len(ids), BATCH):
-        some = update(Statement).where(Statement.id.in_(ids[start : start + BATCH]))
-        rows_changed(some.values(version=next_version(user_id)))
+    for some in in_batches(ids, BATCH):
+        rows_changed(update(Statement).where(Statement.id.in_(some)).values(version=next_version(user_id)))
 
 
 def next_version(user_id: int) -> int:

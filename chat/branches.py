@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from flask_babel import gettext as _
 from sqlalchemy import func, select, update
 
-from database import FRESH, db, rows_changed, writing
+from database import FRESH, db, in_batches, rows_changed, writing
 from errors import UserError
 from models import Chat, Turn
 
@@ -88,6 +88,5 @@ def show(chat: Chat, turn: Turn) -> None:
 
 
 def _mark(ids: Sequence[int], *, on_branch: bool) -> None:
-    for start in range(0, len(ids), IDS_PER_STATEMENT):
-        some = Turn.id.in_(ids[start : start + IDS_PER_STATEMENT])
-        rows_changed(update(Turn).where(some).values(on_branch=on_branch))
+    for some in in_batches(ids, IDS_PER_STATEMENT):
+        rows_changed(update(Turn).where(Turn.id.in_(some)).values(on_branch=on_branch))

@@ -16,7 +16,7 @@ from chat.allowances import checked_text
 from chat.listing import CHATS_PER_PAGE
 from chat.titles import title_from
 from config import INSTRUCTION_CHARACTERS
-from database import FRESH, db, let_others_write, writing
+from database import FRESH, db, in_batches, let_others_write, writing
 from errors import UserError
 from models import Chat, Note, Project, Tombstone, User
 from privacy import MemoryScope
@@ -195,9 +195,7 @@ def _chats_in(project: Project, *, counting_bin: bool = True) -> Sequence[Chat]:
 
 
 def _put(user: User, chats: Sequence[Chat], project_id: str | None) -> None:
-    ids = sorted(chat.id for chat in chats)
-    for start in range(0, len(ids), bin.CHATS_PER_TRANSACTION):
-        some = ids[start : start + bin.CHATS_PER_TRANSACTION]
+    for some in in_batches(sorted(chat.id for chat in chats), bin.CHATS_PER_TRANSACTION):
         with writing():
             # On MySQL every chat is locked before the user is.
             locked = list(filter(None, map(Chat.lock, some)))

@@ -9,7 +9,7 @@ from sqlalchemy import func, insert, inspect, select, update
 
 from chat import attachments
 from chat.branches import IDS_PER_STATEMENT
-from database import db, rows_changed
+from database import db, in_batches, rows_changed
 from documents import images
 from errors import UserError
 from models import Attachment, Chat, Turn, User
@@ -58,9 +58,8 @@ def insert_turns(
                 turn_id = ids[chat_id, turn.key]
                 by_distance[turn_id - ids[chat_id, turn.parent]].append(turn_id)
     for distance, children in by_distance.items():
-        for start in range(0, len(children), IDS_PER_STATEMENT):
-            linked = update(Turn).where(Turn.id.in_(children[start : start + IDS_PER_STATEMENT]))
-            rows_changed(linked.values(parent_id=Turn.id - distance))
+        for some in in_batches(children, IDS_PER_STATEMENT):
+            rows_changed(update(Turn).where(Turn.id.in_(some)).values(parent_id=Turn.id - distance))
 
 
 class StagedFiles:

@@ -13,7 +13,7 @@ from datetime import datetime
 from sqlalchemy import select
 
 from chat.branches import IDS_PER_STATEMENT
-from database import db
+from database import db, in_batches
 from models import Chat, Turn, User
 from transfer.readers.takeout import SOURCE
 from transfer.schema import ParsedChat, TurnRecord
@@ -77,9 +77,8 @@ class KnownTakeoutQuestions:
         found: dict[int, list[_Stored]] = defaultdict(list)
         prompts: dict[tuple[str, str], _Stored] = {}
         turns = select(Chat.source, Turn.key, Turn.question, Turn.created_at).join(Chat).order_by(Turn.id)
-        for start in range(0, len(ids), IDS_PER_STATEMENT):
-            rows = db.session.execute(turns.where(Turn.id.in_(ids[start : start + IDS_PER_STATEMENT])))
-            for source, key, question, time in rows:
+        for some in in_batches(ids, IDS_PER_STATEMENT):
+            for source, key, question, time in db.session.execute(turns.where(Turn.id.in_(some))):
                 name = (str(source), unanswered_key(key))
                 if name not in prompts:
                     prompts[name] = _Stored(str(source), _words(question))

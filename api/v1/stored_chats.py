@@ -15,7 +15,7 @@ from sqlalchemy import exists, select
 from api.v1.conversation import ClientTurn, Conversation
 from api.v1.schema import CompletionRequest
 from chat import attachments, recording
-from database import db, writing
+from database import db, in_batches, writing
 from errors import UserError
 from models import ApiToken, ApiTurn, Attachment, Chat, Turn, User
 from parts import File, Text
@@ -137,7 +137,7 @@ def _digests(token: ApiToken, turns: Sequence[ClientTurn]) -> Iterator[str]:
 
 def _find(digests: Sequence[str]) -> dict[str, StoredTurn]:
     known = select(ApiTurn.digest, Turn.id, Turn.chat_id, Turn.forgotten, Turn.withheld).join(Turn)
-    batches = (digests[start : start + DIGESTS_AT_ONCE] for start in range(0, len(digests), DIGESTS_AT_ONCE))
+    batches = in_batches(digests, DIGESTS_AT_ONCE)
     rows = (row for some in batches for row in db.session.execute(known.where(ApiTurn.digest.in_(some))))
     return {row.digest: StoredTurn._make(row[1:]) for row in rows}
 
