@@ -25,6 +25,8 @@ from views.routing import is_htmx, see_other
 
 bp = Blueprint("updates", __name__)
 
+#: One when it joins the queue, and one when its reply begins.
+REVISIONS_PER_MESSAGE = 2
 HEARTBEAT = "event: heartbeat\n\n"
 FOLLOWING = "event: following\n\n"
 
@@ -56,9 +58,18 @@ def for_sender(turn: Turn) -> Response:
         # A tab holds one stream at most, and this one's is already following the reply ahead.
         page = pagination.since(turn.chat, min(since_id, turn.id)) or pagination.ending_at(turn.chat, turn.id)
         return _stream(iter([_event(render_template("turns/_added.html", chat=turn.chat, page=page))]))
-    return _stream(
-        _follow(turn.chat_id, PageState(request.form.get("revision", type=number), min(since_id, turn.id)))
-    )
+    revision = request.form.get("revision", type=number)
+    since_id = turn.id if _is_the_only_change(turn, revision) else min(since_id, turn.id)
+    return _stream(_follow(turn.chat_id, PageState(revision, since_id)))
+
+
+def _is_the_only_change(turn: Turn, seen_revision: int | None) -> bool:
+    """Whether the page has all else. An answer that ended early loses its buttons to a new turn."""
+    is_new_to_page = request.form.get("after", type=number) == turn.parent_id
+    if not is_new_to_page or seen_revision != turn.chat.revision - REVISIONS_PER_MESSAGE:
+        return False
+    previous = turn.chat.find_turn(turn.parent_id)
+    return previous is not None and previous.status is Status.DONE
 
 
 def changed(chat_id: str, near: int | None = None) -> ResponseReturnValue:

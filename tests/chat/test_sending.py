@@ -9,6 +9,7 @@ from sqlalchemy import update
 
 from database import db, writing
 from models import Turn
+from tests.stand_in import Finish
 from tests.visitor import HTMX, Page, Visitor
 
 
@@ -20,6 +21,23 @@ def test_a_new_chat_is_stored_only_at_its_first_message(ada):
 
     assert (response.status_code, response.location) == (303, url)
     assert ada.settled().chat_list == ["Today", "Hello"]
+
+
+@pytest.mark.parametrize("reason", [None, "it failed", "another tab sent it"])
+def test_the_turn_before_is_sent_again_only_if_the_page_needs_it(ada, stand_in, reason):
+    ada.ask("First")
+    page = ada.open()
+    if reason == "it failed":
+        stand_in.will("Half", Finish("MAX_TOKENS"))
+    ada.ask("Second")
+    if reason != "another tab sent it":
+        page = ada.open()
+    seen = {"revision": page.html.select_one("#updates")["data-revision"], "since": page.turns[-1].id}
+
+    stream = page.composer.submit(message="Third", headers=HTMX, **seen).text
+
+    assert "Third" in stream
+    assert ("Second" in stream) == bool(reason)
 
 
 def test_htmx_is_answered_with_a_stream_that_ends_in_the_saved_turn(ada, stand_in):
