@@ -37,8 +37,8 @@ from sqlalchemy.sql.functions import FunctionElement
 Query = TypeVar("Query", bound=Select[*tuple[Any, ...]])
 T = TypeVar("T")
 
-POOL_SIZE = 10
-POOL_OVERFLOW = 20
+#: They are opened as needed and then kept: PyMySQL spends tens of milliseconds of CPU on opening one.
+POOL_SIZE = 30
 WRITE_WAIT_SECONDS, POLL_SECONDS = 20, 0.002
 # Only readers use SQLite's own wait, and they need it only while the log is being recovered.
 READ_WAIT_MS = 5000
@@ -125,7 +125,7 @@ db = SQLAlchemy(metadata=Base.metadata, session_options={"class_": _Session, "ex
 
 
 def connect(app: Flask, url: URL) -> None:
-    options: dict[str, Any] = {"pool_size": POOL_SIZE, "max_overflow": POOL_OVERFLOW, "hide_parameters": True}
+    options: dict[str, Any] = {"pool_size": POOL_SIZE, "max_overflow": 0, "hide_parameters": True}
     # SQLite drops a connection's cached pages whenever another writes, so the last one used is the quickest.
     options["pool_use_lifo"] = True
     if url.get_backend_name() == "mysql":
@@ -137,7 +137,7 @@ def connect(app: Flask, url: URL) -> None:
     app.config.update(
         SQLALCHEMY_DATABASE_URI=url,
         SQLALCHEMY_ENGINE_OPTIONS=options,
-        SQLALCHEMY_BINDS={RESERVED: options | {"url": url, "pool_size": 1, "max_overflow": 0}},
+        SQLALCHEMY_BINDS={RESERVED: options | {"url": url, "pool_size": 1}},
     )
     db.init_app(app)
     if url.get_backend_name() == "sqlite":

@@ -9,7 +9,7 @@ from flask import stream_with_context
 from sqlalchemy import event, select
 from werkzeug.test import encode_multipart
 
-from database import POOL_OVERFLOW, POOL_SIZE, db
+from database import POOL_SIZE, db
 from models import Turn
 from tests.route_walk import Household, routes
 from tests.servers import eventually
@@ -87,7 +87,7 @@ def test_a_running_reply_is_saved_while_the_pool_is_used_up(ada, engine, stand_i
     ada.until(lambda page: page.turns[0].answer == "One")
 
     with ExitStack() as connections:
-        for _ in range(POOL_SIZE + POOL_OVERFLOW):
+        for _ in range(POOL_SIZE):
             connection = connections.enter_context(engine.connect())
         pool_used_up.set()
 
