@@ -2,7 +2,8 @@
 
     python -m bench.transfer [--megabytes 100 400] [--mariadb] [--streams]
 
-Embedding is off. Times and peak memory are those of the whole command, its start included.
+Embedding is off: `bench.indexing` times that. Times and peak memory are those of the whole command, its
+start included.
 """
 
 import argparse
@@ -90,7 +91,7 @@ class Installation:
         }
 
     def run(self, *arguments, label=None, stdin=""):
-        """Run a command and, given a `label`, print what it cost."""
+        """Run a command and, given a `label`, print what it cost. Returns its CPU time and its children's."""
         inherited = {name: value for name, value in os.environ.items() if not name.startswith(OUR_SETTINGS)}
         began = time.perf_counter()
         with subprocess.Popen(
@@ -108,11 +109,12 @@ class Installation:
             _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - began
         assert status == 0, output
+        cpu, megabytes = usage.ru_utime + usage.ru_stime, usage.ru_maxrss // 1024
         if label:
             turns = sum(map(int, re.findall(r"Turns[^:\n]*: (\d+)", output)))
             rate = f", {turns:,} turns, {turns / seconds:,.0f} a second" if turns else ""
-            cpu, megabytes = usage.ru_utime + usage.ru_stime, usage.ru_maxrss // 1024
             print(f"{label}: {seconds:.1f} s ({cpu:.1f} s of CPU), {megabytes} MB{rate}", flush=True)
+        return cpu
 
     def add_users(self, *names):
         for name in names:
