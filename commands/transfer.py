@@ -40,6 +40,9 @@ def import_file(file: Path, name: str) -> None:
         raise UserError(f"{file} is a pipe or a device. Save the export as a file, and import that.")
     with installation():
         user = find_user(name)
+        if current_settings().embeddings:
+            # Reading the file leaves a core idle, on which its statements can be embedded meanwhile.
+            current_about_you().start()
         with jobs.from_command(user, file.absolute().name) as tracker:
             report = tracker.writer.report
             try:

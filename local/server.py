@@ -84,6 +84,8 @@ class Models:
                 raise Unavailable(protocol.BUSY, failed=False)
             for places, vectors in embedder.embed(texts, threads):
                 yield {"places": places, "vectors": base64.b64encode(vectors.tobytes()).decode()}
+        if threads > 1:
+            _release_freed_memory()
         # These will be stored, and the model reads its files as it runs.
         if not urgent and self._embedder.get() is not embedder:
             raise Unavailable(protocol.BUSY, failed=False)

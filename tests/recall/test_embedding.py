@@ -1,5 +1,6 @@
 """Recall and search by meaning, with a scripted embedder and at last with the real one."""
 
+import json
 import runpy
 import zlib
 
@@ -19,6 +20,7 @@ from models import Change, Turn
 from recall import change_log
 from recall.tables import Embedding
 from tests.servers import eventually
+from tests.transfer.exports import chatgpt
 from tests.visitor import HTMX, Visitor
 
 CAR = "I bought a Subaru"
@@ -110,6 +112,33 @@ def test_a_server_finishes_what_an_import_left(app, ada, told, embedder, start_a
 
     eventually(lambda: stored_turns(app) == 120)
     assert sorted(embedder.stored) == sorted(f"Note {n}" for n in range(120))
+
+
+@pytest.fixture
+def import_chat(cli, ada, tmp_path, monkeypatch):
+    def run(*texts):
+        monkeypatch.setenv("FORGETMENOT_EMBEDDINGS", "true")
+        (file := tmp_path / "export.json").write_text(json.dumps([chatgpt("Imported", *texts)]))
+        return cli("import", str(file), "--user", ada.name)
+
+    return run
+
+
+def test_the_import_command_embeds_statements_first_and_then_the_rest(ada, embedder, import_chat):
+    assert import_chat("Explain tides", "The moon.", "I am vegan.", "Your Subaru is too.").exit_code == 0
+
+    assert embedder.stored == ["I am vegan.", "Explain tides", "The moon.", "Your Subaru is too."]
+    assert similar(ada, "drive") == ["AI Your Subaru is too."]
+
+
+def test_an_import_without_the_model_says_so_and_can_be_searched(ada, found, embedder, import_chat):
+    embedder.error = Unavailable("The download was refused.", failed=True)
+
+    result = import_chat("I am vegan.", "Noted.")
+
+    assert (result.exit_code, "recall goes by keywords" in result.stderr) == (0, True)
+    assert found(ada, "vegan") == ["You I am vegan."]
+    assert "I am vegan." in ada.open("/memory").text
 
 
 def test_progress_is_counted_in_turns(ada, told):

@@ -209,6 +209,19 @@ def test_saving_an_index_that_was_dropped_displaces_none_that_is_in_use(
     assert b"heron" not in on_disk(ada.app)
 
 
+def test_a_copy_that_a_running_import_has_saved_loses_what_is_deleted(ada, told, start_app):
+    told(ada, "My dentist is Doctor Okafor")
+    chat = told(ada, "My boat is called Heron")
+    with start_app().app_context():
+        recall.save_index(find_user("ada"))
+    assert b"heron" in on_disk(ada.app)
+
+    ada.post(f"{chat}/delete")
+    save(ada.app)
+
+    assert b"heron" not in on_disk(ada.app)
+
+
 def test_a_restore_takes_the_copies_with_it(ada, told, found, cli):
     assert cli("backup", "before.zip").exit_code == 0
     told(ada, "My boat is called Heron")
