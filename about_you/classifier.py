@@ -10,9 +10,11 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import combinations
 from pathlib import Path
+from threading import Lock
 from typing import NamedTuple
 
 import numpy as np
+from cachetools import LRUCache, cached
 
 from about_you.cues import CUES
 from about_you.memory_questions import MemoryQuestion
@@ -92,14 +94,21 @@ def layer(inputs: Array, weights: Array) -> Array:
 
 def _odds(sentence: str, vector: Array | None, vector_share: float) -> Array:
     """For each of `CLASSES`, against the likeliest."""
-    weights = _weights()
-    found = {weights.rows[name]: value for name, value in features(sentence).items() if name in weights.rows}
-    logits = np.array(list(found.values())) @ weights.of_words[list(found)]
+    weights, logits = _weights(), _by_words(sentence)
     if vector is not None:
         by_meaning = layer(layer(vector, weights.hidden_layer).clip(0), weights.output_layer)
-        logits += vector_share * (by_meaning - logits)
+        logits = logits + vector_share * (by_meaning - logits)
     odds: Array = np.exp(logits - logits.max())
     return odds
+
+
+# A message is judged several times within moments. Its hash is the key, so that no text is kept.
+@cached(LRUCache(1000), key=hash, lock=Lock())
+def _by_words(sentence: str) -> Array:
+    weights = _weights()
+    found = {weights.rows[name]: value for name, value in features(sentence).items() if name in weights.rows}
+    logits: Array = np.array(list(found.values())) @ weights.of_words[list(found)]
+    return logits
 
 
 @cache
