@@ -34,7 +34,8 @@ from tests.visitor import HTMX, PASSWORD
 ACCOUNTS = ("ada", "bo", "chen")
 TABS_PER_ACCOUNT = 8
 RECOVERY_SECONDS = 40
-LONGEST_RUN_SECONDS = 1800
+#: A run may take this long, and a second more for each message.
+LEAST_PATIENCE_SECONDS = 1200
 MOST_PASSES = 3
 
 
@@ -107,7 +108,7 @@ def people_of(account, site, seed):
 def talk_through_faults(people, site, messages, chance):
     """Go on until enough messages are accepted and every kind of fault has struck."""
     struck, enough = Counter(), threading.Event()
-    deadline = time.monotonic() + LONGEST_RUN_SECONDS
+    deadline = time.monotonic() + LEAST_PATIENCE_SECONDS + messages
     faults = itertools.chain.from_iterable(
         chance.sample(site.faults, len(site.faults)) for _ in itertools.count()
     )
