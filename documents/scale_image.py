@@ -11,7 +11,7 @@ import struct
 import sys
 from contextlib import suppress
 from io import BytesIO
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import pillow_heif
 from PIL import ExifTags, Image, ImageOps, ImageStat
@@ -26,6 +26,19 @@ PLAIN_JPEG_BYTES_PER_PIXEL = 3
 #: What screenshots and drawings come in. JPEG would blur their text.
 LOSSLESS_FORMATS = {"BMP", "GIF", "PNG", "TIFF"}
 UNREADABLE = (OSError, EOFError, RuntimeError, SyntaxError, ValueError, struct.error)
+
+
+class _BoundedBuffer(BytesIO):
+    """Ends an encoding that is already too large. A photo would take seconds to finish as a PNG."""
+
+    def __init__(self, most_bytes: int) -> None:
+        super().__init__()
+        self._most_bytes = most_bytes
+
+    def write(self, data: Any, /) -> int:
+        if self.tell() + len(data) > self._most_bytes:
+            raise OverflowError
+        return super().write(data)
 
 
 def main(path: str, most_bytes: int, most_pixels: int) -> None:
@@ -101,16 +114,18 @@ def _turn_upright(image: Image.Image, original: Image.Image) -> None:
 
 
 def _encoded(image: Image.Image, most_bytes: int, *, lossless: bool) -> bytes:
-    if lossless and len(data := _saved(image, "PNG")) <= most_bytes:
-        return data
+    if lossless:
+        with suppress(OverflowError):
+            image.save(output := _BoundedBuffer(most_bytes), "PNG")
+            return output.getvalue()
     scale = 1.0
-    while len(data := _saved(image.resize(_size_at(image, scale)), "JPEG", quality=85)) > most_bytes:
+    while len(data := _as_jpeg(image.resize(_size_at(image, scale)))) > most_bytes:
         scale *= 0.95 * math.sqrt(most_bytes / len(data))
     return data
 
 
-def _saved(image: Image.Image, format: str, **options: int) -> bytes:
-    image.save(output := BytesIO(), format, **options)
+def _as_jpeg(image: Image.Image) -> bytes:
+    image.save(output := BytesIO(), "JPEG", quality=85)
     return output.getvalue()
 
 
