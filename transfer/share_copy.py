@@ -10,6 +10,7 @@ from sqlalchemy import select
 
 from chat import shared_turns
 from chat.allowances import admit_bytes
+from chat.pagination import TURNS
 from chat.shared_turns import VisibleTurn
 from database import db, let_others_run, now, release_connection, writing
 from errors import UserError
@@ -59,7 +60,8 @@ def _read(share: Share, reader: User) -> ParsedChat:
         paths |= {file.file: file.path for file in turn.files}
         size += record.size + sum(file.size for file in turn.files)
         admit_bytes(reader, size)
-        let_others_run()
+        if len(turns) % TURNS == 0:
+            let_others_run()
     if not turns:
         raise UserError(_("Nothing is left in this shared chat."), 409)
 

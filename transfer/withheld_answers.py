@@ -23,12 +23,7 @@ def record_fields(turns: Sequence[Turn]) -> dict[int, dict[str, Any]]:
     given = select(Turn.id, Turn.chat_id, Turn.created_at, Turn.given).where(Turn.id.in_(ids))
     shown = [GivenContext.of(*row) for row in db.session.execute(given)]
     seen = {turn_id for each in shown for turn_id in each.turn_ids}
-    others = (
-        select(Turn.id, Chat.origin)
-        .join(Chat)
-        .where(Turn.id.in_(seen), Chat.id.not_in({turn.chat_id for turn in turns}))
-    )
-    origins = dict(db.session.execute(others).all())
+    origins = dict(db.session.execute(select(Turn.id, Chat.origin).join(Chat).where(Turn.id.in_(seen))).all())
     stated = select(Statement.id, Chat.origin).join(Turn, Turn.id == Statement.turn_id).join(Chat)
     statement_ids = {statement_id for each in shown for statement_id in each.statement_ids}
     stated_in = dict(db.session.execute(stated.where(Statement.id.in_(statement_ids))).all())
@@ -36,7 +31,8 @@ def record_fields(turns: Sequence[Turn]) -> dict[int, dict[str, Any]]:
     own_origins = {turn.chat_id: turn.chat.origin for turn in turns}
 
     def quoted_chats(each: GivenContext) -> tuple[str, ...]:
-        found = [*each.chats, *map(origins.get, each.turn_ids), *map(stated_in.get, each.statement_ids)]
+        others = set(map(origins.get, each.turn_ids)) - {own_origins[each.chat_id]}
+        found = [*each.chats, *others, *map(stated_in.get, each.statement_ids)]
         if each.earlier_runs:
             found.append(own_origins[each.chat_id])
         return tuple(sorted(set(filter(None, found))))
