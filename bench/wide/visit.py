@@ -9,14 +9,18 @@ import time
 from datetime import timedelta
 
 from bs4 import BeautifulSoup
-from sqlalchemy import select
+from sqlalchemy import insert, select
 
 from accounts import find_user
 from bench.ours import store_chat
+from bench.recall_scale import random_embedding
 from bench.wide.inputs import Writer
 from bench.wide.stopwatch import FLAT
 from database import db, now, writing
+from local import EMBEDDING_MODEL
 from models import Change, Chat
+from recall import indexed_turns
+from recall.tables import Embedding
 from tests.servers import ROOT
 from tests.visitor import HTMX
 
@@ -103,6 +107,13 @@ class Visit:
             for chat in chats:
                 db.session.get(Chat, chat.id).project_id = project_id
             Change.log(user.id, [(chat.id, None) for chat in chats])
+            # With random vectors, or the server would be embedding them throughout the later jobs.
+            ids = range(chats[0].last - len(histories[0]) + 1, chats[-1].last + 1)
+            key = {"user_id": user.id, "model": EMBEDDING_MODEL, "batch": 1}
+            for batch in filter(None, list(indexed_turns.turns(user.id, ids))):
+                db.session.connection().execute(
+                    insert(Embedding).values(key), [*map(random_embedding, batch)]
+                )
         self.get("/search?q=budget")
         return chats
 
