@@ -5,7 +5,18 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple, TypeVar
 
-from sqlalchemy import ColumnElement, Select, SQLColumnExpression, and_, bindparam, exists, func, or_, select
+from sqlalchemy import (
+    BindParameter,
+    ColumnElement,
+    Select,
+    SQLColumnExpression,
+    and_,
+    bindparam,
+    exists,
+    func,
+    or_,
+    select,
+)
 from sqlalchemy.orm import aliased
 
 from config import current_settings
@@ -52,7 +63,17 @@ _NOTES_IN_FORCE = (
     .order_by(Note.created_at, Note.id)
 )
 
+
+def owned_by(user_id: int | BindParameter[int]) -> ColumnElement[bool]:
+    """The owner's check for a query that finds its few rows some other way, as by their ids.
+
+    The sum keeps SQLite off the index of owners, by which it would try those ids against each of their chats.
+    """
+    return Chat.user_id + 0 == user_id
+
+
 _other = aliased(Turn)
+_project = aliased(Project)
 _FIRST_TURN = (
     select(_other.id).where(_other.chat_id == Chat.id, _other.on_branch).order_by(_other.id).limit(1)
 )
@@ -79,8 +100,7 @@ _WITH_TITLES = (
         == func.coalesce(*(turn.correlate(Chat).scalar_subquery() for turn in (_TITLE_TURN, _FIRST_TURN))),
     )
 )
-# The sum keeps SQLite from walking all the user's chats to find a few.
-_TITLES = _WITH_TITLES.where(Chat.user_id + 0 == bindparam("user"), Chat.id.in_(bindparam("chats")), _SHARED)
+_TITLES = _WITH_TITLES.where(owned_by(bindparam("user")), Chat.id.in_(bindparam("chats")), _SHARED)
 
 #: In a query that joins a share to its chat and its owner.
 LINK_IS_OPEN = and_(Chat.binned_at.is_(None), ~Chat.private, ~User.disabled)
@@ -107,9 +127,8 @@ _Query = TypeVar("_Query", bound=Select[*tuple[Any, ...]])
 
 def separate_project(project_id: SQLColumnExpression[str | None]) -> ColumnElement[str | None]:
     """That id if its project is separate, or else NULL: the `MemoryScope.project_id` of what is in it."""
-    project = aliased(Project)
-    separate = select(project.id).where(project.id == project_id, project.separate)
-    return separate.correlate_except(project).scalar_subquery()
+    separate = select(_project.id).where(_project.id == project_id, _project.separate)
+    return separate.correlate_except(_project).scalar_subquery()
 
 
 @dataclass(frozen=True)

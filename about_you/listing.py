@@ -97,7 +97,7 @@ def with_ids(user: User, ids: Sequence[int]) -> dict[int, ListedStatement]:
     )
     return {
         row[0]: ListedStatement._make(row)
-        for row in db.session.execute(listed.where(Chat.user_id == user.id))
+        for row in db.session.execute(listed.where(privacy.owned_by(user.id)))
     }
 
 

@@ -14,6 +14,8 @@ from errors import UserError
 from models import Attachment, Chat, LongJob, User
 from replies.stopping import stop_all
 
+CHATS_AT_ONCE = 200
+
 
 def list_users(start: str = "", limit: int | None = None) -> Sequence[User]:
     """Accounts in the order of their names, beginning at the name `start`."""
@@ -56,13 +58,13 @@ def demote(user: User) -> None:
 def delete_account(user: User) -> None:
     """Delete an account with its chats, projects, files, notes and usage.
 
-    Each chat goes in a transaction of its own, so that others can write meanwhile. If the server stops
+    Chats go in short transactions, so that others can write meanwhile. If the server stops
     part-way, what is left is a disabled account, which can be deleted again.
     """
     user_id = user.id
     disable(user)
-    while chat := db.session.scalar(select(Chat).filter_by(user_id=user.id).limit(1)):
-        erase(chat)
+    while chats := db.session.scalars(select(Chat).filter_by(user_id=user.id).limit(CHATS_AT_ONCE)).all():
+        erase(*chats)
     projects.erase_all(user)
     with writing():
         User.lock(user_id)

@@ -1,6 +1,7 @@
 """The bin, in which a deleted chat stays for 30 days."""
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from itertools import accumulate
@@ -10,7 +11,7 @@ from sqlalchemy import ColumnElement, delete, select, tuple_, update
 
 from chat import attachments, branches
 from chat.listing import CHATS_PER_PAGE
-from database import FRESH, db, empty_journal, let_others_write, now, rows_changed, writing
+from database import FRESH, db, empty_journal, in_batches, let_others_write, now, rows_changed, writing
 from memory import current_memory
 from models import Attachment, Chat, Note, Project, Turn, User
 from repeats import removed_items, withholding
@@ -64,11 +65,9 @@ def move_all_to_bin(chats: Sequence[Chat]) -> BinnedChats:
     user, taken_away = chats[0].user, removed_items.of_chats(chats)
     ids = sorted(chat.id for chat in chats)
     with withholding.of_repeats(user, taken_away):
-        for start in range(0, len(ids), CHATS_PER_TRANSACTION):
+        for some in in_batches(ids, CHATS_PER_TRANSACTION):
             with writing():
-                # On MySQL every chat is locked before the user is.
-                locked = list(filter(None, map(Chat.lock, ids[start : start + CHATS_PER_TRANSACTION])))
-                for chat in locked:
+                for chat in lock_all(some):
                     chat.binned_at = chat.binned_at or moment
                     chat.record_change()
             let_others_write()
@@ -81,23 +80,29 @@ def move_all_to_bin(chats: Sequence[Chat]) -> BinnedChats:
 
 
 def restore(chat: Chat) -> None:
-    with writing():
-        branches.lock(chat)
-        if chat.binned_at and chat.binned_at <= _oldest_kept():
-            raise branches.AlreadyDeleted
-        chat.binned_at = None
-        chat.record_change()
-        if project := chat.project:
-            project.binned = False
+    if not _restore([chat.id]):
+        raise branches.AlreadyDeleted
     withholding.release(chat.user, [chat.origin])
 
 
-def restore_all(user: User, binned_at: datetime) -> Sequence[Chat]:
+def restore_all(user: User, binned_at: datetime) -> None:
     """Undo the move that `BinnedChats.at` names."""
-    chats = db.session.scalars(select(Chat).where(_in_bin(user), Chat.binned_at == binned_at)).all()
-    for chat in chats:
-        restore(chat)
-    return chats
+    moved = select(Chat.id).where(_in_bin(user), Chat.binned_at == binned_at)
+    while ids := db.session.scalars(moved.limit(CHATS_PER_TRANSACTION)).all():
+        withholding.release(user, [chat.origin for chat in _restore(ids)])
+        let_others_write()
+
+
+def _restore(ids: Sequence[str]) -> list[Chat]:
+    """Returns those that had not been deleted permanently."""
+    with writing():
+        kept = [chat for chat in lock_all(ids) if not chat.binned_at or chat.binned_at > _oldest_kept()]
+        for chat in kept:
+            chat.binned_at = None
+            chat.record_change()
+            if project := chat.project:
+                project.binned = False
+    return kept
 
 
 def expire(user: User, which: ColumnElement[bool]) -> None:
@@ -124,14 +129,18 @@ def empty_expired(*which: ColumnElement[bool]) -> None:
 def erase(*chats: Chat) -> None:
     """Delete chats for good, a few hundred turns at a time so that other writers get their turn."""
     projects = {(chat.user_id, chat.project_id) for chat in chats if chat.project_id}
-    for chat_id, user_id, origin in [(chat.id, chat.user_id, chat.origin) for chat in chats]:
-        withholding.make_lasting(user_id, origin)
-        more = True
-        while more:
-            more = _erase_some(chat_id)
+    origins: dict[int, dict[str, str]] = defaultdict(dict)
+    for chat in chats:
+        origins[chat.user_id][chat.id] = chat.origin
+    for user_id, by_id in origins.items():
+        for ids in in_batches(by_id, CHATS_PER_TRANSACTION):
+            withholding.make_lasting(user_id, [by_id[chat_id] for chat_id in ids])
+            while _erase_some(ids):
+                let_others_write()
+            for chat_id in ids:
+                current_memory().evict(chat_id)
+                current_transcripts().evict(chat_id)
             let_others_write()
-        current_memory().evict(chat_id)
-        current_transcripts().evict(chat_id)
     for user_id, project_id in projects:
         erase_project_if_empty(user_id, project_id)
     if chats:
@@ -154,24 +163,33 @@ def erase_project_if_empty(user_id: int, project_id: str) -> None:
     empty_journal()
 
 
-def _erase_some(chat_id: str) -> bool:
+def _erase_some(chat_ids: Sequence[str]) -> bool:
+    """Of one user's chats, the highest ids first and each from its end. Returns whether any is left."""
     with writing():
-        chat = Chat.lock(chat_id)
-        if chat is None:
-            return False
-        newest = select(Turn.id, Turn.size).where(Turn.chat_id == chat_id).order_by(Turn.id.desc())
+        chats = lock_all(chat_ids)
+        newest = select(Turn.id, Turn.chat_id, Turn.size).where(Turn.chat_id.in_(chat_ids))
+        newest = newest.order_by(Turn.chat_id.desc(), Turn.id.desc())
         rows = db.session.execute(newest.limit(TURNS_PER_TRANSACTION + 1).with_for_update()).all()
         bytes_before = accumulate((row.size for row in rows), initial=0)
         fitting = zip(rows[:TURNS_PER_TRANSACTION], bytes_before, strict=False)
-        sizes = {row.id: row.size for row, before in fitting if before < BYTES_PER_TRANSACTION}
+        taken = [row for row, before in fitting if before < BYTES_PER_TRANSACTION]
+        unfinished_id = rows[len(taken)].chat_id if len(taken) < len(rows) else ""
+        reached = [chat for chat in chats if chat.id >= unfinished_id]
         # On MySQL the user is locked after the turns, and before the notes and statements that go with them.
-        chat.record_change(grown=-sum(sizes.values()))
-        paths = attachments.remove(Attachment.chat_id == chat_id)
-        rows_changed(delete(Turn).where(Turn.id.in_(sizes)))
-        if more := len(sizes) < len(rows):
-            # Should this be interrupted, the rest is out of sight and the next clean-up takes it.
-            chat.binned_at = _oldest_kept()
-        else:
-            db.session.delete(chat)
+        for chat in reached:
+            chat.record_change(grown=-sum(row.size for row in taken if row.chat_id == chat.id))
+        paths = attachments.remove(Attachment.chat_id.in_([chat.id for chat in reached]))
+        rows_changed(delete(Turn).where(Turn.id.in_([row.id for row in taken])))
+        for chat in reached:
+            if chat.id == unfinished_id:
+                # Should this be interrupted, the rest is out of sight and the next clean-up takes it.
+                chat.binned_at = _oldest_kept()
+            else:
+                db.session.delete(chat)
     attachments.unlink(paths)
-    return more
+    return bool(unfinished_id)
+
+
+def lock_all(chat_ids: Sequence[str]) -> list[Chat]:
+    """Those that are still there. On MySQL every chat is locked, in one order, before the user is."""
+    return list(filter(None, map(Chat.lock, sorted(chat_ids))))

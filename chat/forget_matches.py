@@ -47,7 +47,9 @@ def turns(chat: Chat, request: TypedRequest, last_turn_id: int | None) -> Matchi
     if request.means_last:
         return MatchingTurns([last_turn_id] if last_turn_id else [], [])
     owned = (
-        select(Turn).join(Chat).where(Chat.user_id == chat.user_id, Chat.binned_at.is_(None), ~Turn.forgotten)
+        select(Turn)
+        .join(Chat)
+        .where(privacy.owned_by(chat.user_id), Chat.binned_at.is_(None), ~Turn.forgotten)
     )
     scope = privacy.scope_of(chat)
     alike = recall.turns_like(chat.user, request.text, PassageKind.QUESTION, scope)

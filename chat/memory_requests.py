@@ -17,6 +17,7 @@ from chat.branches import lock_turn, with_regenerations
 from database import db, rows_changed, writing
 from errors import UserError
 from models import Chat, Note, Tombstone, Turn
+from privacy import owned_by
 from repeats import removed_items, withholding
 
 SHORT_CHARACTERS = 500
@@ -141,7 +142,7 @@ def undo(turn: Turn) -> None:
 
 
 def _owned_turns(user_id: int, ids: Collection[int]) -> Sequence[Turn]:
-    owned = select(Turn).join(Chat).where(Chat.user_id == user_id, Chat.binned_at.is_(None), Turn.id.in_(ids))
+    owned = select(Turn).join(Chat).where(owned_by(user_id), Chat.binned_at.is_(None), Turn.id.in_(ids))
     return db.session.scalars(owned.order_by(Turn.id.desc())).all()
 
 

@@ -197,8 +197,7 @@ def _chats_in(project: Project, *, counting_bin: bool = True) -> Sequence[Chat]:
 def _put(user: User, chats: Sequence[Chat], project_id: str | None) -> None:
     for some in in_batches(sorted(chat.id for chat in chats), bin.CHATS_PER_TRANSACTION):
         with writing():
-            # On MySQL every chat is locked before the user is.
-            locked = list(filter(None, map(Chat.lock, some)))
+            locked = bin.lock_all(some)
             User.lock(user.id)
             require(user, project_id)
             for chat in locked:

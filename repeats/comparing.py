@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from itertools import chain
 from typing import NamedTuple
 
-from background import off_loop
+from background import off_loop, off_loop_if
 from recall.file_excerpts import PassageFinder
 from repeats import cross_language, matching
 from repeats.removed_items import RemovedItem, Texts
@@ -13,6 +13,8 @@ from repeats.removed_items import RemovedItem, Texts
 MOST_COMPARED_BY_MEANING = 150
 #: Of a long file, an answer is also compared with so many passages: those most like it.
 PASSAGES_COMPARED = 10
+#: Within both, an answer is compared in about a millisecond.
+BRIEF_CHARACTERS, FEW_CANDIDATES = 4000, 10
 
 
 class CandidateText(NamedTuple):
@@ -42,7 +44,8 @@ class Comparer:
         `others` holds, by reference, the texts from which the answer may have had the same words.
         """
         originals = {candidate: self._original(candidate) for candidate in candidates}
-        sentences = off_loop(matching.sentences, answer)
+        is_long = len(question) + len(answer) > BRIEF_CHARACTERS
+        sentences = off_loop_if(is_long, matching.sentences, answer)
 
         def by_words() -> set[CandidateText]:
             known = matching.KnownTerms.of(question)
@@ -61,7 +64,8 @@ class Comparer:
                 )
             }
 
-        found = off_loop(by_words)
+        is_much = others or len(candidates) > FEW_CANDIDATES or any(map(self._long_files.get, candidates))
+        found = off_loop_if(is_long or bool(is_much), by_words)
         for candidate, original in originals.items():
             if (
                 original
@@ -86,8 +90,9 @@ class Comparer:
             yield matching.ForgottenText("\n".join(finder.file.text[start:end] for start, end in best), "")
 
     def _is_translated(self, original: matching.ForgottenText, answer: list[matching.Sentence]) -> bool:
-        pairs = cross_language.pairs_to_compare(original, answer)
-        if not pairs or self._compared_by_meaning >= MOST_COMPARED_BY_MEANING:
+        if self._compared_by_meaning >= MOST_COMPARED_BY_MEANING:
+            return False
+        if not (pairs := cross_language.pairs_to_compare(original, answer)):
             return False
         found = cross_language.any_means_the_same(pairs)
         self._compared_by_meaning += not found

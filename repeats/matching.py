@@ -26,6 +26,7 @@ LONGEST_CHINESE_WORD = 4
 _SENTENCE = re.compile(r"(?:[^\n.!?。]|\.(?=\S)){1,500}[.!?。]*")
 _CLAUSE = re.compile(r"[^,;]+")
 _DIGIT_GROUPING = re.compile(r"(?<=\d),(?=\d{3}\b)")
+_DIGIT = re.compile(r"\d")
 _CODE = re.compile(r"(?!(?:19|20)\d\d$)(?=.*\d).{4,}")
 _FIRST_PERSON = re.compile(r"\b(?:i|my|we|our)\b|(?<![帮给诉替])我")
 _REQUEST = re.compile(
@@ -76,9 +77,13 @@ class Sentence:
             found.update(run[start : start + length] for start in range(len(run)) for length in lengths)
         return found
 
-    @property
+    @cached_property
     def is_about_the_user(self) -> bool:
         return bool(_ABOUT_THE_USER.search(self.text))
+
+    @cached_property
+    def has_digit(self) -> bool:
+        return bool(_DIGIT.search(self.text))
 
     @cached_property
     def claimed_terms(self) -> set[str]:
@@ -147,6 +152,9 @@ class ForgottenText:
     def is_repeated_in(self, answer: list[Sentence], known: KnownTerms, *, was_shown: bool) -> bool:
         """If the model is not known to have been shown the original, a rare word alone may be chance."""
         for sentence in answer:
+            # Then only a code or a sentence about the user can count, and few sentences are either.
+            if not (was_shown or sentence.is_about_the_user or (self._codes and sentence.has_digit)):
+                continue
             if not self._may_occur.search(sentence.text):
                 continue
             new = (sentence.terms - known.terms) | (sentence.claimed_terms - known.of_the_user)
@@ -155,8 +163,10 @@ class ForgottenText:
                 return True
             if sentence.is_about_the_user and shared >= (TELLING_WEIGHT if was_shown else RARE_WEIGHT):
                 return True
-            says_little_else = shared >= max(TELLING_WEIGHT, sum(sentence.weights.values()) / 2)
-            if was_shown and (shared >= RARE_WEIGHT or says_little_else or self._has_copy(sentence, known)):
+            if not was_shown:
+                continue
+            says_little_else = shared >= TELLING_WEIGHT and shared >= sum(sentence.weights.values()) / 2
+            if shared >= RARE_WEIGHT or says_little_else or self._has_copy(sentence, known):
                 return True
         return False
 

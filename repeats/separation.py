@@ -4,17 +4,15 @@ An answer can repeat another scope's words only if a chat has moved, or a projec
 since it was written. It is given back once the two are in one scope again.
 """
 
-from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import TypeVar
 
 from sqlalchemy import select
 
-from database import db
+from database import db, in_batches
 from models import Chat, Note, Statement, Turn, User, Withholding
-from privacy import MemoryScope, separate_project
+from privacy import MemoryScope, owned_by, separate_project
 from repeats import removed_items, withholding
 from repeats.removed_items import RemovedItem
 from repeats.tracing import GivenContext
@@ -23,14 +21,17 @@ from repeats.tracing import GivenContext
 PREFIX = "separate "
 IDS_AT_ONCE = 500
 
-T = TypeVar("T")
-
 
 @contextmanager
 def around_move(
     user: User, chats: Sequence[Chat], destination: MemoryScope, notes: Sequence[Note] = ()
 ) -> Iterator[None]:
     """Around a block that puts chats, and notes with no turn, in a scope. Call this outside `writing()`."""
+    if not (notes or _any_is_outside(chats, destination)):
+        # Most moves stay within shared memory, and need no list of every chat.
+        yield
+        release_reunited(user)
+        return
     of_chats, of_causes = _scopes(user)
     chats = [chat for chat in chats if of_chats.get(chat.id) != destination.project_id]
     leaving = _causes(chats, notes)
@@ -55,16 +56,13 @@ def check_everything(user: User) -> None:
 def release_reunited(user: User) -> None:
     """Give back the answers that share a scope with what they repeat."""
     rows = select(Turn.chat_id, Turn.id, Withholding.cause).join_from(Withholding, Turn).join(Chat)
-    found = db.session.execute(
-        rows.where(Chat.user_id == user.id, Withholding.cause.startswith(PREFIX))
-    ).all()
+    found = db.session.execute(rows.where(owned_by(user.id), Withholding.cause.startswith(PREFIX))).all()
     of_chats, of_causes = _scopes(user) if found else ({}, {})
-    reunited = defaultdict(list)
-    for chat_id, turn_id, name in found:
-        if name in of_causes and of_causes[name] == of_chats.get(chat_id):
-            reunited[chat_id, turn_id].append(name)
-    for (chat_id, turn_id), names in reunited.items():
-        withholding.release_answer(chat_id, turn_id, names)
+    withholding.release_each(
+        (chat_id, turn_id, name)
+        for chat_id, turn_id, name in found
+        if name in of_causes and of_causes[name] == of_chats.get(chat_id)
+    )
 
 
 #: `MemoryScope.project_id`, by a chat's id or a cause's name.
@@ -102,8 +100,17 @@ def _scopes(user: User) -> tuple[_Scopes, _Scopes]:
     }
 
 
+def _any_is_outside(chats: Collection[Chat], scope: MemoryScope) -> bool:
+    scopes = select(separate_project(Chat.project_id)).select_from(Chat)
+    return any(
+        found != scope.project_id
+        for some in in_batches([chat.id for chat in chats], IDS_AT_ONCE)
+        for found in db.session.scalars(scopes.where(Chat.id.in_(some))).all()
+    )
+
+
 def _causes(chats: Collection[Chat], notes: Collection[Note]) -> list[RemovedItem]:
-    of_chats = (cause for some in _batches(chats) for cause in removed_items.of_chats(some))
+    of_chats = (cause for some in in_batches(chats, IDS_AT_ONCE) for cause in removed_items.of_chats(some))
     return [
         replace(cause, name=PREFIX + cause.name) for cause in (*of_chats, *map(removed_items.of_note, notes))
     ]
@@ -116,7 +123,7 @@ def _shown_to(user: User, chats: Sequence[Chat]) -> list[RemovedItem]:
     answers = select(Turn.id, Turn.chat_id, Turn.created_at, Turn.given)
     shown = [
         GivenContext.of(*row)
-        for some in _batches([chat.id for chat in chats])
+        for some in in_batches([chat.id for chat in chats], IDS_AT_ONCE)
         for row in db.session.execute(answers.where(Turn.chat_id.in_(some)))
     ]
     note_ids = {note_id for each in shown for note_id in each.note_ids}
@@ -132,20 +139,16 @@ def _shown_to(user: User, chats: Sequence[Chat]) -> list[RemovedItem]:
         *(turn_id for each in shown for turn_id in each.turn_ids),
         *filter(None, (note.turn_id for note in notes)),
     }
-    for some in _batches({statement_id for each in shown for statement_id in each.statement_ids}):
+    statement_ids = {statement_id for each in shown for statement_id in each.statement_ids}
+    for some in in_batches(statement_ids, IDS_AT_ONCE):
         turn_ids.update(db.session.scalars(select(Statement.turn_id).where(Statement.id.in_(some))))
     origins = {origin for each in shown for origin in each.chats}
-    for some in _batches(turn_ids):
+    for some in in_batches(turn_ids, IDS_AT_ONCE):
         origins.update(db.session.scalars(select(Chat.origin).join(Turn).where(Turn.id.in_(some))))
     owned = select(Chat).filter_by(user_id=user.id)
     sources = [
         chat
-        for names in _batches(origins)
+        for names in in_batches(origins, IDS_AT_ONCE)
         for chat in db.session.scalars(owned.where(Chat.origin.in_(names)))
     ]
     return _causes(sources, [note for note in notes if note.turn_id is None])
-
-
-def _batches(values: Collection[T]) -> Iterator[list[T]]:
-    listed = list(values)
-    return (listed[start : start + IDS_AT_ONCE] for start in range(0, len(listed), IDS_AT_ONCE))

@@ -8,13 +8,13 @@ from datetime import datetime, timedelta
 from itertools import islice
 from typing import Any, NamedTuple
 
-from sqlalchemy import func, or_, select
+from sqlalchemy import Row, bindparam, func, or_, select
 from sqlalchemy.orm import aliased
 
 import privacy
 import recall
-from database import FRESH, db
-from models import UNFINISHED, Chat, Statement, Turn, User, Withholding
+from database import by_index, db
+from models import UNFINISHED, Chat, Statement, Turn, User, Withholding, follow_parents
 from parts import from_json
 from recall.indexed_turns import PassageKind
 from repeats import step_texts
@@ -30,6 +30,27 @@ IMPORTED_REACH = 50
 EARLIER_REACH = 50
 #: A chat is stamped when its question is sent, which may be a while before the model is asked.
 QUEUE_TIME = timedelta(hours=1)
+
+_STATEMENTS = (
+    select(Statement.id, Statement.text)
+    .join(Turn)
+    .join(Chat)
+    .where(Statement.id.in_(bindparam("ids")), privacy.STATEMENT_IN_FORCE)
+)
+_TURNS = (
+    select(Turn.id, Turn.question, Turn.answer, Turn.withheld)
+    .add_columns(Turn.given["at"].as_string().label("answered_at"))
+    .join(Chat)
+    .where(Turn.id.in_(bindparam("ids")), privacy.TURN_IN_FORCE, Chat.binned_at.is_(None))
+)
+_PARENTS = by_index(
+    select(Turn.id, Turn.parent_id)
+    .where(Turn.chat_id == bindparam("chat"), Turn.id <= bindparam("last"))
+    .order_by(Turn.id.desc())
+    .limit(bindparam("count")),
+    Turn,
+    "ix_turns_chat_id_id_parent_id",
+)
 
 
 class GivenContext(NamedTuple):
@@ -93,7 +114,10 @@ class RepeatTracer:
                 self._chat_candidates[cause.chat_id or ""][cause.name].add(CandidateText(cause.name, text))
         self._sources = set(self._candidates)
         self._examined: set[int] = set()
-        self._imported_since_candidate: Counter[str] = Counter()
+        #: By chat, how many imported answers have been examined.
+        self._imported: Counter[str] = Counter()
+        #: By chat and by cause, that count at the last turn that had a candidate.
+        self._imported_at_candidate: dict[str, Counter[str]] = defaultdict(Counter)
         self._comparer = Comparer(self.causes)
         self._chat_ids: dict[str, str] = {}
         self._overruled: set[tuple[int, str]] = set()
@@ -119,8 +143,13 @@ class RepeatTracer:
             ):
                 if shown.turn_id not in texts:
                     texts = _texts_of([each.turn_id for each in answers[place : place + TEXTS_AT_ONCE]])
+                    # The worker's other requests get their turn.
+                    time.sleep(0.001)
                 if causes := self._judge(shown, candidates, *texts[shown.turn_id]):
                     yield shown, causes
+            self._imported[shown.chat_id] += shown.is_imported
+            for candidate in self._candidates.get(turn_reference(shown.turn_id), ()):
+                self._imported_at_candidate[shown.chat_id][candidate.cause] = self._imported[shown.chat_id]
 
     def examine(self, turn: Turn) -> set[str]:
         """The causes that this one answer repeats, in its text or its steps."""
@@ -142,7 +171,6 @@ class RepeatTracer:
             self._candidates[turn_reference(shown.turn_id)].add(candidate)
             self._chat_candidates[shown.chat_id][candidate.cause].add(candidate)
             self._turns_with_candidates[shown.chat_id][candidate.cause].add(shown.turn_id)
-            self._imported_since_candidate[shown.chat_id] = 0
         return {candidate.cause for candidate in candidates}
 
     def _read_earlier_findings(self) -> None:
@@ -152,7 +180,7 @@ class RepeatTracer:
             .join(Turn)
             .join(Chat)
         )
-        own = rows.where(Chat.user_id == self.user.id, Withholding.cause.in_(self.causes))
+        own = rows.where(privacy.owned_by(self.user.id), Withholding.cause.in_(self.causes))
         for turn_id, chat_id, name, overruled in db.session.execute(own.where(Withholding.pending.is_(None))):
             if overruled:
                 self._overruled.add((turn_id, name))
@@ -189,7 +217,6 @@ class RepeatTracer:
                     self._examined.remove(turn_id)
                 else:
                     yield GivenContext.of(turn_id, chat_id, created_at, given)
-            # The worker's other requests get their turn.
             time.sleep(0.001)
 
     def _suspected(self) -> dict[int, set[CandidateText]]:
@@ -214,15 +241,14 @@ class RepeatTracer:
         candidates = {
             candidate for reference in references for candidate in self._candidates.get(reference, ())
         }
-        chat_ids = [self._chat_id(origin) for origin in shown.chats]
-        self._imported_since_candidate[shown.chat_id] += shown.is_imported
-        if shown.had_files or (
-            shown.is_imported and self._imported_since_candidate[shown.chat_id] <= IMPORTED_REACH
-        ):
-            chat_ids.append(shown.chat_id)
-        for chat_id in chat_ids:
-            for cause, of_cause in self._chat_candidates[chat_id].items():
-                if chat_id != shown.chat_id or not self._is_version_of_source(shown.turn_id, cause):
+        chat_ids = {self._chat_id(origin) for origin in shown.chats}
+        for chat_id in chat_ids - {shown.chat_id}:
+            candidates.update(*self._chat_candidates[chat_id].values())
+        had_whole_chat = shown.had_files or shown.chat_id in chat_ids
+        if had_whole_chat or shown.is_imported:
+            for cause, of_cause in self._chat_candidates[shown.chat_id].items():
+                is_reached = had_whole_chat or self._is_within_imported_reach(shown.chat_id, cause)
+                if is_reached and not self._is_version_of_source(shown.turn_id, cause):
                     candidates |= of_cause
         alike = (each for each in suspected if not self._is_version_of_source(shown.turn_id, each.cause))
         return {
@@ -231,6 +257,10 @@ class RepeatTracer:
             if not self.is_source(shown.turn_id, candidate.cause)
             and (shown.turn_id, candidate.cause) not in self._overruled
         }
+
+    def _is_within_imported_reach(self, chat_id: str, cause: str) -> bool:
+        """Each cause has its own reach, or a repeat of any would keep them all alive to the chat's end."""
+        return self._imported[chat_id] - self._imported_at_candidate[chat_id][cause] < IMPORTED_REACH
 
     def _earlier_with_candidates(self, shown: GivenContext) -> Iterator[int]:
         if shown.earlier_runs:
@@ -248,29 +278,21 @@ class RepeatTracer:
         """By reference, everything else that the model was shown, and may still be."""
         ids = list(shown.turn_ids)
         if shown.is_imported:
-            ids = [earlier.id for earlier in islice(turn.chat.lineage(turn.parent_id), IMPORTED_REACH)]
+            ids = [earlier.id for earlier in islice(_ancestors(turn), IMPORTED_REACH)]
         scope = privacy.scope_of(turn.chat)
         texts = {f"instructions {turn.chat_id}": ("\n".join(privacy.instructions_for(turn.chat)), "")}
         for note in privacy.notes_in_force(self.user, scope):
             if note.id in shown.note_ids and note_reference(note.id) not in self._sources:
                 texts[note_reference(note.id)] = note.text, ""
-        statements = (
-            select(Statement.id, Statement.text).join(Turn).join(Chat).where(privacy.STATEMENT_IN_FORCE)
-        )
-        for statement_id, text in db.session.execute(
-            statements.where(Statement.id.in_(list(shown.statement_ids)), scope.holds())
-        ):
+        stated = {"ids": list(shown.statement_ids)}
+        for statement_id, text in db.session.execute(scope.narrow(_STATEMENTS), stated):
             if statement_reference(statement_id) not in self._sources:
                 texts[statement_reference(statement_id)] = text, ""
-        in_force = (
-            select(Turn).join(Chat).where(Turn.id.in_(ids), privacy.TURN_IN_FORCE, Chat.binned_at.is_(None))
-        )
-        timed = in_force.where(scope.holds()).add_columns(Turn.given["at"].as_string())
-        for other, answered_at in db.session.execute(timed, execution_options=FRESH):
+        for other in db.session.execute(scope.narrow(_TURNS), {"ids": ids}):
             if (reference := turn_reference(other.id)) not in self._sources:
                 texts[reference] = other.question, ""
                 # One that has been continued since holds more than the model was shown.
-                has_grown = answered_at and datetime.fromisoformat(answered_at) > shown.at
+                has_grown = other.answered_at and datetime.fromisoformat(other.answered_at) > shown.at
                 if not (has_grown or other.withheld or self._candidates.get(reference)):
                     texts[f"answer {other.id}"] = "", other.answer
         return self._earlier_questions(shown) | texts
@@ -290,6 +312,15 @@ class RepeatTracer:
             for turn_id, question in db.session.execute(nearest.limit(EARLIER_REACH))
             if shown.had_earlier(turn_id) and turn_reference(turn_id) not in self._sources
         }
+
+
+def _ancestors(turn: Turn) -> Iterator[Row[Any]]:
+    """`Chat.lineage` without the texts."""
+
+    def read(last_id: int, count: int) -> Sequence[Any]:
+        return db.session.execute(_PARENTS, {"chat": turn.chat_id, "last": last_id, "count": count}).all()
+
+    return follow_parents(turn.parent_id, read, batch=IMPORTED_REACH, largest_batch=TURNS_AT_ONCE)
 
 
 def _texts_of(turn_ids: list[int]) -> dict[int, tuple[str, str]]:

@@ -1,23 +1,32 @@
 """Keeps the answers that repeat something from models, for as long as that is forgotten."""
 
 import secrets
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
 
-from sqlalchemy import ColumnElement, delete, func, select, update
+from sqlalchemy import ColumnElement, Select, bindparam, delete, func, select, update
 
-from database import db, empty_journal, rows_changed, writing
+from database import FRESH, db, empty_journal, in_batches, let_others_write, rows_changed, writing
 from models import UNFINISHED, Chat, Status, Turn, User, Withholding
 from parts import Part
+from privacy import owned_by
 from repeats import removed_items, step_texts
 from repeats.removed_items import RemovedItem
 from repeats.tracing import RepeatTracer
 
 MOST_LISTED = 200
 CAUSES_AT_ONCE = 2000
+ANSWERS_PER_TRANSACTION = 50
 
 _IN_FORCE = ~Withholding.overruled & Withholding.pending.is_(None)
+_ONE = (Withholding.turn_id == bindparam("turn")) & (Withholding.cause == bindparam("name"))
+_RELEASE = delete(Withholding).where(_ONE)
+_MAKE_LASTING = update(Withholding).where(_ONE, _IN_FORCE).values(cause=bindparam("lasting"))
+
+#: A chat's id, and that of a turn in it.
+Answer = tuple[str, int]
 
 
 #: Given a cause's name and a chat's id, whether that chat's answers may not repeat it.
@@ -32,10 +41,7 @@ def of_repeats(
 
     The repeats go first, so that a crash leaves too much withheld and never too little.
     """
-    traces = [
-        RepeatTracer(user, taken_away[n : n + CAUSES_AT_ONCE])
-        for n in range(0, len(taken_away), CAUSES_AT_ONCE)
-    ]
+    traces = [RepeatTracer(user, some) for some in in_batches(taken_away, CAUSES_AT_ONCE)]
     for trace in traces:
         _withhold(trace, applies)
     yield
@@ -46,24 +52,36 @@ def of_repeats(
 
 def release(user: User, names: Collection[str]) -> None:
     """Give back the answers that were withheld for these causes alone."""
-    rows = select(Turn.chat_id, Turn.id).join(Withholding).join(Chat).where(Chat.user_id == user.id)
-    for chat_id, turn_id in db.session.execute(rows.where(Withholding.cause.in_(names)).distinct()).all():
-        release_answer(chat_id, turn_id, names)
+    release_each(db.session.execute(_repeats_of(user.id, names)).all())
 
 
-def release_answer(chat_id: str, turn_id: int, names: Collection[str]) -> None:
-    with _changing(chat_id, turn_id):
-        rows_changed(delete(Withholding).where(Withholding.turn_id == turn_id, Withholding.cause.in_(names)))
+def release_each(repeats: Iterable[tuple[str, int, str]]) -> None:
+    """Each is a chat's id, the id of a turn in it, and a cause's name."""
+    names: dict[Answer, list[str]] = defaultdict(list)
+    for chat_id, turn_id, name in repeats:
+        names[chat_id, turn_id].append(name)
+    for answers in in_batches(names, ANSWERS_PER_TRANSACTION):
+        with _changing(answers):
+            rows = [{"turn": answer[1], "name": name} for answer in answers for name in names[answer]]
+            db.session.connection().execute(_RELEASE, rows)
+        let_others_write()
 
 
-def make_lasting(user_id: int, origin: str) -> None:
-    """For a chat that is to be erased: an older export can bring its name back, with only some of it."""
-    of_chat = (Withholding.cause == origin) & _IN_FORCE
-    owned = select(Turn.id).join(Withholding).join(Chat).where(Chat.user_id == user_id)
-    for turn_id in db.session.scalars(owned.where(of_chat)).all():
+def make_lasting(user_id: int, origins: Collection[str]) -> None:
+    """For chats that are to be erased: an older export can bring a name back, with only some of its chat."""
+    in_force = db.session.execute(_repeats_of(user_id, origins).where(_IN_FORCE)).all()
+    for repeats in in_batches(in_force, ANSWERS_PER_TRANSACTION):
         with writing():
-            repeat = update(Withholding).where(Withholding.turn_id == turn_id, of_chat)
-            rows_changed(repeat.values(cause=lasting_cause()))
+            rows = [
+                {"turn": turn_id, "name": name, "lasting": lasting_cause()} for _, turn_id, name in repeats
+            ]
+            db.session.connection().execute(_MAKE_LASTING, rows)
+        let_others_write()
+
+
+def _repeats_of(user_id: int, names: Collection[str]) -> Select[str, int, str]:
+    rows = select(Turn.chat_id, Turn.id, Withholding.cause).join_from(Withholding, Turn).join(Chat)
+    return rows.where(owned_by(user_id), Withholding.cause.in_(names))
 
 
 def lasting_cause() -> str:
@@ -73,7 +91,7 @@ def lasting_cause() -> str:
 
 def overrule(turn: Turn) -> None:
     """The user wants this answer given to models, whatever it repeats."""
-    with _changing(turn.chat_id, turn.id):
+    with _changing([(turn.chat_id, turn.id)]):
         rows_changed(
             update(Withholding).where(Withholding.turn_id == turn.id, _IN_FORCE).values(overruled=True)
         )
@@ -82,7 +100,7 @@ def overrule(turn: Turn) -> None:
 def judge_before_ending(turn: Turn) -> None:
     """Do the slow part of `settle` with no lock held, for an answer that is whole and about to end."""
     verdicts = _verdicts(turn)
-    with _changing(turn.chat_id, turn.id):
+    with _changing([(turn.chat_id, turn.id)]):
         _record(turn, verdicts)
     # What waited may have been a copy of something deleted.
     empty_journal()
@@ -159,44 +177,59 @@ def _withhold(trace: RepeatTracer, applies: Applies) -> None:
     running = (
         select(Turn.chat_id, Turn.id)
         .join(Chat)
-        .where(Chat.user_id == trace.user.id, Turn.status.in_(UNFINISHED))
+        .where(owned_by(trace.user.id), Turn.status.in_(UNFINISHED))
         # One that waits to go on has been shown something already.
         .where((Turn.status == Status.STREAMING) | Turn.given.is_not(None))
     )
     streaming = db.session.execute(running).all()
-    for shown, names in trace.advance():
-        if applying := [name for name in names if applies(name, shown.chat_id)]:
-            with _changing(shown.chat_id, shown.turn_id) as turn:
-                _add(turn, dict.fromkeys(applying))
+    repeats = (
+        ((shown.chat_id, shown.turn_id), dict.fromkeys(applying))
+        for shown, names in trace.advance()
+        if (applying := [name for name in names if applies(name, shown.chat_id)])
+    )
+    for some in in_batches(repeats, ANSWERS_PER_TRANSACTION):
+        _add(dict(some))
     for chat_id, turn_id in streaming:
         waiting = {name: cause for name, cause in trace.causes.items() if not trace.is_source(turn_id, name)}
         if waiting := {name: cause for name, cause in waiting.items() if applies(name, chat_id)}:
-            with _changing(chat_id, turn_id) as turn:
-                _add(turn, dict(waiting))
+            _add({(chat_id, turn_id): waiting})
 
 
-def _add(turn: Turn | None, pending: dict[str, RemovedItem | None]) -> None:
-    if turn:
-        known = set(db.session.scalars(select(Withholding.cause).filter_by(turn_id=turn.id)))
-        for name, cause in pending.items():
-            if name not in known:
-                db.session.add(Withholding(turn_id=turn.id, cause=name, pending=cause and asdict(cause)))
+def _add(causes: Mapping[Answer, Mapping[str, RemovedItem | None]]) -> None:
+    """A cause that has yet to be compared with its answer comes with what to compare."""
+    with _changing(causes) as turns:
+        stored = select(Withholding.turn_id, Withholding.cause)
+        known = set(db.session.execute(stored.where(Withholding.turn_id.in_([turn.id for turn in turns]))))
+        db.session.add_all(
+            Withholding(turn_id=turn.id, cause=name, pending=cause and asdict(cause))
+            for turn in turns
+            for name, cause in causes[turn.chat_id, turn.id].items()
+            if (turn.id, name) not in known
+        )
 
 
 @contextmanager
-def _changing(chat_id: str, turn_id: int) -> Iterator[Turn | None]:
-    """Around a change to a turn's withholdings. There is no turn if it has been deleted."""
+def _changing(answers: Collection[Answer]) -> Iterator[Sequence[Turn]]:
+    """Around a change to some of one user's withholdings. It yields the turns that have not been deleted."""
     with writing():
-        chat = Chat.lock(chat_id)
-        turn = db.session.get(Turn, turn_id, populate_existing=True) if chat else None
-        yield turn
-        if chat is None or turn is None:
-            return
-        if turn.unfinished:
-            # Its end will settle the matter. Until then no model is given it anyway.
-            turn.withheld = True
-            return
-        before = turn.withheld
-        settle(turn)
-        if turn.withheld != before:
-            chat.record_change([turn.id])
+        chats = list(filter(None, map(Chat.lock, sorted({chat_id for chat_id, _ in answers}))))
+        ids = [turn_id for _, turn_id in answers]
+        turns = db.session.scalars(select(Turn).where(Turn.id.in_(ids)), execution_options=FRESH).all()
+        yield turns
+        among = select(Withholding.turn_id).where(Withholding.turn_id.in_(ids))
+        unjudged = set(db.session.scalars(among.where(Withholding.pending.is_not(None))))
+        for turn in turns:
+            if turn.id in unjudged and not turn.unfinished:
+                _record(turn, _verdicts(turn))
+        in_force = set(db.session.scalars(among.where(~Withholding.overruled)))
+        changed = defaultdict(list)
+        for turn in turns:
+            if turn.unfinished:
+                # Its end will settle the matter. Until then no model is given it anyway.
+                turn.withheld = True
+            elif turn.withheld != (turn.id in in_force):
+                turn.withheld = turn.id in in_force
+                changed[turn.chat_id].append(turn.id)
+        for chat in chats:
+            if chat.id in changed:
+                chat.record_change(changed[chat.id])

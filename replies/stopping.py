@@ -7,6 +7,7 @@ from sqlalchemy import select
 
 from database import db, release_connection, writing
 from models import Chat, Status, Turn, User
+from privacy import owned_by
 from replies import queue
 from replies.runner import current_runner
 
@@ -21,7 +22,7 @@ def stop(chat: Chat, only: Container[int] | None = None) -> None:
 
 def stop_all(user: User) -> None:
     """End the unfinished turns in all of a user's chats."""
-    busy = select(Chat).join(Turn).where(Turn.status.in_(queue.STOPPABLE), Chat.user_id == user.id)
+    busy = select(Chat).join(Turn).where(Turn.status.in_(queue.STOPPABLE), owned_by(user.id))
     requested = [(chat, _request_stop(chat, None)) for chat in db.session.scalars(busy).unique().all()]
     for chat, running in requested:
         if running:

@@ -16,7 +16,7 @@ from about_you import listing
 from database import db
 from documents import images, texts
 from models import Attachment, Chat, Note, Turn
-from privacy import notes_in_any_scope
+from privacy import notes_in_any_scope, owned_by
 from providers.base import Fault
 from recall.tokenising import keywords
 from tools.memory_tool import references_in
@@ -82,7 +82,7 @@ def given_for(turn: Turn) -> WhatWasGiven | None:
     wanted = [*window, *(quote[0] for quote in [*given["quotes"], *looked_up])]
     if earlier := given.get("earlier"):
         wanted += [earlier["runs"][0][0], *earlier["called_for"]]
-    known = (Chat.user_id == user.id) & Chat.binned_at.is_(None) & ~Turn.forgotten
+    known = owned_by(user.id) & Chat.binned_at.is_(None) & ~Turn.forgotten
     with_chats = select(Turn).join(Chat).options(contains_eager(Turn.chat))
     turns = {turn.id: turn for turn in db.session.scalars(with_chats.where(Turn.id.in_(wanted), known))}
     sent = select(Attachment).join(Turn).join(Chat).where(Attachment.id.in_(given["files"]), known)

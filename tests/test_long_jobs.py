@@ -50,7 +50,7 @@ def test_a_job_that_died_half_way_shows_its_progress_and_is_taken_up_again(app, 
     for _ in range(2):
         seed_chat(app, 2, name="bo")
 
-    def erase_and_die(chat):
+    def erase_and_die(chat, *_others):
         bin.erase(chat)
         raise RuntimeError
 

@@ -11,7 +11,7 @@ from sqlalchemy import delete, select, update
 
 from chat import attachments, bin, branches
 from chat.titles import title_from
-from database import FRESH, db, let_others_run, let_others_write, now, rows_changed, writing
+from database import FRESH, db, in_batches, let_others_run, let_others_write, now, rows_changed, writing
 from models import UNFINISHED, Attachment, Chat, Import, ImportItem, Note, SharedTurn, Tombstone, Turn, User
 from transfer import projects, saved_prompts
 from transfer.schema import SettingsRecord, digest
@@ -166,8 +166,7 @@ def _split_off(undo_log: UndoLog, chat: Chat, turn_ids: list[int]) -> None:
         created_at=chat.created_at,
     )
     db.session.add(apart)
-    for start in range(0, len(turn_ids), branches.IDS_PER_STATEMENT):
-        some = turn_ids[start : start + branches.IDS_PER_STATEMENT]
+    for some in in_batches(turn_ids, branches.IDS_PER_STATEMENT):
         db.session.flush()
         rows_changed(update(Turn).where(Turn.id.in_(some)).values(chat_id=apart.id, on_branch=False))
         rows_changed(update(Attachment).where(Attachment.turn_id.in_(some)).values(chat_id=apart.id))
@@ -200,11 +199,11 @@ def _move_to_bin(user: User, record: Import, items: Sequence[ImportItem]) -> Non
             going[item.id] = chat
         let_others_run()
     bin.move_all_to_bin(list(going.values()))
-    for start in range(0, len(items), ITEMS_PER_TRANSACTION):
+    for some in in_batches(items, ITEMS_PER_TRANSACTION):
         with writing():
             User.lock(user.id)
             kept = 0
-            for item in items[start : start + ITEMS_PER_TRANSACTION]:
+            for item in some:
                 pending = (ImportItem.id == item.id) & (ImportItem.kind == Kind.NEW_CHAT)
                 if (chat := going.get(item.id)) and chat.binned_at:
                     details = item.details | {"binned_at": chat.binned_at.isoformat()}

@@ -4,11 +4,14 @@ from io import BytesIO
 from threading import Event
 
 import pytest
+from sqlalchemy import select
 
+from chat import forgetting
 from database import db, writing
-from models import Chat, Status
+from models import Chat, Status, Turn
 from repeats.comparing import Comparer
 from replies import queue
+from tests.seeding import seed_chat
 from tests.servers import eventually, files_holding
 from tests.stand_in import CUT
 
@@ -390,3 +393,26 @@ def test_an_answer_saved_late_by_a_worker_taken_for_dead_is_judged_too(ada, app,
     say("ok")
 
     assert "diabetes" not in stand_in.last.text
+
+
+@pytest.mark.parametrize(
+    ("ferret", "answers", "withheld"),
+    [
+        # Repeats of one thing do not carry another along.
+        (2, {40: "xylophone", 80: "xylophone", 99: "ferret", 100: "xylophone"}, [40, 80, 100]),
+        # Nor does the end of one thing's reach end another's.
+        (90, {95: "ferret"}, [95]),
+    ],
+)
+def test_in_an_imported_chat_each_forgotten_thing_has_its_own_reach(app, ada, ferret, answers, withheld):
+    seed_chat(app, 100)
+    with app.app_context():
+        turns = {turn.id: turn for turn in db.session.scalars(select(Turn))}
+        with writing():
+            turns[1].question, turns[ferret].question = "I play the xylophone.", "I keep a ferret."
+            for number, word in answers.items():
+                turns[number].answer = f"Mind the {word}."
+
+        forgetting.forget(turns[1], turns[ferret])
+
+        assert sorted(db.session.scalars(select(Turn.id).where(Turn.withheld))) == withheld
