@@ -13,8 +13,10 @@ FRAME_SECONDS, LONGEST_FRAME_SECONDS = 0.06, 1
 SECONDS_PER_LAG, USUAL_LAG = 50, 0.005
 #: An answer that ends sooner than this is never held back.
 UNPACED_SECONDS = 0.5
-#: A read that takes less found its text already there.
+#: A read had to wait for its text if it took so much longer than one whose text was already there.
 SHORTEST_WAIT = 0.001
+#: No machine needs longer than this for text that is already there.
+LONGEST_READ = 0.01
 
 
 def frame_seconds() -> float:
@@ -28,12 +30,16 @@ def wait_a_frame(unless: Event) -> None:
 def by_frames(events: Iterable[StreamEvent], cancellation: Event) -> Iterator[StreamEvent]:
     """Lets text that comes quicker than frames gather. Waking for a chunk costs more than reading it."""
     first_text_at, asked_at = None, time.monotonic()
+    has_gathered, read_seconds = False, 0.0
     for event in events:
         came_at = time.monotonic()
+        if has_gathered:
+            # If a slow machine's reading were taken for waiting, it would read only one chunk a frame.
+            has_gathered, read_seconds = False, min(came_at - asked_at, LONGEST_READ)
         yield event
         if isinstance(event, Text):
             first_text_at = first_text_at or came_at
-            is_quick = SHORTEST_WAIT < came_at - asked_at < frame_seconds()
-            if is_quick and came_at - first_text_at > UNPACED_SECONDS:
+            is_quick = read_seconds + SHORTEST_WAIT < came_at - asked_at < frame_seconds()
+            if has_gathered := is_quick and came_at - first_text_at > UNPACED_SECONDS:
                 wait_a_frame(cancellation)
         asked_at = time.monotonic()

@@ -91,6 +91,22 @@ def test_only_text_that_outruns_the_frames_is_left_to_gather(clock, kind, count,
     assert clock.now - began <= count * seconds_apart + 0.06
 
 
+@pytest.mark.parametrize("seconds_to_read", [0.0015, 0.005])
+@pytest.mark.parametrize("lateness", [0, 0.05], ids=["idle", "busy"])
+def test_a_slow_machine_does_not_fall_behind_the_model(clock, seconds_to_read, lateness):
+    show_frames(clock, 50, lateness)
+    began, clock.waits = clock.now, []
+
+    def stream():
+        for number in range(500):
+            clock.now = max(clock.now, began + number * 0.02) + seconds_to_read
+            yield Text("word ")
+
+    assert len(list(pacing.by_frames(stream(), clock))) == 500
+    assert clock.waits
+    assert clock.now - began < 500 * 0.02 + 1.5
+
+
 def test_a_turn_is_indexed_as_it_ends_unless_the_worker_is_busy(monkeypatch, request):
     monkeypatch.setattr("recall.extension.POLL_SECONDS", 1000)
     ada, is_free, is_waiting = request.getfixturevalue("ada"), Event(), Event()
