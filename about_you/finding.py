@@ -52,6 +52,7 @@ _IS_USER = User.id == bindparam("user")
 _RAISE_VERSION = update(User).where(_IS_USER).values(statements_version=User.statements_version + 1)
 _VERSION = select(User.statements_version).where(_IS_USER)
 _TEXTS = select(Statement.id, Statement.user_id, Statement.text, Statement.embedded)
+_TextRow = Row[int, int, str, bool]
 _UNEMBEDDED = _TEXTS.filter_by(embedded=False).order_by(Statement.id.desc()).limit(EMBEDDED_AT_ONCE)
 _OF_TURN = _TEXTS.filter_by(turn_id=bindparam("turn"))
 # The user may have corrected it while it was being embedded.
@@ -234,28 +235,25 @@ def embed_of_turn(turn_id: int, embed: "Embed") -> None:
     _embed([row for row in db.session.execute(_OF_TURN, {"turn": turn_id}) if not row.embedded], embed)
 
 
-def _embed(rows: Sequence[Row[int, int, str, bool]], embed: "Embed") -> None:
+def _embed(rows: Sequence[_TextRow], embed: "Embed") -> None:
     if not rows:
         return
     release_connection()
     vectors = embed([row.text for row in rows])
-    for start in range(0, len(rows), BATCH):
-        some = rows[start : start + BATCH], vectors[start : start + BATCH]
-        for user_id, judgements in off_loop_if(len(rows) > FEW, _judged_by_meaning, *some).items():
+    for some in in_batches(zip(rows, vectors, strict=True), BATCH):
+        for user_id, judgements in off_loop_if(len(some) > FEW, _judged_by_meaning, some).items():
             with writing():
                 stamp = {"embedded": True, "version": next_version(user_id)}
                 db.session.connection().execute(_STORE_JUDGEMENT, [each | stamp for each in judgements])
 
 
-def _judged_by_meaning(
-    rows: Sequence[Row[int, int, str, bool]], vectors: "list[Array]"
-) -> dict[int, list[dict[str, Any]]]:
+def _judged_by_meaning(embedded: "list[tuple[_TextRow, Array]]") -> dict[int, list[dict[str, Any]]]:
     """By user, the parameters of `_STORE_JUDGEMENT`."""
     from about_you.classifier import judge
     from recall.vectors import quantise
 
     judged = defaultdict(list)
-    for row, vector in zip(rows, vectors, strict=True):
+    for row, vector in embedded:
         values = judge(row.text, vector)._asdict() | {"vector": quantise(vector).tobytes()}
         judged[row.user_id].append(values | {"statement": row.id, "judged": row.text})
     return judged
