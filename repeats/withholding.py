@@ -197,13 +197,15 @@ def _withhold(trace: RepeatTracer, applies: Applies) -> None:
 
 def _add(causes: Mapping[Answer, Mapping[str, RemovedItem | None]]) -> None:
     """A cause that has yet to be compared with its answer comes with what to compare."""
+    # Undoing an import may have moved a turn to another chat since it was traced.
+    by_turn = {turn_id: of_answer for (_, turn_id), of_answer in causes.items()}
     with _changing(causes) as turns:
         stored = select(Withholding.turn_id, Withholding.cause)
         known = set(db.session.execute(stored.where(Withholding.turn_id.in_([turn.id for turn in turns]))))
         db.session.add_all(
             Withholding(turn_id=turn.id, cause=name, pending=cause and asdict(cause))
             for turn in turns
-            for name, cause in causes[turn.chat_id, turn.id].items()
+            for name, cause in by_turn[turn.id].items()
             if (turn.id, name) not in known
         )
 

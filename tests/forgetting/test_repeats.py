@@ -4,12 +4,13 @@ from io import BytesIO
 from threading import Event
 
 import pytest
-from sqlalchemy import select
+from sqlalchemy import select, update
 
 from chat import forgetting
 from database import db, writing
 from models import Chat, Status, Turn
 from repeats.comparing import Comparer
+from repeats.tracing import RepeatTracer
 from replies import queue
 from tests.seeding import seed_chat
 from tests.servers import eventually, files_holding
@@ -416,3 +417,22 @@ def test_in_an_imported_chat_each_forgotten_thing_has_its_own_reach(app, ada, fe
         forgetting.forget(turns[1], turns[ferret])
 
         assert sorted(db.session.scalars(select(Turn.id).where(Turn.withheld))) == withheld
+
+
+def test_a_repeat_that_an_undone_import_moves_while_it_is_traced_is_still_withheld(ada, say, monkeypatch):
+    elsewhere = say("Hello")
+    fact = say(ENGLISH["fact"], anew=True)
+    say(ENGLISH["question"], ENGLISH["repeat"], anew=True)
+    is_repeat, advance = Turn.answer == ENGLISH["repeat"], RepeatTracer.advance
+
+    def advance_and_move(tracer):
+        yield from advance(tracer)
+        with writing():
+            moved = {"chat_id": elsewhere.page.url.rpartition("/")[2], "on_branch": False}
+            db.session.execute(update(Turn).where(is_repeat).values(moved))
+
+    monkeypatch.setattr(RepeatTracer, "advance", advance_and_move)
+    act(ada, AWAY["forget"], fact)
+
+    with ada.app.app_context():
+        assert db.session.scalars(select(Turn.withheld).where(is_repeat)).one()
