@@ -1,6 +1,5 @@
 """Every setting, declared and validated once. `docs/settings.md` is generated from this file."""
 
-import contextlib
 import os
 import re
 import secrets
@@ -16,12 +15,14 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 from sqlalchemy import URL, make_url
 from sqlalchemy.exc import ArgumentError
 
+from atomic_write import open_atomically
 from errors import UserError
 
 MESSAGE_CHARACTERS = 200_000
 INSTRUCTION_CHARACTERS = 20_000
 ATTACHMENT_BYTES = 20 * 1024 * 1024
 BYTES_PER_TOKEN = 4
+KEY_FILE = "secret-key"
 # People who cannot reach Google or Hugging Face put these in .env, where no library would look.
 READ_BY_LIBRARIES = {"ALL_PROXY", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "HF_ENDPOINT"}
 ENV_FILE = Path(".env")
@@ -229,16 +230,22 @@ class Settings(BaseSettings):
         """`SECRET_KEY`, or else the data folder's key, made now if this is the first start."""
         if self.secret_key is not None:
             return self.secret_key.get_secret_value()
-        file = self.data_dir / "secret-key"
-        if not file.exists():
-            draft = file.with_suffix(f".{secrets.token_hex(8)}")
-            draft.touch(mode=0o600)
-            draft.write_text(secrets.token_urlsafe(48))
-            # Linking never overwrites, so workers that start together agree on one key.
-            with contextlib.suppress(FileExistsError):
-                file.hardlink_to(draft)
-            draft.unlink()
-        return file.read_text().strip()
+        return self.generated_key() or self._generate_key()
+
+    def generated_key(self) -> str:
+        """The data folder's key. It is empty if there is none, or if a power cut left its file so."""
+        file = self.data_dir / KEY_FILE
+        return file.read_text().strip() if file.exists() else ""
+
+    def _generate_key(self) -> str:
+        from filelock import FileLock
+
+        # Workers that start together must agree on one key.
+        with FileLock(self.data_dir / f"{KEY_FILE}.lock"):
+            if not self.generated_key():
+                with open_atomically(self.data_dir / KEY_FILE) as pending:
+                    pending.file.write(secrets.token_urlsafe(48).encode())
+        return self.generated_key()
 
 
 def variable_for(field: str) -> str:

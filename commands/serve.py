@@ -57,8 +57,8 @@ def rotate_key(old_key_stdin: bool) -> None:
     old_keys = [read_secret("previous SECRET_KEY")] if old_key_stdin else []
     with installation():
         # The key that was in use before SECRET_KEY was first set.
-        if (generated := current_settings().data_dir / "secret-key").exists():
-            old_keys.append(generated.read_text().strip())
+        if generated := current_settings().generated_key():
+            old_keys.append(generated)
         signing_key.adopt(current_settings().signing_key())
         click.echo(
             "This key is now the installation's. Give every node the same SECRET_KEY, and restart them."

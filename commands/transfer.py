@@ -10,6 +10,7 @@ import click
 import recall
 from about_you.extension import current_about_you
 from accounts import find_user
+from atomic_write import PendingFile, open_atomically
 from chat.extraction_backlog import ExtractionBacklog
 from commands import installation
 from config import current_settings
@@ -17,7 +18,6 @@ from errors import UserError
 from models import User
 from transfer import database_import, exporting, jobs
 from transfer.archive import ArchiveMember
-from transfer.atomic_write import PendingFile, open_atomically
 from transfer.importing import Progress, run_import
 from transfer.report import ImportReport, SkipReason
 

@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
+from atomic_write import sync_name
 from providers.base import Cancellation
 
 LIMITED = Path(__file__).with_name("run_with_limits.py")
@@ -54,6 +55,7 @@ def write_new(path: Path, data: bytes) -> None:
         file.write(data)
         file.flush()
         os.fsync(file.fileno())
+    sync_name(path)
 
 
 def keep(data: bytes, copy: Path, original: Path) -> None:

@@ -20,7 +20,7 @@ LAYERS = [
     {"disk_reserve", "privacy", "rate_limits", "signing_key"},
     {"models", "providers", "local", "migrations"},
     {"config", "database", "logs"},
-    {"background", "errors", "parts", "prompt_tags", "tokens"},
+    {"atomic_write", "background", "errors", "parts", "prompt_tags", "tokens"},
 ]
 DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer}
 

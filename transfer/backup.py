@@ -36,6 +36,7 @@ from sqlalchemy import (
 from sqlalchemy.exc import DBAPIError
 
 import signing_key
+from atomic_write import open_atomically
 from chat import attachments
 from config import Settings
 from database import now
@@ -45,7 +46,6 @@ from migrations.exclusive import only_connection
 from models import Attachment, Chat, SharedValue, Turn, User
 from transfer import used_ids
 from transfer.archive import DAMAGE
-from transfer.atomic_write import open_atomically
 
 FORMAT = "forgetmenot.backup"
 VERSION = 1

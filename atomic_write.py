@@ -3,7 +3,7 @@
 import os
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -27,5 +27,17 @@ def open_atomically(path: Path) -> Iterator[PendingFile]:
             file.flush()
             os.fsync(file.fileno())
         temporary.replace(pending.path)
+        sync_name(pending.path)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def sync_name(path: Path) -> None:
+    """A new file's name is a part of its folder, and a power cut can lose it until that is synced too."""
+    # Some file systems cannot sync a folder, and a folder may be writable without being readable.
+    with suppress(OSError):
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
