@@ -16,7 +16,7 @@ from chat.allowances import admit_bytes
 from chat.branches import AlreadyDeleted, lock
 from chat.titles import title_from
 from config import ATTACHMENT_BYTES
-from database import db, now, release_connection, rows_changed, writing
+from database import FRESH, db, now, release_connection, rows_changed, writing
 from documents import converting, images, texts
 from documents.fair_lock import FairLock
 from documents.file_types import kind_of
@@ -31,6 +31,11 @@ FILES_PER_MESSAGE = 20
 UNSENT_DAYS = 7
 
 _saving = FairLock()
+
+
+class FileIsGone(UserError):
+    def __init__(self) -> None:
+        super().__init__(_("An attached file is no longer here. Remove it, and attach it again."), 404)
 
 
 def receive(user: User, name: str, upload: IO[bytes]) -> Attachment:
@@ -94,7 +99,7 @@ def owned(user: User, ids: Sequence[int]) -> list[Attachment]:
     found = select(Attachment).where(Attachment.user_id == user.id, Attachment.id.in_(ids[:100]))
     files = {file.id: file for file in db.session.scalars(found.filter_by(project_id=None))}
     if len(files) < len(set(ids)):
-        raise UserError(_("An attached file is no longer here. Remove it, and attach it again."), 404)
+        raise FileIsGone
     return [files[file_id] for file_id in dict.fromkeys(ids)]
 
 
@@ -128,6 +133,7 @@ def check_fit(files: Sequence[Attachment], model: Model) -> None:
 
 def attach(turn: Turn, files: Sequence[Attachment]) -> None:
     """Send files with a turn, in order. One that was sent before gets a second row, sharing its bytes."""
+    _lock_unsent(files)
     for position, file in enumerate(files):
         if file.turn_id == turn.id:
             continue
@@ -136,6 +142,17 @@ def attach(turn: Turn, files: Sequence[Attachment]) -> None:
             file = Attachment(**{name: getattr(file, name) for name in shared})
             db.session.add(file)
         file.chat_id, file.turn_id, file.position = turn.chat_id, turn.id, position
+
+
+def _lock_unsent(files: Sequence[Attachment]) -> None:
+    """Read them afresh, since another tab may have sent or removed one meanwhile."""
+    if unsent := [file for file in files if file.turn_id is None]:
+        # One that was saved in this very transaction has no id yet.
+        db.session.flush()
+        ids = {file.id for file in unsent}
+        locked = select(Attachment).where(Attachment.id.in_(ids)).with_for_update()
+        if len(db.session.scalars(locked, execution_options=FRESH).all()) < len(ids):
+            raise FileIsGone
 
 
 def drop_suspects(turn: Turn, ids: Collection[int]) -> None:

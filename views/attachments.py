@@ -1,5 +1,7 @@
 """Uploading attachments, and serving them to their owner."""
 
+import re
+
 from flask import Blueprint, abort, render_template, request, send_file
 from flask.typing import ResponseReturnValue
 from sqlalchemy import select
@@ -14,6 +16,9 @@ from views.routing import is_htmx, see_other
 
 bp = Blueprint("attachments", __name__, url_prefix="/attachments")
 bp.add_app_template_global(texts.outline_of)
+
+#: A name may have them, most of all one from an import, but a header may not.
+CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f]+")
 
 
 @bp.post("")
@@ -36,7 +41,8 @@ def send_attachment(file: Attachment) -> ResponseReturnValue:
         abort(404)
     # Only images are shown in place. Anything else is saved, so that it never runs as one of our pages.
     shown = file.media_type.startswith("image/")
-    return send_file(file.path, file.media_type, as_attachment=not shown, download_name=file.name), {
+    name = CONTROL_CHARACTERS.sub(" ", file.name)
+    return send_file(file.path, file.media_type, as_attachment=not shown, download_name=name), {
         "Cache-Control": "no-store"
     }
 

@@ -10,8 +10,10 @@ from threading import Event
 import pytest
 from sqlalchemy import update
 
+from chat import attachments
 from database import rows_changed, writing
 from models import Attachment
+from tests.accounts.steps import change_all, together
 from tests.pictures import PNG
 from tests.stand_in import Fail, Http
 from tests.visitor import Page
@@ -312,3 +314,56 @@ def test_a_file_on_another_branch_is_not_sent(ada, stand_in):
     ada.ask("b")
 
     assert stand_in.last.files == []
+
+
+def with_other_tab_first(monkeypatch, act):
+    """The next message has read its files when another tab acts."""
+    owned = attachments.owned
+
+    def read_and_wait(*arguments):
+        monkeypatch.setattr(attachments, "owned", owned)
+        files = owned(*arguments)
+        together(act)
+        return files
+
+    monkeypatch.setattr(attachments, "owned", read_and_wait)
+
+
+def unsent_file(visitor):
+    response = visitor.post("/attachments", data={"file": upload("todo.txt", b"buy oat milk")})
+    return Page(visitor, response).html.select_one("[name=attachment]")["value"]
+
+
+@pytest.mark.both_databases
+def test_a_file_that_two_tabs_send_at_once_goes_with_both_messages(app, ada, stored, monkeypatch):
+    file_id, other_tab = unsent_file(ada), ada.on(app)
+    with_other_tab_first(monkeypatch, lambda: other_tab.ask("first", attachment=file_id))
+
+    ada.ask("second", attachment=file_id)
+
+    assert ["todo.txt" in tab.open().turns[0].text for tab in (other_tab, ada)] == [True, True]
+    assert len(stored()) == 1
+
+
+def test_a_file_that_another_tab_removes_as_it_is_sent_is_missed_aloud(app, ada, monkeypatch):
+    file_id, other_tab = unsent_file(ada), ada.on(app)
+    with_other_tab_first(monkeypatch, lambda: other_tab.post(f"/attachments/{file_id}/delete"))
+
+    refusal = Page(ada, ada.send("my list", attachment=file_id))
+
+    assert "no longer here" in refusal.text
+    assert refusal.html.select_one("textarea").text.strip() == "my list"
+
+
+@pytest.mark.parametrize(
+    ("name", "saved_as"),
+    [("a\r\nb.txt", '"a b.txt"'), ("a\x01\x7fb.txt", '"a b.txt"'), ("图\n.txt", "%E5%9B%BE%20.txt")],
+)
+def test_a_file_downloads_whatever_name_an_import_gave_it(app, ada, name, saved_as):
+    file_id = unsent_file(ada)
+    change_all(app, Attachment, name=name)
+
+    response = ada.get(f"/attachments/{file_id}")
+
+    assert response.text == "buy oat milk"
+    assert response.headers["Content-Disposition"].endswith(saved_as)
