@@ -782,6 +782,8 @@ class Suggestion(Base):
     id: Mapped[int] = mapped_column(primary_key=True)
     #: It ends with its token, which may have been revoked because someone else was using it.
     token_id: Mapped[int] = mapped_column(ForeignKey("api_tokens.id", ondelete="CASCADE"), index=True)
+    #: The stored message that asked for it, with which it rests and is deleted. An MCP client's has none.
+    turn_id: Mapped[int | None] = mapped_column(ForeignKey("turns.id", ondelete="CASCADE"), index=True)
     #: None once it is accepted or dismissed. The row stays, so that it is not suggested again.
     text: Mapped[str | None] = mapped_column(LongText)
     #: The text's digest, whatever its case.

@@ -55,9 +55,9 @@ def record(
         chat.title = chat.title or automatic_title(turn.question.strip() or (files[0].name if files else ""))
         chat.record_change([turn.id], grown=turn.measure())
         memory_requests.apply(turn, changes._replace(to_remember=None))
+        if suggestion:
+            suggestions.add(token, suggestion, source=turn)
     consent.note_recipient(turn)
-    if suggestion:
-        suggestions.add(token, suggestion)
 
 
 def _lost_a_source(chat: Chat, turn: Turn, answers_given: Collection[int]) -> bool:

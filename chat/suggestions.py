@@ -5,13 +5,14 @@ import unicodedata
 from collections.abc import Sequence
 from enum import Enum, auto
 
-from sqlalchemy import ColumnElement, func, select, update
+from sqlalchemy import ColumnElement, func, or_, select, update
 from sqlalchemy.orm import contains_eager
 
 import privacy
 from chat import notes
+from chat.branches import lock_turn
 from database import FRESH, db, rows_changed, writing
-from models import ApiToken, Note, Project, Suggestion, User
+from models import ApiToken, Chat, Note, Project, Suggestion, Turn, User
 
 SUGGESTION_CHARACTERS = 1000
 #: For each token, so that one eager program cannot shut out the others.
@@ -21,6 +22,14 @@ MOST_WAITING = 30
 _JOINERS = "\u200c\u200d"
 _HIDDEN = re.compile(f"[\U000e0100-\U000e01ef]|[\ufe00-\ufe0f{_JOINERS}]{{3,}}")
 _IS_WAITING = Suggestion.text.is_not(None)
+#: Like a note, one that was made from a turn rests while that turn is forgotten or in the bin.
+_IS_SHOWN = _IS_WAITING & or_(
+    Suggestion.turn_id.is_(None),
+    select(Turn.id)
+    .join(Chat)
+    .where(Turn.id == Suggestion.turn_id, ~Turn.forgotten, Chat.binned_at.is_(None))
+    .exists(),
+)
 
 
 class Outcome(Enum):
@@ -33,8 +42,11 @@ class Outcome(Enum):
     REVOKED = auto()
 
 
-def add(token: ApiToken, text: str) -> Outcome:
-    """It compares the text only with what this token may read, so the outcome gives nothing else away."""
+def add(token: ApiToken, text: str, source: Turn | None = None) -> Outcome:
+    """It compares the text only with what this token may read, so the outcome gives nothing else away.
+
+    With a `source`, call this in the transaction that stores that turn.
+    """
     if not (text := _visible(text)):
         return Outcome.EMPTY
     if len(text) > SUGGESTION_CHARACTERS:
@@ -47,13 +59,15 @@ def add(token: ApiToken, text: str) -> Outcome:
         if not db.session.scalar(select(ApiToken.id).filter_by(id=token.id).with_for_update()):
             return Outcome.REVOKED
         same_reach = (ApiToken.user_id == token.user_id, ApiToken.project_id == token.project_id)
-        equal = select(_IS_WAITING).join_from(Suggestion, ApiToken).where(Suggestion.key == key, *same_reach)
+        # One that rests does not stand in for a new one, which the user can see.
+        equal = select(_IS_WAITING).join_from(Suggestion, ApiToken).where(_IS_SHOWN | ~_IS_WAITING)
+        equal = equal.where(Suggestion.key == key, *same_reach)
         if (is_waiting := db.session.scalar(equal.limit(1))) is not None:
             return Outcome.WAITING if is_waiting else Outcome.ALREADY_DECIDED
-        count = select(func.count()).where(Suggestion.token_id == token.id, _IS_WAITING)
+        count = select(func.count(Suggestion.id)).where(Suggestion.token_id == token.id, _IS_SHOWN)
         if db.session.scalars(count).one() >= MOST_WAITING:
             return Outcome.TOO_MANY
-        db.session.add(Suggestion(token_id=token.id, text=text, key=key))
+        db.session.add(Suggestion(token_id=token.id, turn_id=source and source.id, text=text, key=key))
     return Outcome.WAITING
 
 
@@ -64,7 +78,7 @@ def waiting(user: User) -> Sequence[Suggestion]:
         .join(Suggestion.token)
         .outerjoin(ApiToken.project)
         .options(contains_eager(Suggestion.token).contains_eager(ApiToken.project))
-        .where(ApiToken.user_id == user.id, _IS_WAITING, ApiToken.project_id.is_(None) | ~Project.binned)
+        .where(ApiToken.user_id == user.id, _IS_SHOWN, ApiToken.project_id.is_(None) | ~Project.binned)
     )
     return db.session.scalars(listed.order_by(Suggestion.token_id, Suggestion.id.desc())).all()
 
@@ -77,12 +91,16 @@ def find(user: User, suggestion_id: int) -> Suggestion | None:
 
 
 def accept(suggestion: Suggestion) -> bool:
-    """Make it a note, in its token's project if that has one. Returns False if it no longer waited."""
+    """Make it a note, of its turn or else in its token's project. Returns False if it no longer waited."""
     token, text = suggestion.token, suggestion.text
+    source = db.session.get(Turn, suggestion.turn_id) if suggestion.turn_id else None
     with writing():
+        if source:
+            # On MySQL a chat is locked before its user.
+            lock_turn(source)
         if not (text and _decide(token, Suggestion.id == suggestion.id)):
             return False
-        notes.write(token.user, text, project_id=token.project_id)
+        notes.write(token.user, text, source, None if source else token.project_id)
     return True
 
 

@@ -4,6 +4,7 @@ import pytest
 
 from tests.api.openai_client import Program, user
 from tests.api.test_completions import TOOLS
+from tests.route_walk import everything_stored
 
 SAID = "I am allergic to peanuts. Remember that I always deploy on Fridays."
 NOT_TYPED = {
@@ -54,3 +55,52 @@ def test_the_model_is_told_that_a_request_about_memory_did_nothing(ada, stand_in
 
     assert told in stand_in.last.system
     assert "Fridays" not in ada.open("/memory").text
+
+
+FRIDAYS = "Remember that I always deploy on Fridays."
+
+
+def stored_request(visitor):
+    """The turn of a program's chat that asks to remember something."""
+    chat_id = Program(visitor, stores_chats=True).complete(FRIDAYS).memory["chat_id"]
+    visitor.open_chat(f"/c/{chat_id}")
+    return visitor.open().turns[0]
+
+
+def is_suggested(visitor):
+    return bool(visitor.open("/memory").html.select("#suggestions"))
+
+
+@pytest.mark.both_databases
+def test_a_suggestion_rests_with_its_message_and_is_erased_with_it(app, ada):
+    turn, shown = stored_request(ada), []
+    chat, accept = ada.chat_url, ada.open("/memory").form("Accept")
+
+    ada.post(f"{turn.url}/forget")
+    assert "cannot be saved" in accept.submit().text
+    for step in (f"{turn.url}/unforget", f"{chat}/delete", f"{chat}/restore", f"{chat}/delete"):
+        shown.append(is_suggested(ada))
+        assert ada.post(step).status_code == 303
+    ada.post(f"{chat}/erase")
+
+    assert shown == [False, True, False, True]
+    assert "Fridays" not in str(everything_stored(app))
+
+
+def test_an_accepted_suggestion_is_forgotten_with_its_message(ada, stand_in):
+    turn = stored_request(ada)
+    ada.open("/memory").form("Accept").submit()
+
+    ada.post(f"{turn.url}/forget")
+
+    assert "Fridays" not in given_to_a_new_chat(ada, stand_in)
+
+
+def test_a_suggestion_that_rests_can_be_made_again_and_takes_no_place(ada, monkeypatch):
+    monkeypatch.setattr("chat.suggestions.MOST_WAITING", 1)
+    program = Program(ada, stores_chats=True)
+
+    for request in (FRIDAYS, FRIDAYS, "Remember that I take my tea black."):
+        chat_id = program.complete(request).memory["chat_id"]
+        assert is_suggested(ada)
+        ada.post(f"/c/{chat_id}/delete")
