@@ -1,7 +1,9 @@
 """A refused form comes back on its own page, with its error and what was typed."""
 
+import pytest
+
 from tests.accounts.steps import admin_page
-from tests.visitor import Page, Visitor
+from tests.visitor import PASSWORD, Page, Visitor
 
 TOO_LONG = "w" * 20_001
 
@@ -93,3 +95,21 @@ def test_instructions_for_a_project_that_is_gone_are_handed_back(ada):
 
     assert response.status_code == 404
     assert [box.text for box in Page(ada, response).html.select("textarea")] == ["\n\nBe brief."]
+
+
+@pytest.mark.parametrize(
+    ("page", "making", "button"),
+    [
+        ("/account", "/account/tokens", "Revoke"),
+        ("/prompts", "/prompts", "Delete"),
+    ],
+)
+def test_deleting_what_another_tab_has_deleted_leads_back_to_the_page(ada, page, making, button):
+    ada.post(making, data={"label": "a", "name": "a", "text": "a", "password": PASSWORD})
+    first, second = (ada.open(page).form(button) for _tab in range(2))
+    first.submit()
+
+    response = second.submit(headers={"Referer": f"http://localhost{page}"})
+
+    assert response.location == page
+    assert "already gone" in ada.open(page).html.select(".flash")[-1].text

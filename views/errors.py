@@ -35,14 +35,17 @@ def init_app(app: Flask) -> None:
 
 def _user_error(error: UserError) -> ResponseReturnValue:
     """A button that was refused leads back to its page, which says why. See `form_errors` for other forms."""
-    is_form = request.mimetype == "application/x-www-form-urlencoded" and not is_api_request()
-    if not is_form or is_htmx() or error.status in {403, 404}:
-        return _error_page(error)
-    page = page_at(request.referrer)
-    if page is None or not TEXT_FIELDS.isdisjoint(request.form):
+    if error.status in {403, 404} or not (page := _page_of_button()):
         return _error_page(error)
     flash(str(error), "error")
     return redirect(page, 303)
+
+
+def _page_of_button() -> str | None:
+    """Where this request was sent from, if it is a plain form with no typed text to hand back."""
+    is_form = request.mimetype == "application/x-www-form-urlencoded" and not is_api_request()
+    page = page_at(request.referrer) if is_form and not is_htmx() else None
+    return page if page and TEXT_FIELDS.isdisjoint(request.form) else None
 
 
 def _error_page(error: UserError) -> ResponseReturnValue:
@@ -58,6 +61,10 @@ def _http_error(error: HTTPException) -> ResponseReturnValue:
     if is_api_request():
         return http_error_response(error)
     status = error.code or 500
+    is_deletion = request.url_rule and request.url_rule.rule.endswith(("/delete", "/erase"))
+    if status == 404 and is_deletion and (page := _page_of_button()):
+        flash(_("That is already gone. It was deleted, perhaps in another tab, or is not yours."))
+        return redirect(page, 303)
     explanations = {
         403: _("Your account is not allowed to open this page."),
         404: _("There is nothing here. It may have been deleted, or belong to another account."),
