@@ -10,6 +10,7 @@ from babel.messages.mofile import read_mo
 from babel.messages.pofile import read_po
 
 from tests.stand_in import Fail
+from tests.visitor import Visitor
 
 ROOT = Path(__file__).parent.parent
 CHINESE = ROOT / "translations/zh/LC_MESSAGES"
@@ -76,3 +77,22 @@ def test_no_text_uses_a_retired_word():
 
 def test_chinese_takes_full_width_punctuation():
     assert [text for text in on_screen() if re.search(r"[一-鿿][,:;?!(]|[,;?!][一-鿿]", text)] == []
+
+
+def test_chinese_has_a_space_beside_a_placeholder_that_may_hold_latin_letters():
+    # In Chinese a date ends in 日 and a wait in its unit, and `what` is one of our own labels.
+    touching = re.compile(r"[一-鿿]%\((?!what\))|%\((?!(?:what|date|first|last|wait)\))\w+\)[sd][一-鿿]")
+
+    assert touching.findall((CHINESE / "messages.po").read_text()) == []
+
+
+@pytest.mark.parametrize(("language", "wrong"), [("zh", "。 [一-鿿]"), ("en", r"[a-z]\.[A-Z][a-z]")])
+def test_sentences_are_joined_as_the_language_joins_them(start_app, add_user, openid, language, wrong):
+    app = start_app(**openid.register(), oidc_groups="staff", oidc_domains="work.example")
+    ada = Visitor(app, add_user("ada", admin=True))
+    ada.new_project(separate="1")
+    ada.post("/settings", data={"language": language})
+
+    for url in ("/account", "/admin", "/memory"):
+        texts = [" ".join(text.split()) for text in ada.open(url).html.main.strings]
+        assert [text for text in texts if re.search(wrong, text)] == []
