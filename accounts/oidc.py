@@ -89,6 +89,7 @@ def finish() -> Person:
         # Many providers keep the ID token small, and give the rest only when asked.
         details = claims
         if _lacks_something(claims) and "userinfo_endpoint" in client.server_metadata:
+            # Given the token, Authlib refuses an answer about any subject but the ID token's.
             details = client.userinfo(token=token)
     return _person(claims, details)
 

@@ -11,6 +11,7 @@ from api import mcp_clients
 from api.v1 import model_ids
 from chat import projects
 from models import Reach
+from views.confirmation import require_confirmation
 from views.fields import submitted
 from views.form_errors import errors_shown_on
 from views.ownership import me
@@ -35,6 +36,8 @@ def api_access() -> dict[str, Any]:
 @bp.post("")
 @errors_shown_on("account.show")
 def create() -> ResponseReturnValue:
+    # A token outlasts this sign-in, and a change of password too.
+    require_confirmation()
     form = submitted()
     # Only its digest is stored, so the token rides in the cookie to the page that shows it once.
     session["new_api_token"] = api_tokens.create(

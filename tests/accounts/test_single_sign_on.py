@@ -57,6 +57,13 @@ def cy(app, ada, come_back):
     return cy
 
 
+@pytest.fixture
+def cys_token(cy, come_back):
+    assert cy.post("/account/tokens", data={"label": "Editor"}).status_code == 403
+    come_back(cy, "c-1", cy.get("/account/sso/confirm"), **CY)
+    return new_token(cy)
+
+
 def name_of(visitor):
     response = visitor.get("/account")
     return (
@@ -333,9 +340,9 @@ def test_an_invitation_lets_one_outsider_in_for_good(app, ada, stranger, come_ba
 
 
 def test_leaving_the_group_ends_sign_ins_and_tokens_until_an_invitation_comes(
-    app, ada, cy, stranger, come_back, cli
+    app, ada, cy, cys_token, stranger, come_back, cli
 ):
-    token, by_command = new_token(cy), Visitor(app)
+    token, by_command = cys_token, Visitor(app)
     by_command.post(urlsplit(cli("user", "sign-in", "cy").stdout.strip()).path)
     assert (is_signed_in(by_command), works(app, token)) == (True, True)
 
@@ -372,10 +379,10 @@ def test_the_provider_is_asked_again_after_a_week(app, ada, cy):
 
 @pytest.mark.both_databases
 def test_tokens_pause_a_week_after_the_last_sign_in_unless_a_password_opens_the_account(
-    start_app, app, ada, bo, cy, come_back
+    start_app, app, ada, bo, cy, cys_token, come_back
 ):
     come_back(bo, "b-1", start_linking(bo))
-    tokens = unlinked, _linked, members = new_token(ada), new_token(bo), new_token(cy)
+    tokens = unlinked, _linked, members = new_token(ada), new_token(bo), cys_token
     assert ["tokens pause" in visitor.open("/account").text for visitor in (bo, cy)] == [False, True]
     change_all(app, Identity, checked_at=now() - timedelta(days=6, hours=23))
     assert works(app, members)
@@ -392,9 +399,9 @@ def test_tokens_pause_a_week_after_the_last_sign_in_unless_a_password_opens_the_
     assert works(app, members)
 
 
-def test_unlinking_an_accounts_only_way_in_ends_its_tokens(app, bo, cy, come_back, cli):
+def test_unlinking_an_accounts_only_way_in_ends_its_tokens(app, bo, cys_token, come_back, cli):
     come_back(bo, "b-1", start_linking(bo))
-    tokens = new_token(bo), new_token(cy)
+    tokens = new_token(bo), cys_token
 
     for name in ("bo", "cy"):
         cli("user", "unlink", name)

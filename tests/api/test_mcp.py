@@ -14,7 +14,7 @@ from api import mcp_tools
 from tests.api.mcp_client import McpUser
 from tests.api.tokens import bearer, new_token
 from tests.route_walk import Household
-from tests.visitor import Page, Visitor
+from tests.visitor import PASSWORD, Page, Visitor
 
 ALLERGY = "I am allergic to peanuts."
 ACCEPT = {"Accept": "application/json, text/event-stream"}
@@ -204,7 +204,8 @@ def test_calls_are_limited_for_each_user_over_all_their_tokens(start_app, add_us
 
 
 def test_the_account_page_has_each_clients_lines_with_the_new_token_in_them(ada):
-    page = Page(ada, ada.post("/account/tokens", data={"label": "Editor"}, follow_redirects=True))
+    fields = {"label": "Editor", "password": PASSWORD}
+    page = Page(ada, ada.post("/account/tokens", data=fields, follow_redirects=True))
     token = page.html.select_one("#new-token")["value"]
     lines = {setup.summary.text: setup.pre.text for setup in page.html.select(".mcp-setup")}
     server = {"url": "http://localhost/mcp", "headers": bearer(token)}

@@ -12,7 +12,7 @@ from models import ApiToken
 from tests.accounts.steps import change_all
 from tests.api.tokens import bearer, new_token
 from tests.route_walk import everything_stored
-from tests.visitor import PASSWORD, Visitor
+from tests.visitor import PASSWORD, Page, Visitor
 
 
 def works(app, token):
@@ -105,8 +105,21 @@ def test_a_token_stops_working_when_its_project_is_deleted(app, ada, chats):
     assert ["in the bin" in row for row in listed(ada)] == ([True] if chats == "bin" else [])
 
 
+def test_making_a_token_needs_the_password(ada):
+    form = ada.open("/account").form("Create token")
+
+    for fields in ({}, {"password": "wrong"}):
+        page = Page(ada, form.submit(label="Editor", **fields))
+        assert "not your current password" in page.html.select_one("#tokens details[open] .error").text
+        assert page.html.select_one("#tokens [name=label]")["value"] == "Editor"
+
+    assert page.html.select("#tokens [type=password]")
+    assert listed(ada) == []
+
+
 def test_a_bad_form_makes_no_token(ada, bo, monkeypatch):
     form = ada.open("/account").form("Create token")
+    form.fields["password"] = PASSWORD
 
     for fields in ({"label": " "}, {"label": "x" * 81}, {"reach": bo.new_project()}, {"reach": "project"}):
         assert form.submit(**{"label": "Editor"} | fields).status_code in {413, 422}
