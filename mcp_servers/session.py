@@ -18,6 +18,7 @@ from mcp_servers.base import CallOutcome, CallResult, Endpoint, McpError, McpFau
 from mcp_servers.definitions import ToolDefinition
 from providers.base import Fault
 from providers.http_client import CONNECT_SECONDS, DIRECT, network_fault
+from providers.tls import tls_context
 
 #: For all that a server sends in one session.
 MOST_BYTES = 8 * 1024 * 1024
@@ -95,6 +96,7 @@ class Session:
         return httpx2.AsyncClient(
             headers=headers,
             timeout=httpx2.Timeout(None, connect=CONNECT_SECONDS),
+            verify=tls_context(),
             mounts=DIRECT,
             event_hooks={"response": [self._inspect]},
         )

@@ -16,6 +16,7 @@ import httpx2
 
 from providers.base import Cancellation, Fault
 from providers.request_body import InlineFiles
+from providers.tls import tls_context
 
 # For one address, and for them all: where Google is blocked, each of its many addresses stays silent.
 CONNECT_SECONDS, ALL_ADDRESSES_SECONDS = 6, 15
@@ -120,7 +121,7 @@ class CancellableClient(httpx2.Client):
     """Sends each request on the connection that its thread has borrowed. There are as many as are needed."""
 
     def __init__(self, silence_seconds: float) -> None:
-        self.tls = httpx2.create_ssl_context()
+        self.tls = tls_context()
         super().__init__(verify=self.tls, trust_env=False)
         self.timeout = httpx2.Timeout(silence_seconds, connect=min(silence_seconds, CONNECT_SECONDS))
         self._idle: list[Connection] = []

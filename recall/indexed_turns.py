@@ -13,7 +13,7 @@ from sqlalchemy import and_, bindparam, case, select
 from database import db
 from documents import texts
 from models import Attachment, Chat, Turn
-from privacy import RECALLABLE, MemoryScope
+from privacy import RECALLABLE, MemoryScope, owned_by
 
 #: Turns are read so many at a time, but any with more bytes than `LONG` is read alone.
 BATCH, LONG = 500, 40_000
@@ -21,8 +21,7 @@ ANY_SIZE = 2**31
 
 _SEARCHABLE = and_(~Chat.private, Chat.binned_at.is_(None))
 _ALL = and_(Chat.user_id == bindparam("user"), _SEARCHABLE)
-# The sum keeps SQLite from walking all the user's chats to find a few.
-_OWNED = and_(Chat.user_id + 0 == bindparam("user"), _SEARCHABLE)
+_OWNED = and_(owned_by(bindparam("user")), _SEARCHABLE)
 _CHOSEN_CHATS, _CHOSEN_TURNS = (and_(_OWNED, key.in_(bindparam("ids"))) for key in (Chat.id, Turn.id))
 
 _ALL_IDS = select(Turn.id).join(Chat).where(_ALL)

@@ -10,6 +10,7 @@ import httpx2
 from background import off_loop
 from providers.base import Cancellation
 from providers.http_client import DIRECT, Connection
+from providers.tls import tls_context
 from web.errors import TooSlow, Unreachable, WebError
 
 #: For a whole download, with its redirects.
@@ -62,7 +63,7 @@ def ask_service(
     url: str, headers: dict[str, str], json: object, *, cancellation: Cancellation
 ) -> tuple[int, bytes]:
     """The status and body from an address that an admin chose. No redirect is followed with a key."""
-    client = httpx2.Client(mounts=DIRECT)
+    client = httpx2.Client(verify=tls_context(), mounts=DIRECT)
     with connection_for(client, cancellation) as connection:
         request = client.build_request("POST" if json else "GET", url, headers=headers, json=json)
         response = connection.send(request, stream=True)

@@ -9,6 +9,7 @@ from urllib.request import getproxies, proxy_bypass
 
 import httpx2
 
+from providers.tls import tls_context
 from web.addresses import is_public
 from web.errors import PrivateAddress
 
@@ -56,7 +57,7 @@ class PublicTransport(httpx2.BaseTransport):
     def _send(self, request: httpx2.Request, proxy: str | None = None) -> httpx2.Response:
         # A pool would reuse one host's connection, and its certificate, for another at the same address.
         self.close()
-        self._transport = httpx2.HTTPTransport(proxy=proxy)
+        self._transport = httpx2.HTTPTransport(verify=tls_context(), proxy=proxy)
         return self._transport.handle_request(request)
 
     def close(self) -> None:
