@@ -226,6 +226,7 @@ class RepeatTracer:
             for reference, (said, _answer) in cause.texts.items():
                 for turn_id in recall.turns_like(self.user, said, PassageKind.ANSWER):
                     suspected[turn_id].add(CandidateText(cause.name, reference))
+                time.sleep(0.001)
         return suspected
 
     def _leads_for(
@@ -281,7 +282,7 @@ class RepeatTracer:
             ids = [earlier.id for earlier in islice(_ancestors(turn), IMPORTED_REACH)]
         scope = privacy.scope_of(turn.chat)
         texts = {f"instructions {turn.chat_id}": ("\n".join(privacy.instructions_for(turn.chat)), "")}
-        for note in privacy.notes_in_force(self.user, scope):
+        for note in privacy.notes_in_force(self.user, scope) if shown.note_ids else ():
             if note.id in shown.note_ids and note_reference(note.id) not in self._sources:
                 texts[note_reference(note.id)] = note.text, ""
         stated = {"ids": list(shown.statement_ids)}

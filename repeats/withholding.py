@@ -9,7 +9,7 @@ from dataclasses import asdict
 from sqlalchemy import ColumnElement, Select, bindparam, delete, func, select, update
 
 from database import FRESH, db, empty_journal, in_batches, let_others_write, rows_changed, writing
-from models import UNFINISHED, Chat, Status, Turn, User, Withholding
+from models import MOST_NAMED_TURNS, UNFINISHED, Chat, Status, Turn, User, Withholding
 from parts import Part
 from privacy import owned_by
 from repeats import removed_items, step_texts
@@ -18,7 +18,8 @@ from repeats.tracing import RepeatTracer
 
 MOST_LISTED = 200
 CAUSES_AT_ONCE = 2000
-ANSWERS_PER_TRANSACTION = 50
+#: With more, each transaction would have the index and the embedder go through a whole chat.
+ANSWERS_PER_TRANSACTION = MOST_NAMED_TURNS
 
 _IN_FORCE = ~Withholding.overruled & Withholding.pending.is_(None)
 _ONE = (Withholding.turn_id == bindparam("turn")) & (Withholding.cause == bindparam("name"))
