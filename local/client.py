@@ -11,6 +11,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
+from weakref import WeakSet
 
 from local import child_process, protocol
 from local.catalogue import EMBEDDING_WIDTH
@@ -30,23 +31,23 @@ class PendingCall:
     def __init__(self, local_models: "LocalModels", request: Frame, timeout: float | None = None) -> None:
         self._local_models, self._request, self._timeout = local_models, request, timeout
         self._socket: socket.socket | None = None
-        self._hung_up = False
+        self.is_hung_up = False
 
     def __iter__(self) -> Iterator[Frame]:
         try:
             with self._local_models.connect(self._timeout) as self._socket:
-                if not self._hung_up:
+                if not self.is_hung_up:
                     yield from self._exchange(self._socket)
         except (TimeoutError, BlockingIOError) as error:
             raise Unavailable(protocol.BUSY, failed=False) from error
         except OSError as error:
-            if not self._hung_up:
+            if not self.is_hung_up:
                 reason = f"The process that runs local models is not answering. ({error})"
                 raise Unavailable(reason, failed=True) from error
 
     def hang_up(self) -> None:
         """From any thread: end the iteration quietly, and the model server's work with it."""
-        self._hung_up = True
+        self.is_hung_up = True
         if self._socket:
             with contextlib.suppress(OSError):
                 self._socket.shutdown(socket.SHUT_RDWR)
@@ -71,6 +72,7 @@ class LocalModels:
         self.trial_model = settings.trial_model
         self._settings = settings
         self._process: subprocess.Popen[bytes] | None = None
+        self._indexing: WeakSet[PendingCall] = WeakSet()
 
     def embed(self, texts: Sequence[str], *, urgent: bool, timeout: float | None) -> "Floats":
         """A unit vector for each text. Raises `Unavailable`, at once if the model is not here yet.
@@ -82,10 +84,20 @@ class LocalModels:
 
         request = {"action": "embed", "texts": list(texts), "urgent": urgent, "timeout": timeout}
         vectors = np.empty((len(texts), EMBEDDING_WIDTH), np.float32)
-        for frame in PendingCall(self, request, timeout):
+        call = PendingCall(self, request, timeout)
+        if not urgent:
+            self._indexing.add(call)
+        for frame in call:
             some = np.frombuffer(base64.b64decode(frame["vectors"]), np.float32)
             vectors[frame["places"]] = some.reshape(-1, EMBEDDING_WIDTH)
+        if call.is_hung_up:
+            raise Unavailable("The server is stopping.", failed=False)
         return vectors
+
+    def stop_indexing(self) -> None:
+        """Give up this process's requests that are not urgent, which can take many seconds."""
+        for call in list(self._indexing):
+            call.hang_up()
 
     def wait_for_embedder(self) -> Iterator[int]:
         """Yield the download's percentage until the model is here. Raises `Unavailable` if it fails."""

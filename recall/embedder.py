@@ -54,6 +54,7 @@ class Embedder:
 
     def close(self) -> None:
         self._closed = True
+        self._models.stop_indexing()
 
     def start_query(self, text: str) -> "Future[Array | None]":
         """Have the model begin on a message, so that `embed_query` waits less, or not at all."""

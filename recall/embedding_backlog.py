@@ -12,7 +12,7 @@ from sqlalchemy import and_, bindparam, delete, func, insert, or_, select
 from background import off_loop_if
 from database import FRESH, db, release_connection, rows_changed, writing
 from local import EMBEDDING_MODEL
-from models import Change, Chat, Statement, Turn
+from models import Change, Chat, Statement, Turn, User
 from recall import change_log, indexed_turns, vectors
 from recall.indexed_turns import IndexedTurn
 from recall.passages import openings_of
@@ -151,10 +151,11 @@ def _save(batch: list[Step], blobs: dict[int, bytes]) -> None:
         cursors = db.session.scalars(_LOCKED_CURSORS, users, execution_options=FRESH).all()
         rows = []
         for step in batch:
+            theirs = [cursor for cursor in cursors if cursor.user_id == step.user_id]
+            if not theirs and db.session.get(User, step.user_id, populate_existing=True) is None:
+                continue  # The account has been deleted meanwhile.
             turn_ids = alive.intersection(step.turn_ids)
-            number = _advance(
-                step, [each for each in cursors if each.user_id == step.user_id], bool(turn_ids)
-            )
+            number = _advance(step, theirs, bool(turn_ids))
             shared = {"user_id": step.user_id, "model": EMBEDDING_MODEL, "batch": number}
             rows += [shared | {"turn_id": turn, "vectors": blobs[turn]} for turn in sorted(turn_ids)]
         if rows:
