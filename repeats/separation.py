@@ -15,7 +15,7 @@ from models import Chat, Note, Statement, Turn, User, Withholding
 from privacy import MemoryScope, owned_by, separate_project
 from repeats import removed_items, withholding
 from repeats.removed_items import RemovedItem
-from repeats.tracing import GivenContext
+from repeats.tracing import Answers, GivenContext
 
 #: Comes before the name that the same chat or note has as a cause when it is deleted.
 PREFIX = "separate "
@@ -81,9 +81,13 @@ def _traced(
     def applies(name: str, chat_id: str) -> bool:
         return of_causes.get(name) != of_chats.get(chat_id)
 
-    outside = [cause for cause in _shown_to(user, chats) if of_causes.get(cause.name) != scope.project_id]
+    shown = _contexts_in(chats)
+    sources = _sources_of(user, shown)
+    outside = [cause for cause in sources if of_causes.get(cause.name) != scope.project_id]
+    # Only these chats change sides. The answers that they were shown may have passed something on to them.
+    near = Answers({chat.id for chat in chats}, {turn_id for each in shown for turn_id in each.turn_ids})
     # Traced apart, so that what an answer had from its own side still accounts for its words.
-    with withholding.of_repeats(user, own, applies), withholding.of_repeats(user, outside, applies):
+    with withholding.of_repeats(user, own, applies), withholding.of_repeats(user, outside, applies, near):
         yield
 
 
@@ -116,16 +120,17 @@ def _causes(chats: Collection[Chat], notes: Collection[Note]) -> list[RemovedIte
     ]
 
 
-def _shown_to(user: User, chats: Sequence[Chat]) -> list[RemovedItem]:
-    """Every chat and note from which these chats' answers may have been given something."""
-    if not chats:
-        return []
+def _contexts_in(chats: Sequence[Chat]) -> list[GivenContext]:
     answers = select(Turn.id, Turn.chat_id, Turn.created_at, Turn.given)
-    shown = [
+    return [
         GivenContext.of(*row)
         for some in in_batches([chat.id for chat in chats], IDS_AT_ONCE)
         for row in db.session.execute(answers.where(Turn.chat_id.in_(some)))
     ]
+
+
+def _sources_of(user: User, shown: Sequence[GivenContext]) -> list[RemovedItem]:
+    """Every chat and note from which these answers may have been given something."""
     note_ids = {note_id for each in shown for note_id in each.note_ids}
     # An export does not say which notes an answer had.
     any_note = any(each.is_imported for each in shown)

@@ -3,7 +3,7 @@
 import time
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Container, Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 from itertools import islice
 from typing import Any, NamedTuple
@@ -13,7 +13,7 @@ from sqlalchemy.orm import aliased
 
 import privacy
 import recall
-from database import by_index, db
+from database import by_index, db, in_batches
 from models import UNFINISHED, Chat, Statement, Turn, User, Withholding, follow_parents
 from parts import from_json
 from recall.indexed_turns import PassageKind
@@ -96,9 +96,20 @@ class GivenContext(NamedTuple):
         return any(first <= turn_id <= last for first, last in self.earlier_runs)
 
 
+class Answers(NamedTuple):
+    """All those in some chats, and some others."""
+
+    chat_ids: Container[str]
+    turn_ids: Container[int]
+
+    def include(self, chat_id: str, turn_id: int) -> bool:
+        return chat_id in self.chat_ids or turn_id in self.turn_ids
+
+
 class RepeatTracer:
-    def __init__(self, user: User, causes: Collection[RemovedItem]) -> None:
+    def __init__(self, user: User, causes: Collection[RemovedItem], only: Answers | None = None) -> None:
         self.user = user
+        self._only = only
         self.causes = {cause.name: cause for cause in causes}
         #: What a model could have learnt from a turn or a note and, by cause, from anything in a chat.
         self._candidates: dict[str, set[CandidateText]] = defaultdict(set)
@@ -192,7 +203,7 @@ class RepeatTracer:
     def _unexamined(self) -> Iterator[GivenContext]:
         since = min(datetime.fromisoformat(cause.since) for cause in self.causes.values())
         active = (
-            select(Turn.id)
+            select(Turn.chat_id, Turn.id)
             .join(Chat)
             .where(Chat.user_id == self.user.id, Chat.active_at >= since - QUEUE_TIME)
         )
@@ -205,10 +216,11 @@ class RepeatTracer:
             )
             start = before.offset(ANSWERED_LATE).limit(1).correlate(Chat).scalar_subquery()
             active = active.where(Turn.id >= func.coalesce(start, 0))
-        ids = iter(sorted(set(db.session.scalars(active)) - self._examined))
+        found = db.session.execute(active)
+        wanted = {turn for chat, turn in found if self._only is None or self._only.include(chat, turn)}
         is_later = or_(Turn.created_at >= since, Turn.given["at"].as_string() >= since.isoformat())
         columns = select(Turn.id, Turn.chat_id, Turn.created_at, Turn.given, Turn.status)
-        while some := list(islice(ids, TURNS_AT_ONCE)):
+        for some in in_batches(sorted(wanted - self._examined), TURNS_AT_ONCE):
             self._examined.update(some)
             for turn_id, chat_id, created_at, given, status in db.session.execute(
                 columns.where(Turn.id.in_(some), is_later)

@@ -14,7 +14,7 @@ from parts import Part
 from privacy import owned_by
 from repeats import removed_items, step_texts
 from repeats.removed_items import RemovedItem
-from repeats.tracing import RepeatTracer
+from repeats.tracing import Answers, RepeatTracer
 
 MOST_LISTED = 200
 CAUSES_AT_ONCE = 2000
@@ -36,13 +36,16 @@ Applies = Callable[[str, str], bool]
 
 @contextmanager
 def of_repeats(
-    user: User, taken_away: Sequence[RemovedItem], applies: Applies = lambda *_: True
+    user: User,
+    taken_away: Sequence[RemovedItem],
+    applies: Applies = lambda *_: True,
+    only: Answers | None = None,
 ) -> Iterator[None]:
     """Withhold whatever repeats the things that the block takes away. Call this outside `writing()`.
 
     The repeats go first, so that a crash leaves too much withheld and never too little.
     """
-    traces = [RepeatTracer(user, some) for some in in_batches(taken_away, CAUSES_AT_ONCE)]
+    traces = [RepeatTracer(user, some, only) for some in in_batches(taken_away, CAUSES_AT_ONCE)]
     for trace in traces:
         _withhold(trace, applies)
     yield
