@@ -9,7 +9,7 @@ from itertools import chain
 from sqlalchemy import Executable, and_, bindparam, func, select
 
 from background import lag, off_loop, off_loop_if
-from database import db, release_connection
+from database import db, in_batches, release_connection
 from local import EMBEDDING_MODEL
 from models import Change, User
 from recall import indexed_turns, passages
@@ -147,8 +147,8 @@ class UserIndex:
         off_loop_if(self._is_large, self.index.remove, before.difference(titles, current), ids)
         self._add([[title for digest, title in titles.items() if digest not in before]])
         self._add(indexed_turns.turns(self.user_id, ids))
-        for first in range(0, len(ids) if self.batch else 0, IDS_PER_QUERY):
-            self._read_vectors(VECTORS_OF_TURNS, ids=ids[first : first + IDS_PER_QUERY])
+        for some in in_batches(ids if self.batch else (), IDS_PER_QUERY):
+            self._read_vectors(VECTORS_OF_TURNS, ids=some)
 
     def _add(self, batches: Iterable[list[IndexedTurn]]) -> None:
         for some in filter(None, batches):

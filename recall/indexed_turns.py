@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from sqlalchemy import and_, bindparam, case, select
 
-from database import db
+from database import db, in_batches
 from documents import texts
 from models import Attachment, Chat, Turn
 from privacy import RECALLABLE, MemoryScope, owned_by
@@ -133,9 +133,9 @@ def turns(
     """
     ids = sorted(db.session.scalars(_ALL_IDS, {"user": user_id}) if ids is None else ids)
     long = []
-    for first in range(0, len(ids), BATCH):
+    for some in in_batches(ids, BATCH):
         short = []
-        for entry in _read(user_id, ids[first : first + BATCH], LONG, scope, documents=documents):
+        for entry in _read(user_id, some, LONG, scope, documents=documents):
             if entry.size + sum(document.size for document in entry.documents) > LONG:
                 long.append(entry.turn_id)
             else:
