@@ -1,11 +1,14 @@
 """Times a page in Chromium, up to the end of the frame that first shows a word."""
 
 from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from statistics import median
+from threading import Thread
 
 from playwright.sync_api import sync_playwright
 
-from bench.contender import PATIENCE_SECONDS
-from bench.model import first_word, last_word
+from bench.contender import PATIENCE_SECONDS, Conversation
+from bench.model import TICKET, first_word, last_word
 from tests.servers import HOST, need
 
 WATCH = """
@@ -22,6 +25,17 @@ window.whenPainted = async (word) => {
 addEventListener("keydown", (event) => { window.pressedAt = event.timeStamp; }, true);
 if (sessionStorage.word) window.painted = whenPainted(sessionStorage.word);
 """
+STATIC_WORD = "Staticword"
+STATIC_PAGE = f"""<!doctype html><link rel="icon" href="data:,"><p>{STATIC_WORD}</p><textarea></textarea>
+<script>
+onkeydown = async (event) => {{
+  if (event.key !== "Enter") return;
+  event.preventDefault();
+  const answer = fetch("/", {{ method: "POST", body: event.target.value }});
+  event.target.value = "";
+  document.querySelector("p").textContent = await (await answer).text();
+}};
+</script>"""
 
 
 @contextmanager
@@ -61,6 +75,56 @@ def send(page, server, model):
     milliseconds = _painted_at(page) - page.evaluate("pressedAt")
     page.get_by_text(last_word(ticket)).first.wait_for()
     return _rest(page, milliseconds)
+
+
+def floor(browser, model, samples):
+    """The medians of `refresh` and `send` for a page of one line, whose server answers at once."""
+    with _StaticSite() as site, opened(browser, site, None, Conversation("static", last=None)) as page:
+        refreshes = [refresh(page, STATIC_WORD) for _ in range(samples)]
+        return median(refreshes), median(send(page, site, model) for _ in range(samples))
+
+
+class _StaticSite(ThreadingHTTPServer):
+    composer = "textarea"
+
+    def __init__(self):
+        super().__init__((HOST, 0), _StaticHandler)
+        self.url = f"http://{HOST}:{self.server_port}"
+
+    def __enter__(self):
+        Thread(target=self.serve_forever, daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
+    def admit(self, person, context):
+        """It has no accounts."""
+
+
+class _StaticHandler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    # Headers and body leave in one packet.
+    wbufsize = -1
+
+    def do_GET(self):
+        self._answer(STATIC_PAGE)
+
+    def do_POST(self):
+        [ticket] = TICKET.findall(self.rfile.read(int(self.headers["Content-Length"])).decode())
+        self._answer(f"{first_word(ticket)} {last_word(ticket)}")
+
+    def _answer(self, text):
+        self.send_response(200)
+        self.send_header("Content-Type", "text/html")
+        self.send_header("Content-Length", str(len(text)))
+        self.send_header("Cache-Control", "no-store")
+        self.end_headers()
+        self.wfile.write(text.encode())
+
+    def log_message(self, *_):
+        """Requests are not logged."""
 
 
 def _painted_at(page):
