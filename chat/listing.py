@@ -3,13 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
+from functools import cache
 from itertools import groupby
 from typing import Literal
 
-from flask_babel import format_date
+from flask_babel import format_date, get_locale
 from flask_babel import gettext as _
 from sqlalchemy import Row, bindparam, select, tuple_
+from sqlalchemy.orm import joinedload
 
+import privacy
 from database import FRESH, by_index, db, now
 from models import Chat, User
 
@@ -17,6 +20,7 @@ CHATS_PER_PAGE = 40
 
 _KEPT = select(Chat).filter_by(id=bindparam("chat"), binned_at=None)
 _OWNED = _KEPT.filter_by(user_id=bindparam("user"))
+_KEPT_WITH_USER = _KEPT.options(joinedload(Chat.user))
 
 Folder = Literal["chats", "archive"]
 ChatListRow = Row[str, str, bool, bool, datetime]
@@ -39,7 +43,7 @@ def find(user: User, chat_id: str | None) -> Chat | None:
 
 def find_again(chat_id: str) -> Chat | None:
     """A chat that `find` gave earlier, as it is now."""
-    return db.session.scalar(_KEPT, {"chat": chat_id}, execution_options=FRESH)
+    return db.session.scalar(_KEPT_WITH_USER, {"chat": chat_id}, execution_options=FRESH)
 
 
 def find_anywhere(user: User, chat_id: str) -> Chat | None:
@@ -48,7 +52,9 @@ def find_anywhere(user: User, chat_id: str) -> Chat | None:
 
 def find_all(user: User, chat_ids: Sequence[str]) -> Sequence[Chat]:
     """Those of these chats that are the user's, wherever they are. A form names a page of them at most."""
-    return db.session.scalars(select(Chat).where(Chat.user_id == user.id, Chat.id.in_(chat_ids[:1000]))).all()
+    return db.session.scalars(
+        select(Chat).where(privacy.owned_by(user.id), Chat.id.in_(chat_ids[:1000]))
+    ).all()
 
 
 def latest(user: User) -> Chat | None:
@@ -72,14 +78,14 @@ def page(
         chats = chats.filter_by(pinned=False).where(Chat.active_at <= after.active_at)
         chats = by_index(chats, Chat, "ix_chats_user_id_archived_binned_at_pinned_active_at_id")
     rows = db.session.execute(chats.order_by(*(key.desc() for key in order)).limit(size + 1)).all()
-    shown, zone = rows[:size], user.zone
+    shown, zone, language = rows[:size], user.zone, str(get_locale())
     today = now().astimezone(zone).date()
     periods = groupby(shown, lambda chat: _period(chat.pinned, chat.active_at.astimezone(zone).date(), today))
     groups = [(period, list(entries)) for period, entries in periods]
     # A page that carries on under the last one's heading does not repeat it.
     continued = after and _period(after.pinned, after.active_at.astimezone(zone).date(), today)
     return ChatListPage(
-        [("" if period == continued else _heading(period), entries) for period, entries in groups],
+        [("" if period == continued else _heading(period, language), entries) for period, entries in groups],
         shown[-1].id if len(rows) > len(shown) else None,
     )
 
@@ -92,7 +98,8 @@ def _period(pinned: bool, day: date, today: date) -> str | date:
     return next((name for most, name in periods if days <= most), day.replace(day=1))
 
 
-def _heading(period: str | date) -> str:
+@cache
+def _heading(period: str | date, _language: str) -> str:
     if isinstance(period, date):
         # NOTE: a date pattern, not words
         return str(format_date(period, _("MMMM y")))
