@@ -1,8 +1,9 @@
 """One page of a branch's turns, at a cost that does not grow with the chat."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from math import ceil
 
 from sqlalchemy import bindparam, select
 from sqlalchemy.orm.attributes import set_committed_value
@@ -16,6 +17,11 @@ from models import Attachment, Chat, Turn
 TURNS = 20
 # Past this, a few very long turns make a page by themselves.
 CHARACTERS = 150_000
+#: A page opens with turns that take this many lines, which is 2,200 px or more.
+OPENING_LINES = 80
+#: A short question and an answer's buttons are as high as this.
+LINES_AROUND_AN_ANSWER = 6
+WIDEST_LINE = 110
 
 _IN_CHAT = select(Turn).filter_by(chat_id=bindparam("chat"))
 # An equality, unlike a bare column, lets both databases use the index.
@@ -53,11 +59,12 @@ def ending_at(chat: Chat, turn_id: int | None) -> TurnPage:
     return _page(chat, _take(chat.lineage(turn_id), TURNS)[::-1])
 
 
-def latest(chat: Chat) -> TurnPage:
+def latest(chat: Chat, *, one_screen: bool = False) -> TurnPage:
     """The end of the current branch, even if that moves while it is being read."""
     while True:
         last_turn_id = chat.last_turn_id
-        page = ending_at(chat, last_turn_id)
+        lineage = chat.lineage(last_turn_id)
+        page = _page(chat, _take(_one_screen(lineage) if one_screen else lineage, TURNS)[::-1])
         if page.turns or not last_turn_id or not find_again(chat.id) or chat.last_turn_id == last_turn_id:
             return page
 
@@ -100,6 +107,17 @@ def _take(turns: Iterable[Turn], count: int) -> list[Turn]:
         if len(taken) == count or (characters > CHARACTERS and len(taken) > 1):
             break
     return taken
+
+
+def _one_screen(turns: Iterable[Turn]) -> Iterator[Turn]:
+    """As many as it takes to fill a tall screen, and every one that the page has to follow."""
+    lines = 0
+    for turn in turns:
+        yield turn
+        lines += LINES_AROUND_AN_ANSWER
+        lines += sum(ceil(len(line) / WIDEST_LINE) for line in turn.answer.splitlines())
+        if lines >= OPENING_LINES and not turn.unfinished:
+            return
 
 
 def _page(chat: Chat, turns: list[Turn], *, has_newer: bool = False) -> TurnPage:

@@ -129,7 +129,7 @@ delegate("click", "[data-copy]", async (button, event) => {
 });
 
 // Answers are rendered once for both languages, so their buttons are named here. Preview is hidden until then.
-const { previewUrl, previewLabel, copyLabel } = document.currentScript.dataset;
+const { previewUrl, previewLabel, copyLabel } = document.documentElement.dataset;
 for (const type of ["DOMContentLoaded", "htmx:finally:swap"]) {
   on(type, () => {
     for (const button of document.querySelectorAll("[data-preview]:not([title])")) button.title = previewLabel;
@@ -215,11 +215,12 @@ delegate("submit", "[data-appearance]", (form, event) => {
   fetch(form.action, { method: "POST", body, headers: { "HX-Request": "true" }, keepalive: true }).catch(() => {});
 });
 
-const savedZone = $("#timezone")?.dataset;
-const timezone = Intl.DateTimeFormat().resolvedOptions().timeZone;
-// Once per tab, in case the server does not know the zone.
-if (savedZone && savedZone.saved !== timezone && sessionStorage.timezone !== document.body.dataset.user + timezone) {
+on("DOMContentLoaded", () => {
+  const savedZone = $("#timezone")?.dataset;
+  const timezone = Intl.DateTimeFormat().resolvedOptions().timeZone;
+  // Once per tab, in case the server does not know the zone.
+  if (!savedZone || savedZone.saved === timezone || sessionStorage.timezone === document.body.dataset.user + timezone) return;
   sessionStorage.timezone = document.body.dataset.user + timezone;
   const values = { timezone, chat: $("#composer")?.dataset.chat ?? "" };
   htmx.ajax("POST", savedZone.url, { source: "#timezone", swap: "swapEmpty:false", values });
-}
+});

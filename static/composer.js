@@ -131,7 +131,8 @@ const PROMPT_SLASH = /^[/／、]/;
     form.elements.new?.remove();
     draft.place = chat;
     draft.save();
-    history.replaceState(null, "", form.dataset.chatUrl);
+    // Even to the same address, it is a navigation, which would keep the browser busy as the first word arrives.
+    if (location.href !== location.origin + form.dataset.chatUrl) history.replaceState(null, "", form.dataset.chatUrl);
     if (!$("#chat-list > h2 + .chat-row [aria-current]")?.isSameNode($("#chat-list a"))) htmx.trigger("#frame", "refresh");
     $("#toast").replaceChildren();
   });

@@ -6,7 +6,8 @@
   if (matchMedia("(pointer: coarse)").matches) return;
 
   const box = $("#composer").elements.message;
-  const focusBox = () => box.focus({ preventScroll: true });
+  // Even where the focus already is, focus() lays out the page.
+  const focusBox = () => document.activeElement === box || box.focus({ preventScroll: true });
   let lastUsed = null;
   let usesPointer = false;
 

@@ -35,7 +35,8 @@ const outbox = (() => {
     list.insertBefore(message.element, queue[queue.indexOf(message) + 1]?.element ?? null);
     save(message);
     for (const file of message.files) file.ready?.then(() => save(message));
-    scrolling.toEnd();
+    // Scrolling now would lay out the page before the request has left.
+    requestAnimationFrame(scrolling.toEnd);
   }
 
   function remove(message) {

@@ -67,17 +67,11 @@ const scrolling = (() => {
   resizes.observe(turns);
 
   const linked = document.getElementById(`turn-${new URLSearchParams(location.search).get("turn")}`);
-  const layOutAll = () => turns.classList.remove("opening");
   if (linked) {
-    layOutAll();
     linked.scrollIntoView();
     look();
   } else {
     toEnd();
-    requestAnimationFrame(() => setTimeout(() => {
-      layOutAll();
-      if (following) toEnd();
-    }, 20));
   }
 
   return { toEnd };

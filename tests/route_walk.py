@@ -49,7 +49,7 @@ PREFIXES = {
 }
 PROVIDER = "local"
 # A share link is for other people, and its files go by their place on it.
-NOT_IDS = {"token", "filename", "share_token", "job_token", "position", "index"}
+NOT_IDS = {"token", "filename", "bundle", "share_token", "job_token", "position", "index"}
 SHORT_LIVED = {"submissions", "tallies"}
 
 
@@ -111,6 +111,7 @@ class Household:
             )
             with writing():
                 self.records = _furnish(user, mark) | {"user_id": guest.id, "filename": "app.css"}
+                self.records["bundle"] = "chat-page.css"
                 self.tokens = {
                     "account_links.reset": links.reset_token(guest),
                     "account_links.sign_in": links.sign_in_token(guest),

@@ -12,6 +12,7 @@ pytestmark = pytest.mark.slow
 PUBLIC = {
     "static",
     "appearance.manifest",
+    "assets.show",
     "health.show",
     "long_jobs.show",
     "previews.dialog",
@@ -101,7 +102,7 @@ def test_no_page_is_cached_framed_or_allowed_inline_script(app):
 
     for route in routes(app, "GET"):
         headers = home.visit(route).headers
-        assert headers["Cache-Control"] == "no-store" or route.endpoint == "static", route
+        assert headers["Cache-Control"] == "no-store" or route.endpoint in {"static", "assets.show"}, route
         policy = headers["Content-Security-Policy"]
         if route.endpoint == "previews.frame":
             assert policy.startswith("sandbox allow-scripts; default-src 'none'; script-src 'nonce-")

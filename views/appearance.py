@@ -12,8 +12,8 @@ from flask_babel import gettext as _
 
 from chat.preferences import LANGUAGES
 from errors import UserError
+from views.assets import asset_url
 from views.routing import is_htmx, next_page, public
-from views.templating import asset_url
 
 bp = Blueprint("appearance", __name__)
 

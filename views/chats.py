@@ -54,7 +54,7 @@ def show(chat_id: str) -> ResponseReturnValue:
     linked = chat.find_turn(request.args.get("turn", type=number))
     return _page(
         chat,
-        page=pagination.around(chat, linked) if linked else pagination.latest(chat),
+        page=pagination.around(chat, linked) if linked else pagination.latest(chat, one_screen=True),
         linked=linked,
         withdrawn_files=withdrawing.files_of(chat),
         overview=window_fitting.overview(chat, g.window, model_of(chat)),

@@ -1,7 +1,7 @@
 """What protects every route: the sign-in, the cross-site check and the browser's policies."""
 
 from flask import Flask, request
-from flask.sessions import SecureCookieSessionInterface
+from flask.sessions import SecureCookieSessionInterface, SessionMixin
 from flask.typing import ResponseReturnValue
 from flask_babel import gettext as _
 from flask_login import current_user
@@ -11,6 +11,7 @@ import disk_reserve
 from api.bearer import is_api_request
 from errors import UserError
 from views import double_submits
+from views.assets import is_asset_request
 from views.routing import is_public
 from views.sign_ins import login_manager
 
@@ -30,6 +31,11 @@ POLICIES = {
 class Sessions(SecureCookieSessionInterface):
     def get_cookie_secure(self, app: Flask) -> bool:
         return request.is_secure
+
+    def save_session(self, app: Flask, session: SessionMixin, response: Response) -> None:
+        # It would add `Vary: Cookie`, and the cookie changes with each chat that is opened.
+        if not is_asset_request():
+            super().save_session(app, session, response)  # type: ignore[arg-type]
 
 
 def init_app(app: Flask) -> None:

@@ -1,14 +1,14 @@
-"""What pages share: their language, their static files, and the helpers that templates call."""
+"""What pages share: their language, their compression, and the helpers that templates call."""
 
 import gzip
-import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, MutableMapping
 from contextlib import suppress
 from functools import cache
-from pathlib import Path
+from typing import Any
 
-from flask import Flask, current_app, g, has_request_context, request, url_for
-from flask_babel import Babel
+from flask import Flask, g, has_request_context, request
+from flask.templating import Environment
+from flask_babel import Babel, get_locale, gettext
 from flask_login import current_user
 from jinja2.bccache import Bucket, FileSystemBytecodeCache
 from markupsafe import Markup
@@ -26,6 +26,7 @@ from rendering.citations import with_citations
 from replies import error_messages, watching, what_was_given
 from replies.shown_sources import ShownSource, shown_sources
 from replies.shown_steps import shown_steps
+from views.assets import is_asset_request
 from views.routing import this_page
 
 COMPRESSED_TYPES = {"text/html", "text/css", "text/javascript"}
@@ -43,14 +44,21 @@ class CompiledTemplates(FileSystemBytecodeCache):
             super().dump_bytecode(bucket)
 
 
+class _Templates(Environment):
+    def make_globals(self, d: MutableMapping[str, Any] | None) -> MutableMapping[str, Any]:
+        """Every include and import copies these, which is slow with Jinja's own ChainMap."""
+        return {**self.globals, **(d or {})}
+
+
 def init_app(app: Flask) -> None:
+    app.jinja_environment = _Templates
     Babel(app, locale_selector=_language, timezone_selector=_timezone)
     app.jinja_env.bytecode_cache = CompiledTemplates()
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
     app.jinja_env.globals.update(
+        _=_translate,
         answer_html=_answer_html,
         is_images_only=_is_images_only,
-        asset=asset_url,
         current_user=current_user,
         language=_language,
         this_page=this_page,
@@ -78,6 +86,16 @@ def _language() -> str:
         (code.lower()[:2] for code in request.accept_languages.values()) if has_request_context() else ()
     )
     return next((code for code in offered if code in LANGUAGES), "en")
+
+
+def _translate(message: str, /, **values: object) -> Markup:
+    """Jinja's `_`, in a quarter of the time. A page calls it a hundred times or more."""
+    return _translation(str(get_locale()), message) % values
+
+
+@cache
+def _translation(_language: str, message: str) -> Markup:
+    return Markup(gettext(message))
 
 
 def _timezone() -> str:
@@ -111,18 +129,9 @@ def _plain_text(markdown: str) -> str:
     return rendering.render(markdown[:EXCERPT_CHARACTERS]).striptags()
 
 
-def asset_url(name: str) -> str:
-    return url_for("static", filename=name, v=_digest(Path(str(current_app.static_folder), name)))
-
-
-@cache
-def _digest(file: Path) -> str:
-    return hashlib.sha256(file.read_bytes()).hexdigest()[:10]
-
-
 def _cache_and_compress(response: Response) -> Response:
     """For those who run without nginx."""
-    if request.endpoint == "static" and "v" in request.args and response.status_code == 200:
+    if is_asset_request() and "v" in request.args and response.status_code == 200:
         response.headers["Cache-Control"] = "public, max-age=31536000, immutable"
     if (
         response.status_code == 200
@@ -131,7 +140,7 @@ def _cache_and_compress(response: Response) -> Response:
     ):
         response.direct_passthrough = False
         body = response.get_data()
-        response.set_data(_gzipped_asset(body) if request.endpoint == "static" else _gzipped(body, 1))
+        response.set_data(_gzipped_asset(body) if is_asset_request() else _gzipped(body, 1))
         response.content_encoding = "gzip"
         response.vary.add("Accept-Encoding")
     return response

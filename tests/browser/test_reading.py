@@ -23,14 +23,14 @@ def top_of(locator):
 def test_a_long_chat_opens_at_its_end_and_loads_older_turns_without_a_jump(page, app):
     page.goto(seed_chat(app, 2000, answer=CODE))
     expect(page.locator("#turn-2000")).to_be_in_viewport()
-    expect(page.locator(".turn")).to_have_count(20)
+    expect(page.locator(".turn")).to_have_count(28)
 
     before = page.evaluate(
-        "() => { $('#scroller').scrollTop = 0; return $('#turn-1981').getBoundingClientRect().top }"
+        "() => { $('#scroller').scrollTop = 0; return $('#turn-1973').getBoundingClientRect().top }"
     )
 
-    expect(page.locator(".turn")).to_have_count(40)
-    assert abs(top_of(page.locator("#turn-1981")) - before) <= 1
+    expect(page.locator(".turn")).to_have_count(48)
+    assert abs(top_of(page.locator("#turn-1973")) - before) <= 1
     expect(ask(page, "and now")).to_be_in_viewport()
 
 

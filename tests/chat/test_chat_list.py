@@ -110,7 +110,7 @@ def test_ten_thousand_turns_can_be_branched_and_deleted_for_good(ada, app):
 def test_a_long_chat_opens_at_its_end_and_can_be_linked_anywhere(ada, app):
     url = seed_chat(app, 200)
 
-    assert ada.open(url).questions == [f"q{n}" for n in range(181, 201)]
+    assert ada.open(url).questions == [f"q{n}" for n in range(189, 201)]
     middle = ada.open(f"{url}?turn=100")
     assert middle.questions == [f"q{n}" for n in range(91, 111)]
 
