@@ -15,7 +15,7 @@ def run(visit):
     # It lists the tokens, and the projects that a new one may reach.
     visit.read("/account", "/account", LINEAR)
     for number in range(FEW):
-        visit.submit("make a token", "/account/tokens", label=f"Script {number}")
+        visit.submit("make a token", "/account/tokens", label=f"Script {number}", password=PASSWORD)
         visit.submit("revoke it", f"/account/tokens/{visit.ids(ApiToken)[0]}/delete")
     for number in range(2):
         _use_links(visit, f"invited{number}")
