@@ -19,7 +19,7 @@ from bench.model import Model
 from bench.ours import Ours
 from tests.servers import MariaDB
 
-SAMPLES = 9
+SAMPLES = 15
 NEWEST_WORD = "Newestword"
 #: The seconds over which 300 messages arrive. A reply lasts 4.8, so `TOGETHER` has them all open at once.
 STEADY, TOGETHER, BURST = 15, 4.7, 0
@@ -109,6 +109,9 @@ def browser(run):
                     sends.append(median(painting.send(page, server, run.model) for _ in range(SAMPLES)))
             report(f"Refresh to newest turn painted, {turns:,} turns", "ms", refreshes, refresh_target)
             report(f"Enter to first word painted, {turns:,} turns", "ms", sends, send_target)
+        refresh, send = painting.floor(chromium, run.model, SAMPLES)
+    report("The floor: refreshing a static page", "ms", [refresh], None)
+    report("The floor: Enter and a bare fetch", "ms", [send], None)
 
 
 def cpu(run, rounds=2):

@@ -140,7 +140,7 @@ def _cache_and_compress(response: Response) -> Response:
     ):
         response.direct_passthrough = False
         body = response.get_data()
-        response.set_data(_gzipped_asset(body) if is_asset_request() else _gzipped(body, 1))
+        response.set_data(_gzipped_asset(body) if is_asset_request() else _gzipped(body, 4))
         response.content_encoding = "gzip"
         response.vary.add("Accept-Encoding")
     return response

@@ -132,7 +132,8 @@ def test_what_the_page_says_was_given_is_what_the_server_read(
 
     # A worker that has only just started knows where the window begins, and keeps to it.
     elsewhere = ada.on(start_worker())
-    [marked] = numbers_in([elsewhere.open().html.select_one("#window-marker + .turn .question").text])
+    whole_chat = elsewhere.open(f"{ada.chat_url}?turn={ada.open().turns[-1].id}")
+    [marked] = numbers_in([whole_chat.html.select_one("#window-marker + .turn .question").text])
     assert check(ask(elsewhere, "Message 8. Is that all?")) == list(range(marked, 8))
 
     digits = "".join(random.Random(1).choices("0123456789", k=server.context_length + 16))
