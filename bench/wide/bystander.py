@@ -5,7 +5,6 @@ They have a process of their own, so that the benchmark's work does not count as
 
 import multiprocessing
 import time
-from contextlib import suppress
 from itertools import cycle
 
 import httpx2
@@ -42,8 +41,10 @@ class Bystander:
 
 
 def _run(pipe, url, cookies):
+    # The server may close a connection that is left open between jobs.
+    headers = HTMX | {"Connection": "close"}
     client = httpx2.Client(
-        base_url=url, cookies=cookies, headers=HTMX, timeout=PATIENCE_SECONDS, trust_env=False
+        base_url=url, cookies=cookies, headers=headers, timeout=PATIENCE_SECONDS, trust_env=False
     )
     choices = cycle("01")
     pipe.send("ready")
@@ -51,9 +52,7 @@ def _run(pipe, url, cookies):
         longest = 0
         while not pipe.poll(PAUSE_SECONDS):
             began = time.perf_counter()
-            # One job restarts the server.
-            with suppress(httpx2.ConnectError, httpx2.ReadError, httpx2.RemoteProtocolError):
-                client.post("/consent", data={"allow": next(choices)}).raise_for_status()
-                longest = max(longest, time.perf_counter() - began)
+            client.post("/consent", data={"allow": next(choices)}).raise_for_status()
+            longest = max(longest, time.perf_counter() - began)
         pipe.recv()
         pipe.send(longest)

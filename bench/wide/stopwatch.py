@@ -41,16 +41,18 @@ class Stopwatch:
         self.reached = set()
 
     @contextmanager
-    def timing(self, name, growth=FLAT):
+    def timing(self, name, growth=FLAT, *, with_bystander=True):
         """Around one sample of a job."""
         job = self.jobs.setdefault((self.group, name), Job(growth))
         cpu_before = self._cpu_seconds()
-        self._bystander.start()
+        if with_bystander:
+            self._bystander.start()
         self._is_running, began = True, time.perf_counter()
         yield
         job.times.append(1000 * (time.perf_counter() - began))
         self._is_running = False
-        job.longest_wait = max(job.longest_wait, 1000 * self._bystander.stop())
+        if with_bystander:
+            job.longest_wait = max(job.longest_wait, 1000 * self._bystander.stop())
         job.cpu_times.append(1000 * max(self._cpu_seconds() - cpu_before, 0))
 
     def note(self, *thing):

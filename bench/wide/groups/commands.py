@@ -23,7 +23,7 @@ def run(visit):
     visit.command("provider remove office")
     visit.command("rotate-key")
     visit.server.stop()
-    with visit.timing("serve, until its first page"):
+    with visit.timing("serve, until its first page", with_bystander=False):
         visit.stopwatch.note("command", "serve")
         visit.server.start()
         visit.get("/new")

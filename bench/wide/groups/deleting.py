@@ -17,10 +17,10 @@ def run(visit):
     with visit.timing("erase it", LINEAR):
         visit.finish(visit.post(f"{long.path}/erase"))
 
-    # Every later answer is searched for repeats of them.
+    # Every later answer is searched for repeats of them, and the undo gives those back.
     oldest = [chat.id for chat in visit.short_chats[:50]]
     visit.submit("put the 50 oldest chats in the bin", "/chats/delete", LINEAR, chat=oldest)
-    visit.submit("undo that", "/bin/undo", at=visit.html("/chats").select_one("[name=at]")["value"])
+    visit.submit("undo that", "/bin/undo", LINEAR, at=visit.html("/chats").select_one("[name=at]")["value"])
     visit.post("/chats/delete", chat=[chat.id for chat in visit.add_chats(_chats(visit, writer))])
     up_to = visit.html("/bin").select_one("[name=up_to]")["value"]
     visit.read("a full bin", "/bin")

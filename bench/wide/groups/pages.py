@@ -15,6 +15,7 @@ def run(visit):
     for path in PARTIALS.split():
         visit.read(path, path, headers=HTMX)
     visit.read("a static file", "/static/app.css")
+    visit.read("a page's joined styles", visit.html("/new").select_one("link[rel=stylesheet]")["href"])
     visit.read("the list's last page", f"/chats?after={visit.short_chats[50].id}", headers=HTMX)
     for number in range(SAMPLES):
         visit.submit("save settings", "/settings", instructions=f"Be brief {number}")
