@@ -1,9 +1,6 @@
 // The message box: Enter, its draft, and the choice of model and tools. What is sent goes to outbox.js.
 "use strict";
 
-// With a Chinese input method, the slash key types one of the other two.
-const PROMPT_SLASH = /^[/／、]/;
-
 (() => {
   const CHOICES = ["model", "thinking"];
   // The outbox adds these itself. The form's other fields go as they stood at Enter.
@@ -12,7 +9,6 @@ const PROMPT_SLASH = /^[/／、]/;
   const form = $("#composer");
   const box = form.elements.message;
   const { chat } = form.dataset;
-  const hasKeyboard = !matchMedia("(pointer: coarse)").matches;
   const takenBack = new Set();
   // A failed message that is back in the box. It may have been stored all the same, so it keeps its key.
   let returned = null;
@@ -39,7 +35,8 @@ const PROMPT_SLASH = /^[/／、]/;
   });
 
   function fill(kept) {
-    box.value ||= kept.text;
+    // The box may hold what was typed while the page loaded, or the browser's own copy of the draft.
+    if (!box.value.startsWith(kept.text)) box.value = [kept.text, box.value].filter(Boolean).join("\n\n");
     returned = kept.returned;
     uploads.putBack(kept.files.map(uploads.uploaded));
     for (const [name, value] of (isNew() && kept.settings) || []) {
@@ -90,8 +87,7 @@ const PROMPT_SLASH = /^[/／、]/;
   const loadPrompts = () => import(form.dataset.promptsScript).catch(() => null);
 
   delegate("keydown", "textarea[data-enter-sends]", async (textarea, event) => {
-    const sends = (hasKeyboard && !event.shiftKey) || event.ctrlKey || event.metaKey;
-    if (event.key !== "Enter" || isComposing(event) || !sends) return;
+    if (!isSendKey(event)) return;
     event.preventDefault();
     // A saved prompt's name may be typed faster than its list arrives.
     if (textarea === box && PROMPT_SLASH.test(box.value) && !event.ctrlKey && !event.metaKey) {
@@ -182,10 +178,11 @@ const PROMPT_SLASH = /^[/／、]/;
 
   // The server puts withdrawn text in the box for pages without scripts.
   if (box.value.startsWith(box.defaultValue)) box.value = box.value.slice(box.defaultValue.length);
+  const typedEarly = box.value;
   draft.restore(fill);
+  if (typedEarly) draft.save();
   takeWithdrawn();
   grow();
-  if (hasKeyboard) box.focus({ preventScroll: true });
 
   // A first message that may not have arrived goes on in the chat that it was starting, or it could make two.
   const asked = isNew() && new URLSearchParams(location.search).get("chat");

@@ -100,6 +100,7 @@
     menu.replaceChildren();
     const url = menuUrl = button.formAction;
     const values = Object.fromEntries(new FormData(button.form));
+    if (!window.htmx) await new Promise((resolve) => on("DOMContentLoaded", resolve));
     await htmx.ajax("GET", url, { source: button, target: menu, values });
     if (url !== menuUrl || !menu.children.length || !menuButton()?.offsetHeight) return;
     buttonBox = menuButton().getBoundingClientRect();

@@ -64,10 +64,15 @@ const uploads = (() => {
     [...chosen].forEach(attach);
   }
 
-  delegate("change", "#composer [type=file]", (field, event) => {
-    attachAll(field.files, event);
+  function attachChosen() {
+    const field = form.querySelector("[type=file]");
+    [...field.files].forEach(attach);
     field.value = "";
-  });
+  }
+
+  delegate("change", "#composer [type=file]", attachChosen);
+  // Some may have been chosen while the page loaded.
+  attachChosen();
 
   // Word processors put a picture of copied text beside the text itself.
   form.elements.message.addEventListener("paste", (event) => {

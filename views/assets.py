@@ -17,8 +17,8 @@ bp = Blueprint("assets", __name__)
 #: By name, its files in `static/`, in order.
 BUNDLES = {
     "chat-page.css": ("app.css", "icons.css", "sidebar.css", "chat.css", "answer.css"),
-    # The first frame waits for these, which scroll the turns and the chat list. None may need htmx at once.
-    "chat-first.js": ("app.js", "scrolling.js", "sidebar.js"),
+    # The first frame waits for these, which scroll and take the first keys. None may need htmx at once.
+    "chat-first.js": ("app.js", "scrolling.js", "sidebar.js", "early-input.js"),
     "chat-rest.js": (
         "vendor/htmx.min.js",
         "vendor/hx-sse.min.js",
