@@ -121,10 +121,11 @@ def enter(page, text):
 
 def send(page, text):
     """Send a message, and return its turn once the page shows it."""
-    count = page.locator(".turn").count()
+    # Not by their count, since older turns may arrive meanwhile.
+    newest = page.locator(".turn").evaluate_all("turns => turns.at(-1)?.id")
     page.fill("[name=message]", text)
     page.click("#composer .i-send")
-    turn = page.locator(".turn").nth(count)
+    turn = page.locator(f"#{newest} ~ .turn" if newest else ".turn").first
     return page.locator(f"#{turn.get_attribute('id')}")
 
 

@@ -5,7 +5,7 @@ from array import array
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from background import off_loop
+from background import off_loop_if
 from recall import tokenising
 from replies.earlier.lines import Line, OldTurn
 
@@ -20,6 +20,7 @@ OTHER_SIDE = 0.5
 #: An answer is called for only by as much as one keyword that so few of the turns have.
 RARE_SHARE = 0.15
 PASSAGE_BYTES = 500
+QUICKLY_READ_BYTES = 10_000
 
 
 class Scores(NamedTuple):
@@ -36,7 +37,7 @@ def score(turns: Sequence[OldTurn], keywords: Mapping[str, float]) -> Scores:
 
     lines = [turn.question for turn in turns] + [turn.answer for turn in turns]
     if unread := [line for line in lines if line.keyword_hashes is None]:
-        off_loop(_hash_keywords, unread)
+        off_loop_if(sum(map(len, unread)) > QUICKLY_READ_BYTES, _hash_keywords, unread)
     by_weight = sorted(keywords, key=keywords.__getitem__, reverse=True)[:MOST_KEYWORDS]
     wanted = sorted(by_weight, key=_hash)
     asked, answered = np.split(_matches(lines, np.array(list(map(_hash, wanted)), np.uint32)), 2)
