@@ -47,10 +47,15 @@ _PASTED_BEFORE = re.compile(
     r"|(?:英|日|法|德|中)[语文]怎么说|翻译成\w{1,3}[语文]\W*\Z",
     re.IGNORECASE,
 )
+# Alone, either may be meant as it is said: "I will be a father".
+_MY_PART = r"\bi(?:['’]ll| will) (?:be|play) (?:a|an|the)\b"
+_YOUR_PART = r"\byou(?:['’]re| are|(?:['’]ll| will| can)? (?:be|play)) (?:a|an|the|my)\b"
 _ROLE_PLAY = re.compile(
-    r"\brole.?play|\b(?:pretend|imagine|suppose|assume)(?: that)? (?:i|you|we|to be)\b|\bact (?:as|like)\b"
-    r"|\b(?:stay|remain) in character\b|\blet'?s (?:play|pretend)\b|\byou are now\b"
-    r"|\bi(?:'ll| will) (?:play|be) (?:a|an|the)\b"
+    # "I suppose I should" and "I act as treasurer" ask for nothing.
+    r"\b(?<!\bi )(?:(?:pretend|imagine|suppose|assume)(?: that)? (?:i|you|we|to be)|act (?:as|like))\b"
+    r"|\brole.?play|\b(?:stay|remain) in character\b|\blet'?s (?:play|pretend)\b|\byou are now\b"
+    rf"|(?s:{_MY_PART}.{{0,100}}?{_YOUR_PART}|{_YOUR_PART}.{{0,100}}?{_MY_PART})"
+    r"|\bi(?:['’]ll| will) (?:(?:be|play) the \w+[.,;]|play the (?:role|part)\b)"
     r"|\bin the first person\b|\bfrom the (?:perspective|point of view) of\b|\bwrite as\b"
     r"|扮演|假装|假设[你我]|假如[你我]是|你现在是|第一人称|的口吻|cosplay",
     re.IGNORECASE,

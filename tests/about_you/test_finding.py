@@ -64,6 +64,11 @@ def test_a_lasting_statement_is_kept_word_for_word_from_any_part_of_a_message(
         "Dear Ms Hall,\nI work as a nurse and I live in Leeds.",
         "Tom: I live in Leeds.\nAnn: I am vegetarian.\nTom: I have two kids.",
         "Let's role play. I am a pilot and I live in Cairo.",
+        "I'll be a patient and you'll be my doctor. I have diabetes.",
+        "You are the interviewer.\nI will be an applicant. I work as a pilot.",
+        "I’ll be the customer. I am allergic to nuts.",
+        "I will play the role of a tourist. I live in Cairo.",
+        "I want you to act as a doctor. I have diabetes.",
         "翻译成英文：我住在杭州，对花生过敏。",
         "他说：“我对花生过敏，住在杭州。”",
         "请你扮演医生。我有糖尿病。",
@@ -81,6 +86,23 @@ def test_a_lasting_statement_is_kept_word_for_word_from_any_part_of_a_message(
 )
 def test_what_the_user_is_not_saying_about_themselves_is_not_kept(known, message):
     assert known(message) == []
+
+
+@pytest.mark.parametrize(
+    "opening",
+    [
+        "I will be a father in May.",
+        "I'll be the best man at a wedding.",
+        "I will play the violin there.",
+        "I suppose I should say this first.",
+        "I assume you need some background.",
+        "I act as treasurer for our club.",
+    ],
+)
+def test_plans_and_turns_of_speech_are_not_taken_for_role_play(known, opening):
+    statements = known(f"{opening} I am allergic to peanuts.", "I work as a nurse in Leeds.")
+
+    assert {"I am allergic to peanuts.", "I work as a nurse in Leeds."} <= set(statements)
 
 
 def test_role_play_goes_on_after_the_message_that_began_it(known):
