@@ -11,8 +11,10 @@ import subprocess
 import sys
 import time
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
+import click
 import numpy as np
 import psutil
 
@@ -224,17 +226,24 @@ def step(model, folder, loader):
     print(model, loader, *(f"{n:.1f} {unit}," for unit, n in figures.items()), agreement, flush=True)
 
 
-def main(folder, model=None, loader=None):
-    if model:
+@click.command()
+@click.argument("folder")
+@click.option("--step", "one_step", nargs=2, hidden=True)
+def main(folder, one_step):
+    if not find_spec("ctranslate2"):
+        raise click.ClickException("Install ctranslate2 first.")
+    if one_step:
+        model, loader = one_step
         step(model, Path(folder, model), loader)
         return
     Path(folder).mkdir(exist_ok=True)
     Path(folder, "text.txt").write_text(" ".join(sentences()[:100]))
     for model in MODELS:
         for loader in ("convert", *LOADERS):
-            if status := subprocess.call([sys.executable, "-m", __spec__.name, folder, model, loader]):
+            command = [sys.executable, "-m", __spec__.name, folder, "--step", model, loader]
+            if status := subprocess.call(command):
                 print(model, loader, "ended with status", status, flush=True)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()
