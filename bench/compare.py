@@ -17,6 +17,7 @@ from bench import crowd, painting, peer
 from bench.histories import Author
 from bench.model import Model
 from bench.ours import Ours
+from bench.relay import Relay
 from tests.servers import MariaDB
 
 SAMPLES = 15
@@ -129,6 +130,10 @@ def cpu(run, rounds=2):
     report("  of which the embedding model", "ms", embedding[:1], None)
     for server, outcome in zip(run.servers, outcomes, strict=True):
         describe(f"  {server.name}, last round", outcome)
+    with Relay(run.model, run.folder / "relay", protocol="openai") as relay:
+        floor, _, outcome = per_turn(relay)
+    report(relay.name, "ms", [floor], None)
+    describe("  last round", outcome)
 
 
 def streams(run):
@@ -148,6 +153,8 @@ def streams(run):
             server.fetch_embedder()
             people = server.add_people(histories("many", 50, 6))
             load(server, f"{name}, {workers} worker{'s' * (workers > 1)}", people, [STEADY, TOGETHER, BURST])
+    with Relay(run.model, run.folder / "relay", protocol="gemini", workers=2) as relay:
+        load(relay, f"{relay.name}, 2 workers", run.people_on(relay), [STEADY, TOGETHER, BURST])
     for server in run.servers[1:]:
         load(server, f"{server.name}, SQLite, 1 worker", run.people_on(server), [TOGETHER])
 
@@ -172,7 +179,11 @@ def growth(run):
     def times(person):
         first_search = search(person, "budget")
         server.settle()
-        with painting.opened(chromium, server, person, person.chats[-1]) as page:
+        # Playwright holds an event loop while it is open, and `crowd` needs its own.
+        with (
+            painting.chromium() as chromium,
+            painting.opened(chromium, server, person, person.chats[-1]) as page,
+        ):
             refresh = median(painting.refresh(page, NEWEST_WORD) for _ in range(SAMPLES))
         author = Author("searches")
         searches = median(search(person, author.search_words()) for _ in range(100))
@@ -184,7 +195,7 @@ def growth(run):
         return wait
 
     run.model.pace(1, 0)
-    with Ours(run.model, messages_per_minute=0) as server, painting.chromium() as chromium:
+    with Ours(run.model, messages_per_minute=0) as server:
         chats = histories("new", 1, 1, 1) | histories("small", 1, 3, 20) | histories("large", 1, 2500, 20)
         new, *people = server.add_people({name: marked(each) for name, each in chats.items()})
         small, large = map(times, people)

@@ -1,4 +1,4 @@
-"""What the two servers under comparison have in common."""
+"""What the servers under comparison have in common."""
 
 import asyncio
 import time
@@ -72,6 +72,15 @@ class Contender:
             self.start()
             client.get("/", follow_redirects=True).raise_for_status()
             return time.perf_counter() - began
+
+    async def read_answer(self, request, word):
+        """The whole raw response, and the time at which `word` came, if it did."""
+        received, shown_at = bytearray(), None
+        async for data in self.exchange(request):
+            received += data
+            if shown_at is None and word.encode() in received:
+                shown_at = time.time()
+        return received, shown_at
 
     async def exchange(self, request):
         """Yield the raw response as it comes. An HTTP library would take much of the server's processor."""

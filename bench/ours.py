@@ -2,7 +2,6 @@
 
 import re
 import secrets
-import time
 from contextlib import asynccontextmanager, contextmanager
 from datetime import timedelta
 
@@ -78,11 +77,8 @@ class Ours(Contender, Server):
         """Yields a function that sends a question, reads to the end and says when the first word came."""
 
         async def send(chat, question, ticket):
-            received, word, shown_at = bytearray(), first_word(ticket).encode(), None
-            async for data in self.exchange(self.message(person, chat, question)):
-                received += data
-                if shown_at is None and word in received:
-                    shown_at = time.time()
+            request = self.message(person, chat, question)
+            received, shown_at = await self.read_answer(request, first_word(ticket))
             if shown_at:
                 chat.revision = int(re.findall(rb"\nid: (\d+)", received)[-1])
                 chat.last = max(map(int, re.findall(rb'id="turn-(\d+)"', received)))
