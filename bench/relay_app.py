@@ -11,7 +11,8 @@ app = Flask(__name__)
 url = os.environ["MODEL_URL"]
 # The default limit on connections would queue most of 300 streams.
 http = httpx2.Client(limits=httpx2.Limits(max_connections=None), trust_env=False)
-gemini = genai.Client(api_key="stand-in", http_options={"base_url": url, "httpx_client": http})
+options = {"base_url": url, "api_version": "v1beta", "httpx_client": http}
+gemini = genai.Client(api_key="stand-in", http_options=options)
 openai = OpenAI(api_key="stand-in", base_url=f"{url}/v1", http_client=http)
 
 
