@@ -64,6 +64,12 @@ def marked(chats):
     return [*chats[:-1], [*chats[-1][:-1], (question, f"{answer}\n\n{NEWEST_WORD}")]]
 
 
+def by_turns(subjects, measure, samples):
+    """Each subject's median. They take turns, so that a slow spell of the machine falls on all alike."""
+    rounds = [[measure(subject, number) for subject in subjects] for number in range(samples)]
+    return [median(times) for times in zip(*rounds, strict=True)]
+
+
 def report(measure, unit, figures, target):
     """Our figure and the peer's, which should be `target` times as high."""
     ratio = figures[1] / figures[0] if len(figures) > 1 else None
@@ -176,18 +182,11 @@ def growth(run):
     def search(person, words):
         return 1000 * person.client.get("/search", params={"q": words}).elapsed.total_seconds()
 
-    def times(person):
-        first_search = search(person, "budget")
-        server.settle()
+    def refreshes(people):
         # Playwright holds an event loop while it is open, and `crowd` needs its own.
-        with (
-            painting.chromium() as chromium,
-            painting.opened(chromium, server, person, person.chats[-1]) as page,
-        ):
-            refresh = median(painting.refresh(page, NEWEST_WORD) for _ in range(SAMPLES))
-        author = Author("searches")
-        searches = median(search(person, author.search_words()) for _ in range(100))
-        return refresh, median(to_model(person) for _ in range(41)), searches, first_search
+        with painting.chromium() as chromium, ExitStack() as tabs:
+            pages = [tabs.enter_context(painting.opened(chromium, server, p, p.chats[-1])) for p in people]
+            return by_turns(pages, lambda page, _: painting.refresh(page, NEWEST_WORD), SAMPLES)
 
     def after_restart(person):
         server.restart()
@@ -196,15 +195,25 @@ def growth(run):
 
     run.model.pace(1, 0)
     with Ours(run.model, messages_per_minute=0) as server:
-        chats = histories("new", 1, 1, 1) | histories("small", 1, 3, 20) | histories("large", 1, 2500, 20)
-        new, *people = server.add_people({name: marked(each) for name, each in chats.items()})
-        small, large = map(times, people)
-        fresh, known = (median(after_restart(person) for _ in range(3)) for person in (new, people[1]))
+        chats = histories("small", 1, 2, 20) | histories("large", 1, 2499, 20)
+        # Both open the same chat, since what is on the screen decides how long it takes to paint.
+        last = Author("last").turns(20)
+        people = server.add_people({name: marked([*each, last]) for name, each in chats.items()})
+        [new] = server.add_people(histories("new", 1, 1, 1))
+        building = [search(person, "budget") for person in people]
+        server.settle()
+        rows = {
+            ("refresh", 1.5): refreshes(people),
+            ("search", 3): by_turns(people, lambda person, n: search(person, Author(n).search_words()), 100),
+            ("send to model", 2.5): by_turns(people, lambda person, _: to_model(person), 41),
+        }
+        fresh, known = by_turns([new, people[1]], lambda person, _: after_restart(person), 3)
     click.echo("A user with 60 turns, and one with 50,000")
-    for measure, few, many, most in zip(("refresh", "send to model", "search"), small, large, (1.5, 2.5, 3)):  # noqa: B905
+    for (measure, most), (few, many) in rows.items():
         verdict = f"{many / few:6.1f}×  within {most}×  {'met' if many / few <= most else 'MISSED'}"
         click.echo(f"  {measure:<56}{few:9.1f} ms  {many:9.1f} ms  {verdict}")
-    click.echo(f"  {'building the index, with no saved copy':<56}{small[-1]:9,.0f} ms  {large[-1]:9,.0f} ms")
+    few, many = building
+    click.echo(f"  {'building the index, with no saved copy':<56}{few:9,.0f} ms  {many:9,.0f} ms")
     verdict = f"  within 1 s more  {'met' if known - fresh < 1000 else 'MISSED'}"
     click.echo(
         f"  {'first word after a restart, beside a new user':<56}{fresh:9,.0f} ms  {known:9,.0f} ms{verdict}"
