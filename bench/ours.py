@@ -12,6 +12,7 @@ from app import close_app, create_app
 from bench.contender import Contender, Conversation, Person
 from bench.model import first_word, last_word
 from bench.recall_scale import random_embedding
+from chat import consent
 from config import load_settings
 from database import db, now, writing
 from local import EMBEDDING_MODEL
@@ -100,7 +101,7 @@ class Ours(Contender, Server):
 
 
 def _store(user, histories):
-    """Chats spread over the last two years, oldest first."""
+    """Chats spread over the last two years, oldest first, as an import would leave them."""
     chats = []
     with writing():
         for number, turns in enumerate(histories, start=1):
@@ -112,6 +113,7 @@ def _store(user, histories):
         for batch in list(indexed_turns.turns(user.id)):
             db.session.connection().execute(insert(Embedding).values(key), list(map(random_embedding, batch)))
         db.session.add(EmbeddingCursor(**key, change=len(chats) + 1, turn_id=0))
+    consent.note_import(user)
     return chats
 
 

@@ -2,17 +2,21 @@
 
 from contextlib import suppress
 
-from sqlalchemy import bindparam, select, update
+from sqlalchemy import bindparam, func, select, update
 from sqlalchemy.orm.attributes import set_committed_value
 
 import privacy
 from database import OUTAGES, db, rows_changed, writing
 from models import Chat, Turn, User
 
+#: `User.sole_recipient` while every turn is an imported one, which no provider here was told.
+_NOBODY = ""
 _TOLD_TO_ANOTHER = (
     select(Turn.id)
     .join(Turn.chat)
     .where(Chat.user_id == bindparam("user"), privacy.RECALLABLE, Turn.provider != bindparam("recipient"))
+    # Imported chats, which are most of them, are the older ones.
+    .order_by(Chat.active_at.desc())
     .limit(1)
 )
 
@@ -27,7 +31,9 @@ def matters_in(chat: Chat) -> bool:
 
 def should_ask(user: User, recipient: str) -> bool:
     """Whether this provider is missing something that it would be given with the user's consent."""
-    return _may_have_others(user, recipient) and _has_others(user, recipient)
+    return (
+        user.sole_recipient != _NOBODY and _may_have_others(user, recipient) and _has_others(user, recipient)
+    )
 
 
 def note_recipient(turn: Turn) -> None:
@@ -41,6 +47,17 @@ def note_recipient(turn: Turn) -> None:
                 with writing():
                     rows_changed(update(User).filter_by(id=user.id).values(sole_recipient=sole))
                 set_committed_value(user, "sole_recipient", sole)
+
+
+def note_import(user: User) -> None:
+    """Set `User.sole_recipient` again after an import, or every page would search until the next message."""
+    told = select(func.min(Turn.provider), func.max(Turn.provider)).join(Turn.chat)
+    first, last = db.session.execute(told.where(Chat.user_id == user.id)).one()
+    if first == last:
+        # A message that was sent meanwhile may have set it already.
+        unknown = update(User).filter_by(id=user.id, sole_recipient=None)
+        with writing():
+            rows_changed(unknown.values(sole_recipient=first or _NOBODY))
 
 
 def _is_undecided(user: User) -> bool:

@@ -11,6 +11,7 @@ import accounts
 from database import db, now, writing
 from models import Chat, Statement, Status, Topic, Turn
 from tests.seeding import seed_chat
+from tests.transfer.exports import chatgpt, encoded
 from tests.visitor import HTMX
 
 STEPS_PER_TICK = 100
@@ -122,3 +123,18 @@ def test_work_on_a_few_things_does_not_walk_the_users_other_chats(app, ada):
     many = {name: steps_of(request) for name, request in requests.items()}
 
     assert {name: (few[name], many[name]) for name in few if many[name] > 1.3 * few[name] + 1000} == {}
+
+
+def test_after_an_import_a_page_does_not_search_every_turn_for_other_providers(app, ada, cli, tmp_path):
+    def steps_after_importing(title):
+        (tmp_path / "export.json").write_bytes(encoded([chatgpt(title, "a", "b")]))
+        assert cli("import", tmp_path / "export.json", "--user", "ada").exit_code == 0
+        with cost(app) as spent:
+            assert ada.get("/new").status_code == 200
+        return spent.steps
+
+    seed_short_chats(app, 50)
+    few = steps_after_importing("First")
+    seed_short_chats(app, 1000)
+
+    assert steps_after_importing("Second") < 1.3 * few + 200

@@ -22,6 +22,7 @@ from flask_babel import force_locale, get_locale
 from flask_babel import gettext as _
 from sqlalchemy import delete, exists, func, select, update
 
+from chat import consent
 from chat.titles import title_from
 from config import Settings, current_settings
 from database import FRESH, OUTAGES, Clock, db, now, rows_changed, whole_characters, writing
@@ -218,6 +219,7 @@ def _tracked(user: User, import_id: int, outage_seconds: float) -> Iterator["Pro
         # If this fails, the user's next message does most of it.
         with suppress(*OUTAGES):
             tracker.writer.withhold_repeats()
+            consent.note_import(user)
         finished = True
     finally:
         # A heartbeat that is long past marks the import as interrupted.

@@ -8,6 +8,7 @@ import pytest
 from tests.remote import Remote
 from tests.servers import eventually
 from tests.stand_in import StandIn
+from tests.transfer.exports import chatgpt, encoded
 
 GEMINI, LOCAL = "gemini:gemini-flash-latest", "local:llama3.2"
 FACT, QUESTION = "My boat is called Heron", "What is my boat called?"
@@ -54,6 +55,24 @@ def test_picking_another_provider_asks_only_if_there_is_something_to_share(ada, 
     assert not is_asked(ada.open("/consent?model=gemini:gemini-pro-latest"))
     ada.new_chat(private=True)
     assert not is_asked(ada.ask(QUESTION, model=LOCAL).page)
+
+
+@pytest.mark.both_databases
+def test_an_import_leads_to_the_question_only_if_a_provider_here_was_told_some_of_it(
+    ada, bo, cli, local, tmp_path
+):
+    def asked_after_importing(content):
+        (tmp_path / "export").write_bytes(content)
+        assert cli("import", tmp_path / "export", "--user", "ada").exit_code == 0
+        return {model for model in (GEMINI, LOCAL) if is_asked(ada.open(f"/consent?model={model}"))}
+
+    assert asked_after_importing(encoded([chatgpt("Boats", "a", "b")])) == set()
+    ada.new_chat()
+    ada.ask(FACT)
+    assert is_asked(ada.open(f"/consent?model={LOCAL}"))
+    assert asked_after_importing(encoded([chatgpt("Cars", "c", "d")])) == {LOCAL}
+    bo.ask(FACT, model=LOCAL)
+    assert asked_after_importing(bo.get("/export").data) == {GEMINI, LOCAL}
 
 
 def test_three_providers_serve_one_user_on_two_workers(serve, add_user, cli, stand_in):
