@@ -102,18 +102,23 @@ def memory(run):
 
 
 def browser(run):
+    def times(chromium, turns):
+        author = Author(turns)
+        chats = marked([*(author.turns(10) for _ in range(30)), author.turns(turns)])
+        with ExitStack() as stack:
+            tabs = []
+            for server in run.servers:
+                [person] = server.add_people({f"reader{turns}": chats})
+                page = stack.enter_context(painting.opened(chromium, server, person, person.chats[-1]))
+                tabs.append((page, server))
+                server.settle(1)
+            refreshes = by_turns(tabs, lambda tab, _: painting.refresh(tab[0], NEWEST_WORD), SAMPLES)
+            return refreshes, by_turns(tabs, lambda tab, _: painting.send(*tab, run.model), SAMPLES)
+
     run.model.pace(100, 0)
     with painting.chromium() as chromium:
         for turns, refresh_target, send_target in (20, 10, 7), (1000, 15, 15):
-            refreshes, sends = [], []
-            for server in run.servers:
-                author = Author(turns)
-                chats = marked([*(author.turns(10) for _ in range(30)), author.turns(turns)])
-                [person] = server.add_people({f"reader{turns}": chats})
-                with painting.opened(chromium, server, person, person.chats[-1]) as page:
-                    server.settle(1)
-                    refreshes.append(median(painting.refresh(page, NEWEST_WORD) for _ in range(SAMPLES)))
-                    sends.append(median(painting.send(page, server, run.model) for _ in range(SAMPLES)))
+            refreshes, sends = times(chromium, turns)
             report(f"Refresh to newest turn painted, {turns:,} turns", "ms", refreshes, refresh_target)
             report(f"Enter to first word painted, {turns:,} turns", "ms", sends, send_target)
         refresh, send = painting.floor(chromium, run.model, SAMPLES)
