@@ -81,7 +81,7 @@ class User(Base):
     recall_across_providers: Mapped[bool] = mapped_column(default=False)
     #: The user has chosen `recall_across_providers`, one way or the other.
     consent_answered: Mapped[bool] = mapped_column(default=False, server_default=false())
-    #: The only provider that was told anything recallable, if known. It spares pages a search for others.
+    #: The only provider that was told anything outside private chats, if known. It spares pages a search.
     sole_recipient: Mapped[str | None]
 
     #: An import or an upgrade may have brought answers that repeat something forgotten.

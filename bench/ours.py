@@ -113,7 +113,7 @@ def _store(user, histories):
         for batch in list(indexed_turns.turns(user.id)):
             db.session.connection().execute(insert(Embedding).values(key), list(map(random_embedding, batch)))
         db.session.add(EmbeddingCursor(**key, change=len(chats) + 1, turn_id=0))
-    consent.note_import(user)
+    consent.find_sole_recipient(user.id)
     return chats
 
 

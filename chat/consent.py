@@ -2,23 +2,23 @@
 
 from contextlib import suppress
 
-from sqlalchemy import bindparam, func, select, update
-from sqlalchemy.orm.attributes import set_committed_value
+from sqlalchemy import bindparam, select
 
 import privacy
-from database import OUTAGES, db, rows_changed, writing
+from database import OUTAGES, db, writing
 from models import Chat, Turn, User
 
 #: `User.sole_recipient` while every turn is an imported one, which no provider here was told.
 _NOBODY = ""
-_TOLD_TO_ANOTHER = (
-    select(Turn.id)
+_ANOTHER_RECIPIENT = (
+    select(Turn.provider)
     .join(Turn.chat)
-    .where(Chat.user_id == bindparam("user"), privacy.RECALLABLE, Turn.provider != bindparam("recipient"))
+    .where(Chat.user_id == bindparam("user"), ~Chat.private, Turn.provider != bindparam("recipient"))
     # Imported chats, which are most of them, are the older ones.
     .order_by(Chat.active_at.desc())
     .limit(1)
 )
+_ANOTHER_WITH_MEMORY = _ANOTHER_RECIPIENT.where(privacy.RECALLABLE)
 
 
 def matters_in(chat: Chat) -> bool:
@@ -31,42 +31,29 @@ def matters_in(chat: Chat) -> bool:
 
 def should_ask(user: User, recipient: str) -> bool:
     """Whether this provider is missing something that it would be given with the user's consent."""
-    return (
-        user.sole_recipient != _NOBODY and _may_have_others(user, recipient) and _has_others(user, recipient)
-    )
+    if not _is_undecided(user) or user.sole_recipient in (_NOBODY, recipient):
+        return False
+    return db.session.scalar(_ANOTHER_WITH_MEMORY, {"user": user.id, "recipient": recipient}) is not None
 
 
 def note_recipient(turn: Turn) -> None:
     """Keep `User.sole_recipient` true after a message. Call it outside the message's transaction."""
-    user, recipient = turn.chat.user, turn.provider or ""
-    # The message is stored, and must not be reported as failed.
-    with suppress(*OUTAGES):
-        if _may_have_others(user, recipient):
-            sole = None if _has_others(user, recipient) else recipient
-            if sole != user.sole_recipient:
-                with writing():
-                    rows_changed(update(User).filter_by(id=user.id).values(sole_recipient=sole))
-                set_committed_value(user, "sole_recipient", sole)
+    user = turn.chat.user
+    if _is_undecided(user) and not turn.chat.private and user.sole_recipient != turn.provider:
+        # The message is stored, and must not be reported as failed.
+        with suppress(*OUTAGES):
+            find_sole_recipient(user.id)
 
 
-def note_import(user: User) -> None:
-    """Set `User.sole_recipient` again after an import, or every page would search until the next message."""
-    told = select(func.min(Turn.provider), func.max(Turn.provider)).join(Turn.chat)
-    first, last = db.session.execute(told.where(Chat.user_id == user.id)).one()
-    if first == last:
-        # A message that was sent meanwhile may have set it already.
-        unknown = update(User).filter_by(id=user.id, sole_recipient=None)
-        with writing():
-            rows_changed(unknown.values(sole_recipient=first or _NOBODY))
+def find_sole_recipient(user_id: int) -> None:
+    """Turns that are binned or forgotten count too, because they can come back without a new message."""
+    with writing():
+        # The lock keeps an import or another message from acting between the search and the write.
+        if user := User.lock(user_id):
+            first = db.session.scalar(_ANOTHER_RECIPIENT, {"user": user_id, "recipient": _NOBODY})
+            second = first and db.session.scalar(_ANOTHER_RECIPIENT, {"user": user_id, "recipient": first})
+            user.sole_recipient = None if second else first or _NOBODY
 
 
 def _is_undecided(user: User) -> bool:
     return not (user.recall_across_providers or user.consent_answered)
-
-
-def _may_have_others(user: User, recipient: str) -> bool:
-    return _is_undecided(user) and user.sole_recipient != recipient
-
-
-def _has_others(user: User, recipient: str) -> bool:
-    return db.session.scalar(_TOLD_TO_ANOTHER, {"user": user.id, "recipient": recipient}) is not None

@@ -219,7 +219,7 @@ def _tracked(user: User, import_id: int, outage_seconds: float) -> Iterator["Pro
         # If this fails, the user's next message does most of it.
         with suppress(*OUTAGES):
             tracker.writer.withhold_repeats()
-            consent.note_import(user)
+            consent.find_sole_recipient(user.id)
         finished = True
     finally:
         # A heartbeat that is long past marks the import as interrupted.

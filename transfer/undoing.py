@@ -98,7 +98,7 @@ def _remove_note(_user: User, item: ImportItem) -> bool:
     return True
 
 
-def _shorten(_user: User, item: ImportItem) -> bool:
+def _shorten(user: User, item: ImportItem) -> bool:
     turn = db.session.get_one(Turn, item.turn_id, populate_existing=True)
     if turn.unfinished or turn.size != item.details["size"] or turn.chat_id != item.chat_id:
         return False
@@ -106,6 +106,8 @@ def _shorten(_user: User, item: ImportItem) -> bool:
         return False
     for name, value in item.details["before"].items():
         setattr(turn, name, value)
+    # The turn's provider may have been put back too.
+    user.sole_recipient = None
     turn.chat.record_change([turn.id], grown=turn.measure())
     return True
 

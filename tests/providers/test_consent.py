@@ -1,10 +1,13 @@
 """Several providers serve one user, and memory crosses between them only with consent."""
 
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import psutil
 import pytest
 
+from chat import consent
+from database import writing
 from tests.remote import Remote
 from tests.servers import eventually
 from tests.stand_in import StandIn
@@ -73,6 +76,37 @@ def test_an_import_leads_to_the_question_only_if_a_provider_here_was_told_some_o
     assert asked_after_importing(encoded([chatgpt("Cars", "c", "d")])) == {LOCAL}
     bo.ask(FACT, model=LOCAL)
     assert asked_after_importing(bo.get("/export").data) == {GEMINI, LOCAL}
+
+
+@pytest.mark.both_databases
+def test_a_chat_that_comes_back_from_the_bin_leads_to_the_question(ada, local):
+    ada.ask(FACT, model=LOCAL)
+    binned = ada.chat_url
+    ada.post(f"{binned}/delete")
+    ada.new_chat()
+    assert not is_asked(ada.ask("Hello", model=GEMINI).page)
+
+    ada.post(f"{binned}/restore")
+
+    assert is_asked(ada.open(f"/consent?model={GEMINI}"))
+
+
+@pytest.mark.both_databases
+def test_a_message_sent_as_an_import_ends_leads_to_the_question(ada, cli, local, tmp_path, monkeypatch):
+    def after_a_message():
+        monkeypatch.setattr(consent, "writing", writing)
+        with ThreadPoolExecutor() as elsewhere:
+            elsewhere.submit(ada.ask, FACT, model=LOCAL).result()
+        return writing()
+
+    ada.ask("Hello", model=GEMINI)
+    ada.new_chat()
+    (tmp_path / "export").write_bytes(encoded([chatgpt("Boats", "a", "b")]))
+    monkeypatch.setattr(consent, "writing", after_a_message)
+
+    assert cli("import", tmp_path / "export", "--user", "ada").exit_code == 0
+
+    assert is_asked(ada.open(f"/consent?model={GEMINI}"))
 
 
 def test_three_providers_serve_one_user_on_two_workers(serve, add_user, cli, stand_in):
