@@ -30,6 +30,8 @@ function isSendKey(event) {
   form.addEventListener("submit", hold, { signal: loading.signal });
   box.addEventListener("keydown", (event) => isSendKey(event) && hold(event), { signal: loading.signal });
   box.addEventListener("input", () => { typed = box.value; }, { signal: loading.signal });
+  // composer.js expects what is typed to follow any text that the server put in the box.
+  if (box.value === box.defaultValue) box.setSelectionRange(box.value.length, box.value.length);
   if (hasKeyboard) box.focus({ preventScroll: true });
 
   /** Text that was edited since, or that a draft has joined, is left for its writer to look at. */

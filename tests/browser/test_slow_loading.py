@@ -4,7 +4,10 @@ from contextlib import contextmanager
 
 import pytest
 from playwright.sync_api import expect
+from sqlalchemy import update
 
+from database import db, writing
+from models import Chat
 from tests.browsing import BOX, Held, attach, enter
 from tests.seeding import seed_chat
 from tests.servers import eventually
@@ -48,6 +51,17 @@ def test_early_typing_neither_replaces_a_draft_nor_sends_it(page, app):
         enter(page, "new")
 
     expect(page.locator(BOX)).to_have_value("draft\n\nnew")
+
+
+def test_early_typing_does_not_double_a_withdrawn_message(page, app):
+    address = seed_chat(app, 1)
+    with app.app_context(), writing():
+        db.session.execute(update(Chat).values(withdrawn=[{"turn": 9, "text": "stopped", "files": []}]))
+
+    with still_loading(page, address):
+        page.keyboard.type("new")
+
+    assert sorted(page.input_value(BOX).split()) == ["new", "stopped"]
 
 
 def test_an_early_file_goes_with_its_message(page, app):
