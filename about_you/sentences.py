@@ -48,17 +48,19 @@ _PASTED_BEFORE = re.compile(
     re.IGNORECASE,
 )
 # Alone, either may be meant as it is said: "I will be a father".
-_MY_PART = r"\bi(?:['’]ll| will) (?:be|play) (?:a|an|the)\b"
+_MY_PART = r"\bi(?:(?:['’]ll| will) (?:be|play)| act as) (?:a|an|the)\b"
 _YOUR_PART = r"\byou(?:['’]re| are|(?:['’]ll| will| can)? (?:be|play)) (?:a|an|the|my)\b"
+_UP_TO_THE_NEXT_SENTENCE = r"[^.!?\n]{0,60}(?:[.!?\n]+[^.!?\n]{0,40})?"
 _ROLE_PLAY = re.compile(
     # "I suppose I should" and "I act as treasurer" ask for nothing.
-    r"\b(?<!\bi )(?:(?:pretend|imagine|suppose|assume)(?: that)? (?:i|you|we|to be)|act (?:as|like))\b"
+    r"\b(?:pretend|(?<!\bi )(?:imagine|suppose|assume))(?: that)? (?:i|you|we|to be)\b"
+    r"|\b(?<!\bi )act (?:as|like)\b"
     r"|\brole.?play|\b(?:stay|remain) in character\b|\blet'?s (?:play|pretend)\b|\byou are now\b"
-    rf"|(?s:{_MY_PART}.{{0,100}}?{_YOUR_PART}|{_YOUR_PART}.{{0,100}}?{_MY_PART})"
-    r"|\bi(?:['’]ll| will) (?:(?:be|play) the \w+[.,;]|play the (?:role|part)\b)"
+    rf"|{_MY_PART}{_UP_TO_THE_NEXT_SENTENCE}{_YOUR_PART}|{_YOUR_PART}{_UP_TO_THE_NEXT_SENTENCE}{_MY_PART}"
+    r"|\bi(?:['’]ll| will) (?:(?:be|play) the \w+(?:[.,;!]|$| and you\b)|play the (?:role|part)\b)"
     r"|\bin the first person\b|\bfrom the (?:perspective|point of view) of\b|\bwrite as\b"
     r"|扮演|假装|假设[你我]|假如[你我]是|你现在是|第一人称|的口吻|cosplay",
-    re.IGNORECASE,
+    re.IGNORECASE | re.MULTILINE,
 )
 # A short quotation is a name or a term, and belongs to its sentence.
 _QUOTATION = (

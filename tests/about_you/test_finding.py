@@ -67,6 +67,11 @@ def test_a_lasting_statement_is_kept_word_for_word_from_any_part_of_a_message(
         "I'll be a patient and you'll be my doctor. I have diabetes.",
         "You are the interviewer.\nI will be an applicant. I work as a pilot.",
         "I’ll be the customer. I am allergic to nuts.",
+        "I'll be the customer! I am allergic to nuts.",
+        "I'll be the customer\nI am allergic to nuts.",
+        "I will be the candidate and you will ask me the interview questions. I work as a pilot.",
+        "You be the doctor and I act as the patient. I have diabetes.",
+        "You ask the questions and I pretend to be a pilot. I live in Cairo.",
         "I will play the role of a tourist. I live in Cairo.",
         "I want you to act as a doctor. I have diabetes.",
         "翻译成英文：我住在杭州，对花生过敏。",
@@ -103,6 +108,12 @@ def test_plans_and_turns_of_speech_are_not_taken_for_role_play(known, opening):
     statements = known(f"{opening} I am allergic to peanuts.", "I work as a nurse in Leeds.")
 
     assert {"I am allergic to peanuts.", "I work as a nurse in Leeds."} <= set(statements)
+
+
+def test_praise_and_a_plan_some_sentences_apart_are_not_taken_for_role_play(known):
+    statements = known("You're a great help. I am allergic to peanuts. I will be a father in May.")
+
+    assert "I am allergic to peanuts." in " ".join(statements)
 
 
 def test_role_play_goes_on_after_the_message_that_began_it(known):
