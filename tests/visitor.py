@@ -73,7 +73,7 @@ class Page:
     @cached_property
     def html(self):
         """Parsed only if it is read, because that takes longer than serving it."""
-        return BeautifulSoup(self.response.text, "html.parser")
+        return BeautifulSoup(self.response.text, "lxml")
 
     @cached_property
     def turns(self):
