@@ -95,7 +95,10 @@ def run(database, messages, seed, variables):
         stand_in.default.in_a_hurry = True
         taken_up = take_up_unfinished_steps(people)
         wait_for_recovery()
-        return report_tools(people, stand_in, log, taken_up) and kept
+        kept &= report_tools(people, stand_in, log, taken_up)
+        if not kept:
+            print("What the servers logged as errors:", *site.errors(), sep="\n")
+        return kept
 
 
 def people_of(account, site, seed):

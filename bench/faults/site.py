@@ -1,6 +1,7 @@
 """An installation behind nginx, and the ways to break it."""
 
 import os
+import re
 import signal
 import sqlite3
 import time
@@ -9,6 +10,7 @@ from contextlib import closing
 from tests.servers import MariaDB, Nginx, Server, eventually
 
 OUTAGE_SECONDS = 2
+ENTRY_START = re.compile(r"\n(?=\d{4}-\d\d-\d\dT)")
 
 
 class Site:
@@ -36,6 +38,11 @@ class Site:
     def faults(self):
         outage = self.kill_database if self.mariadb else self.lock_database
         return [self.kill_worker, self.kill_node, self.reload_node, self.restart_node, outage]
+
+    def errors(self):
+        """Each with its traceback. The logs end with the servers, and a rare fault may not come again."""
+        entries = (entry for node in self.nodes for entry in ENTRY_START.split(node.output))
+        return [entry for entry in entries if " ERROR " in entry.partition("\n")[0]]
 
     def kill_worker(self, chance):
         os.kill(chance.choice(eventually(chance.choice(self.nodes).worker_pids)), signal.SIGKILL)
