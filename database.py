@@ -4,7 +4,7 @@ import errno
 import sqlite3
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from itertools import islice
 from typing import Any, TypeVar
@@ -119,6 +119,11 @@ class Base(DeclarativeBase):
 class _Session(Session):
     def get_bind(self, *args: Any, **kwargs: Any) -> Engine | Connection:
         return db.engines[RESERVED] if self.info.get(RESERVED) else super().get_bind(*args, **kwargs)
+
+    def close(self) -> None:
+        """A dead connection has rolled back already. Raising would turn a finished response into a 500."""
+        with suppress(*OUTAGES):
+            super().close()
 
 
 db = SQLAlchemy(metadata=Base.metadata, session_options={"class_": _Session, "expire_on_commit": False})

@@ -5,7 +5,10 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from flask import request_finished
+from sqlalchemy import text
 
+from database import POOL_SIZE, db
 from tests.remote import Remote, create_first_account, to_the_end, until
 from tests.servers import Server, eventually, need
 
@@ -103,3 +106,19 @@ def test_on_a_full_disk_the_user_can_make_room_by_deleting(on_a_small_disk):
     assert ada.open("/bin").form("Delete now").submit().status_code == 303
 
     assert ada.ask("long " * 30_000).status == "done"
+
+
+@pytest.mark.parametrize("database_url", ["mariadb"], indirect=True)
+def test_a_finished_page_is_sent_though_its_connection_has_died_since(app, ada, mariadb):
+    def cut_the_connection(_app, **_):
+        number = db.session.scalar(text("SELECT CONNECTION_ID()"))
+        with mariadb.connect() as other:
+            other.cursor().execute(f"KILL {number}")
+
+    ada.ask("My boat is called Heron")
+
+    with request_finished.connected_to(cut_the_connection, app):
+        pages = [ada.get(ada.chat_url) for _ in range(POOL_SIZE + 1)]
+
+    assert all(page.status_code == 200 and "Heron" in page.text for page in pages)
+    assert ada.ask("Still there?").status == "done"
