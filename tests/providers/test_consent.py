@@ -1,6 +1,5 @@
 """Several providers serve one user, and memory crosses between them only with consent."""
 
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import psutil
@@ -8,6 +7,7 @@ import pytest
 
 from chat import consent
 from database import writing
+from tests.accounts.steps import together
 from tests.remote import Remote
 from tests.servers import eventually
 from tests.stand_in import StandIn
@@ -95,8 +95,8 @@ def test_a_chat_that_comes_back_from_the_bin_leads_to_the_question(ada, local):
 def test_a_message_sent_as_an_import_ends_leads_to_the_question(ada, cli, local, tmp_path, monkeypatch):
     def after_a_message():
         monkeypatch.setattr(consent, "writing", writing)
-        with ThreadPoolExecutor() as elsewhere:
-            elsewhere.submit(ada.ask, FACT, model=LOCAL).result()
+        # On another thread, because this one is inside the import's app context.
+        together(lambda: ada.ask(FACT, model=LOCAL))
         return writing()
 
     ada.ask("Hello", model=GEMINI)
